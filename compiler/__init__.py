@@ -1,0 +1,1 @@
+"""Text to graph, graph to graph, and graph to ONNX. Nothing here runs a network."""

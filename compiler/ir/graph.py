@@ -1,0 +1,103 @@
+"""Nodes, and the graph as a flat list of single assignments."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Literal
+
+from dlfc.compiler.ir.op import Op
+from dlfc.compiler.ir.types import Shape, TensorType
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The full names of the layers that a node stands for. It survives every rewrite."""
+
+    layers: tuple[str, ...]
+    phase: Literal["forward", "backward"] = "forward"
+
+    @staticmethod
+    def merged(nodes: Iterable["Node"]) -> "Origin":
+        origins = [node.origin for node in nodes]
+        names = chain.from_iterable(origin.layers for origin in origins)
+        return Origin(tuple(dict.fromkeys(names)), origins[0].phase)
+
+    def __str__(self) -> str:
+        names = self.layers if len(self.layers) <= 6 else (self.layers[0], "…", self.layers[-1])
+        return " + ".join(names)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Node:
+    """One application of an op, and the value that it gives. Nodes compare by identity."""
+
+    op: Op
+    inputs: tuple["Node", ...] = field(repr=False)
+    type: TensorType
+    origin: Origin
+
+    @property
+    def shape(self) -> Shape:
+        return self.type.shape
+
+    @property
+    def batched(self) -> bool:
+        """False for weights, and for anything worked out from weights and constants alone."""
+        return self.type.batched
+
+    @property
+    def macs(self) -> int:
+        types = [source.type for source in self.inputs]
+        return self.op.macs(types, self.type) if self.batched else 0
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """`nodes` is in an order in which they can run: each comes after its inputs."""
+
+    nodes: tuple[Node, ...]
+    inputs: Mapping[str, Node]
+    outputs: Mapping[str, Node]
+
+    @cached_property
+    def users(self) -> Mapping[Node, list[Node]]:
+        """Who reads each node. One that reads it twice is listed twice."""
+        users: dict[Node, list[Node]] = {node: [] for node in self.nodes}
+        for node in self.nodes:
+            for source in node.inputs:
+                users[source].append(node)
+        return users
+
+    @cached_property
+    def results(self) -> frozenset[Node]:
+        return frozenset(self.outputs.values())
+
+    def only_user(self, node: Node) -> Node | None:
+        """The one reader of a value that nothing else can see, which a pass may then change."""
+        users = self.users[node]
+        return users[0] if len(users) == 1 and node not in self.results else None
+
+    def needed_for(self, wanted: Iterable[Node]) -> list[Node]:
+        """The wanted nodes and all that they depend on, in running order."""
+        needed = set(wanted)
+        for node in reversed(self.nodes):
+            if node in needed:
+                needed.update(node.inputs)
+        return [node for node in self.nodes if node in needed]
+
+    def with_outputs(self, outputs: Mapping[str, Node]) -> "Graph":
+        return Graph(self.nodes, self.inputs, outputs)
+
+
+class Builder:
+    """Appends nodes, working out the type of each. New nodes take the current `origin`."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.origin = Origin(())
+
+    def emit(self, op: Op, *inputs: Node) -> Node:
+        node = Node(op, inputs, op.infer([source.type for source in inputs]), self.origin)
+        self.nodes.append(node)
+        return node
