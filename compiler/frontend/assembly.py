@@ -1,0 +1,92 @@
+"""Applying one built-in layer: running its definition, and keeping the record of it."""
+
+from collections.abc import Mapping, Sequence
+
+from dlfc.compiler import limits
+from dlfc.compiler.frontend.flow import Flow, Unknown
+from dlfc.compiler.frontend.values import Bound
+from dlfc.compiler.ir import Builder, Node, Origin, Shape, TensorType
+from dlfc.compiler.layers import Definition
+from dlfc.compiler.layers.site import Site
+from dlfc.compiler.ops import Input
+from dlfc.compiler.program import Category, Layer
+from dlfc.compiler.source import Span
+
+
+class Assembly:
+    """The graph as it grows."""
+
+    def __init__(self) -> None:
+        self.builder = Builder()
+        self.weight_nodes: dict[str, Node] = {}
+        self.steps = 0
+
+    def count_step(self, span: Span) -> None:
+        self.steps += 1
+        limits.STEPS.check(self.steps, span)
+
+    def site(
+        self,
+        name: str,
+        definition: Definition,
+        span: Span,
+        sources: Sequence[Layer] = (),
+        argument_spans: Mapping[str, Span] | None = None,
+    ) -> Site:
+        self.builder.origin = Origin((name,))
+        spans = argument_spans or {}
+        return Site(name, definition.name, span, spans, sources, self.builder, self.weight_nodes)
+
+    def apply(
+        self, definition: Definition, site: Site, arguments: Mapping[str, object], call: str
+    ) -> Layer:
+        first = len(self.builder.nodes)
+        result = definition.call(site, arguments)
+        return Layer(
+            name=site.name,
+            kind=definition.name,
+            category=definition.category,
+            arguments=arguments,
+            call=call,
+            span=site.span,
+            sources=tuple(site.sources),
+            result=result,
+            weights=tuple(site.weights),
+            macs=sum(node.macs for node in self.builder.nodes[first:]),
+            working=tuple(site.working),
+        )
+
+    def after_mistake(self, step: object, entry: Flow, span: Span) -> Flow:
+        """What a step that could not be applied would surely have given.
+
+        The more that is known, the more of the later mistakes are found in the same run. A guess
+        would report mistakes that are not there.
+        """
+        if not isinstance(step, Bound) or not isinstance(definition := step.callee, Definition):
+            return Unknown()
+        if definition.keeps_shape and isinstance(entry, Layer | Unknown):
+            return entry
+        if definition.name in ("flatten", "vector"):
+            return Unknown(is_vector=True)
+        is_vector = isinstance(entry, Unknown) and entry.is_vector
+        if definition.name == "dense" and (is_vector or _has_not_two_axes(entry)):
+            units = step.arguments["units"].value if step.arguments else None
+            return self._stand_in((units,), span) if isinstance(units, int) else Unknown(True)
+        return Unknown()
+
+    def _stand_in(self, shape: Shape, span: Span) -> Layer:
+        node = self.builder.emit(Input("dense", TensorType(shape)))
+        return Layer("dense", "dense", Category.DENSE, {}, "dense", span, (), node)
+
+
+def _has_not_two_axes(flow: Flow) -> bool:
+    return isinstance(flow, Layer) and len(flow.shape) != 2
+
+
+def all_arguments(definition: Definition, bound: Bound) -> dict[str, object]:
+    return {
+        each.name: bound.arguments[each.name].value
+        if each.name in bound.arguments
+        else each.default
+        for each in definition.parameters
+    }

@@ -1,0 +1,124 @@
+"""Guessing what an unknown name was meant to be. The guesses come from the layer definitions."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from dlfc.compiler.layers import DEFINITIONS, Definition, Role, fold_name
+
+MOST_CANDIDATES = 2_000  # comparing with more would be slow, and the newest are the likeliest
+
+# Names from other frameworks that have no counterpart of the same form.
+FOREIGN_NAMES = {
+    "activation": "write the activation as a step of its own: `-> relu`",
+    "sequential": "steps run one after another as they are written; braces make a group",
+    "depthwiseconv": "write conv(channels, 3, groups=channels)",
+    "separableconv": "write conv(channels, 3, groups=channels) -> conv(filters, 1)",
+    "inputlayer": "write `input image(…)`, `input vector(…)` or `input tensor(…)`",
+    "none": "shapes leave out the batch axis, and `identity` is the step that does nothing",
+    "grey": "write `gray`",
+    "grayscale": "write `gray`",
+    "output": "the last value is the output; to name results, write `output a, b` with labels",
+}
+
+# Other frameworks' argument names, each with ours, where a layer has it.
+FOREIGN_ARGUMENTS = {
+    "kernelsize": ("kernel", "size"),
+    "kernel": ("size",),
+    "poolsize": ("size",),
+    "size": ("kernel", "scale", "units"),
+    "strides": ("stride",),
+    "dilationrate": ("dilation",),
+    "usebias": ("bias",),
+    "outchannels": ("filters",),
+    "channels": ("filters",),
+    "outfeatures": ("units",),
+    "width": ("units",),
+    "p": ("rate",),
+    "negativeslope": ("slope",),
+    "alpha": ("slope",),
+    "epsilon": ("eps",),
+    "dim": ("axis",),
+    "ceilmode": ("ceil",),
+    "countincludepad": ("count_padding",),
+    "scalefactor": ("scale",),
+    "scale": ("factor",),
+    "interpolation": ("mode",),
+    "keepdims": ("keep",),
+    "keepdim": ("keep",),
+    "pad": ("padding",),
+}
+INPUT_SIZES = "input sizes are worked out, so they are never written"
+_INPUT_SIZE_ARGUMENTS = (
+    "inchannels",
+    "infeatures",
+    "numfeatures",
+    "inputshape",
+    "inputdim",
+    "normalizedshape",
+)
+
+
+def closest(word: str, candidates: Iterable[str]) -> str | None:
+    by_folded = {fold_name(name): name for name in list(candidates)[-MOST_CANDIDATES:]}
+    folded = fold_name(word)[:80]
+    matches = get_close_matches(folded, by_folded, n=1, cutoff=0.7)
+    swapped = [name for name in by_folded if len(name) == len(folded) and _swapped(name, folded)]
+    return next((by_folded[name] for name in swapped + matches), None)
+
+
+def _swapped(one: str, other: str) -> bool:
+    """`cnov` for `conv`: too short for a similarity score to see."""
+    differing = [(a, b) for a, b in zip(one, other, strict=True) if a != b]
+    return len(differing) == 2 and differing[0] == differing[1][::-1]
+
+
+def _bare(name: str) -> str:
+    """`nn.Conv2d` and `layers.Conv2D` are both `conv`."""
+    return re.sub("[12]d", "", fold_name(name.rpartition(".")[2]))
+
+
+def layer_meant(name: str) -> Definition | None:
+    """The layer that another framework's name stands for."""
+    bare = _bare(name)
+    for definition in DEFINITIONS.values():
+        if bare in map(fold_name, (definition.name, *definition.aliases)):
+            return definition
+    return None
+
+
+def for_name(name: str, own: Iterable[str], built_in: Iterable[str]) -> str | None:
+    """`own` are the program's visible names; those come first, as they do in a look-up."""
+    visible = list(own)
+    if exact := next((other for other in visible if fold_name(other) == fold_name(name)), None):
+        return f"did you mean `{exact}`? Your own names must match exactly"
+    if definition := layer_meant(name):
+        return f"here it is written `{definition.signature}`"
+    if _bare(name) in FOREIGN_NAMES:
+        return FOREIGN_NAMES[_bare(name)]
+    if re.fullmatch(r"\w+x\w+", name) and set(name.split("x")) & set(visible):
+        return f"a size made of names is a list: [{', '.join(name.split('x'))}]"
+    if guess := closest(name, [*built_in, *visible]) or closest(_bare(name), built_in):
+        return f"did you mean `{guess}`?"
+    aliases = {alias: d for d in DEFINITIONS.values() for alias in d.aliases}
+    if alias := closest(_bare(name), aliases):
+        return f"did you mean `{aliases[alias].signature}`?"
+    return None
+
+
+def for_argument(name: str, value: str, call: str, definition: Definition) -> str | None:
+    """`call` is the step as it would be without this argument."""
+    folded = fold_name(name)
+    ours = [parameter.name for parameter in definition.parameters]
+    if folded == "activation" and definition.role is Role.LAYER:
+        step = layer_meant(value.strip("\"'"))
+        return f"an activation is a step of its own: {call} -> {step.name if step else 'relu'}"
+    if folded in _INPUT_SIZE_ARGUMENTS:
+        return f"leave it out: {INPUT_SIZES}"
+    if folded == "name":
+        return f"a label names a step: {value.strip(chr(34) + chr(39))}: {call}"
+    if folded == "inplace":
+        return "leave it out: the compiler decides what is done in place"
+    known = next((each for each in FOREIGN_ARGUMENTS.get(folded, ()) if each in ours), None)
+    guess = known or closest(name, ours)
+    return f"did you mean `{guess}`?" if guess else None

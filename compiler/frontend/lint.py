@@ -1,0 +1,131 @@
+"""Warnings: programs that are valid, and probably not what was meant."""
+
+from collections.abc import Callable, Iterator
+
+from dlfc.compiler.diagnostics import Diagnostic
+from dlfc.compiler.notation import counted, times
+from dlfc.compiler.program import Category, Layer, Program
+from dlfc.compiler.source import Span
+
+Finding = tuple[str, str]  # what is wrong, and its fix
+MOST_WARNINGS = 20
+COLOUR_CHANNELS = (1, 3, 4)
+
+
+def warnings_for(program: Program) -> list[Diagnostic]:
+    """One for each place in the source, however often a loop or a block repeats it."""
+    found: dict[Span, Diagnostic] = {}
+    for layer, (message, help) in (*_unused(program), *_suspicious(program)):
+        warning = Diagnostic(message, layer.span, help=help, severity="warning")
+        found.setdefault(layer.span, warning)
+    return [found[span] for span in sorted(found, key=lambda span: span.start)][:MOST_WARNINGS]
+
+
+def _unused(program: Program) -> Iterator[tuple[Layer, Finding]]:
+    """A dead branch is one cause, so only its end is reported."""
+    outputs = set(program.outputs.values())
+    for layer, users in program.users.items():
+        if not users and layer not in outputs:
+            help = "merge it into a later step, list its label in `output`, or remove it"
+            yield layer, (f"the result of {layer.name} reaches no output", help)
+
+
+def _suspicious(program: Program) -> Iterator[tuple[Layer, Finding]]:
+    for layer in program.layers.values():
+        for check in CHECKS.get(layer.kind, ()):
+            if finding := check(layer):
+                yield layer, finding
+
+
+def _behind(layer: Layer, skipped: Callable[[Layer], bool]) -> Layer:
+    """The nearest layer before this one that is not skipped."""
+    layer = layer.sources[0]
+    for _ in range(100):  # far enough for any real network, and never quadratic
+        if not layer.sources or not skipped(layer):
+            break
+        layer = layer.sources[0]
+    return layer
+
+
+def _previous(layer: Layer) -> Layer:
+    return _behind(layer, lambda earlier: earlier.kind == "identity")
+
+
+def _dense_after_dense(layer: Layer) -> Finding | None:
+    if (previous := _previous(layer)).kind != "dense":
+        return None
+    return (
+        f"{previous.name} and {layer.name} have no activation between them, so together they "
+        "can do no more than one dense layer",
+        "put an activation between them, such as `-> relu`",
+    )
+
+
+def _dense_along_length(layer: Layer) -> Finding | None:
+    passing = (Category.ACTIVATION, Category.NORMALIZATION, Category.DROPOUT, Category.POOLING)
+    source = _behind(layer, lambda earlier: earlier.category in passing or earlier.kind == "add")
+    if len(layer.shape) != 2 or source.category is not Category.CONVOLUTION:
+        return None
+    channels, length = layer.sources[0].shape
+    return (
+        f"{layer.name} works along the length ({length}), separately for each of "
+        f"{counted(channels, 'channel')}",
+        "put `flatten` or `global_avgpool` before it, or permute(1, 0) to mix the channels",
+    )
+
+
+def _softmax_twice(layer: Layer) -> Finding | None:
+    previous = _previous(layer)
+    if previous.kind != "softmax" or vars(previous.result.op) != vars(layer.result.op):  # the axis
+        return None
+    return (
+        f"{layer.name} takes the result of {previous.name}: a second softmax flattens the "
+        "probabilities",
+        "remove one of them",
+    )
+
+
+def _normalize_unscaled(layer: Layer) -> Finding | None:
+    mean = layer.arguments["mean"]
+    means = mean if isinstance(mean, tuple) else (mean,)
+    source = _behind(layer, lambda earlier: earlier.category is Category.SHAPE)
+    if source.kind != "image" or not all(0 <= m < 1 for m in means) or not any(means):
+        return None
+    return (
+        f"the means of {layer.name} are below 1, but pixels arrive as 0–255",
+        "put `rescale(1/255)` before it",
+    )
+
+
+def _image_channels_first(layer: Layer) -> Finding | None:
+    channels, height, width = layer.shape
+    if height not in COLOUR_CHANNELS or channels <= max(COLOUR_CHANNELS) or width <= height:
+        return None
+    return (
+        f"this image is {counted(height, 'pixel')} high and has {channels} channels",
+        f"the order is height, width, channels: image({width}, {channels}, {height})",
+    )
+
+
+def _reshaped_channels_last(layer: Layer) -> Finding | None:
+    source = _behind(layer, lambda earlier: earlier.category is Category.SCALING)
+    if source.kind not in ("reshape", "tensor") or len(source.shape) != 3:
+        return None
+    channels, height, width = source.shape
+    if width not in COLOUR_CHANNELS or min(channels, height) <= max(COLOUR_CHANNELS):
+        return None
+    return (
+        f"{layer.name} reads {times(source.shape)} as {channels} channels of {height}×{width}",
+        f"shapes put the channels first: {source.kind}({width}, {channels}, {height})",
+    )
+
+
+CHECKS: dict[str, list[Callable[[Layer], Finding | None]]] = {
+    "dense": [_dense_after_dense, _dense_along_length],
+    "softmax": [_softmax_twice],
+    "log_softmax": [_softmax_twice],
+    "normalize": [_normalize_unscaled],
+    "image": [_image_channels_first],
+    "conv": [_reshaped_channels_last],
+    "conv_transpose": [_reshaped_channels_last],
+}

@@ -1,0 +1,341 @@
+"""From the syntax tree to a program.
+
+Lowering runs the source as an interpreter would, except that a layer adds nodes to a graph instead
+of computing. Loops unroll, conditions are decided and blocks are expanded along the way.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from dlfc.compiler import limits
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.frontend import arithmetic, built_in, labels, signatures, step_errors, syntax
+from dlfc.compiler.frontend.assembly import Assembly, all_arguments
+from dlfc.compiler.frontend.boundary import Boundary
+from dlfc.compiler.frontend.evaluator import Evaluator
+from dlfc.compiler.frontend.flow import Flow, NoInput, Unknown, known
+from dlfc.compiler.frontend.naming import OpenScope
+from dlfc.compiler.frontend.report import AlreadyReportedError, Report
+from dlfc.compiler.frontend.reuse import replay
+from dlfc.compiler.frontend.signatures import UserBlock
+from dlfc.compiler.frontend.values import (
+    FAILED,
+    Applied,
+    Bound,
+    Environment,
+    Given,
+    Merge,
+    Reuse,
+    call_text,
+)
+from dlfc.compiler.layers import DEFINITIONS, Definition, Role
+from dlfc.compiler.layers.arguments import value_text
+from dlfc.compiler.program import Layer, Program, Scope, ScopeKind
+from dlfc.compiler.source import Span
+
+
+def lower(file: syntax.File, report: Report) -> Program:
+    return _Lowering(report).program(file)
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a step stands."""
+
+    scope: OpenScope  # gives it its name, and collects what it makes
+    frame: Environment  # the names that it sees
+    entry: Flow  # the current value
+    span: Span
+    name: str | None = None  # its full name, if a label or a loop fixes that
+    leading: bool = False  # whether it starts a statement or an operand
+
+    def name_as(self, kind: str) -> str:
+        return self.name or self.scope.automatic_name(kind, self.span)
+
+
+class _Lowering:
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.evaluator = Evaluator(report)
+        self.assembly = Assembly()
+        self.boundary = Boundary(report)
+        self.top = Environment()
+        self.open_merges = 0
+        self.written: dict[syntax.Body, frozenset[str]] = {}
+        self.leading_labels: list[tuple[Applied, syntax.Chain]] = []
+
+    def program(self, file: syntax.File) -> Program:
+        for block in file.blocks:
+            span = block.name.span
+            self.top.variables[block.name.text] = Given(Bound(UserBlock(block)), span, span)
+        for let in file.lets:
+            self.let(let, NoInput(), self.top)
+        network = file.network
+        scope = OpenScope("", self.written_labels(network.body), {})
+        last = self.body(network.body, NoInput(), scope, Environment(self.top))
+        root = Scope("", "network", network.name.text, network.name.span, tuple(scope.children))
+        settings = {let.name.text: self.top.variables[let.name.text].value for let in file.lets}
+        return self.boundary.program(root, last, self.assembly.builder.nodes, settings)
+
+    def written_labels(self, body: syntax.Body) -> frozenset[str]:
+        if body not in self.written:
+            self.written[body] = frozenset(label.text for label in labels.written_in(body))
+        return self.written[body]
+
+    def record(self, error: Error | AlreadyReportedError, scope: OpenScope | None = None) -> None:
+        if isinstance(error, Error):
+            if scope and scope.caller and not isinstance(error, limits.LimitError):
+                error = Error.of(
+                    replace(d, notes=(*d.notes, scope.caller)) for d in error.diagnostics
+                )
+            self.report.add(error)
+
+    # Statements
+
+    def body(self, body: syntax.Body, flow: Flow, scope: OpenScope, frame: Environment) -> Flow:
+        for statement in body.statements:
+            try:
+                flow = self.statement(statement, flow, scope, frame)
+            except (Error, AlreadyReportedError) as error:
+                self.record(error, scope)
+                flow = Unknown()
+        return flow
+
+    def statement(
+        self, statement: syntax.Statement, flow: Flow, scope: OpenScope, frame: Environment
+    ) -> Flow:
+        match statement:
+            case syntax.Let():
+                self.let(statement, flow, frame)
+            case syntax.If():
+                for condition, branch in statement.branches:
+                    self.evaluator.current = flow
+                    self.evaluator.spend(2, statement.span)
+                    if condition is None or self.evaluator.condition(condition, frame):
+                        return self.body(branch, flow, scope, frame)
+            case syntax.Output():
+                self.report.stop_if_refused(statement.span)
+                for label in statement.labels:
+                    self.boundary.add_output(label, self.evaluator.step_value(label, frame))
+            case syntax.Chain():
+                return self.chain_statement(statement, flow, scope, frame)
+        return flow
+
+    def let(self, let: syntax.Let, flow: Flow, frame: Environment) -> None:
+        self.evaluator.current = flow
+        self.evaluator.spend(4, let.span)
+        try:
+            frame.variables[let.name.text] = self.evaluator.given(let.value, frame)
+        except (Error, AlreadyReportedError) as error:
+            self.record(error)
+            frame.variables[let.name.text] = Given(FAILED, let.span, let.span)
+
+    def chain_statement(
+        self, chain: syntax.Chain, flow: Flow, scope: OpenScope, frame: Environment
+    ) -> Flow:
+        """A label that leads an otherwise unlabelled line turns ambiguous when the line ends."""
+        outer, self.leading_labels = self.leading_labels, []
+        result = self.boundary.after_statement(chain, self.chain(chain, flow, scope, frame))
+        for applied, line in self.leading_labels:
+            applied.line = line
+        self.leading_labels = outer
+        return result
+
+    def chain(self, chain: syntax.Chain, flow: Flow, scope: OpenScope, frame: Environment) -> Flow:
+        for position, step in enumerate(chain.steps):
+            place = _Place(scope, frame, flow, step.action.span, leading=position == 0)
+            applied = self.step(step, place)
+            if position == 0 and step.label and not chain.steps[-1].label:
+                self.leading_labels.append((applied, chain))
+            flow = applied.result
+        return flow
+
+    # Steps
+
+    def step(self, step: syntax.Step, place: _Place) -> Applied:
+        """A mistake ends this step only. The next one goes on from what is still known."""
+        self.assembly.count_step(step.span)
+        self.evaluator.current = place.entry
+        value = None
+        try:
+            if step.label:
+                step_errors.check_label(step.label, place.frame)
+                full_name = place.scope.full_name(step.label.text)
+                place = replace(place, name=place.scope.claim(full_name, step.label.span))
+            if isinstance(step.action, syntax.Expression):
+                value = self.intended_layer(step.action, place.frame)
+                value = self.evaluator.step_value(step.action, place.frame)
+                applied = self.apply(value, place)
+            else:
+                applied = self.construct(step.action, place)
+        except (Error, AlreadyReportedError) as error:
+            self.record(error, place.scope)
+            entry = place.entry
+            applied = Applied(self.assembly.after_mistake(value, entry, place.span), entry)
+        if applied.item:
+            place.scope.children.append(applied.item)
+        if step.label:
+            applied.label, applied.line = step.label.text, None
+            place.frame.labels[step.label.text] = applied
+        return applied
+
+    def intended_layer(self, action: syntax.Expression, frame: Environment) -> object:
+        """The layer that a call names, which is worth knowing if its arguments turn out wrong."""
+        name = action.callee if isinstance(action, syntax.Call) else None
+        is_ours = isinstance(name, syntax.Name) and not frame.variable(name.text)
+        return built_in.look_up(name.span.text) if name and is_ours else None
+
+    def construct(
+        self, action: syntax.Body | syntax.Declaration | syntax.Repeat | syntax.For, place: _Place
+    ) -> Applied:
+        match action:
+            case syntax.Declaration():
+                return self.declaration(action, place)
+            case syntax.Body():
+                frame = Environment(place.frame, entry=place.entry)
+                return self.scope_of(action, frame, place.name_as("group"), "group", "", place)
+            case syntax.Repeat():
+                value = self.evaluator.value(action.count, place.frame)
+                count = arithmetic.integer(value, "`repeat`", action.count.span)
+                if count < 0:
+                    raise Error(f"`repeat` needs 0 or more, but this is {count}", action.count.span)
+                limits.STEPS.check(count, action.span)
+                passes: Iterator[dict[str, Given]] = ({} for _ in range(count))
+                return self.loop(action.body, passes, f"repeat {count}", place)
+            case syntax.For():
+                value = self.evaluator.value(action.values, place.frame)
+                items = arithmetic.sequence(value, "`for`", action.values.span)
+                passes = (step_errors.unpack(action, item) for item in items)
+                names = ", ".join(variable.text for variable in action.variables)
+                return self.loop(action.body, passes, f"for {names} in {value_text(items)}", place)
+
+    def apply(self, value: object, place: _Place) -> Applied:
+        match value:
+            case Applied() if place.leading:
+                return Applied(value.result, place.entry)
+            case Reuse(original):
+                entry, name = known(place.entry, place.span), place.name_as("reuse")
+                return replay(original, entry, name, place.span, place.scope, self.assembly)
+            case Merge():
+                return self.merge(value, place)
+            case Bound(callee=callee):
+                if not value.arguments:
+                    signatures.match(callee, (), place.span)  # says what is missing
+                if isinstance(callee, UserBlock):
+                    return self.block(callee, value, place)
+                if callee.role is Role.STACK:
+                    return self.stack(callee, value, place)
+                if callee.role is Role.LAYER:
+                    name = place.name_as(callee.name)
+                    return self.layer(callee, value, name, [known(place.entry, place.span)], place)
+        raise step_errors.not_a_step(value, place.span)
+
+    def layer(
+        self, definition: Definition, bound: Bound, name: str, sources: list[Layer], place: _Place
+    ) -> Applied:
+        spans = {key: given.span for key, given in bound.arguments.items()}
+        site = self.assembly.site(name, definition, place.span, sources, spans)
+        layer = self.assembly.apply(definition, site, all_arguments(definition, bound), str(bound))
+        return Applied(layer, place.entry, layer)
+
+    def declaration(self, declaration: syntax.Declaration, place: _Place) -> Applied:
+        step_errors.check_declaration_place(place.scope.depth == 0, place.leading, place.span)
+        place.frame.entry = place.frame.entry or Unknown()  # until the declaration proves right
+        bound = self.evaluator.value(declaration.kind, place.frame)
+        definition, bound = step_errors.input_kind(bound, declaration.kind.span)
+        self.boundary.check_new_input(place.name, place.span)
+        name = place.name or place.scope.claim("input", place.span)
+        applied = self.layer(definition, bound, name, [], place)
+        place.frame.entry = self.boundary.add_input(known(applied.result, place.span))
+        return applied
+
+    def merge(self, merge: Merge, place: _Place) -> Applied:
+        self.open_merges += 1  # `let b = add(a, a)` nests merges with no brackets to count
+        limits.SCOPE_DEPTH.check(self.open_merges, place.span)
+        flows = [self.chain(each, place.entry, place.scope, merge.frame) for each in merge.operands]
+        self.open_merges -= 1
+        name = place.name_as(merge.definition.name)
+        sources = [known(flow, each.span) for flow, each in zip(flows, merge.operands, strict=True)]
+        return self.layer(merge.definition, Bound(merge.definition), name, sources, place)
+
+    # Scopes
+
+    def scope_of(
+        self,
+        body: syntax.Body,
+        frame: Environment,
+        name: str,
+        kind: ScopeKind,
+        call: str,
+        place: _Place,
+    ) -> Applied:
+        written = self.written_labels(body)
+        inner = place.scope.inner(name, written, place.span, call if kind == "block" else None)
+        result = self.body(body, place.entry, inner, frame)
+        scope = Scope(name, kind, call, place.span, tuple(inner.children))
+        return Applied(result, place.entry, scope, frame.labels)
+
+    def block(self, block: UserBlock, bound: Bound, place: _Place) -> Applied:
+        frame = Environment(self.top, entry=place.entry)
+        for parameter in block.syntax.parameters:  # a default sees the arguments before it
+            name = parameter.name.text
+            if name in bound.arguments:
+                frame.variables[name] = bound.arguments[name]
+            elif parameter.default:
+                frame.variables[name] = self.evaluator.given(parameter.default, frame)
+        name = place.name_as(block.name)
+        return self.scope_of(block.syntax.body, frame, name, "block", str(bound), place)
+
+    def stack(self, definition: Definition, bound: Bound, place: _Place) -> Applied:
+        name, flow = place.name_as(definition.name), place.entry
+        spans = {key: given.span for key, given in bound.arguments.items()}
+        site = self.assembly.site(name, definition, place.span, (), spans)
+        inner = place.scope.inner(name, frozenset(), place.span)
+        for step in definition.call(site, all_arguments(definition, bound)):
+            self.assembly.count_step(place.span)
+            self.evaluator.current = flow
+            value = _bound_step(step[0], step[1], place.span) if isinstance(step, tuple) else step
+            applied = self.apply(value, _Place(inner, place.frame, flow, place.span))
+            inner.children += [applied.item] if applied.item else []
+            flow = applied.result
+        scope = Scope(name, "block", str(bound), place.span, tuple(inner.children))
+        return Applied(flow, place.entry, scope)
+
+    def loop(
+        self, body: syntax.Body, passes: Iterator[dict[str, Given]], header: str, place: _Place
+    ) -> Applied:
+        name = place.name_as(header.split()[0])
+        inner = place.scope.inner(name, frozenset(), place.span)
+        flow, done = place.entry, {}
+        for index, variables in enumerate(passes):
+            steps_before = self.assembly.steps
+            pass_name = inner.claim(f"{name}.{index}", place.span)
+            frame = Environment(place.frame, variables, entry=flow)
+            applied = self.one_pass(body, _Place(inner, frame, flow, place.span, pass_name))
+            if self.assembly.steps == steps_before:
+                self.assembly.count_step(place.span)
+            applied.label = pass_name
+            inner.children += [applied.item] if applied.item else []
+            flow, done[str(index)] = applied.result, applied
+        scope = Scope(name, "loop", header, place.span, tuple(inner.children))
+        return Applied(flow, place.entry, scope, done)
+
+    def one_pass(self, body: syntax.Body, place: _Place) -> Applied:
+        """Where the body is one unlabelled step, that step itself takes the pass's name."""
+        assert place.name
+        match body.statements:
+            case (syntax.Chain(steps=(syntax.Step(label=None) as only,)),):
+                inner = place.scope.inner(place.name, self.written_labels(body), place.span)
+                here = replace(place, scope=inner, span=only.action.span, leading=True)
+                applied = self.step(only, here)
+                if inner.children != [applied.item]:  # a merge brings its operands' layers
+                    applied.item = Scope(place.name, "pass", "", place.span, tuple(inner.children))
+                applied.inner = {**applied.inner, **place.frame.labels}
+                return applied
+        return self.scope_of(body, place.frame, place.name, "pass", "", place)
+
+
+def _bound_step(kind: str, arguments: Mapping[str, object], span: Span) -> Bound:
+    given = {name: Given(value, span, span) for name, value in arguments.items()}
+    text = call_text(kind, ((None, value) for value in arguments.values()))
+    return Bound(DEFINITIONS[kind], given, text)

@@ -1,0 +1,57 @@
+"""Collecting mistakes, so that one run reports several and each cause once."""
+
+from types import TracebackType
+
+from dlfc.compiler.diagnostics import Diagnostic, Error
+from dlfc.compiler.limits import LimitError
+from dlfc.compiler.source import Span
+
+MOST_ERRORS = 20
+
+
+class AlreadyReportedError(Exception):
+    """This cannot be worked out because of a mistake that is in the report already."""
+
+
+class _EnoughError(Exception):
+    pass
+
+
+class Report:
+    """On leaving a `with` block, raises everything that was added as one `Error`."""
+
+    def __init__(self) -> None:
+        self._found: dict[object, Diagnostic] = {}
+        self._refused: set[Span] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    def add(self, error: Error) -> None:
+        if isinstance(error, LimitError):
+            raise error
+        for diagnostic in error.diagnostics:
+            self._found.setdefault(diagnostic.cause or diagnostic.span, diagnostic)
+        if len(self._found) >= MOST_ERRORS:
+            raise _EnoughError
+
+    def refuse(self, span: Span) -> None:
+        """Mark a piece of the source as wrong, so that lowering passes over it in silence."""
+        self._refused.add(span)
+
+    def stop_if_refused(self, span: Span) -> None:
+        if self._refused and span in self._refused:
+            raise AlreadyReportedError
+
+    def __enter__(self) -> "Report":
+        return self
+
+    def __exit__(
+        self, kind: object, raised: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if raised and not isinstance(raised, Error | AlreadyReportedError | _EnoughError):
+            return
+        found = sorted(self._found.values(), key=lambda d: d.span.start if d.span else 0)
+        found += raised.diagnostics if isinstance(raised, Error) else []
+        if found:
+            raise Error.of(found) from None

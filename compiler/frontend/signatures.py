@@ -1,0 +1,162 @@
+"""Matching a call's arguments to the parameters of a layer or block. No value is needed yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.frontend import hints, syntax
+from dlfc.compiler.layers import Definition, Parameter, Role, fold_name
+from dlfc.compiler.notation import counted, listed
+from dlfc.compiler.source import Span
+
+Matched = dict[str, list[syntax.Expression]]  # only a variadic parameter has several
+
+
+@dataclass(frozen=True, eq=False)
+class UserBlock:
+    """A `block`, described as a built-in layer is."""
+
+    syntax: syntax.Block
+
+    @property
+    def name(self) -> str:
+        return self.syntax.name.text
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(
+            Parameter(
+                each.name.text,
+                required=each.default is None,
+                default_text=each.default.span.text if each.default else "",
+            )
+            for each in self.syntax.parameters
+        )
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name}({', '.join(map(str, self.parameters))})"
+
+    @property
+    def stands_alone(self) -> bool:
+        return not any(parameter.required for parameter in self.parameters)
+
+
+Callee = Definition | UserBlock
+
+
+def match(callee: Callee, arguments: Sequence[syntax.Argument], span: Span) -> Matched:
+    if isinstance(callee, Definition) and callee.role is Role.MERGE:
+        _check_operands(callee, arguments, span)
+        return {}
+    key = fold_name if isinstance(callee, Definition) else str
+    by_name = {key(each.name): each for each in callee.parameters if not each.variadic}
+    positional = [each for each in callee.parameters if not each.named_only]
+    matched: Matched = {}
+    for position, argument in enumerate(arguments):
+        if argument.name:
+            parameter = by_name.get(key(argument.name.text))
+            if parameter is None:
+                raise _unknown(callee, arguments, argument, argument.name)
+            if parameter.name in matched:
+                raise _error(callee, f"`{parameter.name}` is given twice", argument.span)
+        elif position and arguments[position - 1].name:
+            raise _error(callee, "an argument without a name follows a named one", argument.span)
+        elif positional and positional[0].variadic:
+            parameter = positional[0]
+        elif position < len(positional):
+            parameter = positional[position]
+        else:
+            raise _surplus(callee, arguments, len(positional), span)
+        matched.setdefault(parameter.name, []).append(plain_expression(argument))
+    _check_complete(callee, matched, span)
+    return matched
+
+
+def plain_expression(argument: syntax.Argument) -> syntax.Expression:
+    if expression := argument.expression:
+        return expression
+    first = argument.chain.steps[0]
+    if first.label and len(argument.chain.steps) == 1:
+        raise Error(
+            "an argument is named with `=`, not `:`",
+            argument.span,
+            help=f"write {first.label.text}={first.action.span.text}",
+        )
+    raise Error(
+        "only `add`, `mul` and `concat` take chains as arguments",
+        argument.span,
+        help="put these steps in a `block` and pass its name, or label their result and pass that",
+    )
+
+
+def _check_complete(callee: Callee, matched: Matched, span: Span) -> None:
+    if missing := [p.name for p in callee.parameters if p.required and p.name not in matched]:
+        raise _error(callee, f"{callee.name} needs {listed(f'`{n}`' for n in missing)}", span)
+
+
+def _check_operands(merge: Definition, arguments: Sequence[syntax.Argument], span: Span) -> None:
+    for argument in arguments:
+        if argument.name:
+            joins = "it always joins the first axis: the channels"
+            raise _error(
+                merge,
+                f"{merge.name} takes operands, and no named arguments",
+                argument.span,
+                joins if merge.name == "concat" else None,
+            )
+    if len(arguments) >= 2:
+        return
+    only = arguments[0].chain.span.text if arguments else "…"
+    if arguments and isinstance(arguments[0].expression, syntax.ListDisplay):
+        help = f"leave out the list's brackets: {merge.name}({only[1:-1]})"
+    else:
+        help = f"the current value is `identity`: {merge.name}(identity, {only})"
+    raise Error(f"{merge.name} needs two or more operands", span, help=help)
+
+
+def _error(callee: Callee, message: str, span: Span, help: str | None = None) -> Error:
+    return Error(message, span, notes=[f"the signature is {callee.signature}"], help=help)
+
+
+def _unknown(
+    callee: Callee,
+    arguments: Sequence[syntax.Argument],
+    argument: syntax.Argument,
+    name: syntax.Name,
+) -> Error:
+    if isinstance(callee, Definition):
+        others = ", ".join(other.span.text for other in arguments if other is not argument)
+        value = argument.chain.span.text
+        help = hints.for_argument(name.text, value, f"{callee.name}({others})", callee)
+    else:
+        guess = hints.closest(name.text, (parameter.name for parameter in callee.parameters))
+        help = f"did you mean `{guess}`?" if guess else None
+    return _error(callee, f"{callee.name} has no argument `{name.text}`", name.span, help)
+
+
+def _surplus(
+    callee: Callee, arguments: Sequence[syntax.Argument], allowed: int, span: Span
+) -> Error:
+    given = [argument.span.text for argument in arguments if not argument.name]
+    optional = [parameter.name for parameter in callee.parameters if parameter.named_only]
+    takes = counted(allowed, "argument") if allowed else "no arguments"
+    notes = [f"the signature is {callee.signature}"]
+    help = f"optional arguments must be named, as in {optional[0]}=…" if optional else None
+    if isinstance(callee, Definition) and callee.role is Role.LAYER:
+        notes.append(hints.INPUT_SIZES)
+        if len(given) == allowed + 1 and callee.name in _PYTORCH_GIVES_INPUT_SIZE:
+            rest = [argument.span.text for argument in arguments[1:]]
+            call = f"{callee.name}({', '.join(rest)})" if rest else callee.name
+            help = f"if {given[0]} is the size of the input, write {call}; {help}"
+    return Error(
+        f"{callee.name} takes {takes}{' without a name' * bool(optional)}, "
+        f"but this call has {len(given)}",
+        span,
+        notes=notes,
+        help=help,
+    )
+
+
+_PYTORCH_GIVES_INPUT_SIZE = ("dense", "conv", "conv_transpose", "batchnorm", "layernorm")

@@ -1,0 +1,15 @@
+"""The built-in layers. Each is one function, from which everything else about it is derived."""
+
+from dlfc.compiler.layers import (  # noqa: F401  (importing a family registers its layers)
+    activations,
+    convolution,
+    dense,
+    inputs,
+    merges,
+    normalization,
+    pooling,
+    shapes,
+)
+from dlfc.compiler.layers.definition import DEFINITIONS, Definition, Parameter, Role, fold_name
+
+__all__ = ["DEFINITIONS", "Definition", "Parameter", "Role", "fold_name"]

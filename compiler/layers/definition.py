@@ -1,0 +1,119 @@
+"""`@layer`: from a Python function to a word of the language.
+
+The function's signature is the layer's signature. Keyword-only parameters are the ones that a
+program must name, the annotations are the checks, and the docstring is the reference entry.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, TypeVar
+
+from dlfc.compiler.layers.arguments import Kind, value_text
+from dlfc.compiler.program import Category
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def fold_name(name: str) -> str:
+    """Built-in names ignore letter case and underscores: `MaxPool` is `max_pool`."""
+    return name.replace("_", "").lower()
+
+
+class Role(Enum):
+    LAYER = auto()  # takes the current value
+    INPUT = auto()  # follows the word `input`
+    MERGE = auto()  # its arguments are chains, whose results it takes
+    STACK = auto()  # stands for a scope of other steps
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: Kind | None = None  # a block's parameters take anything
+    required: bool = True
+    default: object = None
+    default_text: str = ""
+    named_only: bool = False
+    variadic: bool = False
+
+    def __str__(self) -> str:
+        if self.variadic:
+            return f"{self.name}…"
+        return self.name if self.required else f"{self.name}={self.default_text}"
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    name: str
+    category: Category
+    role: Role
+    function: Callable[..., Any]
+    parameters: tuple[Parameter, ...]
+    aliases: tuple[str, ...]  # what other frameworks call it: hints, never accepted spellings
+    keeps_shape: bool
+
+    @property
+    def signature(self) -> str:
+        if self.role is Role.MERGE:
+            return f"{self.name}(x, y, …)"
+        inside = ", ".join(map(str, self.parameters))
+        call = f"{self.name}({inside})" if inside else self.name
+        return f"input {call}" if self.role is Role.INPUT else call
+
+    @property
+    def description(self) -> str:
+        return inspect.cleandoc(self.function.__doc__ or "")
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether its bare name is a whole step."""
+        return self.role is Role.LAYER and not any(p.required for p in self.parameters)
+
+    def call(self, site: object, arguments: Mapping[str, Any]) -> Any:
+        if self.parameters and self.parameters[0].variadic:
+            return self.function(site, *arguments[self.parameters[0].name])
+        return self.function(site, **arguments)
+
+
+DEFINITIONS: dict[str, Definition] = {}  # by folded name
+
+
+def layer(
+    category: Category,
+    *,
+    role: Role = Role.LAYER,
+    aliases: str = "",
+    keeps_shape: bool = False,
+    defaults: Mapping[str, str] | None = None,
+) -> Callable[[Function], Function]:
+    """Register a layer. `defaults` says how to show one that depends on other arguments."""
+
+    def register(function: Function) -> Function:
+        _, *parameters = inspect.signature(function).parameters.values()
+        DEFINITIONS[fold_name(function.__name__)] = Definition(
+            function.__name__,
+            category,
+            role,
+            function,
+            tuple(_parameter(parameter, defaults or {}) for parameter in parameters),
+            tuple(aliases.split()),
+            keeps_shape,
+        )
+        return function
+
+    return register
+
+
+def _parameter(python: inspect.Parameter, shown: Mapping[str, str]) -> Parameter:
+    required = python.default is python.empty
+    return Parameter(
+        python.name,
+        kind=python.annotation.__metadata__[0],
+        required=required,
+        default=None if required else python.default,
+        default_text="" if required else shown.get(python.name) or value_text(python.default),
+        named_only=python.kind is python.KEYWORD_ONLY,
+        variadic=python.kind is python.VAR_POSITIONAL,
+    )

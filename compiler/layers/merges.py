@@ -1,0 +1,80 @@
+"""Layers that join branches. Each operand is a chain from the current value, or from a label."""
+
+from functools import reduce
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.ir import Node, Op, Shape
+from dlfc.compiler.layers.definition import Role, layer
+from dlfc.compiler.layers.site import Site
+from dlfc.compiler.notation import listed, times
+from dlfc.compiler.ops import Add, Concat, Mul
+from dlfc.compiler.program import Category
+
+
+@layer(Category.MERGE, role=Role.MERGE, aliases="Sum Plus Residual")
+def add(site: Site) -> Node:
+    """The sum of operands of one shape: a residual connection."""
+    shapes = [source.shape for source in site.sources]
+    if len(set(shapes)) > 1:
+        raise _mismatch(site, "equal shapes", _how_to_match(shapes))
+    return _combine(site, Add())
+
+
+@layer(Category.MERGE, role=Role.MERGE, aliases="Multiply Product Times")
+def mul(site: Site) -> Node:
+    """The product, cell by cell: a gate.
+
+    The operands have equally many axes. Axes of size 1 stretch to the one operand that has the
+    result's shape, so C×1×1 scales the channels of C×H×W.
+    """
+    shapes = [source.shape for source in site.sources]
+    full = max(site.sources, key=lambda source: source.result.type.size).shape
+    if any(len(shape) != len(full) for shape in shapes):
+        ones = ", 1" * (max(map(len, shapes)) - 1)
+        advice = f"to scale channels, give the vector a shape first: reshape(-1{ones})"
+        raise _mismatch(site, "equally many axes", advice)
+    if any(n not in (1, m) for shape in shapes for n, m in zip(shape, full, strict=True)):
+        raise _mismatch(site, "equal shapes, or axes of size 1", _how_to_match(shapes))
+    return _combine(site, Mul())
+
+
+@layer(Category.MERGE, role=Role.MERGE, aliases="Concatenate cat Join")
+def concat(site: Site) -> Node:
+    """The operands one after another along the first axis: channels, or a vector's values."""
+    shapes = [source.shape for source in site.sources]
+    if len({shape[1:] for shape in shapes}) > 1:
+        raise _mismatch(site, "shapes that differ only in the first axis", _how_to_match(shapes))
+    result = site.emit(Concat(), *(source.result for source in site.sources))
+    site.explain(
+        "channels" if len(result.shape) > 1 else "values",
+        "the sum over the operands",
+        " + ".join(str(shape[0]) for shape in shapes),
+        result.shape[0],
+    )
+    return result
+
+
+def _combine(site: Site, op: Op) -> Node:
+    return reduce(lambda a, b: site.emit(op, a, b), (source.result for source in site.sources))
+
+
+def _mismatch(site: Site, need: str, help: str) -> Error:
+    return site.error(
+        f"{site.kind} needs {need}, but its operands are "
+        + listed(times(source.shape) for source in site.sources),
+        notes=[
+            f"{source.name}, on line {source.span.line}, is {times(source.shape)}"
+            for source in site.sources[:8]
+        ],
+        help=help,
+    )
+
+
+def _how_to_match(shapes: list[Shape]) -> str:
+    if len(set(map(len, shapes))) > 1:
+        return "use `flatten` or `reshape` on one of them"
+    if len({shape[1:] for shape in shapes}) > 1:
+        return "use padding=same and equal strides in every branch, or `crop` the larger"
+    width = shapes[0][0]
+    projection = f"dense({width})" if len(shapes[0]) == 1 else f"conv({width}, 1)"
+    return f"give the branches one width, or project the other with `-> {projection}`"

@@ -1,0 +1,122 @@
+"""What a layer's function can see and do where the layer is applied."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import prod
+from typing import TypeVar
+
+from dlfc.compiler import limits
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.ir import Builder, Node, Op, Shape
+from dlfc.compiler.notation import counted, times
+from dlfc.compiler.ops import Weight
+from dlfc.compiler.program import DeclaredWeight, Fans, Layer, Working
+from dlfc.compiler.source import Span
+
+T = TypeVar("T")
+
+
+@dataclass
+class Site:
+    name: str
+    kind: str
+    span: Span
+    argument_spans: Mapping[str, Span]
+    sources: Sequence[Layer]
+    builder: Builder
+    weight_nodes: dict[str, Node]  # every weight of the program so far
+    original: Layer | None = None  # under `reuse`, the layer whose weights to share
+    weights: list[DeclaredWeight] = field(default_factory=list)
+    working: list[Working] = field(default_factory=list)
+
+    @property
+    def x(self) -> Node:
+        """The value that the layer takes."""
+        return self.sources[0].result
+
+    def emit(self, op: Op, *inputs: Node) -> Node:
+        node = self.builder.emit(op, *inputs)
+        limits.AXES.check(node.type.rank, self.span)
+        limits.TENSOR_ELEMENTS.check(node.type.size, self.span)
+        return node
+
+    def weight(
+        self, role: str, shape: Shape, start: Fans | float, *, trainable: bool = True
+    ) -> Node:
+        """Declare `NAME.role`. Parameter counts are the sizes of what is declared here."""
+        if self.original:
+            declared = self.original.weights[len(self.weights)]
+            if declared.shape != shape:
+                raise self.error(
+                    f"{self.name} cannot share the weights of {declared.owner}: {declared.name} is "
+                    f"{times(declared.shape)}, but an input of {times(self.x.shape)} "
+                    f"needs {times(shape)}"
+                )
+        else:
+            declared = DeclaredWeight(f"{self.name}.{role}", shape, self.name, start, trainable)
+            self.weight_nodes[declared.name] = self.emit(Weight(declared.name, shape))
+        self.weights.append(declared)
+        return self.weight_nodes[declared.name]
+
+    def weight_and_bias(self, shape: Shape, fans: Fans, biases: int) -> list[Node]:
+        weight = self.weight("weight", shape, fans)
+        return [weight, self.weight("bias", (biases,), 0.0)] if biases else [weight]
+
+    def explain(self, subject: str, rule: str, numbers: str, result: int) -> None:
+        self.working.append(Working(subject, rule, f"{numbers} = {result:,}"))
+
+    def explain_product(self, subject: str, rule: str, factors: Sequence[int]) -> None:
+        self.explain(subject, rule, " × ".join(map(str, factors)), prod(factors))
+
+    def explain_params(self, rule: str, numbers: str) -> None:
+        """The result comes from the declared weights, so it cannot disagree with the table."""
+        count = sum(weight.size for weight in self.weights if weight.trainable)
+        self.explain("parameters", rule, numbers, count)
+
+    def error(
+        self,
+        message: str,
+        argument: str = "",
+        *,
+        notes: Iterable[str] = (),
+        help: str | None = None,
+    ) -> Error:
+        """An error at this step, or at one of its arguments."""
+        return Error(message, self.argument_spans.get(argument, self.span), notes=notes, help=help)
+
+    def spatial_sizes(self) -> Shape:
+        """The length, or the height and width, for a layer that works on nothing else."""
+        shape = self.x.shape
+        if len(shape) not in (2, 3):
+            found = f"a vector of {shape[0]}" if len(shape) == 1 else times(shape)
+            raise self.error(
+                f"{self.name} takes channels×length or channels×height×width, "
+                f"but its input is {found}",
+                help=f"give it such a shape first, such as reshape(1, {prod(shape)})",
+            )
+        return shape[1:]
+
+    def per_axis(self, argument: str, value: T | tuple[T, ...]) -> tuple[T, ...]:
+        axes = len(self.spatial_sizes())
+        return self._spread(argument, value, axes, counted(axes, "spatial axis", "spatial axes"))
+
+    def per_channel(self, argument: str, value: T | tuple[T, ...]) -> tuple[T, ...]:
+        """A list as it is, and a single number as a list of one."""
+        if not isinstance(value, tuple):
+            return (value,)
+        channels = self.x.shape[0]
+        return self._spread(argument, value, channels, counted(channels, "channel"))
+
+    def _spread(
+        self, argument: str, value: T | tuple[T, ...], count: int, described: str
+    ) -> tuple[T, ...]:
+        if not isinstance(value, tuple):
+            return (value,) * count
+        if len(value) != count:
+            raise self.error(
+                f"{argument} has {counted(len(value), 'entry', 'entries')}, but the input of "
+                f"{self.name} is {times(self.x.shape)}, with {described}",
+                argument,
+                help="give one entry for each, or a single number for all",
+            )
+        return value
