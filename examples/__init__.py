@@ -1,0 +1,1 @@
+"""The example networks, which ship with the package."""

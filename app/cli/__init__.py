@@ -1,0 +1,1 @@
+"""The `dlfc` command, with a file for each subcommand."""

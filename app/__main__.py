@@ -1,0 +1,3 @@
+from dlfc.cli.main import main
+
+main()

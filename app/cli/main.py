@@ -1,0 +1,53 @@
+"""The entry point: finds the subcommand, and turns mistakes into messages and exit statuses."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from dlfc.cli import terminal
+from dlfc.compiler.diagnostics import Error
+
+COMMANDS = ("compile", "summary", "draw", "run", "export", "ir", "examples", "layers")
+BAD_INPUT = 1  # click exits with 2 for a wrong call
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Imports only the subcommand that is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"dlfc.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Error as error:
+            terminal.show_diagnostics(error.diagnostics)
+        except MemoryError:
+            terminal.show_diagnostics(Error("there is not enough memory for this").diagnostics)
+        except KeyboardInterrupt:
+            terminal.note("interrupted")
+            sys.exit(INTERRUPTED)
+        sys.exit(BAD_INPUT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="dlfc", message="dlfc %(version)s")
+def dlfc() -> None:
+    """Count, draw, run and export the neural network that a .dl file describes.
+
+    Start with `dlfc examples lenet5`, then `dlfc compile lenet5.dl`.
+    """
+
+
+def main() -> None:
+    terminal.tolerate_narrow_encodings()
+    dlfc(prog_name="dlfc")

@@ -1,0 +1,87 @@
+"""The arguments that several commands share."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from dlfc.cli import terminal
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.files import file_errors
+from dlfc.network import Network, load
+
+if TYPE_CHECKING:
+    from dlfc.model import Model
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+# Not `exists=True`: a missing file is bad input (status 1), and not a wrong call (status 2).
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def _parse_defines(ctx: click.Context, _: click.Parameter, pairs: Iterable[str]) -> dict[str, str]:
+    defines = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"write NAME=VALUE, as in -D width=128, and not {pair!r}")
+        defines[name.strip()] = value
+    return defines
+
+
+def network_options(command: Command) -> Command:
+    """Gives a command `net` and `defines`, for `open_network`."""
+    command = click.option(
+        "-D",
+        "--define",
+        "defines",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=_parse_defines,
+        help="Replace a top-level `let`. May be repeated.",
+    )(command)
+    return click.argument("net", type=PATH)(command)
+
+
+def weight_options(command: Command) -> Command:
+    """Gives a command `weights` and `seed`, for `bind_weights`."""
+    command = click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        default=0,
+        show_default=True,
+        help="The seed of the untrained weights that are used without --weights.",
+    )(command)
+    return click.option(
+        "--weights", type=PATH, metavar="FILE", help="A .safetensors file with the weights."
+    )(command)
+
+
+depth_option = click.option(
+    "--depth",
+    type=click.IntRange(min=0),
+    help="How many levels of blocks, groups and loops to open. By default, as many as fit.",
+)
+
+
+def open_network(net: Path, defines: dict[str, str]) -> Network:
+    network = load(net, defines)
+    terminal.show_diagnostics(network.warnings)
+    return network
+
+
+def bind_weights(network: Network, weights: Path | None, seed: int, **options: Any) -> "Model":
+    model = network.compile(weights, seed=seed, **options)
+    if weights is None and network.program.weights:
+        terminal.note(f"note: no --weights, so the weights are untrained (seed {seed})")
+    return model
+
+
+def protect_inputs(output: Path, *inputs: Path | None) -> None:
+    with file_errors("write", output):
+        for path in inputs:
+            if path and output.exists() and path.exists() and output.samefile(path):
+                raise Error(
+                    f"{output} is also an input, and would be lost", help="choose another -o"
+                )

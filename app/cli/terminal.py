@@ -1,0 +1,68 @@
+"""Results go to standard output. Progress, warnings and errors go to standard error."""
+
+import codecs
+import io
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable
+
+import click
+
+from dlfc.compiler.diagnostics import Diagnostic, Error
+from dlfc.compiler.notation import counted
+
+# For a terminal whose code page lacks our notation.
+PLAIN_SPELLINGS = {
+    **{"×": "x", "→": "->", "−": "-", "–": "-", "─": "-", "·": "*", "′": "'", "≤": "<="},
+    **{"⌊": "floor(", "⌋": ")", "⌈": "ceil(", "⌉": ")", "√": "sqrt", "Σ": "sum", "½": "1/2"},
+}
+
+
+def tolerate_narrow_encodings() -> None:
+    codecs.register_error("dlfc", _spell_plainly)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="dlfc")
+
+
+def _spell_plainly(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    plain = PLAIN_SPELLINGS.get(character) or unicodedata.normalize("NFKC", character)
+    if unicodedata.decomposition(character).startswith("<super>") and plain.isascii():
+        first = not unicodedata.decomposition(error.object[error.start - 1]).startswith("<super>")
+        plain = "^" * first + plain
+    return plain.encode("ascii", "backslashreplace").decode(), error.start + 1
+
+
+def show(text: str) -> None:
+    try:
+        click.echo(text)
+    except BrokenPipeError:
+        raise  # click ends quietly, as `| head` expects
+    except OSError as error:
+        sys.stdout = io.StringIO()  # or Python would try again on its way out
+        raise Error(f"cannot write the result: {error.strerror}") from error
+
+
+def note(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
+    found = list(diagnostics)
+    for diagnostic in found:
+        text = str(diagnostic) if os.environ.get("NO_COLOR") else _coloured(diagnostic)
+        note(text + "\n" * bool(diagnostic.span))  # click drops colours outside a terminal
+    if (errors := sum(each.severity == "error" for each in found)) > 1:
+        note(counted(errors, "error"))
+
+
+def _coloured(diagnostic: Diagnostic) -> str:
+    colour = "red" if diagnostic.severity == "error" else "yellow"
+    text = re.sub(
+        r"\A\w+|\^+$", lambda m: click.style(m[0], colour, bold=True), str(diagnostic), flags=re.M
+    )
+    return re.sub(r"^ +(-->|\d* *\||= \w+:)", lambda m: click.style(m[0], "blue"), text, flags=re.M)

@@ -1,0 +1,91 @@
+"""A checked network, without weights."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from dlfc.compiler.diagnostics import Diagnostic
+from dlfc.compiler.files import PathLike
+from dlfc.compiler.frontend import compile_file, compile_text
+from dlfc.compiler.program import Program
+
+if TYPE_CHECKING:  # the heavy libraries are imported by the methods that need them
+    from dlfc.model import Model
+    from dlfc.runtime.weights import WeightSource
+    from dlfc.viz.diagram import Figure
+    from dlfc.viz.summary import Summary
+
+
+def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Network":
+    """Read and check a `.dl` file. `defines` replaces top-level `let`s, as `-D` does."""
+    return Network(compile_file(path, defines))
+
+
+def parse(text: str, defines: Mapping[str, object] | None = None) -> "Network":
+    """Check a network given as text."""
+    return Network(compile_text(text, defines=defines))
+
+
+class Network:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    @property
+    def name(self) -> str:
+        return self.program.name
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        """What is valid but probably not meant. Each prints as the command line shows it."""
+        return self.program.warnings
+
+    def summary(self, *, depth: int | None = None, explain: bool = False) -> "Summary":
+        """Shapes and counts, layer by layer. It allocates no weights."""
+        from dlfc.viz.summary import Summary
+
+        return Summary(self.program, depth=depth, explain=explain)
+
+    def draw(self, style: str = "graph", **options: Any) -> "Figure":
+        """A diagram. The options are those of `dlfc draw`."""
+        from dlfc.viz.diagram import draw
+
+        if options.get("weights") is not None:
+            from dlfc.runtime.weights import load_weights
+
+            options["weights"] = load_weights(self.program, options["weights"])
+        return draw(self.program, style=style, **options)
+
+    def ir(self, stage: str = "source", *, batch: int = 1, threads: int | None = None) -> str:
+        """The graph as text: `source`, after a named pass, `optimized`, or the `schedule`."""
+        from dlfc.compiler.stages import stage_text
+        from dlfc.runtime.threads import thread_count
+
+        return stage_text(self.program.graph, stage, batch, thread_count(threads))
+
+    def compile(
+        self,
+        weights: "WeightSource | None" = None,
+        *,
+        seed: int = 0,
+        optimize: bool = True,
+        backend: str = "numpy",
+        device: str = "cpu",
+        threads: int | None = None,
+    ) -> "Model":
+        """Bind weights: a safetensors file, a dict of arrays, or untrained ones from `seed`."""
+        from dlfc.model import Model
+
+        return Model(
+            self.program,
+            weights,
+            seed=seed,
+            optimize=optimize,
+            backend=backend,
+            device=device,
+            threads=threads,
+        )
+
+    def _repr_svg_(self) -> str:
+        return self.draw()._repr_svg_()
+
+    def __repr__(self) -> str:
+        return f"<Network {self.name}: {self.program.params:,} parameters>"

@@ -1,0 +1,75 @@
+"""The optimizer: passes from graph to graph, and the order in which they run."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from dlfc.compiler.ir import Graph
+from dlfc.compiler.ir.verify import verify
+from dlfc.compiler.passes.common_subexpressions import common_subexpressions
+from dlfc.compiler.passes.dead_code import dead_code
+from dlfc.compiler.passes.flatten_in_place import flatten_in_place
+from dlfc.compiler.passes.fold_batchnorm import fold_batchnorm
+from dlfc.compiler.passes.fold_scaling import fold_scaling
+from dlfc.compiler.passes.fusion import fusion
+from dlfc.compiler.passes.identities import identities
+from dlfc.compiler.passes.layout import layout
+from dlfc.compiler.passes.merge_padding import merge_padding
+from dlfc.compiler.passes.merge_scaling import merge_scaling
+from dlfc.compiler.passes.pool_first import pool_first
+from dlfc.compiler.passes.rewriter import Rewrite, Rewriter
+from dlfc.compiler.passes.split_batchnorm import split_batchnorm
+
+Passes = dict[str, Callable[[Rewriter], Graph]]
+
+# These help on any runtime. The ONNX export leaves after them.
+PORTABLE: Passes = {
+    "dead_code": dead_code,
+    "identities": identities,
+    "common_subexpressions": common_subexpressions,
+    "merge_padding": merge_padding,
+    "merge_scaling": merge_scaling,
+    "fold_batchnorm": fold_batchnorm,
+    "fold_scaling": fold_scaling,
+}
+
+
+def for_numpy(samples_per_thread: int = 1) -> Passes:
+    """These prepare the graph for dlfc's own kernels."""
+    return {
+        "split_batchnorm": split_batchnorm,
+        "pool_first": pool_first,
+        "layout": partial(layout, samples_per_thread=samples_per_thread),
+        "flatten_in_place": flatten_in_place,
+        "fusion": fusion,
+    }
+
+
+@dataclass(frozen=True)
+class PassRecord:
+    name: str
+    before: Graph
+    after: Graph
+    rewrites: tuple[Rewrite, ...]
+    refusals: tuple[Rewrite, ...]
+
+
+def run_passes(graph: Graph, passes: Passes, without: Collection[str] = ()) -> list[PassRecord]:
+    records = []
+    for name, function in passes.items():
+        rewriter = Rewriter(graph)
+        after = graph if name in without else function(rewriter)
+        verify(after, f"the pass {name}")
+        records.append(
+            PassRecord(name, graph, after, _once(rewriter.rewrites), _once(rewriter.refusals))
+        )
+        graph = after
+    return records
+
+
+def optimized(graph: Graph, passes: Passes, without: Collection[str] = ()) -> Graph:
+    return run_passes(graph, passes, without)[-1].after
+
+
+def _once(rewrites: Iterable[Rewrite]) -> tuple[Rewrite, ...]:
+    return tuple(dict.fromkeys(rewrites))

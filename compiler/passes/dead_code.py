@@ -1,0 +1,21 @@
+"""Remove what no output depends on.
+
+before:  a = conv(x);  b = relu(x);  return b
+after:   b = relu(x);  return b
+"""
+
+from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.passes.rewriter import Rewriter
+
+
+def dead_code(rewriter: Rewriter) -> Graph:
+    graph = rewriter.graph
+    alive = set(graph.needed_for([*graph.inputs.values(), *graph.outputs.values()]))
+    reported = set()
+
+    def rule(node: Node) -> None:
+        if node.batched and node not in alive and node.origin not in reported:
+            reported.add(node.origin)
+            rewriter.did("its result reaches no output")
+
+    return rewriter.run(rule)  # which drops unused nodes, as it does after every pass

@@ -1,0 +1,84 @@
+"""Choose the order of each value's axes in memory.
+
+before:  x = input() : N×3×224×224;                y = conv(x)
+after:   x = input() : N×3×224×224 channels last;  y = conv(x)
+
+With channels last, the cells of an image are the rows of a matrix, and a convolution is a matrix
+product. With only a few channels those rows are too short for NumPy to work on quickly, so the
+batch goes innermost instead. Most ops take any layout and pass it on; where an op needs another, a
+`relayout` copies the value.
+"""
+
+from dataclasses import replace
+
+from dlfc.compiler import ops
+from dlfc.compiler.ir import Graph, Layout, Node
+from dlfc.compiler.passes.rewriter import Rewriter
+
+FEW_CHANNELS = 16
+LONG_BATCH = 32  # samples; shorter runs are no better than a few channels
+SMALL_IMAGE = 16_384  # elements; LONG_BATCH of them must fit the cache
+
+REASONS = {
+    Layout.PLAIN: "it works along the last axis",
+    Layout.CHANNELS_LAST: "with channels last, a convolution is a matrix product",
+    Layout.BATCH_LAST: "with so few channels, only the batch gives long runs of memory",
+}
+
+
+def layout(rewriter: Rewriter, samples_per_thread: int) -> Graph:
+    graph = rewriter.graph
+    needed = {node: _needed(node, samples_per_thread) for node in graph.nodes}
+    wanted = _wanted_downstream(graph, needed)
+    copies: dict[tuple[Node, Layout], Node] = {}
+
+    def in_layout(value: Node, target: Layout) -> Node:
+        if not value.batched or value.type.layout is target:
+            return value
+        if (value, target) not in copies:
+            copies[value, target] = rewriter.emit(ops.Relayout(target), value)
+            rewriter.did(f"its input is copied to {target.value}: {REASONS[target]}")
+        return copies[value, target]
+
+    def rule(node: Node) -> Node | None:
+        if isinstance(node.op, ops.Input) and (target := wanted.get(node)):
+            if target is not Layout.PLAIN:
+                rewriter.did(f"it is loaded as {target.value}: {REASONS[target]}")
+            return rewriter.emit(replace(node.op, type=node.type.rearranged(node.shape, target)))
+        inputs = rewriter.inputs_of(node)
+        if not node.batched or not inputs:
+            return None
+        # The operands of a merge follow the largest one.
+        largest = max(inputs, key=lambda value: (value.batched, value.type.size))
+        target = needed[node] or largest.type.layout
+        return rewriter.emit(node.op, *(in_layout(value, target) for value in inputs))
+
+    return rewriter.run(rule)
+
+
+def _needed(node: Node, samples_per_thread: int) -> Layout | None:
+    """The layout that an op's kernel needs, if it needs one."""
+    match node.op:
+        case ops.Conv(groups=1) if samples_per_thread >= LONG_BATCH and _is_narrow(node):
+            return Layout.BATCH_LAST
+        case ops.Conv() | ops.ConvTranspose():
+            return Layout.CHANNELS_LAST
+        case ops.Dense() | ops.LayerNorm():
+            return Layout.PLAIN
+    return None
+
+
+def _is_narrow(conv: Node) -> bool:
+    x = conv.inputs[0]
+    few = x.shape[0] < FEW_CHANNELS and conv.shape[0] <= FEW_CHANNELS
+    return few and max(x.type.size, conv.type.size) <= SMALL_IMAGE
+
+
+def _wanted_downstream(graph: Graph, needed: dict[Node, Layout | None]) -> dict[Node, Layout]:
+    """For each value, the layout of the first op after it that cares."""
+    wanted: dict[Node, Layout] = {}
+    for node in reversed(graph.nodes):
+        passes_on = not isinstance(node.op, ops.Reshape | ops.Transpose)
+        if target := needed[node] or (wanted.get(node) if passes_on else None):
+            wanted.update(dict.fromkeys(node.inputs, target))
+    return wanted

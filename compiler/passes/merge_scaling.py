@@ -1,0 +1,79 @@
+"""Turn every run of constant scalings and shifts into one shift and then one scale.
+
+before:  a = x · 1/255;  b = a − mean;  c = b / std
+after:   a = x + (−255·mean);  c = a · 1/(255·std)
+
+The scale comes last because it can then fold into any convolution, padded or not.
+"""
+
+from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ops import Add, Constant, Div, Mul, Sub
+from dlfc.compiler.passes.rewriter import Rewriter, chains
+
+Line = tuple[float, float]  # (a, b) in a·x + b
+
+
+def merge_scaling(rewriter: Rewriter) -> Graph:
+    runs = chains(rewriter.graph, is_constant_step, lambda _, user: is_constant_step(user))
+
+    def rule(node: Node) -> Node | None:
+        run = runs.get(node, [])
+        if [type(step.op) for step in run] in ([], [Add], [Mul], [Add, Mul]):
+            return None
+        lines = _compose(run)
+        if not all(is_moderate(a) and (b == 0 or is_moderate(b / a)) for a, b in lines):
+            rewriter.refused("the combined constants would lose precision in float32")
+            return None
+        rewriter.absorb(run)
+        rewriter.did("constant scalings combine into one", "a·x + b = (x + b/a)·a")
+        result = rewriter[run[0].inputs[0]]
+        for op, values, idle in (
+            (Add(), [b / a for a, b in lines], 0),
+            (Mul(), [a for a, _ in lines], 1),
+        ):
+            if set(values) != {idle}:
+                constant = Constant.per_channel(
+                    values if len(set(values)) > 1 else values[:1], node.type.rank
+                )
+                result = rewriter.emit(op, result, rewriter.emit(constant))
+        return result
+
+    return rewriter.run(rule)
+
+
+def constant_of(node: Node) -> Constant | None:
+    """The second operand, if it is one number or one for each channel of the first."""
+    if len(node.inputs) != 2 or not isinstance(constant := node.inputs[1].op, Constant):
+        return None
+    shape = node.inputs[0].shape
+    return constant if constant.shape in ((), (shape[0], *[1] * (len(shape) - 1))) else None
+
+
+def is_constant_step(node: Node) -> bool:
+    return isinstance(node.op, Add | Sub | Mul | Div) and constant_of(node) is not None
+
+
+def is_moderate(value: float) -> bool:
+    """Far enough from float32's ends that a product with a weight neither overflows nor fades."""
+    return 1e-15 < abs(value) < 1e15
+
+
+def _compose(run: list[Node]) -> list[Line]:
+    """The run as one line for each channel, or one for all."""
+    constants = [constant.values for step in run if (constant := constant_of(step))]
+    lines = []
+    for channel in range(max(map(len, constants))):
+        a, b = 1.0, 0.0
+        for step, values in zip(run, constants, strict=True):
+            c = values[channel % len(values)]
+            match step.op:
+                case Add():
+                    b += c
+                case Sub():
+                    b -= c
+                case Mul():
+                    a, b = a * c, b * c
+                case Div():
+                    a, b = a / c, b / c
+        lines.append((a, b))
+    return lines

@@ -1,0 +1,90 @@
+"""What every pass is built on: copying a graph, with changes, and keeping a record of them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from dlfc.compiler.ir import Builder, Graph, Node, Op, Origin
+from dlfc.compiler.ops import Input
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """One thing that a pass did, or chose not to do."""
+
+    origin: Origin
+    reason: str
+    algebra: str = ""
+
+
+class Rewriter(Builder):
+    """A pass matches patterns in the old graph, and builds from `rewriter[old_node]`."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self.graph = graph
+        self.rewrites: list[Rewrite] = []
+        self.refusals: list[Rewrite] = []
+        self._new: dict[Node, Node] = {}
+
+    def __getitem__(self, old: Node) -> Node:
+        return self._new[old]
+
+    def run(self, rule: Callable[[Node], Node | None]) -> Graph:
+        """Replace each node by what the rule returns, or copy it. Drop what is then unused."""
+        for node in self.graph.nodes:
+            self.origin = node.origin
+            self._new[node] = rule(node) or self.copy(node)
+        outputs = {name: self[node] for name, node in self.graph.outputs.items()}
+        inputs = {node.op.key: node for node in self.nodes if isinstance(node.op, Input)}
+        whole = Graph(tuple(self.nodes), inputs, outputs)
+        return Graph(
+            tuple(whole.needed_for([*inputs.values(), *outputs.values()])), inputs, outputs
+        )
+
+    def copy(self, old: Node) -> Node:
+        inputs = self.inputs_of(old)
+        if inputs == old.inputs and self.origin == old.origin:
+            self.nodes.append(old)
+            return old
+        return self.emit(old.op, *inputs)
+
+    def inputs_of(self, old: Node) -> tuple[Node, ...]:
+        return tuple(self[source] for source in old.inputs)
+
+    def emit_some(self, op: Op, *inputs: Node | None) -> Node:
+        """`emit`, leaving out an optional input such as a bias."""
+        return self.emit(op, *(node for node in inputs if node))
+
+    def absorb(self, nodes: Iterable[Node]) -> None:
+        """What is emitted next stands for all of these."""
+        self.origin = Origin.merged(nodes)
+
+    def did(self, reason: str, algebra: str = "") -> None:
+        self.rewrites.append(Rewrite(self.origin, reason, algebra))
+
+    def refused(self, reason: str) -> None:
+        self.refusals.append(Rewrite(self.origin, reason))
+
+
+def chains(
+    graph: Graph,
+    starts: Callable[[Node], bool],
+    continues: Callable[[list[Node], Node], bool],
+) -> dict[Node, list[Node]]:
+    """The longest runs in which each node is the only user of the one before, by their last node.
+
+    Nothing else can see the values inside such a run, so a pass may compute it any way it likes.
+    """
+    found = {}
+    claimed: set[Node] = set()
+    for node in graph.nodes:
+        if node in claimed or not node.batched or not starts(node):
+            continue
+        chain = [node]
+        while (user := graph.only_user(chain[-1])) and user not in claimed:
+            if not continues(chain, user):
+                break
+            chain.append(user)
+        claimed.update(chain)
+        found[chain[-1]] = chain
+    return found
