@@ -1,0 +1,67 @@
+"""`dlfc draw`"""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dlfc.cli import options, terminal
+from dlfc.compiler.diagnostics import Diagnostic
+from dlfc.viz.diagram import COLORINGS, DIRECTIONS, STAGES, STYLES, MissingGlyphWarning
+from dlfc.viz.theme import THEMES
+
+
+@click.command("draw")
+@options.network_options
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    required=True,
+    metavar="FILE",
+    help="The suffix picks the format: .svg, .png, .pdf or, for a graph, .dot.",
+)
+@click.option(
+    "--style",
+    type=click.Choice(STYLES),
+    default="graph",
+    show_default=True,
+    help="Layers as cards, tensors as boxes, or units as circles.",
+)
+@click.option(
+    "--stage",
+    type=click.Choice(STAGES),
+    default="source",
+    show_default=True,
+    help="The network as written, or its graph after the optimizer's passes.",
+)
+@options.depth_option
+@click.option(
+    "--color",
+    type=click.Choice(COLORINGS),
+    default="category",
+    show_default=True,
+    help="Colour by the kind of layer, by its parameters, or by its work.",
+)
+@click.option("--theme", type=click.Choice(list(THEMES)), default="light", show_default=True)
+@click.option(
+    "--direction",
+    type=click.Choice(DIRECTIONS),
+    help="Which way values flow. By default, down in a graph and right in the other styles.",
+)
+@click.option(
+    "--weights",
+    type=options.PATH,
+    metavar="FILE",
+    help="A .safetensors file, whose values colour the edges of the neurons style.",
+)
+def command(net: Path, defines: dict[str, str], output: Path, **choices: Any) -> None:
+    """Draw the network as SVG, PNG, PDF or DOT."""
+    options.protect_inputs(output, net, choices["weights"])
+    figure = options.open_network(net, defines).draw(**choices)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MissingGlyphWarning)
+        figure.save(output)
+    terminal.show_diagnostics(Diagnostic(str(each.message), severity="warning") for each in caught)
+    terminal.note(f"wrote {output}")

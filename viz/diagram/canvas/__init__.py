@@ -1,0 +1,1 @@
+"""Outlines and text, and the file formats that they are written in."""

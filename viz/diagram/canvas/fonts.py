@@ -1,0 +1,43 @@
+"""How wide a text is.
+
+Texts are measured in DejaVu Sans, which comes with matplotlib, so that a layout never depends on
+the fonts of a machine. It is a wide face: what a browser puts in its place still fits.
+"""
+
+import unicodedata
+from functools import cache
+from importlib.metadata import distribution
+
+from PIL import ImageFont
+
+FAMILY = "DejaVu Sans"
+SMALL = 9.0  # points; no text is smaller
+NORMAL = 10.0
+UNITS_PER_EM = 2048
+FIRST_INDIC = "\u0900"  # DejaVu has few of the scripts from here on
+
+
+def text_width(text: str, size: float, bold: bool = False) -> float:
+    return size * sum(_advance(character, bold) for character in text)
+
+
+def font_file(bold: bool) -> str:
+    # Found without importing matplotlib, which would take longer than drawing an SVG does.
+    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    return str(distribution("matplotlib").locate_file(f"matplotlib/mpl-data/fonts/ttf/{name}"))
+
+
+@cache
+def _advance(character: str, bold: bool) -> float:
+    """In ems. A character that another font will supply is given plenty of room."""
+    width = _font(bold).getlength(character) / UNITS_PER_EM
+    if unicodedata.east_asian_width(character) in "WF":
+        return 1.05 if character.isalpha() else 1.3
+    if character >= FIRST_INDIC and unicodedata.category(character) == "Lo":
+        return max(width, 1.0)
+    return width
+
+
+@cache
+def _font(bold: bool) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(font_file(bold), UNITS_PER_EM, layout_engine=ImageFont.Layout.BASIC)

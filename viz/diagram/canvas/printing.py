@@ -1,0 +1,120 @@
+"""A picture as PNG or PDF, painted by matplotlib.
+
+The picture is one artist that talks to the renderer directly. So no style sheet of the user's
+applies, and a `$` in a name never starts a formula.
+"""
+
+import warnings
+from io import BytesIO
+from math import sqrt
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.ft2font import FT2Font
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
+
+from dlfc.viz.diagram.canvas.fonts import FAMILY, font_file
+from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Text
+
+POINTS_PER_INCH = 72
+DOTS_PER_INCH = 200
+MOST_PIXELS = 40_000_000
+LONGEST_SIDE = 30_000  # pixels
+SETTINGS = {
+    "pdf.fonttype": 42,  # TrueType, which can be searched and which publishers ask for
+    "pdf.use14corefonts": False,
+    "savefig.bbox": None,
+    "text.hinting": "no_hinting",  # hinting would change the widths that were measured
+}
+
+
+def printed(picture: Group, file_format: str) -> tuple[bytes, str]:
+    """The file's content, and the characters for which no installed font has a glyph."""
+    families, missing = _fonts_for(picture)
+    width, height = (side / POINTS_PER_INCH for side in picture.bounds[2:])
+    dots = min(DOTS_PER_INCH, sqrt(MOST_PIXELS / width / height), LONGEST_SIDE / max(width, height))
+    undated = {"CreationDate": None} if file_format == "pdf" else None
+    content = BytesIO()
+    with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the caller says it once for all
+        figure = Figure(figsize=(width, height), layout="none")
+        figure.add_artist(_Painter(picture, families))
+        figure.savefig(content, format=file_format, dpi=dots, metadata=undated)
+    return content.getvalue(), missing
+
+
+class _Painter(Artist):
+    def __init__(self, picture: Group, families: list[str]) -> None:
+        super().__init__()
+        self.picture, self.families = picture, families
+
+    def draw(self, renderer: RendererBase) -> None:
+        scale = float(renderer.points_to_pixels(1.0))
+        to_page = Affine2D().translate(0, -self.picture.bounds.height).scale(scale, -scale)
+        for shape in self.picture.leaves():
+            if isinstance(shape, Text):
+                self.write(renderer, shape, to_page)
+            else:
+                self.trace(renderer, shape, to_page)
+
+    def trace(self, renderer: RendererBase, outline: Outline, to_page: Affine2D) -> None:
+        pen = renderer.new_gc()
+        pen.set_linewidth(outline.width if outline.stroke else 0)
+        pen.set_foreground(outline.stroke or "none")
+        pen.set_snap(False)
+        if outline.dashed:
+            pen.set_dashes(0, DASHES)
+        fill = to_rgba(outline.fill) if outline.fill else None
+        renderer.draw_path(pen, _path(outline), to_page, fill)
+        pen.restore()
+
+    def write(self, renderer: RendererBase, text: Text, to_page: Affine2D) -> None:
+        weight = "bold" if text.bold else "normal"
+        font = FontProperties(self.families, "normal", "normal", weight, "normal", text.size)
+        x, y = to_page.transform((text.bounds.left, text.baseline))
+        if renderer.flipy():
+            y = renderer.get_canvas_width_height()[1] - y
+        pen = renderer.new_gc()
+        pen.set_foreground(text.color)
+        renderer.draw_text(pen, x, y, text.text, font, angle=0, ismath=False)
+        pen.restore()
+
+
+def _path(outline: Outline) -> Path:
+    segments = list(outline.segments())
+    points = [point for segment in segments for point in segment]
+    codes = [Path.LINETO if len(each) == 1 else Path.CURVE4 for each in segments for _ in each]
+    codes[0] = Path.MOVETO
+    if outline.closed:
+        return Path([*points, points[0]], [*codes, Path.CLOSEPOLY])
+    return Path(points, codes)
+
+
+def _fonts_for(picture: Group) -> tuple[list[str], str]:
+    """DejaVu Sans, then installed families for what it lacks; and what they all lack."""
+    texts = (shape.text for shape in picture.leaves() if isinstance(shape, Text))
+    missing = _lacking(font_file(bold=False), set("".join(texts)))
+    families = [FAMILY]
+    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.fname):
+        if not missing:
+            break
+        if font.name.startswith("Last Resort"):  # its glyphs only name a script
+            continue
+        if (rest := _lacking(font.fname, missing)) != missing:
+            families.append(font.name)
+            missing = rest
+    return families, "".join(sorted(missing))
+
+
+def _lacking(font_path: str, characters: set[str]) -> set[str]:
+    try:
+        font = FT2Font(font_path)
+    except (OSError, RuntimeError):  # removed since matplotlib made its list, or damaged
+        return characters
+    return {character for character in characters if not font.get_char_index(ord(character))}

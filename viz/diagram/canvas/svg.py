@@ -1,0 +1,73 @@
+"""A picture as SVG. Text stays text, and the XML library escapes it."""
+
+import json
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from dlfc.viz.diagram.canvas.fonts import FAMILY
+from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Shape, Text
+
+
+def svg_text(picture: Group, title: str) -> str:
+    width, height = _number(picture.bounds.width), _number(picture.bounds.height)
+    root = Element(
+        "svg",
+        {
+            "xmlns": "http://www.w3.org/2000/svg",
+            "width": f"{width}pt",
+            "height": f"{height}pt",
+            "viewBox": f"0 0 {width} {height}",
+            "role": "img",
+            "font-family": f"'{FAMILY}', Verdana, Helvetica, Arial, sans-serif",
+            "text-rendering": "geometricPrecision",
+            "stroke-linejoin": "round",
+        },
+    )
+    SubElement(root, "title").text = title
+    _add(root, picture)
+    indent(root, space="")
+    return tostring(root, encoding="unicode") + "\n"
+
+
+def _add(parent: Element, shape: Shape) -> None:
+    if isinstance(shape, Text):
+        SubElement(parent, "text", _text_attributes(shape)).text = shape.text
+    elif isinstance(shape, Outline):
+        SubElement(parent, "path", _path_attributes(shape))
+    else:
+        if shape.role:
+            parent = SubElement(parent, "g", {"class": shape.role})
+        if shape.layers:
+            parent.set("data-layers", json.dumps(shape.layers))
+        for member in shape.members():
+            _add(parent, member)
+
+
+def _text_attributes(text: Text) -> dict[str, str]:
+    attributes = {
+        "x": _number(text.at.x),
+        "y": _number(text.baseline),
+        "font-size": _number(text.size),
+        "fill": text.color,
+    }
+    if text.bold:
+        attributes["font-weight"] = "bold"
+    if text.anchor != "start":
+        attributes["text-anchor"] = text.anchor
+    return attributes
+
+
+def _path_attributes(outline: Outline) -> dict[str, str]:
+    commands = "".join(
+        ("L" if len(points) == 1 else "C") + " ".join(_number(n) for xy in points for n in xy)
+        for points in outline.segments()
+    )
+    attributes = {"d": "M" + commands[1:] + "Z" * outline.closed, "fill": outline.fill or "none"}
+    if outline.stroke:
+        attributes |= {"stroke": outline.stroke, "stroke-width": _number(outline.width)}
+    if outline.dashed:
+        attributes["stroke-dasharray"] = " ".join(map(_number, DASHES))
+    return attributes
+
+
+def _number(value: float) -> str:
+    return f"{value:z.2f}".rstrip("0").removesuffix(".")

@@ -1,0 +1,77 @@
+"""What a layout arranges: drawings with places for wires to meet them.
+
+Every layout is worked out as if values flowed down the page. For a flow to the right, x and y are
+swapped on the way in and swapped back on the way out.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from dlfc.viz.diagram.canvas.shapes import ORIGIN, Box, Group, Point
+
+Direction = Literal["down", "right"]
+
+
+@dataclass(frozen=True)
+class Glyph:
+    drawing: Group
+    bounds: Box
+    inlet: Point
+    outlet: Point  # straight downstream of the inlet
+    sides: tuple[Point, Point]  # where a skip may enter: left and right, or top and bottom
+    arrow: bool = True  # false where a wire goes on inside
+    clings: bool = False  # better not wrapped away from what comes before it
+
+    def moved(self, x: float, y: float) -> "Glyph":
+        return replace(
+            self,
+            drawing=self.drawing.moved(x, y),
+            bounds=self.bounds.moved(x, y),
+            inlet=self.inlet.moved(x, y),
+            outlet=self.outlet.moved(x, y),
+            sides=(self.sides[0].moved(x, y), self.sides[1].moved(x, y)),
+        )
+
+
+# Where a wire enters or leaves a frame or a column.
+PORT = Glyph(Group(()), Box(0, 0, 0, 0), ORIGIN, ORIGIN, (ORIGIN, ORIGIN), arrow=False)
+
+
+@dataclass(frozen=True)
+class Node:
+    """One of a list in which each comes after its sources."""
+
+    glyph: Glyph
+    sources: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Flow:
+    direction: Direction
+    color: str  # of the wires
+    gap: float = 15  # between a glyph and the next
+    one_sided: bool = False  # all skips pass on the left, or overhead
+
+    def point(self, x: float, y: float) -> Point:
+        """From the page to the layout, or back."""
+        return Point(x, y) if self.direction == "down" else Point(y, x)
+
+    def turned(self, glyph: Glyph) -> Glyph:
+        """The glyph's measures in the layout's terms. Its drawing stays as it is."""
+        box = glyph.bounds
+        return replace(
+            glyph,
+            bounds=Box(*self.point(box.left, box.top), *self.point(box.right, box.bottom)),
+            inlet=self.point(*glyph.inlet),
+            outlet=self.point(*glyph.outlet),
+            sides=(self.point(*glyph.sides[0]), self.point(*glyph.sides[1])),
+        )
+
+    def boxed(self, drawing: Group, body: Box) -> Glyph:
+        """A glyph whose wires meet the middles of the sides of `body`."""
+        x, y = body.centre
+        top, bottom = Point(x, body.top), Point(x, body.bottom)
+        left, right = Point(body.left, y), Point(body.right, y)
+        if self.direction == "down":
+            return Glyph(drawing, drawing.bounds, top, bottom, (left, right))
+        return Glyph(drawing, drawing.bounds, left, right, (top, bottom))

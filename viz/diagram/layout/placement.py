@@ -1,0 +1,117 @@
+"""Giving each node a row, and a place across it.
+
+A general graph layout shuffles nodes to save crossings, and bends the main path to do so. A network
+reads best with a straight trunk, and with the operands of a merge side by side in their order.
+"""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from dlfc.viz.diagram.layout.glyph import PORT, Node
+
+BRANCH_GAP = 18
+
+
+def rows_of(nodes: Sequence[Node]) -> list[int]:
+    """Each node as early as its sources allow, but an input just before its first reader."""
+    has_entry = nodes[0].glyph is PORT
+    rows: list[int] = []
+    for node in nodes:
+        first_row = int(has_entry and bool(rows))
+        rows.append(max((rows[source] + 1 for source in node.sources), default=first_row))
+    if len(nodes) > 1 and nodes[-1].glyph is PORT:
+        rows[-1] = max(rows[:-1]) + 1
+    first_read: dict[int, int] = {}
+    for node, row in zip(nodes, rows, strict=True):
+        for source in node.sources:
+            first_read[source] = min(row, first_read.get(source, row))
+    for index, row in first_read.items():
+        if not nodes[index].sources and nodes[index].glyph is not PORT:
+            rows[index] = row - 1
+    return rows
+
+
+def main_sources(nodes: Sequence[Node]) -> list[list[int]]:
+    """For each node, its sources without the skips: those that also reach it through another."""
+    ancestors: list[int] = []  # sets, as the bits of an integer
+    found = []
+    for node in nodes:
+        indirect = 0
+        for source in node.sources:
+            indirect |= ancestors[source]
+        found.append([source for source in node.sources if not indirect >> source & 1])
+        ancestors.append(indirect | sum(1 << source for source in set(node.sources)))
+    return found
+
+
+class Placement:
+    """`axes[i]` is where node i's inlet lies across the flow."""
+
+    def __init__(self, nodes: Sequence[Node], rows: list[int]) -> None:
+        self.nodes, self.rows = nodes, rows
+        self.sources = main_sources(nodes)
+        self.axes: dict[int, float] = {}
+        # What each row holds so far, from left to right: nodes, and wires that pass through.
+        self.taken: list[list[tuple[float, float]]] = [[] for _ in range(max(rows) + 1)]
+        ends = sorted(range(len(nodes)), key=lambda index: -rows[index])
+        self._place_tree(ends[0], side=1)
+        self._centre_forks()
+        for end in ends:
+            if end not in self.axes:
+                self._place_tree(end, self._nearer_side(end))
+
+    def _place_tree(self, end: int, side: int) -> None:
+        """A chain that leads to `end`, then the branches that join it, the earliest innermost."""
+        pending = [(end, self.rows[end])]
+        while pending:
+            last, last_row = pending.pop()
+            if last in self.axes:
+                continue
+            chain = self._chain(last)
+            self._place_chain(chain, last_row, side)
+            for index in chain:
+                branches = reversed(self.sources[index])
+                pending.extend((branch, self.rows[index] - 1) for branch in branches)
+
+    def _chain(self, last: int) -> list[int]:
+        """Upstream from a node, along first operands, for as long as they have no place yet."""
+        chain = [last]
+        while free := [source for source in self.sources[chain[-1]] if source not in self.axes]:
+            chain.append(free[0])
+        return chain
+
+    def _place_chain(self, chain: list[int], last_row: int, side: int) -> None:
+        reach = dict.fromkeys(range(self.rows[chain[-1]], last_row + 1), (0.0, 0.0))
+        for index in chain:
+            glyph = self.nodes[index].glyph
+            box = glyph.bounds.moved(-glyph.inlet.x, 0)
+            reach[self.rows[index]] = box.left, box.right
+        shared = [(self.taken[row], extent) for row, extent in reach.items() if self.taken[row]]
+        if side > 0:
+            axis = max((row[-1][1] + BRANCH_GAP - left for row, (left, _) in shared), default=0)
+        else:
+            axis = min((row[0][0] - BRANCH_GAP - right for row, (_, right) in shared), default=0)
+        if side < 0 and (sources := self.sources[chain[-1]]):
+            # Clear of the wire that goes on from its source.
+            axis = min(axis, self.axes[sources[0]] - BRANCH_GAP - reach[min(reach)][1])
+        self.axes |= dict.fromkeys(chain, axis)
+        for row, (left, right) in reach.items():
+            self.taken[row].insert(len(self.taken[row]) * (side > 0), (axis + left, axis + right))
+
+    def _centre_forks(self) -> None:
+        """Spread many branches, or several inputs, to both sides. One shortcut stays aside."""
+        for is_fork, run in groupby(enumerate(self.taken), key=lambda row: len(row[1]) > 1):
+            rows = dict(run)
+            if not is_fork or (max(map(len, rows.values())) == 2 and 0 not in rows):
+                continue
+            inside = [index for index in self.axes if self.rows[index] in rows]
+            shift = max(self.axes[index] for index in inside) / 2
+            for index in inside:
+                self.axes[index] -= shift
+            for row, extents in rows.items():
+                self.taken[row] = [(left - shift, right - shift) for left, right in extents]
+
+    def _nearer_side(self, end: int) -> int:
+        """A loose end, such as a second output, goes on the side of what it hangs from."""
+        sources = self.sources[self._chain(end)[-1]]
+        return -1 if sources and self.axes[sources[0]] < 0 else 1

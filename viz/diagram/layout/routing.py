@@ -1,0 +1,181 @@
+"""Right-angled wires between placed nodes.
+
+A wire runs sideways only in the channel between two rows, and past a row only where that is free.
+A skip gets a lane outside all that it passes. Short skips get theirs first, so that skips nest.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dlfc.viz.diagram.canvas.shapes import Point, Shape, group, wire
+from dlfc.viz.diagram.layout.glyph import PORT, Flow, Glyph, Node
+from dlfc.viz.diagram.layout.placement import Placement, rows_of
+
+LANE_GAP = 11
+LEVEL_GAP = 8  # between sideways wires in one channel
+LEFT, RIGHT = 0, 1
+
+
+@dataclass
+class _Route:
+    source: int
+    target: int
+    x: float  # where it passes the rows between the two
+    side: int | None = None  # where it enters the target, if not at the inlet
+
+
+def arranged(nodes: Sequence[Node], flow: Flow) -> tuple[list[Glyph], list[Shape]]:
+    """Each node's glyph in its place on the page, and the wires."""
+    router = _Router(nodes, flow)
+    offsets = [router.offset(index) for index in range(len(nodes))]
+    glyphs = [n.glyph.moved(*flow.point(*at)) for n, at in zip(nodes, offsets, strict=True)]
+    return glyphs, [shape for route in router.routes for shape in router.drawn(route)]
+
+
+class _Router:
+    def __init__(self, nodes: Sequence[Node], flow: Flow) -> None:
+        self.flow = flow
+        self.rows = rows_of(nodes)
+        self.nodes = [Node(flow.turned(node.glyph), node.sources) for node in nodes]
+        self.axes = Placement(self.nodes, self.rows).axes
+        self.members: list[list[int]] = [[] for _ in range(max(self.rows) + 1)]
+        # For each row, what is in the way: from, to, and the node whose box or wire it is.
+        self.blocked: list[list[tuple[float, float, int]]] = [[] for _ in self.members]
+        for index, row in enumerate(self.rows):
+            self.members[row].append(index)
+            self.blocked[row].append((*self.extent(index), index))
+        self.routes = self.planned()
+        self.levels = self.channel_levels()
+        self.tops, self.bottoms = self.row_positions(has_exit=nodes[-1].glyph is PORT)
+
+    def extent(self, index: int) -> tuple[float, float]:
+        glyph = self.nodes[index].glyph
+        shift = self.axes[index] - glyph.inlet.x
+        return glyph.bounds.left + shift, glyph.bounds.right + shift
+
+    def planned(self) -> list[_Route]:
+        routes = [
+            _Route(source, target, self.axes[source])
+            for target, node in enumerate(self.nodes)
+            for source in node.sources
+        ]
+        skips: dict[tuple[int, int], list[_Route]] = defaultdict(list)
+        for route in routes:
+            passed = self.blocked[self.rows[route.source] + 1 : self.rows[route.target]]
+            if all(self.is_free(row, route.x, route.x, route.source) for row in passed):
+                for row in passed:
+                    row.append((route.x, route.x, route.source))
+            else:
+                skips[route.source, self.lane_side(route)].append(route)
+        for (_, side), shared in sorted(skips.items(), key=lambda each: len(self.span(each[1]))):
+            self.add_lane(shared, side)
+        for route in routes:
+            route.side = self.entry_side(route)
+        return routes
+
+    @staticmethod
+    def is_free(row: list[tuple[float, float, int]], start: float, end: float, own: int) -> bool:
+        return all(by == own or right + 4 < start or end < left - 4 for left, right, by in row)
+
+    def lane_side(self, route: _Route) -> int:
+        """An operand that comes before the main one passes on its left, which keeps their order."""
+        sources = self.nodes[route.target].sources
+        main = max(sources, key=lambda source: self.rows[source])
+        is_before = sources.index(route.source) < sources.index(main)
+        return LEFT if is_before or self.flow.one_sided else RIGHT
+
+    def span(self, routes: list[_Route]) -> range:
+        last = max(self.rows[route.target] for route in routes)
+        return range(self.rows[routes[0].source] + 1, last + 1)
+
+    def add_lane(self, routes: list[_Route], side: int) -> None:
+        """One lane carries a value to all its readers on that side."""
+        rows = [self.blocked[row] for row in self.span(routes)]
+        edges = [extent[side] for row in rows for extent in row]
+        x = min(edges) - LANE_GAP if side == LEFT else max(edges) + LANE_GAP
+        for row in rows:
+            row.append((x, x, routes[0].source))
+        for route in routes:
+            route.x = x
+
+    def entry_side(self, route: _Route) -> int | None:
+        """A merge takes a wire from the side where the way is clear, and it has no rival."""
+        node, row = self.nodes[route.target], self.rows[route.target]
+        side = LEFT if route.x < self.axes[route.target] else RIGHT
+        port = node.glyph.sides[side].x - node.glyph.inlet.x + self.axes[route.target]
+        clearance = port - route.x if side == LEFT else route.x - port
+        is_lane = route.x != self.axes[route.source]
+        if len(node.sources) < 2 or clearance < LANE_GAP - 1:
+            return None
+        if not is_lane and (len(node.sources) > 2 or self.flow.one_sided):
+            return None
+        boxes = [(*self.extent(index), index) for index in self.members[row]]
+        start, end = sorted((port, route.x))
+        return side if self.is_free(boxes, start, end, route.target) else None
+
+    def turns(self, route: _Route) -> list[tuple[int, int, float, float]]:
+        """Each sideways run: the row above it, the node whose bus it joins, from x and to x."""
+        start, end = self.axes[route.source], self.axes[route.target]
+        found = []
+        if abs(start - route.x) > 0.01:
+            found.append((self.rows[route.source], route.source, start, route.x))
+        if route.side is None and abs(route.x - end) > 0.01:
+            row = self.rows[route.target] - 1
+            bus = route.source if self.fan_out[route.source, row] > 1 else route.target
+            found.append((row, bus, route.x, end))
+        return found
+
+    def channel_levels(self) -> list[dict[int, int]]:
+        """For each channel, the level of each bus. Buses share one unless they would touch."""
+        self.fan_out = Counter((r.source, self.rows[r.target] - 1) for r in self.routes)
+        buses: list[dict[int, list[float]]] = [defaultdict(list) for _ in self.members]
+        for route in self.routes:
+            for row, bus, start, end in self.turns(route):
+                buses[row][bus] += [start, end]
+        return [self.levels_in(channel) for channel in buses]
+
+    def levels_in(self, channel: dict[int, list[float]]) -> dict[int, int]:
+        levels: dict[int, int] = {}
+        runs: list[tuple[float, float, int]] = []
+        for bus in sorted(channel, key=lambda bus: (self.rows[bus], bus)):  # forks above joins
+            start, end = min(channel[bus]), max(channel[bus])
+            touched = (level for left, right, level in runs if left <= end and start <= right)
+            levels[bus] = max(touched, default=-1) + 1
+            runs.append((start, end, levels[bus]))
+        return levels
+
+    def row_positions(self, has_exit: bool) -> tuple[list[float], list[float]]:
+        tops, bottoms, y = [], [], 0.0
+        for members, levels in zip(self.members, self.levels, strict=True):
+            if has_exit and members is self.members[-1]:
+                y -= self.flow.gap / 3  # no arrowhead needs room there
+            tops.append(y)
+            y += max((self.nodes[index].glyph.bounds.height for index in members), default=0)
+            bottoms.append(y)
+            y += self.flow.gap + LEVEL_GAP * (max(levels.values(), default=-1) + 1)
+        return tops, bottoms
+
+    def offset(self, index: int) -> Point:
+        glyph, row = self.nodes[index].glyph, self.rows[index]
+        middle = (self.tops[row] + self.bottoms[row]) / 2
+        return Point(self.axes[index] - glyph.inlet.x, middle - glyph.bounds.centre.y)
+
+    def drawn(self, route: _Route) -> list[Shape]:
+        target = self.nodes[route.target].glyph
+        points = [self.nodes[route.source].glyph.outlet.moved(*self.offset(route.source))]
+        for row, bus, start, end in self.turns(route):
+            y = self.bottoms[row] + LEVEL_GAP * (self.levels[row][bus] + 1)
+            points += [Point(start, y), Point(end, y)]
+        port = target.inlet if route.side is None else target.sides[route.side]
+        port = port.moved(*self.offset(route.target))
+        points += [Point(points[-1].x, port.y), port]
+        return [wire([self.flow.point(*point) for point in points], self.flow.color, target.arrow)]
+
+
+def enclosed(nodes: Sequence[Node], flow: Flow) -> Glyph:
+    """The arranged nodes as one glyph, from the first one's inlet to the last one's outlet."""
+    glyphs, wires = arranged(nodes, flow)
+    drawing = group([*wires, *(glyph.drawing for glyph in glyphs if glyph.drawing.shapes)])
+    first, last = glyphs[0], glyphs[-1]
+    return Glyph(drawing, drawing.bounds, first.inlet, last.outlet, first.sides, arrow=False)

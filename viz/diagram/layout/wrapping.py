@@ -1,0 +1,119 @@
+"""Wrapping a long network into columns, as text wraps into lines.
+
+One wire leads from the foot of each column to the head of the next. Any other value that crosses
+ends in a numbered tag, and starts again from a tag with that number.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from math import sqrt
+
+from dlfc.viz.diagram.canvas.shapes import Group, Shape, group, wire
+from dlfc.viz.diagram.layout.glyph import PORT, Flow, Glyph, Node
+from dlfc.viz.diagram.layout.placement import rows_of
+from dlfc.viz.diagram.layout.routing import enclosed
+
+GUTTER = 36
+PAGE_ASPECT = sqrt(2)
+TAG_COST = 260  # a cut may move this many points to save one pair of tags
+CLING_COST = 45
+
+
+def wrappings(
+    nodes: Sequence[Node], flow: Flow, tag: Callable[[int], Glyph]
+) -> Iterator[tuple[Group, int]]:
+    """The layouts worth comparing, each with its untidiness: the number of wraps and tags."""
+    whole = enclosed(nodes, flow)
+    yield whole.drawing, 0
+    breadth, length = flow.point(whole.bounds.width, whole.bounds.height)
+    aspect = PAGE_ASPECT if flow.direction == "down" else 1 / PAGE_ASPECT
+    ideal = round(sqrt(length * aspect / (breadth + GUTTER)))
+    wrapper = _Wrapper(nodes, flow, tag)
+    for count in range(max(2, ideal - 1), min(ideal + 2, len(wrapper.starts) // 2) + 1):
+        yield wrapper.wrapped(count)
+
+
+class _Wrapper:
+    def __init__(self, nodes: Sequence[Node], flow: Flow, tag: Callable[[int], Glyph]) -> None:
+        self.nodes, self.flow, self.tag = nodes, flow, tag
+        self.rows = rows_of(nodes)
+        lengths = [0.0] * (max(self.rows) + 1)
+        self.last_read: dict[int, int] = {}
+        self.costs = [0.0] * len(lengths)  # of a cut just before each row
+        for node, row in zip(nodes, self.rows, strict=True):
+            lengths[row] = max(lengths[row], flow.turned(node.glyph).bounds.height + flow.gap)
+            self.costs[row] += CLING_COST * node.glyph.clings
+            for source in node.sources:
+                self.last_read[source] = max(row, self.last_read.get(source, row))
+        for source, last in self.last_read.items():
+            for row in range(self.rows[source] + 1, last + 1):
+                self.costs[row] += TAG_COST
+        *self.starts, self.length = accumulate(lengths, initial=0.0)
+
+    def cuts(self, count: int) -> list[int]:
+        """The first row of each column: near an even share, where little crosses."""
+        cuts = [0]
+        for remaining in range(count, 1, -1):
+            start = self.starts[cuts[-1]]
+            even = start + (self.length - start) / remaining
+            rows = range(cuts[-1] + 1, len(self.starts) - 1)
+            if rows:
+                cuts.append(min((abs(self.starts[r] - even) + self.costs[r], r) for r in rows)[1])
+        return cuts
+
+    def carried(self, cut: int) -> int | None:
+        """The value that takes the wire across a cut: the last one made before it."""
+        crossing = (s for s, last in self.last_read.items() if self.rows[s] < cut <= last)
+        return max(crossing, key=lambda source: (self.rows[source], source), default=None)
+
+    def wrapped(self, count: int) -> tuple[Group, int]:
+        spans = [range(*pair) for pair in pairwise([*self.cuts(count), len(self.starts)])]
+        tagged = sorted({source for span in spans for source in self.tagged_in(span)})
+        numbers = {source: number for number, source in enumerate(tagged, 1)}
+        columns = [enclosed(self.column(span, numbers), self.flow) for span in spans]
+        linked = [self.carried(span.start) is not None for span in spans]
+        return self.side_by_side(columns, linked), len(spans) - 1 + len(tagged)
+
+    def members(self, span: range) -> list[int]:
+        return [index for index, row in enumerate(self.rows) if row in span]
+
+    def tagged_in(self, span: range) -> list[int]:
+        read = (source for index in self.members(span) for source in self.nodes[index].sources)
+        wired = self.carried(span.start)
+        return [s for s in dict.fromkeys(read) if self.rows[s] < span.start and s != wired]
+
+    def column(self, span: range, numbers: dict[int, int]) -> list[Node]:
+        nodes: list[Node] = []
+        position: dict[int, int] = {}
+        if (entry := self.carried(span.start)) is not None:
+            position[entry] = 0
+            nodes.append(Node(PORT))
+        for source in self.tagged_in(span):
+            position[source] = len(nodes)
+            nodes.append(Node(self.tag(numbers[source])))
+        for index in self.members(span):
+            position[index] = len(nodes)
+            node = self.nodes[index]
+            nodes.append(Node(node.glyph, tuple(position[source] for source in node.sources)))
+            if index in numbers:
+                nodes.append(Node(self.tag(numbers[index]), (position[index],)))
+        if (onward := self.carried(span.stop)) is not None:
+            nodes.append(Node(PORT, (position[onward],)))
+        return nodes
+
+    def side_by_side(self, columns: list[Glyph], linked: list[bool]) -> Group:
+        flow = self.flow
+        shapes: list[Shape] = []
+        previous, x = PORT, 0.0
+        for column, is_linked in zip(columns, linked, strict=True):
+            box = flow.turned(column).bounds
+            # The first column has no wire above it, yet its head should be level with the others.
+            column = column.moved(*flow.point(x - box.left, flow.gap * (not is_linked) - box.top))
+            shapes.append(column.drawing)
+            if is_linked:
+                start, end = flow.turned(previous).outlet, flow.turned(column).inlet
+                middle, foot, head = x - GUTTER / 2, start.y + 8, end.y - 8
+                way = [start, (start.x, foot), (middle, foot), (middle, head), (end.x, head), end]
+                shapes.append(wire([flow.point(*point) for point in way], flow.color, arrow=False))
+            previous, x = column, x + box.width + GUTTER
+        return group(shapes)

@@ -1,0 +1,1 @@
+"""What a diagram shows: one view of the network, which every style reads."""

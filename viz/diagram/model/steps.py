@@ -1,0 +1,190 @@
+"""The network as a flat list of steps: its layers as written, or the nodes of a graph."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from dlfc.compiler import ops
+from dlfc.compiler.ir import Graph, Node, Op, Shape
+from dlfc.compiler.notation import shorten, times
+from dlfc.compiler.ops.describe import op_title
+from dlfc.compiler.program import Category, Layer, Program, Scope
+
+OUTPUT = "output"
+RIDERS = (Category.NORMALIZATION, Category.ACTIVATION, Category.DROPOUT, Category.SCALING)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    name: str
+    kind: str  # `conv`; or `output`, for the step that marks a result
+    category: Category
+    shape: Shape
+    sources: tuple[int, ...]  # positions in the list of steps, in operand order
+    layers: tuple[str, ...] = ()  # the full names of the layers that it stands for
+    scopes: tuple[Scope, ...] = ()  # the scopes around it, outermost first
+    title: str = ""  # `conv 3×3, 64`
+    details: tuple[str, ...] = ()  # `stride 2`
+    call: str = ""  # steps with equal calls do the same to equal inputs
+    kernel: Shape = ()
+    weight: Shape = ()  # of the matrix or the filters
+    weight_name: str = ""
+    params: int = 0
+    macs: int = 0
+    shares: str | None = None  # the layer whose weights it uses again
+    rides: bool = False  # whether it may be drawn on the step before it
+    is_node: bool = False  # of a graph: it may stand for several layers, or for a part of one
+
+
+def source_steps(program: Program) -> list[Step]:
+    scopes = _scopes_by_layer(program)
+    position = {layer: index for index, layer in enumerate(program.layers.values())}
+    steps = [_layer_step(layer, position, scopes[layer.name]) for layer in position]
+    return steps + _outputs({name: position[out] for name, out in program.outputs.items()}, steps)
+
+
+def graph_steps(program: Program, graph: Graph) -> list[Step]:
+    """The nodes that work on the batch. The others only prepare weights for them."""
+    scopes = _scopes_by_layer(program)
+    position = {node: index for index, node in enumerate(n for n in graph.nodes if n.batched)}
+    counted: set[Node] = set()
+    steps = []
+    for node in position:
+        main = max((program.layers[name] for name in node.origin.layers), key=_importance)
+        stored = (program.weights[name] for name in _new_weights(node, counted))
+        params = sum(weight.size for weight in stored if weight.trainable)
+        steps.append(_node_step(node, main, params, position, scopes[main.name]))
+    return steps + _outputs({name: position[out] for name, out in graph.outputs.items()}, steps)
+
+
+def _layer_step(layer: Layer, position: Mapping[Layer, int], scopes: tuple[Scope, ...]) -> Step:
+    op = layer.result.op
+    is_input = layer.category is Category.INPUT
+    is_linear = layer.category in (Category.CONVOLUTION, Category.DENSE)
+    return Step(
+        name=layer.name,
+        kind=layer.kind,
+        category=layer.category,
+        shape=layer.shape,
+        sources=tuple(position[source] for source in layer.sources),
+        layers=(layer.name,),
+        scopes=scopes,
+        title=layer.name if is_input else _title(layer.kind, op, layer.shape),
+        details=_details(op, [source.shape for source in layer.sources]),
+        call=layer.call,
+        kernel=_kernel(op),
+        weight=layer.weights[0].shape if is_linear else (),
+        weight_name=layer.weights[0].name if is_linear else "",
+        params=layer.params,
+        macs=layer.macs,
+        shares=layer.shares,
+        rides=layer.category in RIDERS or layer.kind == "identity",
+    )
+
+
+def _node_step(
+    node: Node, main: Layer, params: int, position: Mapping[Node, int], scopes: tuple[Scope, ...]
+) -> Step:
+    head = node.op.ops[0] if isinstance(node.op, ops.Fused) else node.op
+    operands = [source for source in node.inputs if source.batched]
+    is_copy = isinstance(head, ops.Relayout)  # it takes its origin from the layer that needs it
+    is_linear = isinstance(head, ops.Linear)
+    title = _title(op_title(node.op).replace("+", " + "), node.op, node.shape)
+    details = _details(head, [source.shape for source in operands])
+    if isinstance(node.op, ops.Fused) and _kernel(head):
+        details = (f"kernel {times(_kernel(head))}", *details)
+    return Step(
+        name=main.name,
+        kind=head.name,
+        category=Category.SHAPE if is_copy else main.category,
+        shape=node.shape,
+        sources=tuple(position[source] for source in operands),
+        layers=node.origin.layers,
+        scopes=scopes,
+        title=main.name if isinstance(head, ops.Input) else title,
+        details=details,
+        call=repr(node.op),
+        kernel=_kernel(head),
+        weight=node.inputs[1].shape if is_linear else (),
+        params=params,
+        macs=node.macs,
+        shares=main.shares if is_linear and not params else None,
+        is_node=True,
+    )
+
+
+def _importance(layer: Layer) -> tuple[int, bool]:
+    return layer.macs, layer.category not in RIDERS
+
+
+def _new_weights(node: Node, counted: set[Node]) -> Iterator[str]:
+    """The stored weights behind a node that no node before it has used."""
+    pending = list(node.inputs)
+    while pending:
+        source = pending.pop()
+        if not source.batched and source not in counted:
+            counted.add(source)
+            pending.extend(source.inputs)
+            if isinstance(source.op, ops.Weight):
+                yield source.op.key
+
+
+def _outputs(results: Mapping[str, int], steps: list[Step]) -> list[Step]:
+    return [
+        Step(name, OUTPUT, Category.INPUT, steps[index].shape, (index,), title=name, call=name)
+        for name, index in results.items()
+    ]
+
+
+def _scopes_by_layer(program: Program) -> dict[str, tuple[Scope, ...]]:
+    found = {}
+    pending: list[tuple[Scope, tuple[Scope, ...]]] = [(program.root, ())]
+    while pending:
+        scope, path = pending.pop()
+        for child in scope.children:
+            if isinstance(child, Layer):
+                found[child.name] = path
+            else:
+                pending.append((child, (*path, child)))
+    return found
+
+
+def _kernel(op: Op) -> Shape:
+    return op.window.kernel if isinstance(op, ops.Conv | ops.ConvTranspose | ops.Pool) else ()
+
+
+def _title(kind: str, op: Op, shape: Shape) -> str:
+    match op:
+        case ops.Conv() | ops.ConvTranspose():
+            return f"{kind} {times(op.window.kernel)}, {shape[0]}"
+        case ops.Pool():
+            return f"{kind} {times(op.window.kernel)}"
+        case ops.Dense():
+            return f"{kind} {shape[-1]}"
+        case ops.Dropout():
+            return f"{kind} {op.rate:g}"
+        case ops.Upsample():
+            return f"{kind} {times(op.scale)}"
+    return kind
+
+
+def _details(op: Op, operands: list[Shape]) -> tuple[str, ...]:
+    """The settings that differ from what a reader would assume."""
+    if isinstance(op, ops.Concat):
+        return (shorten(" + ".join(str(shape[0]) for shape in operands[:20]), 32),)
+    if isinstance(op, ops.Relayout):
+        return (op.layout.value,)
+    if not isinstance(op, ops.Conv | ops.ConvTranspose | ops.Pool):
+        return ()
+    window, details = op.window, []
+    ones = (1,) * len(window.axes)
+    if window.stride != (window.kernel if isinstance(op, ops.Pool) else ones):
+        details.append(f"stride {_per_axis(window.stride)}")
+    if window.dilation != ones:
+        details.append(f"dilation {_per_axis(window.dilation)}")
+    if not isinstance(op, ops.Pool) and op.groups > 1:
+        details.append("depthwise" if op.groups == operands[0][0] else f"{op.groups} groups")
+    return tuple(details)
+
+
+def _per_axis(sizes: Shape) -> str:
+    return str(sizes[0]) if len(set(sizes)) == 1 else times(sizes)

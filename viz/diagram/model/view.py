@@ -1,0 +1,151 @@
+"""A view: the parts that are visible at one depth, and which feeds which."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from dlfc.compiler.limits import Limit
+from dlfc.viz.diagram.model.parts import Part, PartMaker
+from dlfc.viz.diagram.model.steps import Step
+from dlfc.viz.diagram.model.tree import part_tree
+
+OUTSIDE = -1  # as a source: the value that enters a frame
+MOST_IN_A_FRAME = 10  # a frame is never wrapped, so it must fit one column
+MOST_ON_A_PAGE = 72  # more parts than this cannot be read, however they are arranged
+ABRIDGED_LENGTHS = (40, 28, 18, 12, 8, 4)
+FEWEST_WORTH_SHOWING = 5
+
+_SHALLOWER = "choose a smaller --depth, or leave it out"
+PARTS = Limit("the boxes of one diagram", 1_000, "1,000", help=_SHALLOWER)
+WIRES = Limit("the arrows of one diagram", 5_000, "5,000", help=_SHALLOWER)
+
+
+@dataclass(frozen=True)
+class Item:
+    part: Part
+    sources: tuple[int, ...]  # positions among the items beside it, in operand order
+    inside: tuple["Item", ...] = ()  # not empty for a frame
+
+    @property
+    def last_inside(self) -> int:
+        """The position of the item that gives a frame's result."""
+        (result,) = (self.part.copies[0] if self.part.copies else self.part).exits
+        return next(index for index, item in enumerate(self.inside) if result in item.part.span)
+
+
+View = tuple[Item, ...]
+
+
+class Viewer:
+    """Makes the views of one network."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.maker = PartMaker(steps)
+
+    @cached_property
+    def tree(self) -> list[Part]:
+        return part_tree(self.maker)
+
+    def choices(self, depth: int | None, open_repeats: bool) -> Iterator[tuple[list[Part], int]]:
+        """What could be shown, as parts and a depth, from the most detailed to the least."""
+        if depth is not None:
+            parts = list(islice(visible(self.tree, depth, open_repeats), PARTS.most + 1))
+            PARTS.check(len(parts))
+            WIRES.check(sum(len(part.entries) for part in parts))
+            yield self.tree, depth
+            return
+        counts = self._counts_by_depth(open_repeats)
+        for each in reversed(range(len(counts))):
+            if counts[each] < FEWEST_WORTH_SHOWING and each + 1 < len(counts):
+                yield from self._abridged(each + 1)
+            if counts[each] <= MOST_ON_A_PAGE and counts[each] not in counts[each + 1 :]:
+                yield self.tree, each
+        yield from self._abridged(0)
+
+    def _counts_by_depth(self, open_repeats: bool) -> list[int]:
+        """How many parts show at each depth, until all are open or they are too many."""
+        counts: list[int] = []
+        while True:
+            parts = list(islice(visible(self.tree, len(counts), open_repeats), MOST_ON_A_PAGE + 1))
+            counts.append(len(parts))
+            can_open = any(part.children and (open_repeats or not part.copies) for part in parts)
+            if len(parts) > MOST_ON_A_PAGE or not can_open:
+                return counts
+
+    def _abridged(self, depth: int) -> Iterator[tuple[list[Part], int]]:
+        """The first parts and the last, with one closed part for all between."""
+        parts = list(visible(self.tree, depth, open_repeats=False))
+        for length in ABRIDGED_LENGTHS:
+            if len(parts) > length + 1:
+                end = length // 2
+                yield [*parts[:end], self.maker.joined(parts[end:-end]), *parts[-end:]], -1
+
+
+def visible(parts: Sequence[Part], depth: int, open_repeats: bool) -> Iterator[Part]:
+    """The layers and the closed scopes. An open repeat shows its first copy."""
+    pending = list(reversed(parts))
+    while pending:
+        part = pending.pop()
+        if _is_open(part, depth) and (open_repeats or not part.copies):
+            pending.extend(reversed(part.children))
+        else:
+            yield part
+
+
+def flat_view(parts: Sequence[Part], depth: int) -> View:
+    """Without frames. Repeated scopes stay closed, since only a frame could say ×N for them."""
+    return _connected([(part, ()) for part in visible(parts, depth, open_repeats=False)])
+
+
+def framed_view(parts: Sequence[Part], depth: int) -> View:
+    return _connected(_framed(parts, depth, frozenset()))
+
+
+def walk(view: View) -> Iterator[Item]:
+    """Every item, the frames and all inside them."""
+    for item in view:
+        yield item
+        yield from walk(item.inside)
+
+
+def block_name(part: Part) -> str:
+    """`Basic` for `Basic(64)`; empty for anything but a block."""
+    return part.scope.call.partition("(")[0] if part.scope and part.scope.kind == "block" else ""
+
+
+def has_one_way_through(part: Part) -> bool:
+    return len(part.entries) == len(part.exits) == 1
+
+
+def _is_open(part: Part, depth: int) -> bool:
+    return bool(part.children) and part.level < depth
+
+
+def _framed(parts: Sequence[Part], depth: int, callers: frozenset[str]) -> list[tuple[Part, View]]:
+    """Open scopes become frames where that helps. The others just spill their parts."""
+    found: list[tuple[Part, View]] = []
+    for part in parts:
+        if not _is_open(part, depth):
+            found.append((part, ()))
+            continue
+        name = block_name(part)
+        inner = _framed(part.children, depth, callers | {name})
+        is_recursive = bool(name) and name in callers
+        is_small = len(inner) <= MOST_IN_A_FRAME and not any(inside for _, inside in inner)
+        if part.copies or (is_small and has_one_way_through(part) and not is_recursive):
+            found.append((part, _connected(inner)))
+        else:
+            found.extend(inner)
+    return found
+
+
+def _connected(parts: Sequence[tuple[Part, View]]) -> View:
+    starts = [part.span.start for part, _ in parts]
+
+    def sources(part: Part) -> tuple[int, ...]:
+        # A step before the first part comes out as −1, which is OUTSIDE.
+        return tuple(dict.fromkeys(bisect_right(starts, entry) - 1 for entry in part.entries))
+
+    return tuple(Item(part, sources(part), inside) for part, inside in parts)

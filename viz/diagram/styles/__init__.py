@@ -1,0 +1,1 @@
+"""The styles: each turns the view of a network into outlines and text."""

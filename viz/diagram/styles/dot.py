@@ -1,0 +1,74 @@
+"""A view in Graphviz's language, for those who want to lay it out or restyle it themselves."""
+
+from itertools import count
+
+import graphviz
+
+from dlfc.viz.diagram.canvas.fonts import FAMILY
+from dlfc.viz.diagram.model import wording
+from dlfc.viz.diagram.model.parts import Part
+from dlfc.viz.diagram.model.view import OUTSIDE, View, walk
+from dlfc.viz.diagram.styles.page import Brief
+from dlfc.viz.theme import ink_on
+
+
+def dot_text(view: View, brief: Brief) -> str:
+    theme = brief.theme
+    palette = brief.palette(item.part for item in walk(view) if not item.inside)
+    font = {"fontname": FAMILY, "fontsize": "10", "fontcolor": theme.ink}
+    root = graphviz.Digraph(
+        node_attr={**font, "shape": "box", "color": theme.wire, "ordering": "in"},
+        edge_attr={"color": theme.wire, "arrowsize": "0.7"},
+    )
+    rankdir = "TB" if brief.direction == "down" else "LR"
+    root.attr(label=_label([brief.name, brief.totals]), labelloc="t", rankdir=rankdir, **font)
+    root.attr(bgcolor=theme.paper, ranksep="0.3")
+    numbers = count(1)
+
+    def add(graph: graphviz.Digraph, items: View, entry: str) -> dict[int, str]:
+        """Returns the node that gives each item's result. Names of the user's are only labels."""
+        results = {OUTSIDE: entry}
+        for index, item in enumerate(items):
+            name, label = (
+                f"n{next(numbers)}",
+                _label([*_lines(item.part), palette.share(item.part)]),
+            )
+            if item.inside:
+                with graph.subgraph(name=f"cluster_{name}") as cluster:
+                    cluster.attr(
+                        label=label, style="rounded", bgcolor=theme.panel, color=theme.rule
+                    )
+                    inner = add(cluster, item.inside, results[item.sources[0]])
+                results[index] = inner[item.last_inside]
+                continue
+            fill = palette.part(item.part)
+            style = "rounded,filled" + ",dashed" * bool(item.part.shares)
+            graph.node(name, label, style=style, fillcolor=fill, fontcolor=ink_on(fill))
+            edges.extend((results[source], name) for source in item.sources)
+            results[index] = name
+        return results
+
+    edges: list[tuple[str, str]] = []
+    add(root, view, entry="")
+    root.edges(edges)  # outside every cluster, or a cluster would claim their other ends
+    return str(root.source)
+
+
+def _lines(part: Part) -> list[str]:
+    count = wording.params(part.params) if part.params else wording.sharing(part)
+    is_layer = not part.children
+    layers = part.lead.layers if is_layer and part.lead.is_node else ()
+    return [
+        wording.heading(part),
+        wording.plain(" + ".join(layers), 120) or wording.subtitle(part),
+        ", ".join(part.lead.details) if is_layer else "",
+        ", ".join(wording.rider(rider, with_count=False) for rider in part.riders),
+        f"{wording.each_copy(part)} = {count}" if part.copies and part.params else count,
+        wording.shape(part),
+    ]
+
+
+def _label(lines: list[str]) -> str:
+    """Graphviz reads backslashes, `&lt;` and `<…>` as markup unless they are escaped."""
+    escaped = (graphviz.escape(line.replace("&", "&amp;")) for line in lines if line)
+    return str(graphviz.nohtml("\\n".join(escaped)))

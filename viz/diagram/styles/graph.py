@@ -1,0 +1,114 @@
+"""The `graph` style: a card for each layer, a frame for each block, and wires between them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from dlfc.viz.diagram.canvas.fonts import NORMAL
+from dlfc.viz.diagram.canvas.shapes import Group, Point, Text, beside, group, line, stacked
+from dlfc.viz.diagram.layout.glyph import PORT, Flow, Glyph, Node
+from dlfc.viz.diagram.layout.hairpin import hairpin, nested_skips
+from dlfc.viz.diagram.layout.routing import enclosed
+from dlfc.viz.diagram.layout.wrapping import wrappings
+from dlfc.viz.diagram.model import wording
+from dlfc.viz.diagram.model.parts import Part
+from dlfc.viz.diagram.model.view import (
+    Item,
+    View,
+    block_name,
+    flat_view,
+    framed_view,
+    has_one_way_through,
+    walk,
+)
+from dlfc.viz.diagram.styles.cards import Cards, tag
+from dlfc.viz.diagram.styles.page import Brief, Page, best, first_legible, titled
+
+MOST_CLOSE_UPS = 2
+LONGEST_CLOSE_UP = 24  # layers
+
+
+def graph_page(brief: Brief) -> Page:
+    choices = brief.viewer.choices(brief.depth, open_repeats=True)
+    return first_legible(page for choice in choices for page in _pages(brief, *choice))
+
+
+def _pages(brief: Brief, parts: Sequence[Part], depth: int) -> Iterator[Page]:
+    """The ways to show these parts, the most telling first."""
+    flat = flat_view(parts, depth)
+    if nested_skips([item.sources for item in flat]):
+        cards = _cards(brief, flat)
+        page = Page(titled(hairpin(_nodes(flat, cards), cards.flow), brief, cards.palette), flat)
+        if page.is_legible:
+            yield page
+    view = framed_view(parts, depth)
+    close_ups = _close_ups(view) if brief.depth is None else []
+    for count in range(len(close_ups), -1, -1):
+        yield best(_wrapped(brief, view, close_ups[:count]))
+
+
+def _cards(brief: Brief, view: View) -> Cards:
+    parts = [item.part for item in walk(view)]
+    palette = brief.palette(item.part for item in walk(view) if not item.inside)
+    lent = frozenset(part.shares for part in parts if part.shares)
+    return Cards(palette, Flow(brief.direction, brief.theme.wire), brief.viewer.maker, lent)
+
+
+def _wrapped(brief: Brief, view: View, close_ups: Sequence[Item]) -> Iterator[Page]:
+    cards = _cards(brief, view)
+    nodes = _nodes(view, cards)
+    panels = [_nodes((item,), cards)[0].glyph.drawing for item in close_ups]
+    for body, untidiness in wrappings(nodes, cards.flow, partial(tag, cards.palette, cards.flow)):
+        for whole in _with_panels(body, panels, brief) if panels else [body]:
+            yield Page(titled(whole, brief, cards.palette), view, untidiness)
+
+
+def _nodes(view: View, cards: Cards, frame: str = "") -> list[Node]:
+    """Cards that stand together are equally wide, so that a column has straight edges."""
+    widths = [cards.natural_width(item.part, frame) for item in view if not item.inside]
+    width = 0 if cards.is_narrow else max(widths, default=0)
+    return [
+        Node(
+            _frame(item, cards, frame) if item.inside else cards.drawn(item.part, frame, width),
+            item.sources,
+        )
+        for item in view
+    ]
+
+
+def _frame(item: Item, cards: Cards, outer: str) -> Glyph:
+    part = item.part
+    inner = _nodes(item.inside, cards, wording.frame_name(part) or outer)
+    # The entry goes first, so every position grows by one, and OUTSIDE becomes the entry's.
+    shifted = [Node(node.glyph, tuple(source + 1 for source in node.sources)) for node in inner]
+    inside = enclosed([Node(PORT), *shifted, Node(PORT, (item.last_inside + 1,))], cards.flow)
+    return cards.frame(part, outer, inside)
+
+
+def _close_ups(view: View) -> list[Item]:
+    """Where blocks had to stay closed, one of each of the commonest kinds, opened."""
+    kinds: Counter[tuple[str, int]] = Counter()
+    examples: dict[tuple[str, int], Part] = {}
+    for item in walk(view):
+        part = item.part.copies[0] if item.part.copies else item.part
+        is_block = block_name(part) and has_one_way_through(part)
+        if is_block and not item.inside and len(part.span) <= LONGEST_CLOSE_UP:
+            kind = block_name(part), len(part.span)
+            kinds[kind] += item.part.count
+            examples.setdefault(kind, part)
+    chosen = [examples[kind] for kind, _ in kinds.most_common(MOST_CLOSE_UPS)]
+    return [Item(part, (), framed_view(part.children, part.level + 1)) for part in chosen]
+
+
+def _with_panels(body: Group, panels: Sequence[Group], brief: Brief) -> Iterator[Group]:
+    """The close-ups beside the network, or else below it, behind a dividing line."""
+    theme = brief.theme
+    heading = Text("Inside the blocks", theme.muted, NORMAL, bold=True)
+    column = stacked([heading, *panels], 12)
+    height = max(body.bounds.height, column.bounds.height)
+    divider = line([Point(0, 0), Point(0, height)], theme.rule, dashed=True)
+    yield beside([body.moved(0, -body.bounds.top), divider, group([column], "close-up")], 18)
+    row = stacked([heading, beside([each.moved(0, -each.bounds.top) for each in panels], 18)], 12)
+    width = max(body.bounds.width, row.bounds.width)
+    divider = line([Point(0, 0), Point(width, 0)], theme.rule, dashed=True)
+    yield stacked([body, divider, group([row], "close-up")], 14)

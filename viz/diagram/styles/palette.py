@@ -1,0 +1,85 @@
+"""Which colour a part gets, and the legend that explains the colours in use."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from dlfc.compiler.notation import compact
+from dlfc.compiler.program import Category
+from dlfc.viz.diagram.canvas.shapes import Box, Outline, Shape, Text, beside, group
+from dlfc.viz.diagram.model.parts import Part
+from dlfc.viz.diagram.model.steps import Step
+from dlfc.viz.theme import CATEGORY_COLORS, Theme, heat, mix
+
+Coloring = Literal["category", "params", "macs"]
+MEASURES = {"params": "parameters", "macs": "MACs"}
+SWATCH = Box(0, -4.5, 13, 4.5)
+SCALE_STEPS = 16
+
+
+class Palette:
+    """For one picture. It remembers what was asked for, so that the legend lists no more."""
+
+    def __init__(self, theme: Theme, coloring: Coloring, shown: Iterable[Part], total: int) -> None:
+        self.theme, self.coloring, self.total = theme, coloring, total
+        self.largest = max(map(self.amount, shown))
+        self.categories: set[Category] = set()
+        self.keys: dict[str, Shape] = {}
+
+    @property
+    def by_category(self) -> bool:
+        return self.coloring == "category"
+
+    def amount(self, part: Part) -> int:
+        return part.macs if self.coloring == "macs" else part.params
+
+    def part(self, part: Part) -> str:
+        if self.by_category or not self.amount(part):
+            return self.step(part.lead)
+        return heat(min(1, self.amount(part) / self.largest))
+
+    def step(self, step: Step) -> str:
+        if not self.by_category:
+            return mix(self.theme.rule, self.theme.paper, 0.4)
+        self.categories.add(step.category)
+        return CATEGORY_COLORS[step.category]
+
+    def share(self, part: Part) -> str:
+        """`74% of parameters`, or `3.7G MACs, 24%`: the figure behind a part's colour."""
+        if self.by_category or not (amount := self.amount(part)):
+            return ""
+        percent = 100 * amount / self.total
+        share = "<0.1%" if percent < 0.1 else f"{percent:.{percent < 10:d}f}%"
+        return f"{compact(amount)} MACs, {share}" if self.coloring == "macs" else f"{share} of all"
+
+    def explain(self, meaning: str, sample: Shape) -> None:
+        """Add a mark that is not a colour to the legend."""
+        self.keys[meaning] = sample
+
+    def explain_sharing(self) -> None:
+        sample = Outline(SWATCH.corners, None, self.theme.shared, 1.2, radius=2, dashed=True)
+        self.explain("shared weights, counted once", sample)
+
+    def legend(self) -> list[Shape]:
+        swatches = {
+            "input, output" if category is Category.INPUT else category.value: swatch(color)
+            for category, color in CATEGORY_COLORS.items()
+            if category in self.categories
+        }
+        entries: list[Shape] = [
+            beside([sample, Text(meaning, self.theme.muted)], 5)
+            for meaning, sample in (swatches | self.keys).items()
+        ]
+        return entries if self.by_category or not self.largest else [self._scale(), *entries]
+
+    def _scale(self) -> Shape:
+        # Each step reaches to the end, under the next, so that no seams show between them.
+        steps = [
+            Outline(Box(6 * n, -4.5, 6 * SCALE_STEPS, 4.5).corners, heat(n / (SCALE_STEPS - 1)))
+            for n in range(SCALE_STEPS)
+        ]
+        most = f"{compact(self.largest)} {MEASURES[self.coloring]}"
+        return beside([Text("0", self.theme.muted), group(steps), Text(most, self.theme.muted)], 5)
+
+
+def swatch(color: str) -> Shape:
+    return Outline(SWATCH.corners, color, radius=2)
