@@ -22,7 +22,6 @@ CATEGORY_COLORS: Mapping[Category, str] = MappingProxyType(
         Category.MERGE: "#4b4f7c",
     }
 )
-HEAT_COLORS = ("#fdf3d8", "#fbc866", "#f08a3c", "#cf3f37", "#7d1538")
 BLACK, WHITE = "#14181f", "#ffffff"
 
 
@@ -38,6 +37,13 @@ class Theme:
     shared: str  # marks weights that are used twice
     positive: str  # the sign of a weight
     negative: str
+    ramp: tuple[str, ...]  # from little to much; much stands out most from the paper
+
+    def heat(self, share: float) -> str:
+        """The colour of a share from 0 to 1."""
+        position = share * (len(self.ramp) - 1)
+        stop = min(int(position), len(self.ramp) - 2)
+        return mix(self.ramp[stop], self.ramp[stop + 1], position - stop)
 
 
 THEMES: Mapping[str, Theme] = MappingProxyType(
@@ -53,6 +59,7 @@ THEMES: Mapping[str, Theme] = MappingProxyType(
             shared="#b0246f",
             positive="#2166ac",
             negative="#d6501e",
+            ramp=("#fdf3d8", "#fbc866", "#f08a3c", "#cf3f37", "#7d1538"),
         ),
         "dark": Theme(
             paper="#12161d",
@@ -65,6 +72,7 @@ THEMES: Mapping[str, Theme] = MappingProxyType(
             shared="#ff8cc6",
             positive="#62b0ff",
             negative="#ff9152",
+            ramp=("#4a2a55", "#93305f", "#d9503f", "#f79a36", "#fde58a"),
         ),
     }
 )
@@ -74,13 +82,6 @@ def mix(first: str, second: str, amount: float) -> str:
     """`first`, moved towards `second` by a share from 0 to 1."""
     pairs = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)
     return "#" + bytes(round(a + (b - a) * amount) for a, b in pairs).hex()
-
-
-def heat(share: float) -> str:
-    """From pale at 0 to dark red at 1."""
-    position = share * (len(HEAT_COLORS) - 1)
-    stop = min(int(position), len(HEAT_COLORS) - 2)
-    return mix(HEAT_COLORS[stop], HEAT_COLORS[stop + 1], position - stop)
 
 
 def luminance(color: str) -> float:

@@ -16,12 +16,12 @@ from dlfc.viz.diagram.layout.glyph import Direction
 from dlfc.viz.diagram.model.steps import Step, graph_steps, source_steps
 from dlfc.viz.diagram.model.view import View, Viewer
 from dlfc.viz.diagram.styles.graph import graph_page
+from dlfc.viz.diagram.styles.links import Weights
+from dlfc.viz.diagram.styles.neurons import neurons_page
 from dlfc.viz.diagram.styles.page import Brief
 from dlfc.viz.diagram.styles.palette import Coloring
+from dlfc.viz.diagram.styles.volumes import volumes_page
 from dlfc.viz.theme import THEMES
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 __all__ = ["COLORINGS", "DIRECTIONS", "STAGES", "STYLES", "Figure", "MissingGlyphWarning", "draw"]
 
@@ -42,7 +42,7 @@ def draw(
     theme: str = "light",
     direction: str | None = None,
     color: str = "category",
-    weights: "Mapping[str, NDArray[Any]] | None" = None,
+    weights: Weights | None = None,
 ) -> Figure:
     """Draw a network. Without `depth`, as many blocks are open as can be read on a page."""
     _check(_chosen("style", style, STYLES), _chosen("stage", stage, STAGES), depth, weights)
@@ -58,6 +58,10 @@ def draw(
     )
     title = f"{brief.name}: {brief.totals}"
     with deep_recursion():
+        if style == "neurons":
+            return Figure(title, neurons_page(brief, weights).picture)
+        if style == "volumes":
+            return Figure(title, volumes_page(brief).picture)
         page = graph_page(brief)
     return Figure(title, page.picture, partial(_dot, page.view, brief))
 

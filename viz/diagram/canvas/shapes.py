@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from math import dist
 from typing import Literal, NamedTuple
 
@@ -184,7 +185,7 @@ def wire(points: Sequence[Point], color: str, arrow: bool = True) -> Group:
 def _corners(points: Sequence[Point]) -> list[Point]:
     """Without the points that lie on the way between their neighbours."""
     kept = [points[0]]
-    for point, following in zip(points[1:-1], points[2:], strict=True):
+    for point, following in pairwise(points[1:]):
         if dist(kept[-1], point) + dist(point, following) - dist(kept[-1], following) > 1e-6:
             kept.append(point)
     return [*kept, points[-1]]

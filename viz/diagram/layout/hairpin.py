@@ -7,7 +7,6 @@ from dlfc.viz.diagram.canvas.shapes import Group, Point, group, wire
 from dlfc.viz.diagram.layout.glyph import Flow, Glyph, Node
 
 SKIP_LENGTH = 70
-TURN = 16  # from the foot of the legs to the wire between them
 
 
 def nested_skips(sources: Sequence[tuple[int, ...]]) -> list[tuple[int, int]]:
@@ -22,20 +21,23 @@ def nested_skips(sources: Sequence[tuple[int, ...]]) -> list[tuple[int, int]]:
 def hairpin(nodes: Sequence[Node], flow: Flow) -> Group:
     skips = nested_skips([node.sources for node in nodes])
     glyphs = [flow.turned(node.glyph) for node in nodes]
-    turn = (sum(skips[-1]) + 1) // 2  # the first node of the leg that goes back
+    turn = sum(skips[-1]) // 2  # the node at the bottom, between the legs
     heights = _heights(glyphs, skips, turn, flow.gap)
     apart = max(glyph.bounds.width for glyph in glyphs) + SKIP_LENGTH
     offsets = [
-        Point(apart * (index >= turn) - glyph.inlet.x, heights[index] - glyph.sides[0].y)
+        Point(
+            apart * ((index >= turn) + (index > turn)) / 2 - glyph.inlet.x,
+            heights[index] - glyph.sides[0].y,
+        )
         for index, glyph in enumerate(glyphs)
     ]
     placed = [glyph.moved(*offset) for glyph, offset in zip(glyphs, offsets, strict=True)]
-    foot = max(glyph.bounds.bottom for glyph in placed) + TURN
-    start, end = placed[turn - 1].outlet, placed[turn].outlet
+    down, (enter, leave), up = placed[turn - 1].outlet, placed[turn].sides, placed[turn + 1].outlet
     ways = [
         *([above.outlet, below.inlet] for above, below in pairwise(placed[:turn])),
-        [start, Point(start.x, foot), Point(end.x, foot), end],
-        *([below.inlet, above.outlet] for below, above in pairwise(placed[turn:])),
+        [down, Point(down.x, enter.y), enter],
+        [leave, Point(up.x, leave.y), up],
+        *([below.inlet, above.outlet] for below, above in pairwise(placed[turn + 1 :])),
         *([placed[source].sides[1], placed[target].sides[0]] for source, target in skips),
     ]
     wires = [wire([flow.point(*point) for point in way], flow.color) for way in ways]
@@ -68,7 +70,8 @@ def _heights(
         for leg in legs:
             spread(leg, length)
     spread(range(skips[-1][0], turn))
-    spread(range(skips[-1][1], turn - 1, -1))
+    spread(range(skips[-1][1], turn, -1))
+    heights[turn] = max(heights[foot] + step(foot, turn) for foot in (turn - 1, turn + 1))
     for top in range(skips[0][0], -1, -1), range(skips[0][1], len(glyphs)):
         for lower, upper in pairwise(top):
             heights[upper] = heights[lower] - step(upper, lower)

@@ -31,16 +31,16 @@ def rows_of(nodes: Sequence[Node]) -> list[int]:
     return rows
 
 
-def main_sources(nodes: Sequence[Node]) -> list[list[int]]:
+def main_sources(sources: Sequence[tuple[int, ...]]) -> list[list[int]]:
     """For each node, its sources without the skips: those that also reach it through another."""
     ancestors: list[int] = []  # sets, as the bits of an integer
     found = []
-    for node in nodes:
+    for operands in sources:
         indirect = 0
-        for source in node.sources:
+        for source in operands:
             indirect |= ancestors[source]
-        found.append([source for source in node.sources if not indirect >> source & 1])
-        ancestors.append(indirect | sum(1 << source for source in set(node.sources)))
+        found.append([source for source in operands if not indirect >> source & 1])
+        ancestors.append(indirect | sum(1 << source for source in set(operands)))
     return found
 
 
@@ -49,7 +49,7 @@ class Placement:
 
     def __init__(self, nodes: Sequence[Node], rows: list[int]) -> None:
         self.nodes, self.rows = nodes, rows
-        self.sources = main_sources(nodes)
+        self.sources = main_sources([node.sources for node in nodes])
         self.axes: dict[int, float] = {}
         # What each row holds so far, from left to right: nodes, and wires that pass through.
         self.taken: list[list[tuple[float, float]]] = [[] for _ in range(max(rows) + 1)]

@@ -15,8 +15,12 @@ from dlfc.viz.diagram.layout.routing import enclosed
 
 GUTTER = 36
 PAGE_ASPECT = sqrt(2)
-TAG_COST = 260  # a cut may move this many points to save one pair of tags
-CLING_COST = 45
+CUTS_TRIED = 24  # for each column
+
+# What makes one way to wrap worse than another.
+UNEVEN_COST = 2
+TAG_COST = 260
+CLING_COST = 30
 
 
 def wrappings(
@@ -51,15 +55,25 @@ class _Wrapper:
         *self.starts, self.length = accumulate(lengths, initial=0.0)
 
     def cuts(self, count: int) -> list[int]:
-        """The first row of each column: near an even share, where little crosses."""
-        cuts = [0]
-        for remaining in range(count, 1, -1):
-            start = self.starts[cuts[-1]]
-            even = start + (self.length - start) / remaining
-            rows = range(cuts[-1] + 1, len(self.starts) - 1)
-            if rows:
-                cuts.append(min((abs(self.starts[r] - even) + self.costs[r], r) for r in rows)[1])
-        return cuts
+        """Where each column starts, and the last ends: evenly, and where little crosses."""
+        even, end = self.length / count, len(self.starts)
+        places, costs = [*self.starts, self.length], [*self.costs, 0]
+        # The cheapest way to fill the columns so far, for each row at which they could end.
+        ways: dict[int, tuple[float, list[int]]] = {0: (0, [0])}
+        for column in range(1, count + 1):
+            near = sorted(range(1, end), key=lambda row: abs(places[row] - column * even))
+            longer = {}
+            for row in near[:CUTS_TRIED] if column < count else [end]:
+                options = [
+                    (cost + UNEVEN_COST * (places[row] - places[last] - even) ** 2 / even, cuts)
+                    for last, (cost, cuts) in ways.items()
+                    if last < row
+                ]
+                if options:
+                    cost, cuts = min(options)
+                    longer[row] = cost + costs[row], [*cuts, row]
+            ways = longer or ways
+        return ways[end][1]
 
     def carried(self, cut: int) -> int | None:
         """The value that takes the wire across a cut: the last one made before it."""
@@ -67,7 +81,7 @@ class _Wrapper:
         return max(crossing, key=lambda source: (self.rows[source], source), default=None)
 
     def wrapped(self, count: int) -> tuple[Group, int]:
-        spans = [range(*pair) for pair in pairwise([*self.cuts(count), len(self.starts)])]
+        spans = [range(*pair) for pair in pairwise(self.cuts(count))]
         tagged = sorted({source for span in spans for source in self.tagged_in(span)})
         numbers = {source: number for number, source in enumerate(tagged, 1)}
         columns = [enclosed(self.column(span, numbers), self.flow) for span in spans]

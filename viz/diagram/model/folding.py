@@ -9,13 +9,13 @@ LONGEST_PERIOD = 8  # parts in one copy
 FEWEST_GROWING = 4  # copies that differ in their channels, as a dense block's do
 
 
-def folded(parts: Sequence[Part], maker: PartMaker, level: int) -> list[Part]:
+def folded(parts: Sequence[Part], maker: PartMaker, level: float) -> list[Part]:
     identical = _fold(parts, maker, level, attrgetter("identity"), fewest=2)
     return _fold(identical, maker, level, attrgetter("pattern"), FEWEST_GROWING)
 
 
 def _fold(
-    parts: Sequence[Part], maker: PartMaker, level: int, key: Callable[[Part], int], fewest: int
+    parts: Sequence[Part], maker: PartMaker, level: float, key: Callable[[Part], int], fewest: int
 ) -> list[Part]:
     keys = [key(part) for part in parts]
 

@@ -28,11 +28,15 @@ class Part:
     children: tuple["Part", ...] = ()
     copies: tuple["Part", ...] = ()
     scope: Scope | None = None
-    level: int = 0  # a scope is open at any greater depth
+    level: float = 0  # a scope is open at any greater depth
 
     @property
     def count(self) -> int:
         return len(self.copies) or 1
+
+    @property
+    def shown_riders(self) -> list[Step]:
+        return [rider for rider in self.riders if rider.kind != "identity"]
 
     @property
     def shares(self) -> str | None:
@@ -74,7 +78,9 @@ class PartMaker:
             riders=tuple(steps[1:]),
         )
 
-    def joined(self, children: Sequence[Part], scope: Scope | None = None, level: int = 0) -> Part:
+    def joined(
+        self, children: Sequence[Part], scope: Scope | None = None, level: float = 0
+    ) -> Part:
         span = range(children[0].span.start, children[-1].span.stop)
         entries = (entry for child in children for entry in child.entries if entry < span.start)
         exits = [e for child in children for e in child.exits if self.last_reader[e] >= span.stop]
@@ -110,7 +116,7 @@ class PartMaker:
         )
 
     def feeds_only(self, first: Part, second: Part) -> bool:
-        """Whether one value goes from the first to the second, and nothing else leaves or enters."""
+        """Whether one value goes from the first to the second, and is all that either passes."""
         return (
             len(first.exits) == 1
             and second.entries == first.exits

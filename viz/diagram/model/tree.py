@@ -8,6 +8,7 @@ from dlfc.viz.diagram.model.folding import folded
 from dlfc.viz.diagram.model.parts import Part, PartMaker
 
 MOST_RIDERS = 4
+HALF_LEVEL = 0.5
 
 
 def part_tree(maker: PartMaker) -> list[Part]:
@@ -17,7 +18,7 @@ def part_tree(maker: PartMaker) -> list[Part]:
 
     def close_until(path: tuple[Scope, ...]) -> None:
         while scopes and (len(scopes) > len(path) or scopes[-1] is not path[len(scopes) - 1]):
-            level = sum(scope.kind != "pass" for scope in scopes) - 1  # a pass opens with its loop
+            level = _level(scopes)
             part = _scope_part(gathered.pop(), scopes.pop(), level, maker)
             gathered[-1].append(part)
 
@@ -42,6 +43,11 @@ def layer_parts(maker: PartMaker) -> Iterator[Part]:
     yield maker.layer(range(start, len(maker.steps)))
 
 
+def _level(path: list[Scope]) -> float:
+    """A pass lies half a level inside its loop, so any whole depth opens the two together."""
+    return sum(scope.kind != "pass" for scope in path) - 1 + HALF_LEVEL * (path[-1].kind == "pass")
+
+
 def _rides(index: int, maker: PartMaker) -> bool:
     """A rider hides the value before it, so nothing else may read that."""
     before, step = maker.steps[index - 1], maker.steps[index]
@@ -53,7 +59,7 @@ def _rides(index: int, maker: PartMaker) -> bool:
     )
 
 
-def _scope_part(children: list[Part], scope: Scope, level: int, maker: PartMaker) -> Part:
+def _scope_part(children: list[Part], scope: Scope, level: float, maker: PartMaker) -> Part:
     children = folded(children, maker, level)
     if len(children) == 1:  # a box around one thing would add nothing but its name
         return replace(children[0], name=scope.name)

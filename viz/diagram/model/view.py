@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from dlfc.compiler.limits import Limit
+from dlfc.compiler.limits import SCOPE_DEPTH, Limit
 from dlfc.viz.diagram.model.parts import Part, PartMaker
 from dlfc.viz.diagram.model.steps import Step
-from dlfc.viz.diagram.model.tree import part_tree
+from dlfc.viz.diagram.model.tree import HALF_LEVEL, layer_parts, part_tree
 
 OUTSIDE = -1  # as a source: the value that enters a frame
 MOST_IN_A_FRAME = 10  # a frame is never wrapped, so it must fit one column
 MOST_ON_A_PAGE = 72  # more parts than this cannot be read, however they are arranged
 ABRIDGED_LENGTHS = (40, 28, 18, 12, 8, 4)
+MOST_NEVER_ABRIDGED = 14
 FEWEST_WORTH_SHOWING = 5
+ALL_CLOSED = -1  # as a depth
 
 _SHALLOWER = "choose a smaller --depth, or leave it out"
 PARTS = Limit("the boxes of one diagram", 1_000, "1,000", help=_SHALLOWER)
@@ -36,6 +38,7 @@ class Item:
 
 
 View = tuple[Item, ...]
+Choice = tuple[list[Part], float]  # parts, and the depth to which they are open
 
 
 class Viewer:
@@ -48,42 +51,49 @@ class Viewer:
     def tree(self) -> list[Part]:
         return part_tree(self.maker)
 
-    def choices(self, depth: int | None, open_repeats: bool) -> Iterator[tuple[list[Part], int]]:
-        """What could be shown, as parts and a depth, from the most detailed to the least."""
+    def layers(self, fold: bool) -> View:
+        """Every scope open, with or without folding."""
+        return flat_view(self.tree if fold else list(layer_parts(self.maker)), SCOPE_DEPTH.most)
+
+    def choices(self, depth: int | None, open_repeats: bool) -> Iterator[Choice]:
+        """What could be shown, from the most detailed to the least."""
         if depth is not None:
             parts = list(islice(visible(self.tree, depth, open_repeats), PARTS.most + 1))
             PARTS.check(len(parts))
             WIRES.check(sum(len(part.entries) for part in parts))
             yield self.tree, depth
             return
-        counts = self._counts_by_depth(open_repeats)
-        for each in reversed(range(len(counts))):
-            if counts[each] < FEWEST_WORTH_SHOWING and each + 1 < len(counts):
-                yield from self._abridged(each + 1)
-            if counts[each] <= MOST_ON_A_PAGE and counts[each] not in counts[each + 1 :]:
+        deeper = None
+        for each, count in reversed(self._counts_by_depth(open_repeats).items()):
+            if count < FEWEST_WORTH_SHOWING and deeper is not None:
+                yield from self._abridged(deeper)
+            if count <= MOST_ON_A_PAGE:
                 yield self.tree, each
+            deeper = each
         yield from self._abridged(0)
 
-    def _counts_by_depth(self, open_repeats: bool) -> list[int]:
-        """How many parts show at each depth, until all are open or they are too many."""
-        counts: list[int] = []
+    def _counts_by_depth(self, open_repeats: bool) -> dict[float, int]:
+        """How many parts show at each depth that opens some, until they are too many."""
+        counts: dict[float, int] = {}
+        depth = 0.0
         while True:
-            parts = list(islice(visible(self.tree, len(counts), open_repeats), MOST_ON_A_PAGE + 1))
-            counts.append(len(parts))
-            can_open = any(part.children and (open_repeats or not part.copies) for part in parts)
-            if len(parts) > MOST_ON_A_PAGE or not can_open:
+            parts = list(islice(visible(self.tree, depth, open_repeats), MOST_ON_A_PAGE + 1))
+            counts[depth] = len(parts)
+            closed = [p.level for p in parts if p.children and (open_repeats or not p.copies)]
+            if len(parts) > MOST_ON_A_PAGE or not closed:
                 return counts
+            depth = min(closed) + HALF_LEVEL
 
-    def _abridged(self, depth: int) -> Iterator[tuple[list[Part], int]]:
+    def _abridged(self, depth: float) -> Iterator[Choice]:
         """The first parts and the last, with one closed part for all between."""
         parts = list(visible(self.tree, depth, open_repeats=False))
         for length in ABRIDGED_LENGTHS:
-            if len(parts) > length + 1:
+            if len(parts) > max(length + 1, MOST_NEVER_ABRIDGED):
                 end = length // 2
-                yield [*parts[:end], self.maker.joined(parts[end:-end]), *parts[-end:]], -1
+                yield [*parts[:end], self.maker.joined(parts[end:-end]), *parts[-end:]], ALL_CLOSED
 
 
-def visible(parts: Sequence[Part], depth: int, open_repeats: bool) -> Iterator[Part]:
+def visible(parts: Sequence[Part], depth: float, open_repeats: bool) -> Iterator[Part]:
     """The layers and the closed scopes. An open repeat shows its first copy."""
     pending = list(reversed(parts))
     while pending:
@@ -94,12 +104,12 @@ def visible(parts: Sequence[Part], depth: int, open_repeats: bool) -> Iterator[P
             yield part
 
 
-def flat_view(parts: Sequence[Part], depth: int) -> View:
+def flat_view(parts: Sequence[Part], depth: float) -> View:
     """Without frames. Repeated scopes stay closed, since only a frame could say ×N for them."""
     return _connected([(part, ()) for part in visible(parts, depth, open_repeats=False)])
 
 
-def framed_view(parts: Sequence[Part], depth: int) -> View:
+def framed_view(parts: Sequence[Part], depth: float) -> View:
     return _connected(_framed(parts, depth, frozenset()))
 
 
@@ -119,11 +129,13 @@ def has_one_way_through(part: Part) -> bool:
     return len(part.entries) == len(part.exits) == 1
 
 
-def _is_open(part: Part, depth: int) -> bool:
+def _is_open(part: Part, depth: float) -> bool:
     return bool(part.children) and part.level < depth
 
 
-def _framed(parts: Sequence[Part], depth: int, callers: frozenset[str]) -> list[tuple[Part, View]]:
+def _framed(
+    parts: Sequence[Part], depth: float, callers: frozenset[str]
+) -> list[tuple[Part, View]]:
     """Open scopes become frames where that helps. The others just spill their parts."""
     found: list[tuple[Part, View]] = []
     for part in parts:

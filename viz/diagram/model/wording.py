@@ -1,12 +1,14 @@
 """What the styles write about a part, so that they all say the same."""
 
+from collections.abc import Iterable
 from itertools import groupby
 
 from dlfc.compiler.notation import counted, printable, shorten, times
+from dlfc.compiler.program import Category
 from dlfc.viz.diagram.model.parts import Part
-from dlfc.viz.diagram.model.steps import Step
+from dlfc.viz.diagram.model.steps import OUTPUT, Step
 
-LONGEST_NAME = 24
+LONGEST_NAME = 20
 LONGEST_TITLE = 36
 NOT_IN_XML = {0xFFFE: "\ufffd", 0xFFFF: "\ufffd"}
 
@@ -18,7 +20,8 @@ def plain(text: str, width: int = LONGEST_TITLE) -> str:
 
 def local_name(name: str, frame: str = "", width: int = LONGEST_NAME) -> str:
     """A name as seen from inside a frame. A long one keeps its end, which tells it apart."""
-    name = name.removeprefix(f"{frame}.") if frame else name
+    local = name.removeprefix(f"{frame}.") if frame else name
+    name = name if local.isdecimal() else local  # `layer1.0` says more than `0`
     if len(name) > width:
         end = name[-width:]
         name = "…" + (end.partition(".")[2] or end[1:])
@@ -35,8 +38,7 @@ def title(part: Part) -> str:
     if not part.children:
         return plain(part.lead.title)
     if part.scope is None:
-        layers = len(part.span) // part.count
-        return counted(layers, "layer") if part.copies else f"⋯ {counted(layers, 'more layer')}"
+        return _size(part) if part.copies else f"⋯ {_size(part)} ⋯"
     is_block = part.scope.kind == "block"
     return plain(part.scope.call) if is_block else local_name(part.name)
 
@@ -45,12 +47,29 @@ def subtitle(part: Part, frame: str = "") -> str:
     """The part's name, unless its title says that already."""
     if title(part) in (plain(part.name), local_name(part.name)):
         return ""
-    return local_name(part.name, frame)
+    name = local_name(part.name, frame)
+    if name.startswith("…") and part.name.rpartition(".")[2].startswith(part.lead.kind):
+        return ""  # all that would be left of it repeats the title
+    last = part.copies[-1].name.rpartition(".")[2] if part.copies else ""
+    return f"{name}–{last}" if last.isdecimal() and part.name == part.copies[0].name else name
 
 
-def heading(part: Part) -> str:
-    """`Basic(64) ×2`"""
-    return title(part) + (f" ×{part.count:,}" if part.copies else "")
+def repeats(part: Part) -> str:
+    return f"×{part.count:,}" if part.copies else ""
+
+
+def details(part: Part) -> str:
+    """`stride 2, depthwise` for a layer; `12 layers each` for a block."""
+    if not part.children and part.lead.category is Category.INPUT:
+        role = OUTPUT if part.lead.kind == OUTPUT else "input"
+        return "" if part.lead.title == role else role
+    if not part.children:
+        return ", ".join(part.lead.details)
+    return _size(part) + " each" * bool(part.copies) if part.scope else ""
+
+
+def _size(part: Part) -> str:
+    return counted(len(part.span) // part.count, "node" if part.lead.is_node else "layer")
 
 
 def shape(part: Part) -> str:
@@ -68,9 +87,20 @@ def each_copy(part: Part) -> str:
     return " + ".join(terms if len(terms) <= 2 else [terms[0], "…", terms[-1]])
 
 
-def rider(step: Step, with_count: bool = True) -> str:
-    """`relu`, or `batchnorm 128`."""
+def rider(step: Step, with_count: bool = False) -> str:
+    """`relu`, or `batchnorm +128`."""
     return plain(step.title) + (f" +{step.params:,}" if step.params and with_count else "")
+
+
+def wrapped(words: Iterable[str], joiner: str, width: int) -> list[str]:
+    """As many words on each line as fit in so many characters."""
+    lines: list[str] = []
+    for word in words:
+        if lines and len(lines[-1] + joiner + word) <= width:
+            lines[-1] += joiner + word
+        else:
+            lines.append(word)
+    return lines
 
 
 def sharing(part: Part) -> str:

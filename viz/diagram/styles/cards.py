@@ -1,19 +1,16 @@
 """The things that the `graph` style draws: cards, pills and frames."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from dlfc.compiler.notation import counted, times
-from dlfc.viz.diagram.canvas.fonts import NORMAL, SMALL, text_width
+from dlfc.compiler.notation import times
+from dlfc.viz.diagram.canvas.fonts import NORMAL
 from dlfc.viz.diagram.canvas.shapes import (
     ORIGIN,
     Box,
     Group,
     Outline,
-    Point,
     Shape,
     Text,
-    beside,
     circle,
     flowed,
     group,
@@ -23,16 +20,13 @@ from dlfc.viz.diagram.layout.glyph import Flow, Glyph
 from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part, PartMaker
 from dlfc.viz.diagram.styles.palette import SWATCH, Palette
+from dlfc.viz.diagram.styles.rows import ROW, Row, optional_text, rows_width, set_rows, with_repeats
 from dlfc.viz.theme import ink_on, mix
 
-PADDING = 7
-ROW = 14.5
 HEADER = 19
 RADIUS = 5
 STACK = 3  # how far each card behind a repeat sticks out
 MOST_NAMED = 9  # layers of one fused node
-
-Row = tuple[Shape | None, Shape | None]  # set flush left, and flush right
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class Cards:
     def natural_width(self, part: Part, frame: str) -> float:
         if is_pill(part):
             return 0
-        return _width([*self._header(part, frame), *self._body(part, frame)])
+        return rows_width([*self._header(part, frame), *self._body(part, frame)])
 
     def drawn(self, part: Part, frame: str, width: float) -> Glyph:
         return self._pill(part, frame) if is_pill(part) else self._card(part, frame, width)
@@ -58,44 +52,47 @@ class Cards:
     def _card(self, part: Part, frame: str, width: float) -> Glyph:
         theme, color = self.palette.theme, self.palette.part(part)
         header, body = self._header(part, frame), self._body(part, frame)
-        band = Box(0, 0, max(width, _width([*header, *body])), HEADER + ROW * (len(header) - 1))
+        band = Box(0, 0, max(width, rows_width([*header, *body])), HEADER)
         box = band._replace(bottom=band.bottom + ROW * len(body) + 6)
         border = Outline(box.corners, None, mix(color, theme.wire, 0.25), radius=RADIUS)
         shapes = [
-            *self._stack_behind(part, replace(border, fill=theme.card)),
+            *self.stack_behind(part, replace(border, fill=theme.card)),
             Outline(box.corners, theme.card, radius=RADIUS),
-            Outline(band.corners, color, radius=RADIUS, square=(2, 3)),
-            self._marked(part, border),
-            *_set(header, box, (HEADER - ROW) / 2),
-            *_set(body, box, band.bottom + 3),
+            Outline(band.corners, self._band_color(part), radius=RADIUS, square=(2, 3)),
+            self.marked(part, border),
+            *set_rows(header, box, (HEADER - ROW) / 2),
+            *set_rows(body, box, band.bottom + 3),
         ]
         return self._glyph(group(shapes, "card", self.maker.layer_names(part)), box)
 
+    def _band_color(self, part: Part) -> str:
+        """A closed block is paler than the layers that it is mostly made of."""
+        color = self.palette.part(part)
+        if not part.children or not self.palette.by_category:
+            return color
+        pale = mix(self.palette.theme.card, color, 0.3)
+        self.palette.explain("block of layers", Outline(SWATCH.corners, pale, color, radius=2))
+        return pale
+
     def _header(self, part: Part, frame: str) -> list[Row]:
-        ink = ink_on(self.palette.part(part))
-        title = Text(wording.heading(part), ink, NORMAL, True)
-        is_named_below = part.lead.is_node and not part.children
-        name = "" if is_named_below or self.is_narrow else wording.subtitle(part, frame)
-        return [(title, _text(name, ink))]
+        color = self._band_color(part)
+        is_named_below = self.is_narrow or (part.lead.is_node and not part.children)
+        name = "" if is_named_below else wording.subtitle(part, frame)
+        title = Text(wording.title(part), ink_on(color), NORMAL, bold=True)
+        return [(with_repeats(title, part, color), optional_text(name, ink_on(color)))]
 
     def _body(self, part: Part, frame: str) -> list[Row]:
         theme = self.palette.theme
-        shape = Text(wording.shape(part), theme.ink)
-        rows: list[Row] = []
-        if self.is_narrow and (part.children or not part.lead.is_node):
-            rows.append((_text(wording.subtitle(part, frame), theme.muted), None))
-        if part.children:
-            layers = counted(len(part.span), "node" if part.lead.is_node else "layer")
-            rows.append((self._made_of(part) or Text(layers, theme.muted), self._count(part)))
-            rows.append((_text(self.palette.share(part), theme.ink, bold=True), shape))
-            return self._fitted(rows)
-        rows += [(line, None) for line in self._layers_in(part, frame)]
-        rows.append((self._made_of(part), self._count(part)))
-        details = _text(", ".join(part.lead.details), theme.muted)
-        share = _text(self.palette.share(part), theme.ink, bold=True)
+        rows: list[Row] = [(each, None) for each in self._layers_in(part, frame)]
+        if self.is_narrow and not rows:
+            rows.append((optional_text(wording.subtitle(part, frame), theme.muted), None))
+        rows.append((self.made_of(part), self.count(part)))
+        share = optional_text(self.palette.share(part), theme.ink, bold=True)
+        details = optional_text(wording.details(part), theme.muted)
         *chips, last = self._chips(part) or [None]
         if last is None and share is None:
             details, last = None, details
+        shape = Text(wording.shape(part), theme.ink)
         return self._fitted([*rows, (details, share), *((c, None) for c in chips), (last, shape)])
 
     def _fitted(self, rows: list[Row]) -> list[Row]:
@@ -103,7 +100,7 @@ class Cards:
             return [(cell, None) for row in rows for cell in row if cell]
         return [row for row in rows if any(row)]
 
-    def _made_of(self, part: Part) -> Shape | None:
+    def made_of(self, part: Part) -> Shape | None:
         """Where the count beside it comes from."""
         muted = self.palette.theme.muted
         if part.copies and part.params:
@@ -112,7 +109,7 @@ class Cards:
             return Text(f"W {times(part.lead.weight)}", muted)
         return None
 
-    def _count(self, part: Part, is_frame: bool = False) -> Shape | None:
+    def count(self, part: Part, is_frame: bool = False) -> Shape | None:
         theme = self.palette.theme
         if part.shares:
             return Text(wording.sharing(part), theme.shared, bold=True)
@@ -121,7 +118,7 @@ class Cards:
 
     def _chips(self, part: Part) -> list[Group]:
         chips = []
-        for rider in part.riders:
+        for rider in part.shown_riders:
             color = self.palette.step(rider)
             label = Text(wording.rider(rider, with_count=not part.copies), ink_on(color))
             box = Box(-4, -6, label.bounds.right + 4, 6)
@@ -130,25 +127,21 @@ class Cards:
 
     def _layers_in(self, part: Part, frame: str) -> list[Text]:
         """For a node of a graph, the names of the layers in it."""
-        if not part.lead.is_node or part.lead.layers == (part.lead.title,):
+        if part.children or not part.lead.is_node or part.lead.layers == (part.lead.title,):
             return []
         names = [wording.local_name(name, frame) for name in part.lead.layers[:MOST_NAMED]]
         if rest := len(part.lead.layers) - len(names):
             names.append(f"{rest:,} more")
-        lines = names[:1]
-        for name in names[1:]:
-            if text_width(f"{lines[-1]} + {name}", SMALL) > (110 if self.is_narrow else 200):
-                lines.append(f"+ {name}")
-            else:
-                lines[-1] += f" + {name}"
-        return [Text(line, self.palette.theme.muted) for line in lines]
+        lines = wording.wrapped(names, " + ", 22 if self.is_narrow else 38)
+        return [
+            Text("+ " * bool(n) + line, self.palette.theme.muted) for n, line in enumerate(lines)
+        ]
 
     def _pill(self, part: Part, frame: str) -> Glyph:
         theme, color = self.palette.theme, self.palette.part(part)
-        title = wording.heading(part)
         cells: list[Shape | None] = [
-            Text(title, theme.ink, bold=True),
-            _text(", ".join(part.lead.details), theme.muted),
+            with_repeats(Text(wording.title(part), theme.ink, bold=True), part, theme.paper),
+            optional_text(wording.details(part), theme.muted),
             *self._layers_in(part, frame),
             *self._chips(part),
             Text(wording.shape(part), theme.ink),
@@ -158,50 +151,11 @@ class Cards:
         inner = content.bounds
         box = Box(inner.left - 10, inner.top - 4.5, inner.right + 10, inner.bottom + 4.5)
         outline = Outline(box.corners, mix(theme.paper, color, 0.24), color, 1.2, radius=10)
-        shapes = [*self._stack_behind(part, outline), outline, content]
+        shapes = [*self.stack_behind(part, outline), outline, content]
         glyph = self._glyph(group(shapes, "card", self.maker.layer_names(part)), box)
         return replace(glyph, clings=True)
 
-    def frame(self, part: Part, outer: str, inside: Glyph) -> Glyph:
-        """A panel around `inside`, whose wires start and end on its border."""
-        theme = self.palette.theme
-        rows = self._frame_header(part, outer)
-        height = ROW * len(rows) + 8
-        box = inside.bounds
-        if self.is_narrow:
-            extra = max(0, _width(rows) - box.width)
-            box = Box(box.left, box.top - height - PADDING, box.right + extra, box.bottom + PADDING)
-        else:
-            extra = max(PADDING + 2, (_width(rows) - box.width) / 2)
-            box = Box(box.left - extra, box.top - height, box.right + extra, box.bottom)
-        panel = Outline(box.corners, theme.panel, theme.rule, radius=RADIUS + 2)
-        band = box._replace(bottom=box.top + height).corners
-        shapes = [
-            *self._stack_behind(part, panel),
-            panel,
-            Outline(band, mix(theme.panel, theme.rule, 0.35), radius=RADIUS + 2, square=(2, 3)),
-            self._marked(part, replace(panel, fill=None)),
-            *_set(rows, box, box.top + 4),
-            inside.drawing,
-        ]
-        glyph = self.flow.boxed(group(shapes, "frame"), box)
-        if self.is_narrow:
-            return replace(glyph, inlet=inside.inlet, outlet=inside.outlet, arrow=False)
-        return replace(glyph, inlet=Point(inside.inlet.x, box.top), outlet=inside.outlet)
-
-    def _frame_header(self, part: Part, outer: str) -> list[Row]:
-        theme = self.palette.theme
-        title = Text(wording.heading(part), theme.ink, NORMAL, True)
-        name, count = _text(wording.subtitle(part, outer), theme.muted), self._count(part, True)
-        if not name and not part.copies:
-            return [(title, count)]
-        rows: list[Row] = [(title, name), (self._made_of(part), count)]
-        if part.copies and part.copies[0].identity != part.copies[-1].identity:
-            first = Text("the first is shown", theme.muted)
-            rows.append((first, Text(f"the last gives {wording.shape(part)}", theme.muted)))
-        return [row for row in rows if any(row)]
-
-    def _stack_behind(self, part: Part, front: Outline) -> list[Shape]:
+    def stack_behind(self, part: Part, front: Outline) -> list[Shape]:
         if not part.copies:
             return []
         theme = self.palette.theme
@@ -209,7 +163,7 @@ class Cards:
         self.palette.explain("×N in a row", group([sample.moved(2, 1), sample.moved(0, -1)]))
         return [front.moved(STACK * n, STACK * n) for n in range(min(part.count - 1, 2), 0, -1)]
 
-    def _marked(self, part: Part, border: Outline) -> Outline:
+    def marked(self, part: Part, border: Outline) -> Outline:
         """Shared weights have a border of their own colour: solid at first use, then dashed."""
         if not part.shares and part.name not in self.lent:
             return border
@@ -237,24 +191,3 @@ def tag(palette: Palette, flow: Flow, number: int) -> Glyph:
 def is_pill(part: Part) -> bool:
     """A layer without weights."""
     return not (part.children or part.lead.params or part.lead.weight or part.shares)
-
-
-def _text(text: str, color: str, bold: bool = False) -> Text | None:
-    return Text(text, color, bold=bold) if text else None
-
-
-def _width(rows: Iterable[Row]) -> float:
-    return 2 * PADDING + max(beside(filter(None, row), 10).bounds.width for row in rows)
-
-
-def _set(rows: Sequence[Row], box: Box, top: float) -> list[Shape]:
-    shapes = []
-    for index, (left, right) in enumerate(rows):
-        y = top + ROW * (index + 0.5)
-        if left:
-            shapes.append(left.moved(box.left + PADDING - left.bounds.left, y))
-        if isinstance(right, Text):  # anchored, so that it stays flush in any font
-            right = replace(right, anchor="end")
-        if right:
-            shapes.append(right.moved(box.right - PADDING - right.bounds.right, y))
-    return shapes

@@ -56,13 +56,12 @@ def dot_text(view: View, brief: Brief) -> str:
 
 def _lines(part: Part) -> list[str]:
     count = wording.params(part.params) if part.params else wording.sharing(part)
-    is_layer = not part.children
-    layers = part.lead.layers if is_layer and part.lead.is_node else ()
+    layers = part.lead.layers if part.lead.is_node and not part.children else ()
     return [
-        wording.heading(part),
+        f"{wording.title(part)} {wording.repeats(part)}".rstrip(),
         wording.plain(" + ".join(layers), 120) or wording.subtitle(part),
-        ", ".join(part.lead.details) if is_layer else "",
-        ", ".join(wording.rider(rider, with_count=False) for rider in part.riders),
+        wording.details(part),
+        ", ".join(map(wording.rider, part.shown_riders)),
         f"{wording.each_copy(part)} = {count}" if part.copies and part.params else count,
         wording.shape(part),
     ]

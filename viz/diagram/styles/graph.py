@@ -22,6 +22,7 @@ from dlfc.viz.diagram.model.view import (
     walk,
 )
 from dlfc.viz.diagram.styles.cards import Cards, tag
+from dlfc.viz.diagram.styles.frames import FRAME_PADDING, framed, header_width
 from dlfc.viz.diagram.styles.page import Brief, Page, best, first_legible, titled
 
 MOST_CLOSE_UPS = 2
@@ -33,7 +34,7 @@ def graph_page(brief: Brief) -> Page:
     return first_legible(page for choice in choices for page in _pages(brief, *choice))
 
 
-def _pages(brief: Brief, parts: Sequence[Part], depth: int) -> Iterator[Page]:
+def _pages(brief: Brief, parts: Sequence[Part], depth: float) -> Iterator[Page]:
     """The ways to show these parts, the most telling first."""
     flat = flat_view(parts, depth)
     if nested_skips([item.sources for item in flat]):
@@ -63,26 +64,40 @@ def _wrapped(brief: Brief, view: View, close_ups: Sequence[Item]) -> Iterator[Pa
             yield Page(titled(whole, brief, cards.palette), view, untidiness)
 
 
-def _nodes(view: View, cards: Cards, frame: str = "") -> list[Node]:
-    """Cards that stand together are equally wide, so that a column has straight edges."""
-    widths = [cards.natural_width(item.part, frame) for item in view if not item.inside]
-    width = 0 if cards.is_narrow else max(widths, default=0)
+def _nodes(view: View, cards: Cards, frame: str = "", width: float = 0) -> list[Node]:
+    """Cards and frames that stand together are equally wide, so a column has straight edges."""
+    width = 0 if cards.is_narrow else max(width, _width(view, cards, frame))
     return [
         Node(
-            _frame(item, cards, frame) if item.inside else cards.drawn(item.part, frame, width),
+            _frame(item, cards, frame, width)
+            if item.inside
+            else cards.drawn(item.part, frame, width),
             item.sources,
         )
         for item in view
     ]
 
 
-def _frame(item: Item, cards: Cards, outer: str) -> Glyph:
+def _width(view: View, cards: Cards, frame: str) -> float:
+    return max(
+        max(
+            header_width(cards, item.part, frame),
+            _width(item.inside, cards, wording.frame_name(item.part) or frame) + 2 * FRAME_PADDING,
+        )
+        if item.inside
+        else cards.natural_width(item.part, frame)
+        for item in view
+    )
+
+
+def _frame(item: Item, cards: Cards, outer: str, width: float) -> Glyph:
     part = item.part
-    inner = _nodes(item.inside, cards, wording.frame_name(part) or outer)
+    width = max(width, header_width(cards, part, outer))
+    inner = _nodes(item.inside, cards, wording.frame_name(part) or outer, width - 2 * FRAME_PADDING)
     # The entry goes first, so every position grows by one, and OUTSIDE becomes the entry's.
     shifted = [Node(node.glyph, tuple(source + 1 for source in node.sources)) for node in inner]
     inside = enclosed([Node(PORT), *shifted, Node(PORT, (item.last_inside + 1,))], cards.flow)
-    return cards.frame(part, outer, inside)
+    return framed(cards, part, outer, inside, width)
 
 
 def _close_ups(view: View) -> list[Item]:
@@ -91,12 +106,18 @@ def _close_ups(view: View) -> list[Item]:
     examples: dict[tuple[str, int], Part] = {}
     for item in walk(view):
         part = item.part.copies[0] if item.part.copies else item.part
-        is_block = block_name(part) and has_one_way_through(part)
-        if is_block and not item.inside and len(part.span) <= LONGEST_CLOSE_UP:
-            kind = block_name(part), len(part.span)
+        name = "pass" if part.scope and part.scope.kind == "pass" else block_name(part)
+        if (
+            name
+            and has_one_way_through(part)
+            and not item.inside
+            and len(part.span) <= LONGEST_CLOSE_UP
+        ):
+            kind = name, len(part.span)
             kinds[kind] += item.part.count
             examples.setdefault(kind, part)
     chosen = [examples[kind] for kind, _ in kinds.most_common(MOST_CLOSE_UPS)]
+    chosen.sort(key=lambda part: part.span.start)
     return [Item(part, (), framed_view(part.children, part.level + 1)) for part in chosen]
 
 

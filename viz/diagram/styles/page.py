@@ -19,8 +19,8 @@ SMALLEST_PRINTED = 7  # points
 LONGEST_ASPECT = 3
 MARGIN = 20
 NARROWEST_LEGEND = 300
-LARGE_ENOUGH = 1.15  # past this enlargement on a slide, tidiness matters more
-UNTIDINESS_COST = 0.94
+LARGE_ENOUGH = 1.05  # past this enlargement on a slide, tidiness matters more
+UNTIDINESS_COST = 0.92
 
 
 @dataclass(frozen=True)

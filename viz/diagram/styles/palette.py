@@ -8,7 +8,7 @@ from dlfc.compiler.program import Category
 from dlfc.viz.diagram.canvas.shapes import Box, Outline, Shape, Text, beside, group
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import Step
-from dlfc.viz.theme import CATEGORY_COLORS, Theme, heat, mix
+from dlfc.viz.theme import CATEGORY_COLORS, Theme, mix
 
 Coloring = Literal["category", "params", "macs"]
 MEASURES = {"params": "parameters", "macs": "MACs"}
@@ -35,11 +35,11 @@ class Palette:
     def part(self, part: Part) -> str:
         if self.by_category or not self.amount(part):
             return self.step(part.lead)
-        return heat(min(1, self.amount(part) / self.largest))
+        return self.theme.heat(min(1, self.amount(part) / self.largest))
 
     def step(self, step: Step) -> str:
         if not self.by_category:
-            return mix(self.theme.rule, self.theme.paper, 0.4)
+            return mix(self.theme.wire, self.theme.paper, 0.62)
         self.categories.add(step.category)
         return CATEGORY_COLORS[step.category]
 
@@ -74,7 +74,10 @@ class Palette:
     def _scale(self) -> Shape:
         # Each step reaches to the end, under the next, so that no seams show between them.
         steps = [
-            Outline(Box(6 * n, -4.5, 6 * SCALE_STEPS, 4.5).corners, heat(n / (SCALE_STEPS - 1)))
+            Outline(
+                Box(6 * n, -4.5, 6 * SCALE_STEPS, 4.5).corners,
+                self.theme.heat(n / (SCALE_STEPS - 1)),
+            )
             for n in range(SCALE_STEPS)
         ]
         most = f"{compact(self.largest)} {MEASURES[self.coloring]}"

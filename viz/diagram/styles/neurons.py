@@ -1,0 +1,201 @@
+"""The `neurons` style: a circle for each unit and an edge for each weight, as textbooks draw."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.notation import times
+from dlfc.compiler.program import Category
+from dlfc.viz.diagram.canvas.fonts import NORMAL, SMALL
+from dlfc.viz.diagram.canvas.shapes import Group, Point, Shape, Text, beside, group, stacked, wire
+from dlfc.viz.diagram.layout.glyph import Flow
+from dlfc.viz.diagram.model import wording
+from dlfc.viz.diagram.model.parts import Part
+from dlfc.viz.diagram.model.steps import OUTPUT
+from dlfc.viz.diagram.model.view import View
+from dlfc.viz.diagram.styles import links
+from dlfc.viz.diagram.styles.captions import caption_lines
+from dlfc.viz.diagram.styles.columns import Column, column
+from dlfc.viz.diagram.styles.page import Brief, Page, first_legible, titled
+
+MOST_UNFOLDED = 13  # columns
+MOST_COLUMNS = 24
+MOST_ROWS = 3
+FORMULA_SIZE = 13
+MESH_LENGTH = 105
+FUNNEL_LENGTH = 40  # between feature maps and circles
+SKIP_GAP = 11
+
+
+def neurons_page(brief: Brief, weights: links.Weights | None) -> Page:
+    view = _chain(brief)
+    painter = _Painter(brief, view, weights)
+    return first_legible(painter.page(rows) for rows in range(1, MOST_ROWS + 1))
+
+
+def _chain(brief: Brief) -> View:
+    """The layers one after another, if this style can show them."""
+    steps = brief.viewer.maker.steps
+    if not any(step.category is Category.DENSE and len(step.shape) == 1 for step in steps):
+        raise _refusal(brief, "it has no dense layer")
+    for fold, most in (False, MOST_UNFOLDED), (True, MOST_COLUMNS):
+        view = tuple(item for item in brief.viewer.layers(fold) if item.part.lead.kind != OUTPUT)
+        if len(view) <= most and not any(item.part.children for item in view):
+            if any(index - 1 not in item.sources for index, item in enumerate(view) if index):
+                raise _refusal(brief, "it has branches side by side")
+            return view
+    raise _refusal(brief, "it has too many layers")
+
+
+def _refusal(brief: Brief, reason: str) -> Error:
+    has_maps = any(len(step.shape) > 1 for step in brief.viewer.maker.steps)
+    return Error(
+        f"the neurons style cannot show {brief.name}: {reason}",
+        help="use --style graph" + " or --style volumes" * has_maps,
+    )
+
+
+@dataclass(frozen=True)
+class _Place:
+    """A column with its caption, and the label of the weights that lead to it."""
+
+    column: Column
+    caption: Group
+    label: Group | None
+
+
+class _Painter:
+    def __init__(self, brief: Brief, view: View, weights: links.Weights | None) -> None:
+        self.brief, self.view, self.weights = brief, view, weights
+        self.flow = Flow(brief.direction, brief.theme.wire)
+        self.palette = brief.palette(item.part for item in view)
+        self.skips = [(s, i) for i, item in enumerate(view) for s in item.sources if s != i - 1]
+        parts = [item.part for item in view]
+        shapes = [part.result.shape for part in parts]
+        numbers = accumulate(part.count * bool(part.lead.weight) for part in parts)
+        self.places = [
+            _Place(
+                column(part, shapes, self.palette, self.flow),
+                self.caption(part, number),
+                self.label(part, number),
+            )
+            for part, number in zip(parts, numbers, strict=True)
+        ]
+
+    def page(self, rows: int) -> Page:
+        """Each further row starts by repeating the column that the one before ended with."""
+        last = len(self.view) - 1
+        free = [i for i in range(last + 1) if not any(s < i < t for s, t in self.skips)]
+        evens = (last * row / rows for row in range(rows + 1))
+        cuts = sorted({min((abs(index - even), index) for index in free)[1] for even in evens})
+        drawn = [self.row(range(start, end + 1)) for start, end in pairwise(cuts)]
+        if self.flow.direction == "right":
+            body = stacked(drawn, 26)
+        else:
+            body = beside([each.moved(0, -each.bounds.top) for each in drawn], 30)
+        return Page(titled(body, self.brief, self.palette), self.view)
+
+    def row(self, span: range) -> Group:
+        places = [self.places[index] for index in span]
+        positions = list(accumulate((self.pitch(*pair) for pair in pairwise(places)), initial=0.0))
+        columns = [
+            p.column.moved(*self.flow.point(0, at)) for p, at in zip(places, positions, strict=True)
+        ]
+        reach = max(self.size(each.drawing).x for each in columns) / 2
+        behind, in_front = self.links(columns)
+        cards = [
+            group(
+                [each.drawing, self.aside(place.caption, at, reach + 12)],
+                "card",
+                self.brief.viewer.maker.layer_names(each.part),
+            )
+            for each, place, at in zip(columns, places, positions, strict=True)
+        ]
+        labels = [
+            self.aside(place.label, (start + end) / 2, -reach - 8)
+            for place, (start, end) in zip(places[1:], pairwise(positions), strict=True)
+            if place.label
+        ]
+        clear = reach + 8 + max((self.size(label).x for label in labels), default=0)
+        skips = self.arcs(dict(zip(span, zip(columns, positions, strict=True), strict=True)), clear)
+        return group([*behind, *cards, *in_front, *labels, *skips])
+
+    def size(self, shape: Shape) -> Point:
+        """Across the flow, and along it."""
+        return self.flow.point(shape.bounds.width, shape.bounds.height)
+
+    def pitch(self, before: _Place, after: _Place) -> float:
+        drawings = (self.size(before.column.drawing).y + self.size(after.column.drawing).y) / 2
+        captions = (self.size(before.caption).y + self.size(after.caption).y) / 2
+        mesh = max(MESH_LENGTH, self.size(after.label).y + 16) if after.label else 0
+        funnel = FUNNEL_LENGTH if bool(before.column.units) != bool(after.column.units) else 16
+        return max(drawings + funnel, captions + 12, mesh)
+
+    def aside(self, shape: Shape, along: float, across: float) -> Shape:
+        """Centred at `along`, with its near edge at `across`."""
+        middle = across + self.size(shape).x / 2 * (1 if across > 0 else -1)
+        x, y = self.flow.point(middle, along)
+        return shape.moved(x - shape.bounds.centre.x, y - shape.bounds.centre.y)
+
+    def links(self, columns: Sequence[Column]) -> tuple[list[Shape], list[Shape]]:
+        """What is painted behind the columns, and what in front."""
+        behind, in_front = list[Shape](), list[Shape]()
+        for before, after in pairwise(columns):
+            if links.is_mesh(before, after):
+                behind.append(
+                    group(links.edges(before, after, self.palette, self.weights), "edges")
+                )
+            elif before.front and after.front and after.part.lead.kernel:
+                in_front += links.window(before, after, self.palette, self.flow)
+            else:
+                behind += links.plain_link(before, after, self.palette)
+        return behind, in_front
+
+    def arcs(self, placed: dict[int, tuple[Column, float]], clear: float) -> Iterator[Shape]:
+        """Skips pass outside the labels, and long ones outside short ones."""
+        lanes = dict.fromkeys(placed, clear)
+        for source, target in sorted(self.skips, key=lambda skip: skip[1] - skip[0]):
+            if source in placed and target in placed:
+                lane = max(lanes[index] for index in range(source, target)) + SKIP_GAP
+                lanes |= dict.fromkeys(range(source, target), lane)
+                (first, start), (last, end) = placed[source], placed[target]
+                way = [
+                    (-self.size(first.drawing).x / 2 - 2, start + 4),
+                    (-lane, start + 4),
+                    (-lane, end - 4),
+                    (-self.size(last.drawing).x / 2 - 2, end - 4),
+                ]
+                yield wire([self.flow.point(*point) for point in way], self.flow.color)
+
+    def caption(self, part: Part, number: int) -> Group:
+        ink = self.brief.theme.ink
+        if len(part.result.shape) > 1:
+            value: Shape = Text(wording.shape(part), ink, NORMAL, bold=True)
+        else:
+            symbol, index = ("h", f"({number})") if number else ("x", "")
+            if part is self.view[-1].part:
+                symbol, index = "ŷ", ""
+            elif not part.lead.weight and number:
+                symbol, index = "z", ""  # between layers: flattened, or summed
+            value = self.formula(symbol, index, wording.shape(part))
+        is_centred = self.flow.direction == "right"
+        lines = stacked(caption_lines(part, wording.title(part), self.palette), 2, is_centred)
+        return stacked([value, lines], 4, is_centred)
+
+    def label(self, part: Part, number: int) -> Group | None:
+        if part.lead.category is not Category.DENSE:
+            return None
+        index = f"({number - part.count + 1}…{number})" if part.copies else f"({number})"
+        return self.formula("W", index, times(part.lead.weight))
+
+    def formula(self, symbol: str, index: str, sizes: str) -> Group:
+        """W⁽¹⁾ ∈ ℝ¹²⁰ˣ⁴⁰⁰, from ordinary text, which an SVG can keep as text."""
+        ink = self.brief.theme.ink
+        name = [
+            Text(symbol, ink, FORMULA_SIZE, bold=True),
+            Text(index, ink, SMALL, at=Point(0, -4)),
+        ]
+        space = [Text("ℝ", ink, FORMULA_SIZE), Text(sizes, ink, SMALL, at=Point(0, -4))]
+        member = Text("∈", ink, FORMULA_SIZE - 2)
+        return beside([beside(name[: 1 + bool(index)], 0.5), member, beside(space, 0.5)], 3)
