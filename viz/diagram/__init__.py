@@ -3,9 +3,9 @@
 program ─ model/ ─ a view ─ styles/, with layout/ ─ outlines and text ─ canvas/ ─ SVG, PNG, PDF
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TypeVar, get_args
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.limits import deep_recursion
@@ -71,6 +71,8 @@ def _check(style: str, stage: str, depth: object, weights: object) -> None:
         raise Error(f"the depth must be a whole number from 0 up, and not {depth!r}")
     if weights is not None and style != "neurons":
         raise Error(f"the {style} style does not show weights", help="use --style neurons")
+    if depth is not None and style == "neurons":
+        raise Error("the neurons style shows every layer", help="leave out --depth")
     if stage != "source" and style != "graph":
         raise Error(f"the {style} style draws a network only as written", help="use --style graph")
 

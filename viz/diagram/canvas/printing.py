@@ -7,6 +7,7 @@ applies, and a `$` in a name never starts a formula.
 import warnings
 from io import BytesIO
 from math import sqrt
+from typing import cast
 
 import matplotlib
 from matplotlib import font_manager
@@ -43,7 +44,8 @@ def printed(picture: Group, file_format: str) -> tuple[bytes, str]:
     content = BytesIO()
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the caller says it once for all
-        figure = Figure(figsize=(width, height), layout="none")
+        figure = Figure(figsize=(width, height))
+        figure.set_layout_engine("none")
         figure.add_artist(_Painter(picture, families))
         figure.savefig(content, format=file_format, dpi=dots, metadata=undated)
     return content.getvalue(), missing
@@ -55,7 +57,7 @@ class _Painter(Artist):
         self.picture, self.families = picture, families
 
     def draw(self, renderer: RendererBase) -> None:
-        scale = float(renderer.points_to_pixels(1.0))
+        scale = cast(float, renderer.points_to_pixels(1.0))
         to_page = Affine2D().translate(0, -self.picture.bounds.height).scale(scale, -scale)
         for shape in self.picture.leaves():
             if isinstance(shape, Text):
@@ -76,7 +78,9 @@ class _Painter(Artist):
 
     def write(self, renderer: RendererBase, text: Text, to_page: Affine2D) -> None:
         weight = "bold" if text.bold else "normal"
-        font = FontProperties(self.families, "normal", "normal", weight, "normal", text.size)
+        font = FontProperties(
+            family=self.families, style="normal", weight=weight, stretch="normal", size=text.size
+        )
         x, y = to_page.transform((text.bounds.left, text.baseline))
         if renderer.flipy():
             y = renderer.get_canvas_width_height()[1] - y
@@ -98,8 +102,11 @@ def _path(outline: Outline) -> Path:
 
 def _fonts_for(picture: Group) -> tuple[list[str], str]:
     """DejaVu Sans, then installed families for what it lacks; and what they all lack."""
-    texts = (shape.text for shape in picture.leaves() if isinstance(shape, Text))
-    missing = _lacking(font_file(bold=False), set("".join(texts)))
+    texts = [shape for shape in picture.leaves() if isinstance(shape, Text)]
+    missing: set[str] = set()
+    for bold in (False, True):
+        used = {character for text in texts if text.bold == bold for character in text.text}
+        missing |= _lacking(font_file(bold), used)
     families = [FAMILY]
     for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.fname):
         if not missing:

@@ -53,7 +53,7 @@ class Placement:
         self.axes: dict[int, float] = {}
         # What each row holds so far, from left to right: nodes, and wires that pass through.
         self.taken: list[list[tuple[float, float]]] = [[] for _ in range(max(rows) + 1)]
-        ends = sorted(range(len(nodes)), key=lambda index: -rows[index])
+        ends = sorted(range(len(nodes)), key=lambda index: (-rows[index], -index))
         self._place_tree(ends[0], side=1)
         self._centre_forks()
         for end in ends:
@@ -105,7 +105,10 @@ class Placement:
             if not is_fork or (max(map(len, rows.values())) == 2 and 0 not in rows):
                 continue
             inside = [index for index in self.axes if self.rows[index] in rows]
-            shift = max(self.axes[index] for index in inside) / 2
+            axes = [self.axes[index] for index in inside]
+            middle = max(axes) / 2
+            # A branch that is nearly in the middle had better be exactly there.
+            shift = next((axis for axis in axes if abs(axis - middle) < 2 * BRANCH_GAP), middle)
             for index in inside:
                 self.axes[index] -= shift
             for row, extents in rows.items():

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dlfc.viz.diagram.canvas.shapes import Point, Shape, group, wire
+from dlfc.viz.diagram.layout.channels import Run, levels
 from dlfc.viz.diagram.layout.glyph import PORT, Flow, Glyph, Node
 from dlfc.viz.diagram.layout.placement import Placement, rows_of
 
@@ -127,33 +128,27 @@ class _Router:
         return found
 
     def channel_levels(self) -> list[dict[int, int]]:
-        """For each channel, the level of each bus. Buses share one unless they would touch."""
+        """For each channel, the level of each bus."""
         self.fan_out = Counter((r.source, self.rows[r.target] - 1) for r in self.routes)
-        buses: list[dict[int, list[float]]] = [defaultdict(list) for _ in self.members]
+        buses: list[dict[int, list[Run]]] = [defaultdict(list) for _ in self.members]
         for route in self.routes:
             for row, bus, start, end in self.turns(route):
-                buses[row][bus] += [start, end]
-        return [self.levels_in(channel) for channel in buses]
-
-    def levels_in(self, channel: dict[int, list[float]]) -> dict[int, int]:
-        levels: dict[int, int] = {}
-        runs: list[tuple[float, float, int]] = []
-        for bus in sorted(channel, key=lambda bus: (self.rows[bus], bus)):  # forks above joins
-            start, end = min(channel[bus]), max(channel[bus])
-            touched = (level for left, right, level in runs if left <= end and start <= right)
-            levels[bus] = max(touched, default=-1) + 1
-            runs.append((start, end, levels[bus]))
-        return levels
+                buses[row][bus].append((start, end))
+        # Forks go above joins, since their nodes are in an earlier row.
+        return [
+            levels({bus: each[bus] for bus in sorted(each, key=lambda bus: (self.rows[bus], bus))})
+            for each in buses
+        ]
 
     def row_positions(self, has_exit: bool) -> tuple[list[float], list[float]]:
         tops, bottoms, y = [], [], 0.0
-        for members, levels in zip(self.members, self.levels, strict=True):
+        for members, buses in zip(self.members, self.levels, strict=True):
             if has_exit and members is self.members[-1]:
                 y -= self.flow.gap / 3  # no arrowhead needs room there
             tops.append(y)
             y += max((self.nodes[index].glyph.bounds.height for index in members), default=0)
             bottoms.append(y)
-            y += self.flow.gap + LEVEL_GAP * (max(levels.values(), default=-1) + 1)
+            y += self.flow.gap + LEVEL_GAP * (max(buses.values(), default=-1) + 1)
         return tops, bottoms
 
     def offset(self, index: int) -> Point:

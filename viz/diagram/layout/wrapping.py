@@ -26,7 +26,7 @@ CLING_COST = 30
 def wrappings(
     nodes: Sequence[Node], flow: Flow, tag: Callable[[int], Glyph]
 ) -> Iterator[tuple[Group, int]]:
-    """The layouts worth comparing, each with its untidiness: the number of wraps and tags."""
+    """The layouts worth comparing, each with its untidiness: the number of its wraps and tags."""
     whole = enclosed(nodes, flow)
     yield whole.drawing, 0
     breadth, length = flow.point(whole.bounds.width, whole.bounds.height)
@@ -86,7 +86,7 @@ class _Wrapper:
         numbers = {source: number for number, source in enumerate(tagged, 1)}
         columns = [enclosed(self.column(span, numbers), self.flow) for span in spans]
         linked = [self.carried(span.start) is not None for span in spans]
-        return self.side_by_side(columns, linked), len(spans) - 1 + len(tagged)
+        return self.side_by_side(columns, linked), len(spans) - 1 + 2 * len(tagged)
 
     def members(self, span: range) -> list[int]:
         return [index for index, row in enumerate(self.rows) if row in span]

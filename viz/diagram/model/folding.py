@@ -28,7 +28,7 @@ def _fold(
         if keys[start : start + period * fewest] != motif * fewest:
             return []
         run = [copy_at(start, period)]
-        if len(run[0].entries) != 1 or run[0].copies:
+        if len(run[0].entries) != 1:
             return []
         while keys[(at := start + period * len(run)) : at + period] == motif:
             following = copy_at(at, period)

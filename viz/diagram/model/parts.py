@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from dlfc.compiler.program import Category, Scope
-from dlfc.viz.diagram.model.steps import Step
+from dlfc.viz.diagram.model.steps import OUTPUT, Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,7 @@ class Part:
     exits: tuple[int, ...]  # its steps that are read outside
     lead: Step  # the layer itself, or the layer of a scope that does the most work
     result: Step
+    size: int  # in layers or nodes
     params: int
     macs: int
     identity: int  # equal for parts that differ only in the values of their weights
@@ -63,7 +64,7 @@ class PartMaker:
         params = sum(step.params for step in steps)
         # The first convolution of a stage reads fewer channels, yet everyone counts it as one of
         # the stage's. Its card lists the counts separately.
-        size = None if lead.category is Category.CONVOLUTION else params
+        compared = None if lead.category is Category.CONVOLUTION else params
         return Part(
             name=lead.name,
             span=span,
@@ -71,9 +72,10 @@ class PartMaker:
             exits=(span[-1],) if span[-1] in self.last_reader else (),
             lead=lead,
             result=result,
+            size=sum(step.kind != OUTPUT for step in steps),
             params=params,
             macs=lead.macs,
-            identity=self._number((calls, result.shape, size)),
+            identity=self._number((calls, result.shape, compared)),
             pattern=self._number((calls, result.shape[1:])),
             riders=tuple(steps[1:]),
         )
@@ -95,6 +97,7 @@ class PartMaker:
             exits=tuple(exits),
             lead=max((child.lead for child in children), key=lambda step: step.macs),
             result=self.steps[exits[-1]] if exits else children[-1].result,
+            size=sum(child.size for child in children),
             params=sum(child.params for child in children),
             macs=sum(child.macs for child in children),
             identity=self._number((identities, wiring)),
@@ -105,7 +108,9 @@ class PartMaker:
         )
 
     def repeated(self, copies: Sequence[Part]) -> Part:
+        """A repeat of repeats is one longer repeat."""
         first = copies[0]
+        copies = [each for copy in copies for each in copy.copies or (copy,)]
         return replace(
             self.joined(copies, first.scope, first.level),
             name=first.name,

@@ -98,7 +98,7 @@ def visible(parts: Sequence[Part], depth: float, open_repeats: bool) -> Iterator
     pending = list(reversed(parts))
     while pending:
         part = pending.pop()
-        if _is_open(part, depth) and (open_repeats or not part.copies):
+        if is_open(part, depth) and (open_repeats or not part.copies):
             pending.extend(reversed(part.children))
         else:
             yield part
@@ -129,7 +129,7 @@ def has_one_way_through(part: Part) -> bool:
     return len(part.entries) == len(part.exits) == 1
 
 
-def _is_open(part: Part, depth: float) -> bool:
+def is_open(part: Part, depth: float) -> bool:
     return bool(part.children) and part.level < depth
 
 
@@ -139,7 +139,7 @@ def _framed(
     """Open scopes become frames where that helps. The others just spill their parts."""
     found: list[tuple[Part, View]] = []
     for part in parts:
-        if not _is_open(part, depth):
+        if not is_open(part, depth):
             found.append((part, ()))
             continue
         name = block_name(part)

@@ -69,7 +69,7 @@ def details(part: Part) -> str:
 
 
 def _size(part: Part) -> str:
-    return counted(len(part.span) // part.count, "node" if part.lead.is_node else "layer")
+    return counted(part.size // part.count, "node" if part.lead.is_node else "layer")
 
 
 def shape(part: Part) -> str:

@@ -89,7 +89,8 @@ class Cards:
         rows.append((self.made_of(part), self.count(part)))
         share = optional_text(self.palette.share(part), theme.ink, bold=True)
         details = optional_text(wording.details(part), theme.muted)
-        *chips, last = self._chips(part) or [None]
+        chips = self._chips(part)
+        last: Shape | None = chips.pop() if chips else None
         if last is None and share is None:
             details, last = None, details
         shape = Text(wording.shape(part), theme.ink)
@@ -165,7 +166,8 @@ class Cards:
 
     def marked(self, part: Part, border: Outline) -> Outline:
         """Shared weights have a border of their own colour: solid at first use, then dashed."""
-        if not part.shares and part.name not in self.lent:
+        is_lent_layer = not part.children and part.lead.name in self.lent
+        if not part.shares and part.name not in self.lent and not is_lent_layer:
             return border
         self.palette.explain_sharing()
         return replace(

@@ -70,4 +70,5 @@ def _lines(part: Part) -> list[str]:
 def _label(lines: list[str]) -> str:
     """Graphviz reads backslashes, `&lt;` and `<…>` as markup unless they are escaped."""
     escaped = (graphviz.escape(line.replace("&", "&amp;")) for line in lines if line)
-    return str(graphviz.nohtml("\\n".join(escaped)))
+    label: str = graphviz.nohtml("\\n".join(escaped))
+    return label

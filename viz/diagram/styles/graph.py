@@ -19,6 +19,7 @@ from dlfc.viz.diagram.model.view import (
     flat_view,
     framed_view,
     has_one_way_through,
+    is_open,
     walk,
 )
 from dlfc.viz.diagram.styles.cards import Cards, tag
@@ -37,7 +38,9 @@ def graph_page(brief: Brief) -> Page:
 def _pages(brief: Brief, parts: Sequence[Part], depth: float) -> Iterator[Page]:
     """The ways to show these parts, the most telling first."""
     flat = flat_view(parts, depth)
-    if nested_skips([item.sources for item in flat]):
+    # A U has no frames, so it cannot open a repeat that a chosen depth asks to see.
+    may_bend = brief.depth is None or not any(is_open(item.part, depth) for item in flat)
+    if may_bend and nested_skips([item.sources for item in flat]):
         cards = _cards(brief, flat)
         page = Page(titled(hairpin(_nodes(flat, cards), cards.flow), brief, cards.palette), flat)
         if page.is_legible:

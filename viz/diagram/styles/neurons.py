@@ -23,7 +23,7 @@ MOST_UNFOLDED = 13  # columns
 MOST_COLUMNS = 24
 MOST_ROWS = 3
 FORMULA_SIZE = 13
-MESH_LENGTH = 105
+MESH_LENGTH = {"right": 105, "down": 75}  # columns of a page are shorter than its rows
 FUNNEL_LENGTH = 40  # between feature maps and circles
 SKIP_GAP = 11
 
@@ -71,6 +71,7 @@ class _Painter:
         self.flow = Flow(brief.direction, brief.theme.wire)
         self.palette = brief.palette(item.part for item in view)
         self.skips = [(s, i) for i, item in enumerate(view) for s in item.sources if s != i - 1]
+        self.results = {layer.name for layer in brief.program.outputs.values()}
         parts = [item.part for item in view]
         shapes = [part.result.shape for part in parts]
         numbers = accumulate(part.count * bool(part.lead.weight) for part in parts)
@@ -128,7 +129,11 @@ class _Painter:
     def pitch(self, before: _Place, after: _Place) -> float:
         drawings = (self.size(before.column.drawing).y + self.size(after.column.drawing).y) / 2
         captions = (self.size(before.caption).y + self.size(after.caption).y) / 2
-        mesh = max(MESH_LENGTH, self.size(after.label).y + 16) if after.label else 0
+        mesh = (
+            max(MESH_LENGTH[self.flow.direction], self.size(after.label).y + 16)
+            if after.label
+            else 0
+        )
         funnel = FUNNEL_LENGTH if bool(before.column.units) != bool(after.column.units) else 16
         return max(drawings + funnel, captions + 12, mesh)
 
@@ -174,7 +179,7 @@ class _Painter:
             value: Shape = Text(wording.shape(part), ink, NORMAL, bold=True)
         else:
             symbol, index = ("h", f"({number})") if number else ("x", "")
-            if part is self.view[-1].part:
+            if part.result.name in self.results:
                 symbol, index = "ŷ", ""
             elif not part.lead.weight and number:
                 symbol, index = "z", ""  # between layers: flattened, or summed

@@ -75,8 +75,8 @@ def _pages(brief: Brief) -> Iterator[Page]:
 
 def _wrapped(brief: Brief, view: View, join_vectors: bool) -> Iterator[Page]:
     palette = brief.palette(item.part for item in view)
-    flow = Flow(brief.direction, brief.theme.wire, gap=13, one_sided=True)
     abreast = _abreast(view)
+    flow = Flow(brief.direction, brief.theme.wire, gap=13 * min(abreast, 4), one_sided=True)
     scale = Scale.of([item.part.result.shape for item in view], abreast)
     floor = max(scale.slab(item.part.result.shape).reach for item in view)
     painter = _Painter(brief, palette, flow, scale, floor)

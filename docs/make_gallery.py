@@ -1,0 +1,40 @@
+"""Draw the pictures that docs/diagrams.md shows: `python docs/make_gallery.py`.
+
+The page itself is the list. A picture's file name says how to draw it: the example, the style,
+and then any options, as in `vgg16-volumes-macs.svg`.
+"""
+
+import re
+from importlib.resources import files
+from pathlib import Path
+
+import dlfc
+from dlfc.viz.diagram import COLORINGS, DIRECTIONS, STAGES, STYLES, Figure
+from dlfc.viz.theme import THEMES
+
+DOCS = Path(__file__).parent
+CHOICES = {
+    "style": STYLES,
+    "stage": STAGES,
+    "color": COLORINGS,
+    "theme": THEMES,
+    "direction": DIRECTIONS,
+}
+OPTION_OF = {value: option for option, values in CHOICES.items() for value in values}
+
+
+def pictures() -> list[Path]:
+    page = (DOCS / "diagrams.md").read_text(encoding="utf-8")
+    return [DOCS / link for link in dict.fromkeys(re.findall(r"gallery/[\w-]+\.svg", page))]
+
+
+def figure(picture: Path) -> Figure:
+    example, *values = picture.stem.split("-")
+    source = (files("dlfc.examples") / f"{example}.dl").read_text(encoding="utf-8")
+    return dlfc.parse(source).draw(**{OPTION_OF[value]: value for value in values})
+
+
+if __name__ == "__main__":
+    for picture in pictures():
+        figure(picture).save(picture)
+        print(f"wrote {picture}")
