@@ -136,8 +136,9 @@ def test_a_skip_passes_on_the_side_of_its_operand(operands, side):
     assert (skip[-1].x - card(figure, "concat1").bounds.centre.x) * side > 0
 
 
-def test_unet_is_a_u_with_level_skips():
-    figure = draw(program("unet"))
+@pytest.mark.parametrize("direction", ["down", "right"])
+def test_unet_is_a_u_with_level_skips(direction):
+    figure = draw(program("unet"), direction=direction)
     heights = []
     for level in ("level1" + ".inner" * depth for depth in range(4)):
         down = card(figure, f"{level}.down.repeat1.0.conv1").bounds

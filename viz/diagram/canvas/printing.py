@@ -4,7 +4,10 @@ The picture is one artist that talks to the renderer directly. So no style sheet
 applies, and a `$` in a name never starts a formula.
 """
 
+import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from math import sqrt
 from typing import cast
@@ -42,13 +45,29 @@ def printed(picture: Group, file_format: str) -> tuple[bytes, str]:
     dots = min(DOTS_PER_INCH, sqrt(MOST_PIXELS / width / height), LONGEST_SIDE / max(width, height))
     undated = {"CreationDate": None} if file_format == "pdf" else None
     content = BytesIO()
-    with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the caller says it once for all
+    with matplotlib.rc_context(SETTINGS), _quiet_about_fonts():  # type: ignore[arg-type]
         figure = Figure(figsize=(width, height))
         figure.set_layout_engine("none")
         figure.add_artist(_Painter(picture, families))
         figure.savefig(content, format=file_format, dpi=dots, metadata=undated)
     return content.getvalue(), missing
+
+
+@contextmanager
+def _quiet_about_fonts() -> Iterator[None]:
+    """The caller reports missing glyphs once, and a fallback font without a bold is no news."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return "font weight" not in record.getMessage()
+
+    log = logging.getLogger(font_manager.__name__)
+    log.addFilter(is_news)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            yield
+    finally:
+        log.removeFilter(is_news)
 
 
 class _Painter(Artist):

@@ -36,6 +36,10 @@ class Part:
         return len(self.copies) or 1
 
     @property
+    def first(self) -> "Part":
+        return self.copies[0] if self.copies else self
+
+    @property
     def shown_riders(self) -> list[Step]:
         return [rider for rider in self.riders if rider.kind != "identity"]
 

@@ -33,7 +33,7 @@ class Item:
     @property
     def last_inside(self) -> int:
         """The position of the item that gives a frame's result."""
-        (result,) = (self.part.copies[0] if self.part.copies else self.part).exits
+        (result,) = self.part.first.exits
         return next(index for index, item in enumerate(self.inside) if result in item.part.span)
 
 

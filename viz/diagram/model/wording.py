@@ -30,7 +30,7 @@ def local_name(name: str, frame: str = "", width: int = LONGEST_NAME) -> str:
 
 def frame_name(part: Part) -> str:
     """The name that the parts inside begin with."""
-    return part.scope.name if part.scope else ""
+    return part.first.name if part.scope else ""
 
 
 def title(part: Part) -> str:
@@ -50,8 +50,8 @@ def subtitle(part: Part, frame: str = "") -> str:
     name = local_name(part.name, frame)
     if name.startswith("…") and part.name.rpartition(".")[2].startswith(part.lead.kind):
         return ""  # all that would be left of it repeats the title
-    last = part.copies[-1].name.rpartition(".")[2] if part.copies else ""
-    return f"{name}–{last}" if last.isdecimal() and part.name == part.copies[0].name else name
+    last = local_name(part.copies[-1].name.rpartition(".")[2]) if part.copies else ""
+    return f"{name}–{last}" if last and part.name == part.copies[0].name else name
 
 
 def repeats(part: Part) -> str:

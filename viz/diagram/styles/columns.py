@@ -16,7 +16,7 @@ PITCH = 20
 MOST_IN_FULL = 10  # a wider layer has an ellipsis
 EXTRA_PAIRS = 2  # of circles, in the widest layer
 MAP_SCALE = 0.52  # of a face in the `volumes` style
-MAP_OFFSET = Point(3, 5)
+MAP_OFFSET = (5, 3)  # from one map to the next: across the flow, and along it
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def column(part: Part, shapes: Sequence[Sizes], palette: Palette, flow: Flow) ->
     """`shapes` are those of all the columns, which set the scale."""
     if len(part.result.shape) == 1:
         return _circles(part, sorted({each[0] for each in shapes if len(each) == 1}), palette, flow)
-    return _maps(part, Scale.of(shapes), palette)
+    return _maps(part, Scale.of(shapes), palette, flow.point(*MAP_OFFSET))
 
 
 def _circles(part: Part, widths: list[int], palette: Palette, flow: Flow) -> Column:
@@ -63,20 +63,18 @@ def _shown_units(width: int, widths: list[int]) -> list[int | None]:
     if width <= MOST_IN_FULL:
         return list(range(width))
     wide = [each for each in widths if each > MOST_IN_FULL]
-    extra = wide.index(width) * EXTRA_PAIRS // max(EXTRA_PAIRS, len(wide) - 1)
+    extra = wide.index(width) * EXTRA_PAIRS // max(1, len(wide) - 1)
     pairs = min(MOST_IN_FULL // 2 + extra, (width - 1) // 2)
     return [*range(pairs), None, *range(width - pairs, width)]
 
 
-def _maps(part: Part, scale: Scale, palette: Palette) -> Column:
+def _maps(part: Part, scale: Scale, palette: Palette, offset: Point) -> Column:
     channels, *sizes = part.result.shape
     height, width = (MAP_SCALE * scale.side(size) for size in (*sizes, 1)[:2])
     count = min(channels, 3 + channels.bit_length(), 14)
     color = palette.part(part)
     boxes = [
-        Box(-width / 2, -height / 2, width / 2, height / 2).moved(
-            n * MAP_OFFSET.x, n * MAP_OFFSET.y
-        )
+        Box(-width / 2, -height / 2, width / 2, height / 2).moved(n * offset.x, n * offset.y)
         for n in (index - (count - 1) / 2 for index in range(count))
     ]
     fills = [mix(palette.theme.paper, color, share) for share in (0.4, 0.65)]

@@ -47,11 +47,11 @@ def _panel(inside: Glyph, width: float, flows_right: bool) -> Box:
     left, top, right, bottom = inside.bounds
     if flows_right:
         return Box(left, top - FRAME_PADDING, max(right, left + width), bottom + FRAME_PADDING)
-    # A stack of cards may reach into the padding, so that its front card stays in the middle.
     axis = inside.inlet.x
-    return Box(
-        min(left - FRAME_PADDING, axis - width / 2), top, max(right + 5, axis + width / 2), bottom
-    )
+    # A stack of cards may reach into the padding, so that its front card stays in the middle.
+    fits = right + FRAME_PADDING / 3 <= axis + width / 2
+    right = axis + width / 2 if fits else right + FRAME_PADDING
+    return Box(min(left - FRAME_PADDING, axis - width / 2), top, right, bottom)
 
 
 def _header(cards: Cards, part: Part, outer: str) -> list[Row]:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from dlfc.viz.diagram.canvas.fonts import NORMAL
 from dlfc.viz.diagram.canvas.shapes import Group, Point, Text, beside, group, line, stacked
-from dlfc.viz.diagram.layout.glyph import PORT, Flow, Glyph, Node
+from dlfc.viz.diagram.layout.glyph import PORT, Direction, Flow, Glyph, Node
 from dlfc.viz.diagram.layout.hairpin import hairpin, nested_skips
 from dlfc.viz.diagram.layout.routing import enclosed
 from dlfc.viz.diagram.layout.wrapping import wrappings
@@ -26,6 +27,7 @@ from dlfc.viz.diagram.styles.cards import Cards, tag
 from dlfc.viz.diagram.styles.frames import FRAME_PADDING, framed, header_width
 from dlfc.viz.diagram.styles.page import Brief, Page, best, first_legible, titled
 
+UPRIGHT: Direction = "down"
 MOST_CLOSE_UPS = 2
 LONGEST_CLOSE_UP = 24  # layers
 
@@ -41,10 +43,12 @@ def _pages(brief: Brief, parts: Sequence[Part], depth: float) -> Iterator[Page]:
     # A U has no frames, so it cannot open a repeat that a chosen depth asks to see.
     may_bend = brief.depth is None or not any(is_open(item.part, depth) for item in flat)
     if may_bend and nested_skips([item.sources for item in flat]):
-        cards = _cards(brief, flat)
-        page = Page(titled(hairpin(_nodes(flat, cards), cards.flow), brief, cards.palette), flat)
-        if page.is_legible:
-            yield page
+        # An upright U leads to the right too, and so serves where one on its side is too long.
+        for direction in dict.fromkeys([brief.direction, UPRIGHT]):
+            cards = _cards(replace(brief, direction=direction), flat)
+            body = hairpin(_nodes(flat, cards), cards.flow)
+            if (page := Page(titled(body, brief, cards.palette), flat)).is_legible:
+                yield page
     view = framed_view(parts, depth)
     close_ups = _close_ups(view) if brief.depth is None else []
     for count in range(len(close_ups), -1, -1):
@@ -108,7 +112,7 @@ def _close_ups(view: View) -> list[Item]:
     kinds: Counter[tuple[str, int]] = Counter()
     examples: dict[tuple[str, int], Part] = {}
     for item in walk(view):
-        part = item.part.copies[0] if item.part.copies else item.part
+        part = item.part.first
         name = "pass" if part.scope and part.scope.kind == "pass" else block_name(part)
         if (
             name

@@ -1,7 +1,7 @@
 """The `neurons` style: a circle for each unit and an edge for each weight, as textbooks draw."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from dlfc.compiler.diagnostics import Error
@@ -94,11 +94,15 @@ class _Painter:
         if self.flow.direction == "right":
             body = stacked(drawn, 26)
         else:
-            body = beside([each.moved(0, -each.bounds.top) for each in drawn], 30)
+            body = beside([each.moved(0, -each.bounds.top) for each in drawn], 48)
         return Page(titled(body, self.brief, self.palette), self.view)
 
     def row(self, span: range) -> Group:
         places = [self.places[index] for index in span]
+        if span.start:  # its counts must not show twice
+            again = Text("continued", self.brief.theme.muted)
+            value = places[0].caption.shapes[0]
+            places[0] = replace(places[0], caption=self.lines([value, again]))
         positions = list(accumulate((self.pitch(*pair) for pair in pairwise(places)), initial=0.0))
         columns = [
             p.column.moved(*self.flow.point(0, at)) for p, at in zip(places, positions, strict=True)
@@ -184,9 +188,10 @@ class _Painter:
             elif not part.lead.weight and number:
                 symbol, index = "z", ""  # between layers: flattened, or summed
             value = self.formula(symbol, index, wording.shape(part))
-        is_centred = self.flow.direction == "right"
-        lines = stacked(caption_lines(part, wording.title(part), self.palette), 2, is_centred)
-        return stacked([value, lines], 4, is_centred)
+        return self.lines([value, *caption_lines(part, wording.title(part), self.palette)])
+
+    def lines(self, lines: list[Shape]) -> Group:
+        return stacked(lines, 2.5, centred=self.flow.direction == "right")
 
     def label(self, part: Part, number: int) -> Group | None:
         if part.lead.category is not Category.DENSE:

@@ -18,7 +18,7 @@ A4 = (842, 595)
 SMALLEST_PRINTED = 7  # points
 LONGEST_ASPECT = 3
 MARGIN = 20
-NARROWEST_LEGEND = 300
+NARROWEST_LEGEND = 330
 LARGE_ENOUGH = 1.05  # past this enlargement on a slide, tidiness matters more
 UNTIDINESS_COST = 0.92
 

@@ -13,6 +13,7 @@ from dlfc.viz.theme import BLACK, WHITE, mix
 LARGEST_FACE = 150
 SMALLEST_FACE = 9
 RECEDING = Point(0.36, -0.26)  # where one point of depth ends up on the page
+MANY_CHANNELS = 24  # fewer never make the thickest box, even if no value has more
 BAND = 3.5
 KERNEL_CELL = 7
 
@@ -32,7 +33,7 @@ class Scale:
         maps = [shape for shape in shapes if len(shape) > 1]
         return Scale(
             resolution=max((max(shape[1:]) for shape in maps), default=1),
-            channels=max((shape[0] for shape in maps), default=1),
+            channels=max([MANY_CHANNELS, *(shape[0] for shape in maps)]),
             units=max((shape[0] for shape in shapes if len(shape) == 1), default=1),
             face=LARGEST_FACE / min(abreast, 6) ** 0.7,
         )

@@ -37,7 +37,7 @@ from dlfc.viz.diagram.styles.slabs import Scale, Slab
 from dlfc.viz.theme import BLACK, mix
 
 MOST_IN_A_STAGE = 5
-MOST_STAGES = 14  # beyond this, closed blocks show a network's shape better than their layers do
+MOST_PARTS = 26  # beyond this, closed blocks show a network's shape better than their layers do
 MOST_COPIES = 6  # slabs drawn for one repeat
 VECTOR_GAP = 9
 HOP = 13  # the height of a skip within a stage
@@ -69,7 +69,7 @@ def _pages(brief: Brief) -> Iterator[Page]:
         if len(brief.program.outputs) == 1:
             view = view[:-1]  # the last box is plainly the output
         could_close = brief.depth is None and depth > 1
-        if not could_close or len(_stages(view, join_vectors=True)) <= MOST_STAGES:
+        if not could_close or len(view) <= MOST_PARTS:
             yield best(page for join in (False, True) for page in _wrapped(brief, view, join))
 
 
@@ -230,4 +230,5 @@ class _Painter:
         )
         mark = Box(-width / 2, -height / 2, width / 2, height / 2)
         room = Outline(Box(-4, 0, 4, 0).corners)  # unpainted: it keeps the titles in line
-        return group([room, Outline(mark.corners, self.palette.part(part), radius=1)])
+        color = self.palette.part(part)
+        return group([room, Outline(mark.corners, color, mix(color, BLACK, 0.3), 0.4, radius=1)])
