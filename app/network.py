@@ -57,9 +57,9 @@ class Network:
     def ir(self, stage: str = "source", *, batch: int = 1, threads: int | None = None) -> str:
         """The graph as text: `source`, after a named pass, `optimized`, or the `schedule`."""
         from dlfc.compiler.stages import stage_text
-        from dlfc.runtime.threads import thread_count
+        from dlfc.runtime.threads import this_machine
 
-        return stage_text(self.program.graph, stage, batch, thread_count(threads))
+        return stage_text(self.program.graph, stage, batch, this_machine(threads))
 
     def compile(
         self,
@@ -67,8 +67,6 @@ class Network:
         *,
         seed: int = 0,
         optimize: bool = True,
-        backend: str = "numpy",
-        device: str = "cpu",
         threads: int | None = None,
     ) -> "Model":
         """Bind weights: a safetensors file, a dict of arrays, or untrained ones from `seed`."""
@@ -79,8 +77,6 @@ class Network:
             weights,
             seed=seed,
             optimize=optimize,
-            backend=backend,
-            device=device,
             threads=threads,
         )
 

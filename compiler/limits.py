@@ -47,6 +47,7 @@ TENSOR_ELEMENTS = Limit("the size of one tensor", 2**40, "2⁴⁰ elements")
 WEIGHT_BYTES = Limit(
     "allocated weights", 16 * 2**30, "16 GiB", help="`summary` and `draw` allocate none"
 )
+ONNX_BYTES = Limit("the weights in an ONNX file", 2 * 10**9, "2 GB")
 
 _recursion_lock = threading.RLock()
 

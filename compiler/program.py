@@ -10,9 +10,10 @@ from functools import cached_property
 from math import prod
 from typing import Literal
 
-from dlfc.compiler.diagnostics import Diagnostic
+from dlfc.compiler.diagnostics import Diagnostic, Error
 from dlfc.compiler.ir import Graph, Node, Shape
 from dlfc.compiler.source import Span
+from dlfc.compiler.spelling import did_you_mean
 
 
 class Category(Enum):
@@ -108,6 +109,7 @@ class Scope:
     span: Span
     children: tuple["Layer | Scope", ...] = field(repr=False)
     reuses: str | None = None  # the scope that `reuse` made this one from
+    result: Layer | None = field(default=None, repr=False)  # the current value at its end
 
     def layers(self) -> Iterator[Layer]:
         """Every layer inside, at any depth, in order."""
@@ -133,6 +135,24 @@ class Program:
     def layers(self) -> Mapping[str, Layer]:
         """By full name, in order, inputs included."""
         return {layer.name: layer for layer in self.root.layers()}
+
+    def result_named(self, name: str) -> Layer:
+        """The layer whose result a name stands for: a layer's, a scope's or an output's."""
+        if name not in self._results:
+            raise Error(
+                f"{self.name} has no layer `{name}`", help=did_you_mean(name, self._results)
+            )
+        return self._results[name]
+
+    @cached_property
+    def _results(self) -> Mapping[str, Layer]:
+        found = dict(self.outputs)
+        pending = list(self.root.children)
+        while pending:
+            if isinstance(scope := pending.pop(), Scope):
+                pending += scope.children
+                found.update({scope.name: scope.result} if scope.result else {})
+        return {**found, **self.layers}
 
     @cached_property
     def inputs(self) -> Mapping[str, Layer]:

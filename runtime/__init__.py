@@ -1,0 +1,1 @@
+"""Runs graphs and schedules, and reads the weights and inputs that they run on."""

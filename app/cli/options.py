@@ -64,6 +64,15 @@ depth_option = click.option(
     help="How many levels of blocks, groups and loops to open. By default, as many as fit.",
 )
 
+optimize_option = click.option(
+    "--optimize/--no-optimize",
+    default=True,
+    help="--no-optimize keeps the graph as it is written.",
+)
+threads_option = click.option(
+    "--threads", type=click.IntRange(min=1), help="By default, one for each core, up to 8."
+)
+
 
 def open_network(net: Path, defines: dict[str, str]) -> Network:
     network = load(net, defines)

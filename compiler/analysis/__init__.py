@@ -1,0 +1,1 @@
+"""Facts about a program that no single layer knows."""

@@ -5,21 +5,20 @@ from dataclasses import replace
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.frontend import syntax
-from dlfc.compiler.frontend.hints import closest
 from dlfc.compiler.frontend.parser import parse_expression
 from dlfc.compiler.notation import listed
 from dlfc.compiler.source import Source
+from dlfc.compiler.spelling import did_you_mean
 
 
 def with_defines(file: syntax.File, defines: Mapping[str, object]) -> syntax.File:
     names = [let.name.text for let in file.lets]
     for name in defines:
         if name not in names:
-            guess = closest(str(name), names)
             raise Error(
                 f"-D {name}: this file has no top-level `let {name}`",
                 notes=[f"it has {listed(names)}" if names else "it has no top-level `let` at all"],
-                help=f"did you mean `{guess}`?" if guess else None,
+                help=did_you_mean(str(name), names),
             )
     values = {
         name: parse_expression(Source.from_text(f"-D {name}", _source_text(value)))

@@ -1,5 +1,6 @@
 """Working out expressions, while the program is being lowered."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -24,8 +25,11 @@ from dlfc.compiler.frontend.values import (
     described,
 )
 from dlfc.compiler.layers import Definition, Role
+from dlfc.compiler.layers.arguments import value_text
 from dlfc.compiler.notation import counted
 from dlfc.compiler.source import Span
+
+AS_WRITTEN = re.compile(r"\d{1,9}([x×]\d{1,9}){1,3}|[\d.]{1,9} ?/ ?[\d.]{1,9}")
 
 
 class Evaluator:
@@ -201,9 +205,16 @@ class Evaluator:
         self.spend(10, call.span)
         given = {name: [self.given(each, frame) for each in matched[name]] for name in matched}
         arguments = checked(callee, given)
-        values = (each.value for several in given.values() for each in several)
+        texts = (_shown(each) for several in given.values() for each in several)
         names = (argument.name.text if argument.name else None for argument in call.arguments)
-        return Bound(callee, arguments, call_text(callee.name, zip(names, values, strict=True)))
+        return Bound(callee, arguments, call_text(callee.name, zip(names, texts, strict=True)))
+
+
+def _shown(argument: Given) -> str:
+    """Its value, but `5×5` and `1/255` as they were written: that says more than 0.00392157."""
+    if AS_WRITTEN.fullmatch(argument.span.source.text, argument.span.start, argument.span.end):
+        return argument.span.text.replace("x", "×")
+    return value_text(argument.value)
 
 
 def _cost(value: object) -> int:

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from difflib import get_close_matches
 
-from dlfc.compiler.layers import DEFINITIONS, Definition, Role, fold_name
-
-MOST_CANDIDATES = 2_000  # comparing with more would be slow, and the newest are the likeliest
+from dlfc.compiler.layers import DEFINITIONS, Definition, Role
+from dlfc.compiler.spelling import closest, did_you_mean, fold_name
 
 # Names from other frameworks that have no counterpart of the same form.
 FOREIGN_NAMES = {
@@ -59,20 +57,6 @@ _INPUT_SIZE_ARGUMENTS = (
 )
 
 
-def closest(word: str, candidates: Iterable[str]) -> str | None:
-    by_folded = {fold_name(name): name for name in list(candidates)[-MOST_CANDIDATES:]}
-    folded = fold_name(word)[:80]
-    matches = get_close_matches(folded, by_folded, n=1, cutoff=0.7)
-    swapped = [name for name in by_folded if len(name) == len(folded) and _swapped(name, folded)]
-    return next((by_folded[name] for name in swapped + matches), None)
-
-
-def _swapped(one: str, other: str) -> bool:
-    """`cnov` for `conv`: too short for a similarity score to see."""
-    differing = [(a, b) for a, b in zip(one, other, strict=True) if a != b]
-    return len(differing) == 2 and differing[0] == differing[1][::-1]
-
-
 def _bare(name: str) -> str:
     """`nn.Conv2d` and `layers.Conv2D` are both `conv`."""
     return re.sub("[12]d", "", fold_name(name.rpartition(".")[2]))
@@ -120,5 +104,4 @@ def for_argument(name: str, value: str, call: str, definition: Definition) -> st
     if folded == "inplace":
         return "leave it out: the compiler decides what is done in place"
     known = next((each for each in FOREIGN_ARGUMENTS.get(folded, ()) if each in ours), None)
-    guess = known or closest(name, ours)
-    return f"did you mean `{guess}`?" if guess else None
+    return did_you_mean(known or name, ours)

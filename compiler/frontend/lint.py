@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 
 from dlfc.compiler.diagnostics import Diagnostic
+from dlfc.compiler.layers.axis_order import reordered
 from dlfc.compiler.notation import counted, times
 from dlfc.compiler.program import Category, Layer, Program
 from dlfc.compiler.source import Span
 
 Finding = tuple[str, str]  # what is wrong, and its fix
 MOST_WARNINGS = 20
-COLOUR_CHANNELS = (1, 3, 4)
 
 
 def warnings_for(program: Program) -> list[Diagnostic]:
@@ -98,26 +98,18 @@ def _normalize_unscaled(layer: Layer) -> Finding | None:
 
 
 def _image_channels_first(layer: Layer) -> Finding | None:
-    channels, height, width = layer.shape
-    if height not in COLOUR_CHANNELS or channels <= max(COLOUR_CHANNELS) or width <= height:
+    if not (fix := reordered(layer)):
         return None
-    return (
-        f"this image is {counted(height, 'pixel')} high and has {channels} channels",
-        f"the order is height, width, channels: image({width}, {channels}, {height})",
-    )
+    channels, height, _ = layer.shape
+    return f"this image is {counted(height, 'pixel')} high and has {channels} channels", fix
 
 
 def _reshaped_channels_last(layer: Layer) -> Finding | None:
     source = _behind(layer, lambda earlier: earlier.category is Category.SCALING)
-    if source.kind not in ("reshape", "tensor") or len(source.shape) != 3:
+    if source.kind == "image" or not (fix := reordered(source)):
         return None
-    channels, height, width = source.shape
-    if width not in COLOUR_CHANNELS or min(channels, height) <= max(COLOUR_CHANNELS):
-        return None
-    return (
-        f"{layer.name} reads {times(source.shape)} as {channels} channels of {height}×{width}",
-        f"shapes put the channels first: {source.kind}({width}, {channels}, {height})",
-    )
+    channels, *sizes = source.shape
+    return f"{layer.name} reads {times(source.shape)} as {channels} channels of {times(sizes)}", fix
 
 
 CHECKS: dict[str, list[Callable[[Layer], Finding | None]]] = {

@@ -30,7 +30,7 @@ from dlfc.compiler.frontend.values import (
 )
 from dlfc.compiler.layers import DEFINITIONS, Definition, Role
 from dlfc.compiler.layers.arguments import value_text
-from dlfc.compiler.program import Layer, Program, Scope, ScopeKind
+from dlfc.compiler.program import Layer, Program, ScopeKind
 from dlfc.compiler.source import Span
 
 
@@ -73,7 +73,7 @@ class _Lowering:
         network = file.network
         scope = OpenScope("", self.written_labels(network.body), {})
         last = self.body(network.body, NoInput(), scope, Environment(self.top))
-        root = Scope("", "network", network.name.text, network.name.span, tuple(scope.children))
+        root = scope.close("network", network.name.text, network.name.span, last)
         settings = {let.name.text: self.top.variables[let.name.text].value for let in file.lets}
         return self.boundary.program(root, last, self.assembly.builder.nodes, settings)
 
@@ -272,7 +272,7 @@ class _Lowering:
         written = self.written_labels(body)
         inner = place.scope.inner(name, written, place.span, call if kind == "block" else None)
         result = self.body(body, place.entry, inner, frame)
-        scope = Scope(name, kind, call, place.span, tuple(inner.children))
+        scope = inner.close(kind, call, place.span, result)
         return Applied(result, place.entry, scope, frame.labels)
 
     def block(self, block: UserBlock, bound: Bound, place: _Place) -> Applied:
@@ -298,8 +298,7 @@ class _Lowering:
             applied = self.apply(value, _Place(inner, place.frame, flow, place.span))
             inner.children += [applied.item] if applied.item else []
             flow = applied.result
-        scope = Scope(name, "block", str(bound), place.span, tuple(inner.children))
-        return Applied(flow, place.entry, scope)
+        return Applied(flow, place.entry, inner.close("block", str(bound), place.span, flow))
 
     def loop(
         self, body: syntax.Body, passes: Iterator[dict[str, Given]], header: str, place: _Place
@@ -317,8 +316,7 @@ class _Lowering:
             applied.label = pass_name
             inner.children += [applied.item] if applied.item else []
             flow, done[str(index)] = applied.result, applied
-        scope = Scope(name, "loop", header, place.span, tuple(inner.children))
-        return Applied(flow, place.entry, scope, done)
+        return Applied(flow, place.entry, inner.close("loop", header, place.span, flow), done)
 
     def one_pass(self, body: syntax.Body, place: _Place) -> Applied:
         """Where the body is one unlabelled step, that step itself takes the pass's name."""
@@ -329,7 +327,7 @@ class _Lowering:
                 here = replace(place, scope=inner, span=only.action.span, leading=True)
                 applied = self.step(only, here)
                 if inner.children != [applied.item]:  # a merge brings its operands' layers
-                    applied.item = Scope(place.name, "pass", "", place.span, tuple(inner.children))
+                    applied.item = inner.close("pass", "", place.span, applied.result)
                 applied.inner = {**applied.inner, **place.frame.labels}
                 return applied
         return self.scope_of(body, place.frame, place.name, "pass", "", place)
@@ -337,5 +335,5 @@ class _Lowering:
 
 def _bound_step(kind: str, arguments: Mapping[str, object], span: Span) -> Bound:
     given = {name: Given(value, span, span) for name, value in arguments.items()}
-    text = call_text(kind, ((None, value) for value in arguments.values()))
+    text = call_text(kind, ((None, value_text(value)) for value in arguments.values()))
     return Bound(DEFINITIONS[kind], given, text)

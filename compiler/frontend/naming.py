@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from dlfc.compiler import limits
 from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.program import Layer, Scope
+from dlfc.compiler.frontend.flow import Flow
+from dlfc.compiler.program import Layer, Scope, ScopeKind
 from dlfc.compiler.source import Span
 
 
@@ -55,3 +56,7 @@ class OpenScope:
         limits.SCOPE_DEPTH.check(self.depth + 1, span)
         caller = f"this is inside {call}, called on line {span.line}" if call else self.caller
         return OpenScope(name, written_labels, self.taken, self.depth + 1, calls, caller)
+
+    def close(self, kind: ScopeKind, call: str, span: Span, result: Flow) -> Scope:
+        last = result if isinstance(result, Layer) else None
+        return Scope(self.name, kind, call, span, tuple(self.children), result=last)

@@ -7,9 +7,10 @@ from dlfc.compiler.frontend.assembly import Assembly
 from dlfc.compiler.frontend.flow import Flow, known
 from dlfc.compiler.frontend.naming import OpenScope
 from dlfc.compiler.frontend.values import Applied
-from dlfc.compiler.layers import DEFINITIONS, fold_name
+from dlfc.compiler.layers import DEFINITIONS
 from dlfc.compiler.program import Category, Layer, Scope
 from dlfc.compiler.source import Span
+from dlfc.compiler.spelling import fold_name
 
 
 def replay(
@@ -65,6 +66,7 @@ class _Replay:
                 span=self.span,
                 children=tuple(map(self.item, old.children)),
                 reuses=old.reuses or old.name,
+                result=self.flows.get(old.result, old.result) if old.result else None,
             )
         return self.items[old]
 

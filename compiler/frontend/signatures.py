@@ -6,9 +6,10 @@ from functools import cached_property
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.frontend import hints, syntax
-from dlfc.compiler.layers import Definition, Parameter, Role, fold_name
+from dlfc.compiler.layers import Definition, Parameter, Role
 from dlfc.compiler.notation import counted, listed
 from dlfc.compiler.source import Span
+from dlfc.compiler.spelling import did_you_mean, fold_name
 
 Matched = dict[str, list[syntax.Expression]]  # only a variadic parameter has several
 
@@ -55,6 +56,7 @@ def match(callee: Callee, arguments: Sequence[syntax.Argument], span: Span) -> M
     positional = [each for each in callee.parameters if not each.named_only]
     matched: Matched = {}
     for position, argument in enumerate(arguments):
+        expression = plain_expression(argument)
         if argument.name:
             parameter = by_name.get(key(argument.name.text))
             if parameter is None:
@@ -69,7 +71,7 @@ def match(callee: Callee, arguments: Sequence[syntax.Argument], span: Span) -> M
             parameter = positional[position]
         else:
             raise _surplus(callee, arguments, len(positional), span)
-        matched.setdefault(parameter.name, []).append(plain_expression(argument))
+        matched.setdefault(parameter.name, []).append(expression)
     _check_complete(callee, matched, span)
     return matched
 
@@ -131,8 +133,7 @@ def _unknown(
         value = argument.chain.span.text
         help = hints.for_argument(name.text, value, f"{callee.name}({others})", callee)
     else:
-        guess = hints.closest(name.text, (parameter.name for parameter in callee.parameters))
-        help = f"did you mean `{guess}`?" if guess else None
+        help = did_you_mean(name.text, (parameter.name for parameter in callee.parameters))
     return _error(callee, f"{callee.name} has no argument `{name.text}`", name.span, help)
 
 

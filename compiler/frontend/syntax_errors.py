@@ -7,9 +7,9 @@ from lark import Token
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.frontend.tokens import WORDS, span_of
-from dlfc.compiler.layers import fold_name
 from dlfc.compiler.notation import listed, shorten
 from dlfc.compiler.source import Source, Span
+from dlfc.compiler.spelling import fold_name
 
 _NO_STRINGS = "there are no strings: write the word without quotes"
 CHARACTER_HINTS = {

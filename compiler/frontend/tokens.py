@@ -7,8 +7,8 @@ from lark import Token
 
 from dlfc.compiler import limits
 from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.layers import fold_name
 from dlfc.compiler.source import Source, Span
+from dlfc.compiler.spelling import fold_name
 
 KEYWORDS = {
     "network": "_NETWORK",

@@ -11,8 +11,8 @@ from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.syntax import Expression
 from dlfc.compiler.frontend.tokens import span_of
-from dlfc.compiler.layers import fold_name
 from dlfc.compiler.source import Source, Span
+from dlfc.compiler.spelling import fold_name
 
 # Brackets are counted as they are read. These rules nest without any.
 NESTING_RULES = ("unary", "power", "conditional", "call", "index")

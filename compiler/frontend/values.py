@@ -56,8 +56,8 @@ class Bound(StepValue):
         return self.text or self.callee.name
 
 
-def call_text(name: str, arguments: Iterable[tuple[str | None, object]]) -> str:
-    inside = ", ".join(f"{key}=" * bool(key) + value_text(value) for key, value in arguments)
+def call_text(name: str, arguments: Iterable[tuple[str | None, str]]) -> str:
+    inside = ", ".join(f"{key}=" * bool(key) + text for key, text in arguments)
     return shorten(f"{name}({inside})", 200) if inside else name
 
 

@@ -1,8 +1,9 @@
 """What every operation has in common."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from dlfc.compiler.ir.types import TensorType
 
@@ -35,3 +36,27 @@ class Op:
     def macs(self, inputs: Sequence[TensorType], output: TensorType) -> int:
         """Multiply-accumulates with weights, for one sample."""
         return 0
+
+
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class OpTable(Generic[Result]):
+    """A function for each kind of op, such as its kernel. Ops themselves know no back end."""
+
+    def __init__(self, subject: str) -> None:
+        self.subject = subject
+        self.functions: dict[type[Op], Callable[..., Result]] = {}
+
+    def register(self, *kinds: type[Op]) -> Callable[[Function], Function]:
+        def add(function: Function) -> Function:
+            self.functions.update(dict.fromkeys(kinds, function))
+            return function
+
+        return add
+
+    def __getitem__(self, op: Op) -> Callable[..., Result]:
+        if type(op) not in self.functions:
+            raise NotImplementedError(f"{op.name} has no {self.subject}")
+        return self.functions[type(op)]

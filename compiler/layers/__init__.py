@@ -10,6 +10,6 @@ from dlfc.compiler.layers import (  # noqa: F401  (importing a family registers 
     pooling,
     shapes,
 )
-from dlfc.compiler.layers.definition import DEFINITIONS, Definition, Parameter, Role, fold_name
+from dlfc.compiler.layers.definition import DEFINITIONS, Definition, Parameter, Role
 
-__all__ = ["DEFINITIONS", "Definition", "Parameter", "Role", "fold_name"]
+__all__ = ["DEFINITIONS", "Definition", "Parameter", "Role"]

@@ -12,13 +12,9 @@ from typing import Any, TypeVar
 
 from dlfc.compiler.layers.arguments import Kind, value_text
 from dlfc.compiler.program import Category
+from dlfc.compiler.spelling import fold_name
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def fold_name(name: str) -> str:
-    """Built-in names ignore letter case and underscores: `MaxPool` is `max_pool`."""
-    return name.replace("_", "").lower()
 
 
 class Role(Enum):

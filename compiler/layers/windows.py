@@ -5,9 +5,11 @@ from itertools import groupby
 from typing import Any
 
 from dlfc.compiler.layers.arguments import PadAmounts, PerAxis, Word
+from dlfc.compiler.layers.axis_order import reordered
 from dlfc.compiler.layers.site import Site
 from dlfc.compiler.notation import times
 from dlfc.compiler.ops import Padding, Slide, Window
+from dlfc.compiler.program import Layer
 
 
 def axis_names(count: int) -> tuple[str, ...]:
@@ -66,23 +68,27 @@ def check_fit(site: Site, window: Window) -> None:
         if slide.outputs(size) >= 1:
             continue
         least = times(max(1, axis.extent - axis.before - axis.after) for axis in window.axes)
-        history = _history(site, index + 1)
-        shrank = len(history) > 1
+        lineage = _lineage(site)
+        history = _history(lineage, index + 1)
+        cure = "remove a pooling layer" if len(history) > 1 else "a smaller window"
         raise site.error(
             f"{site.name} needs at least {least}, but its input is {times(site.x.shape)}",
-            notes=[f"the {axis_names(len(sizes))[index]} went {' → '.join(history)}"] * shrank,
-            help="use padding=same, or "
-            + ("remove a pooling layer" if shrank else "a smaller window"),
+            notes=[f"the {axis_names(len(sizes))[index]} went {' → '.join(history)}"]
+            * (len(history) > 1),
+            help=reordered(lineage[0]) or f"use padding=same, or {cure}",
         )
 
 
-def _history(site: Site, axis: int) -> list[str]:
-    """The sizes that an axis has had on the way here."""
-    layer, rank = site.sources[0], len(site.x.shape)
-    sizes = [layer.shape[axis]]
-    while layer.sources and len((layer := layer.sources[0]).shape) == rank:
-        sizes.append(layer.shape[axis])
-    changes = [str(size) for size, _ in groupby(reversed(sizes))]
+def _lineage(site: Site) -> list[Layer]:
+    """The layers on the way here, since the value got its spatial axes."""
+    layers = [site.sources[0]]
+    while layers[-1].sources and len(layers[-1].sources[0].shape) == len(site.x.shape):
+        layers.append(layers[-1].sources[0])
+    return layers[::-1]
+
+
+def _history(lineage: list[Layer], axis: int) -> list[str]:
+    changes = [str(size) for size, _ in groupby(layer.shape[axis] for layer in lineage)]
     return changes if len(changes) <= 16 else [*changes[:4], "…", *changes[-8:]]
 
 

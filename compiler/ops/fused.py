@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from dlfc.compiler.ir import Op, TensorType, require
+from dlfc.compiler.ir import Node, Op, TensorType, require
 
 T = TypeVar("T")
 
@@ -19,6 +19,11 @@ class Fused(Op):
 
     ops: tuple[Op, ...]
     operands: tuple[int, ...]
+
+    @staticmethod
+    def of(node: Node) -> "Fused":
+        """Any node's op as a chain, which may have just one link."""
+        return node.op if isinstance(node.op, Fused) else Fused((node.op,), (len(node.inputs),))
 
     def links(self, inputs: Sequence[T]) -> Iterator[tuple[Op, Sequence[T]]]:
         """Each op with its share of the inputs."""

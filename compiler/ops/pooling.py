@@ -33,6 +33,12 @@ class AvgPool(Pool):
 
     counted: Padding
 
+    @property
+    def uncounted(self) -> Padding:
+        """The rest of the padding, which lies outside the counted part."""
+        pairs = zip(self.window.padding, self.counted, strict=True)
+        return tuple((before - a, after - b) for (before, after), (a, b) in pairs)
+
 
 @dataclass(frozen=True)
 class GlobalPool(Op):

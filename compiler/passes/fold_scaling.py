@@ -67,10 +67,10 @@ def _constant(graph: Graph, node: Node, kind: type, per_channel: bool) -> Consta
 def _why_shift_stays(linear: Node, shift: Constant, scale: Constant | None) -> str | None:
     op = linear.op
     if not isinstance(op, Dense) and (not isinstance(op, Conv) or op.window.padded):
-        return "the shift before it stays: its border sees zeros, which must not be shifted"
+        return "the shift before it stays, since its border must see unshifted zeros"
     largest_scale = max(map(abs, scale.values)) if scale else 1
     if max(map(abs, shift.values)) * largest_scale > LARGEST_SHIFT:
-        return "the shift before it stays: it is so large that folding would lose precision"
+        return "the shift before it stays, since folding one so large would lose precision"
     return None
 
 

@@ -20,9 +20,9 @@ LONG_BATCH = 32  # samples; shorter runs are no better than a few channels
 SMALL_IMAGE = 16_384  # elements; LONG_BATCH of them must fit the cache
 
 REASONS = {
-    Layout.PLAIN: "it works along the last axis",
-    Layout.CHANNELS_LAST: "with channels last, a convolution is a matrix product",
-    Layout.BATCH_LAST: "with so few channels, only the batch gives long runs of memory",
+    Layout.PLAIN: "since it works along the last axis",
+    Layout.CHANNELS_LAST: "so that a convolution is a matrix product",
+    Layout.BATCH_LAST: "since so few channels give no long runs of memory",
 }
 
 
@@ -37,13 +37,13 @@ def layout(rewriter: Rewriter, samples_per_thread: int) -> Graph:
             return value
         if (value, target) not in copies:
             copies[value, target] = rewriter.emit(ops.Relayout(target), value)
-            rewriter.did(f"its input is copied to {target.value}: {REASONS[target]}")
+            rewriter.did(f"its input is copied to {target.value}, {REASONS[target]}")
         return copies[value, target]
 
     def rule(node: Node) -> Node | None:
         if isinstance(node.op, ops.Input) and (target := wanted.get(node)):
             if target is not Layout.PLAIN:
-                rewriter.did(f"it is loaded as {target.value}: {REASONS[target]}")
+                rewriter.did(f"loaded {target.value}, {REASONS[target]}")
             return rewriter.emit(replace(node.op, type=node.type.rearranged(node.shape, target)))
         inputs = rewriter.inputs_of(node)
         if not node.batched or not inputs:

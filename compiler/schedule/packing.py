@@ -1,0 +1,74 @@
+"""Weights rearranged for the kernel that reads them, as ordinary batch-free nodes.
+
+A matrix product's weights are stack × blocks × panels × depth × width: a stack of matrices (one for
+each group, or each Winograd point), each cut into blocks of rows and panels of columns.
+"""
+
+from itertools import product
+from math import prod
+
+from dlfc.compiler.ir import Builder, Node, Op, Shape
+from dlfc.compiler.ops import Constant, Conv, ConvTranspose, Dense, Transpose
+from dlfc.compiler.passes.weight_algebra import reshaped
+from dlfc.compiler.schedule.plan import Algorithm, Kernel, Target
+from dlfc.compiler.schedule.winograd import transforms
+
+DEEPEST_BLOCK = 1024
+PANEL_WIDTHS = (64, 48, 80, 32, 96, 40, 56)  # the best first: 64 floats are four AVX-512 registers
+WIDEST_WHOLE = 160
+
+
+def blocking(depth: int, width: int, target: Target) -> tuple[int, int]:
+    """The depth and width of one block of a weight matrix.
+
+    BLAS copies both matrices into its own layout before it multiplies them, and with few rows to
+    multiply, copying the weights takes longer than using them. Some kernels skip the copy for small
+    matrices. For those, the weights are cut up once, ahead of time.
+    """
+    if not target.small_products or "blocking" in target.without:
+        return depth, width
+    panel = next((each for each in PANEL_WIDTHS if width % each == 0), width)
+    depths = (each for each in range(DEEPEST_BLOCK * 3 // 4, 127, -1) if depth % each == 0)
+    block = depth if depth <= DEEPEST_BLOCK else next(depths, None)
+    return (depth, width) if block is None or panel > WIDEST_WHOLE else (block, panel)
+
+
+def packed(op: Op, kernel: Kernel, weight: Node, target: Target) -> Node:
+    builder = Builder()
+    builder.origin = weight.origin
+    spatial = tuple(range(2, weight.type.rank))
+    match kernel.algorithm, op:
+        case Algorithm.DEPTHWISE, _:  # kernel × channels
+            return builder.emit(Transpose((*spatial, 0, 1)), weight)
+        case Algorithm.BATCH_LAST, _:  # filters × (columns, rows, channels)
+            return builder.emit(Transpose((0, *reversed(spatial), 1)), weight)
+        case Algorithm.WINOGRAD, Conv():
+            matrices = _at_winograd_points(builder, weight, kernel.tile)
+        case _, ConvTranspose(groups=groups):  # channels → (taps, filters)
+            matrices = _taps_before_channels(builder, weight, groups)
+        case _:  # (taps, channels) → filters
+            by_filter = _taps_before_channels(builder, weight, getattr(op, "groups", 1))
+            matrices = builder.emit(Transpose((0, 2, 1)), by_filter)
+    stack, depth, width = matrices.shape
+    block, panel = blocking(depth, width, target)
+    cut = reshaped(builder, matrices, (stack, depth // block, block, width // panel, panel))
+    return builder.emit(Transpose((0, 1, 3, 2, 4)), cut)
+
+
+def _taps_before_channels(builder: Builder, weight: Node, groups: int) -> Node:
+    rows, channels, taps = weight.shape[0] // groups, weight.shape[1], prod(weight.shape[2:])
+    grouped = reshaped(builder, weight, (groups, rows, channels, taps))
+    swapped = builder.emit(Transpose((0, 1, 3, 2)), grouped)
+    return reshaped(builder, swapped, (groups, rows, taps * channels))
+
+
+def _at_winograd_points(builder: Builder, weight: Node, tile: Shape) -> Node:
+    """G·g·Gᵀ for every filter and channel, as one product with the Kronecker product G ⊗ G."""
+    filters, channels, *sizes = weight.shape
+    factors = [transforms(outputs, taps).filter for outputs, taps in zip(tile, sizes, strict=True)]
+    values = tuple(prod(each) for rows in product(*factors) for each in product(*rows))
+    points = len(values) // prod(sizes)
+    kronecker = builder.emit(Constant(values, (points, prod(sizes))))
+    by_channel = builder.emit(Transpose((1, 0, *range(2, weight.type.rank))), weight)
+    kernels = reshaped(builder, by_channel, (channels * filters, prod(sizes)))
+    return reshaped(builder, builder.emit(Dense(), kronecker, kernels), (points, channels, filters))

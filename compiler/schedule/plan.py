@@ -1,0 +1,116 @@
+"""A schedule: how one batch runs, as plain data. The runtime follows it, and `dlfc ir` prints it.
+
+A batch passes through a list of stages. In a stage, each thread takes a few samples (a tile)
+through all the stage's steps before it takes the next few, so that their values stay in its cache.
+Threads meet between stages.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+from dlfc.compiler.ir import Graph, Node, Shape
+from dlfc.compiler.notation import times
+
+ALIGNMENT = 64  # bytes in a cache line
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the scheduler knows of the machine. Nothing is timed, so schedules are repeatable."""
+
+    threads: int = 1
+    small_products: bool = False  # whether BLAS multiplies small matrices without packing them
+    without: frozenset[str] = frozenset()  # passes and techniques turned off, to see what each buys
+
+
+class Algorithm(Enum):
+    LOAD = "load"  # from the caller's array
+    STORE = "store"  # to the caller's array
+    VIEW = "view"  # the same bytes under another type: no work
+    DIRECT = "direct"  # the op's one kernel
+    GEMM = "gemm"
+    IM2COL = "im2col"
+    WINOGRAD = "winograd"
+    DEPTHWISE = "depthwise"
+    BATCH_LAST = "batch-last"
+    SCATTER = "scatter"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    algorithm: Algorithm
+    tile: Shape = ()  # for Winograd, the outputs computed at once along each axis
+
+    def __str__(self) -> str:
+        return f"{self.algorithm.value} {times(self.tile)}".strip()
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A part of a step's result that is computed at one go. `None` is the whole axis."""
+
+    rows: range | None = None
+    channels: range | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    node: Node
+    kernel: Kernel
+    operands: tuple[Node, ...]  # the node's inputs, with the weights as this kernel wants them
+    pieces: tuple[Piece, ...] = (Piece(),)
+    reason: str = ""
+    output: str = ""  # for a store, the name of the result
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    tile: int  # samples
+    steps: tuple[Step, ...]
+    split: bool = False  # one step on the whole batch, whose pieces the threads share out
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """A stretch of an arena. One that outlives its stage lies in the arena that all threads share,
+    and holds the whole batch. Any other lies in each thread's own arena, and holds one tile."""
+
+    shared: bool
+    offset: int  # bytes
+    size: int
+    first: int  # it is alive from this stage (if shared) or step (if not) …
+    last: int  # … to this one
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a value lies: it is some channels of `whole`, which fills the buffer."""
+
+    buffer: Buffer
+    whole: Node
+    first_channel: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    graph: Graph
+    batch: int
+    target: Target
+    stages: tuple[Stage, ...]
+    places: Mapping[Node, Place]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for stage in self.stages for step in stage.steps]
+
+    def tiles(self, stage: Stage) -> list[range]:
+        return [range(self.batch)[at : at + stage.tile] for at in range(0, self.batch, stage.tile)]
+
+    def workers(self, stage: Stage) -> int:
+        shares = len(stage.steps[0].pieces if stage.split else self.tiles(stage))
+        return min(shares, self.target.threads)
+
+    def arena_bytes(self, *, shared: bool) -> int:
+        buffers = (place.buffer for place in self.places.values())
+        return max((b.offset + b.size for b in buffers if b.shared == shared), default=0)

@@ -1,0 +1,62 @@
+"""The matrices of Winograd's F(m, r): m outputs of an r-tap filter in m + r − 1 multiplications.
+
+    y = Aᵀ [ (G·g) ⊙ (Bᵀ·d) ]        g: the filter    d: m + r − 1 inputs
+
+A convolution is a product of polynomials, and polynomials can be multiplied by evaluating both at
+a few points, multiplying the values, and interpolating (Toom–Cook). A filter's correlation is the
+transpose of that: G and A evaluate, and B interpolates. In two dimensions each matrix applies
+along each axis, so F(4×4, 3×3) needs 36 multiplications where the direct sum needs 144.
+"""
+
+from fractions import Fraction
+from functools import cache
+from math import prod
+from typing import NamedTuple
+
+Matrix = tuple[tuple[float, ...], ...]
+
+# Small points, with their reciprocals, keep the rounding error low. The last is always infinity.
+POINTS = tuple(map(Fraction, ("0", "1", "-1", "1/2", "-2", "-1/2")))
+MOST_POINTS = len(POINTS) + 1
+
+
+class Transforms(NamedTuple):
+    inputs: Matrix  # Bᵀ
+    filter: Matrix  # G
+    outputs: Matrix  # Aᵀ
+
+
+def bias_position(points: int) -> int:
+    """At the point 1 every power is 1, so what is added there reaches every output alike."""
+    return POINTS.index(1) if points > 1 else 0
+
+
+@cache
+def transforms(outputs: int, taps: int) -> Transforms:
+    count = outputs + taps - 1
+    points = POINTS[: count - 1]
+    others = [[q for q in points if q != p] for p in points]
+    # Lagrange's basis polynomial for p is Π(x − q) / Π(p − q). The divisor moves into G.
+    divisors = [prod(p - q for q in rest) for p, rest in zip(points, others, strict=True)]
+    interpolation = [[*_with_roots(rest), 0] for rest in others] + [_with_roots(list(points))]
+    evaluation = _powers(points, taps)
+    scaled = [[x / d for x in row] for row, d in zip(evaluation, [*divisors, 1], strict=True)]
+    summation = list(zip(*_powers(points, outputs), strict=True))
+    return Transforms(
+        *(tuple(tuple(map(float, row)) for row in m) for m in (interpolation, scaled, summation))
+    )
+
+
+def _powers(points: tuple[Fraction, ...], count: int) -> list[list[Fraction]]:
+    """Evaluates a polynomial at each point. "At infinity" means its highest coefficient."""
+    at_infinity = [Fraction(power == count - 1) for power in range(count)]
+    return [[point**power for power in range(count)] for point in points] + [at_infinity]
+
+
+def _with_roots(roots: list[Fraction]) -> list[Fraction]:
+    """The coefficients of Π(x − root), lowest first."""
+    coefficients = [Fraction(1)]
+    for root in roots:
+        pairs = zip([Fraction(0), *coefficients], [*coefficients, Fraction(0)], strict=True)
+        coefficients = [shifted - root * kept for shifted, kept in pairs]
+    return coefficients

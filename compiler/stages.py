@@ -1,0 +1,46 @@
+"""The graph at any point on its way through the compiler, as text."""
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.ir import Graph
+from dlfc.compiler.ir.text import graph_text
+from dlfc.compiler.passes import PORTABLE, PassRecord, for_numpy, optimized, run_passes
+from dlfc.compiler.schedule.plan import Schedule, Target
+from dlfc.compiler.schedule.scheduler import numpy_passes, round_size, schedule
+from dlfc.compiler.schedule.text import schedule_text
+
+STAGES = ("source", *PORTABLE, *for_numpy(), "optimized", "schedule")
+
+
+def pass_records(graph: Graph, batch: int, target: Target) -> list[PassRecord]:
+    return run_passes(graph, PORTABLE | numpy_passes(batch, target))
+
+
+def first_round(graph: Graph, batch: int, target: Target) -> Schedule:
+    """The schedule that a batch of this size starts with."""
+    portable = optimized(graph, PORTABLE)
+    return schedule(portable, min(batch, round_size(portable, target.threads)), target)
+
+
+def stage_text(graph: Graph, stage: str, batch: int, target: Target) -> str:
+    if stage not in STAGES:
+        raise Error(f"there is no stage `{stage}`", help=f"the stages are {', '.join(STAGES)}")
+    if batch < 1:
+        raise Error(f"the batch must hold at least one sample, but it is {batch}")
+    if stage == "source":
+        return graph_text(graph)
+    if stage == "schedule":
+        return schedule_text(first_round(graph, batch, target))
+    records = pass_records(graph, batch, target)
+    if stage == "optimized":
+        return graph_text(records[-1].after)
+    record = next(record for record in records if record.name == stage)
+    return "\n".join([*_record_comments(record), graph_text(record.after)])
+
+
+def _record_comments(record: PassRecord) -> list[str]:
+    done = [
+        f"# {each.origin}: {each.reason}" + f":  {each.algebra}" * bool(each.algebra)
+        for each in record.rewrites
+    ]
+    refused = [f"# refused at {each.origin}: {each.reason}" for each in record.refusals]
+    return [*done, *refused] or [f"# {record.name} found nothing to do"]

@@ -1,0 +1,18 @@
+"""The plain path: each node in turn, on the simplest NumPy that computes it.
+
+Read this first. It is also what the scheduled path is tested against.
+"""
+
+from dlfc.runtime.plain import (  # noqa: F401  (importing a family registers its kernels)
+    activations,
+    elementwise,
+    linear,
+    normalization,
+    pooling,
+    reduction,
+    shape,
+)
+from dlfc.runtime.plain.interpreter import evaluate, run_graph
+from dlfc.runtime.plain.table import KERNELS
+
+__all__ = ["KERNELS", "evaluate", "run_graph"]

@@ -1,0 +1,23 @@
+"""The plain kernels of `compiler/ops/normalization.py`."""
+
+import numpy as np
+
+from dlfc.compiler import ops
+from dlfc.runtime.arrays import Array
+from dlfc.runtime.plain.table import kernel
+
+
+@kernel(ops.BatchNorm)
+def batch_norm(op: ops.BatchNorm, x: Array, *vectors: Array) -> Array:
+    gamma, beta, mean, variance = (v.reshape(-1, *[1] * (x.ndim - 2)) for v in vectors)
+    return _standardized(x, mean, variance, op.eps) * gamma + beta
+
+
+@kernel(ops.LayerNorm)
+def layer_norm(op: ops.LayerNorm, x: Array, gamma: Array, beta: Array) -> Array:
+    mean, variance = x.mean(-1, keepdims=True), x.var(-1, keepdims=True)
+    return _standardized(x, mean, variance, op.eps) * gamma + beta
+
+
+def _standardized(x: Array, mean: Array, variance: Array, eps: float) -> Array:
+    return np.asarray((x - mean) / np.sqrt(variance + eps))

@@ -1,0 +1,1 @@
+"""The scheduled kernels. `step.py` puts them together."""

@@ -1,0 +1,42 @@
+"""What a kernel is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dlfc.compiler.ir.op import OpTable
+from dlfc.compiler.schedule.plan import Kernel
+from dlfc.runtime.arrays import Array
+from dlfc.runtime.scheduled.tape import Tape
+
+
+@dataclass
+class Job:
+    """One piece of one op, for one tile. Every array reads N×C×H×W, whatever its layout.
+
+    A kernel returns the array that it wrote: `out`, or scratch memory where that is quicker. The
+    ops fused after it then move the result to `out` at no extra cost.
+    """
+
+    tape: Tape
+    op: Any
+    kernel: Kernel
+    x: Array  # the whole first input
+    operands: Sequence[Array]  # the others
+    out: Array  # only this piece
+    first_row: int = 0
+    first_channel: int = 0
+    bias: Array | None = None  # a kernel that adds it sets this to None
+
+    @property
+    def rows(self) -> range:
+        return range(self.first_row, self.first_row + self.out.shape[2])
+
+    @property
+    def channels(self) -> range:
+        return range(self.first_channel, self.first_channel + self.out.shape[1])
+
+
+# The ops that have just one kernel. Each takes a job and returns the array that it wrote.
+DIRECT: OpTable[Array] = OpTable("scheduled kernel")
+direct = DIRECT.register

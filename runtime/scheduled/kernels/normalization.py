@@ -1,0 +1,51 @@
+"""Ops that reduce along an axis and then use the result on every cell."""
+
+import numpy as np
+
+from dlfc.compiler import ops
+from dlfc.runtime.arrays import Array
+from dlfc.runtime.scheduled.kernels.job import Job, direct
+
+FEW_CLASSES = 32
+
+
+def _reduced(job: Job, combine: np.ufunc, x: Array, axis: int) -> Array:
+    result = job.tape.scratch_like(x, (*x.shape[:axis], 1, *x.shape[axis + 1 :]))
+    job.tape.add(combine.reduce, x, axis, out=result, keepdims=True)
+    return result
+
+
+@direct(ops.Softmax, ops.LogSoftmax)
+def softmax(job: Job) -> Array:
+    tape, axis, x, out = job.tape, job.op.axis + 1, job.x, job.out
+    if x.shape[axis] <= FEW_CLASSES < x.size // x.shape[axis]:
+        # Reducing many short rows is slow. With the classes outermost, it is a few long ones.
+        x = out = np.moveaxis(tape.scratch(*np.moveaxis(x, axis, 0).shape), 0, axis)
+        tape.add(np.copyto, x, job.x)
+    tape.add(np.subtract, x, _reduced(job, np.maximum, x, axis), out)
+    powers = out if isinstance(job.op, ops.Softmax) else tape.scratch_like(out)
+    tape.add(np.exp, out, powers)
+    total = _reduced(job, np.add, powers, axis)
+    if powers is out:
+        tape.add(np.divide, out, total, out)
+    else:
+        tape.add(np.log, total, total)
+        tape.add(np.subtract, out, total, out)
+    return out
+
+
+@direct(ops.LayerNorm)
+def layer_norm(job: Job) -> Array:
+    tape, x, out, (gamma, beta) = job.tape, job.x, job.out, job.operands
+    mean = _reduced(job, np.add, x, x.ndim - 1)
+    tape.add(np.divide, mean, float(x.shape[-1]), mean)
+    tape.add(np.subtract, x, mean, out)
+    deviation = tape.scratch_like(mean)
+    tape.add(np.vecdot, out, out, out=deviation[..., 0])
+    tape.add(np.divide, deviation, float(x.shape[-1]), deviation)
+    tape.add(np.add, deviation, job.op.eps, deviation)
+    tape.add(np.sqrt, deviation, deviation)
+    tape.add(np.divide, out, deviation, out)
+    tape.add(np.multiply, out, tape.spread(gamma, out), out)
+    tape.add(np.add, out, tape.spread(beta, out), out)
+    return out

@@ -1,0 +1,101 @@
+"""Pools, one axis at a time: k + k passes instead of k × k, and no padding is ever written."""
+
+import numpy as np
+
+from dlfc.compiler import ops
+from dlfc.compiler.ops import Slide
+from dlfc.runtime.arrays import Array
+from dlfc.runtime.scheduled.kernels import views
+from dlfc.runtime.scheduled.kernels.job import Job, direct
+from dlfc.runtime.scheduled.tape import Tape
+
+LONGEST_FLOAT32_SUM = 2048  # a running sum of more terms than this starts to lose them
+
+
+@direct(ops.MaxPool)
+def max_pool(job: Job) -> Array:
+    pool(job.tape, np.maximum, job.op.window, job.x, job.out, job.first_row)
+    return job.out
+
+
+@direct(ops.AvgPool)
+def avg_pool(job: Job) -> Array:
+    op: ops.AvgPool = job.op
+    pool(job.tape, np.add, op.window, job.x, job.out, job.first_row)
+    outputs = (job.rows, *map(range, job.out.shape[3:]))
+    counts = map(_counted_cells, op.window.axes, op.counted, job.x.shape[2:], outputs)
+    divisors = np.prod(np.meshgrid(*counts, indexing="ij"), axis=0)
+    shares = (1 / divisors).astype(np.float32)
+    uniform = bool((shares == shares.flat[0]).all())
+    factor = shares.flat[0] if uniform else job.tape.spread(shares, job.out)
+    job.tape.add(np.multiply, job.out, factor, job.out)
+    return job.out
+
+
+def _counted_cells(slide: Slide, counted: tuple[int, int], size: int, outputs: range) -> np.ndarray:
+    starts = np.array(outputs) * slide.stride - slide.before
+    ends = np.minimum(starts + slide.kernel, size + counted[1])
+    return np.asarray(ends - np.maximum(starts, -counted[0]))
+
+
+def pool(
+    tape: Tape,
+    combine: np.ufunc,
+    window: ops.Window,
+    x: Array,
+    out: Array,
+    first_row: int,
+    first_input_row: int = 0,
+) -> None:
+    """`out` holds the rows of the result from `first_row`, and `x` its input's from the other."""
+    down, *across = window.axes
+    start = first_row * down.stride - down.before - first_input_row
+    if not across or across[0] == Slide(kernel=1):
+        _along(tape, combine, down, start, x, out, axis=2)
+        return
+    rows = tape.scratch_like(x, (*out.shape[:3], x.shape[3]))
+    _along(tape, combine, down, start, x, rows, axis=2)
+    _along(tape, combine, across[0], -across[0].before, rows, out, axis=3)
+
+
+def _along(
+    tape: Tape, combine: np.ufunc, slide: Slide, start: int, x: Array, out: Array, axis: int
+) -> None:
+    """out[i] = combine over taps of x[start + i·stride + tap], wherever that cell exists."""
+    x, out = np.moveaxis(x, axis, 0), np.moveaxis(out, axis, 0)
+    taps = []
+    for tap in range(start, start + slide.kernel):
+        outputs, present = views.inside(
+            range(tap, tap + len(out) * slide.stride, slide.stride), len(x)
+        )
+        taps.append((out[outputs], x[present]))
+    complete = [cells for part, cells in taps if len(part) == len(out)]
+    if len(complete) >= 2:
+        tape.add(combine, *complete[:2], out=out)
+    elif complete:
+        tape.add(np.copyto, out, complete[0])
+    else:
+        tape.fill(out, -np.inf if combine is np.maximum else 0)
+    partial = [(part, cells) for part, cells in taps if 0 < len(part) < len(out)]
+    for part, cells in [*((out, cells) for cells in complete[2:]), *partial]:
+        tape.add(combine, part, cells, out=part)
+
+
+@direct(ops.GlobalMaxPool)
+def global_max_pool(job: Job) -> Array:
+    axes = tuple(range(2, job.x.ndim))
+    job.tape.add(np.maximum.reduce, job.x, axes, out=job.out, keepdims=True)
+    return job.out
+
+
+@direct(ops.GlobalAvgPool)
+def global_avg_pool(job: Job) -> Array:
+    tape, x, out = job.tape, views.as_image(job.x), views.as_image(job.out)
+    if max(x.shape[2:]) > LONGEST_FLOAT32_SUM:
+        tape.add(lambda: np.copyto(out, x.mean((2, 3), np.float64, keepdims=True)))
+        return job.out
+    columns = tape.scratch_like(x, (*x.shape[:2], 1, x.shape[3]))
+    tape.add(np.add.reduce, x, 2, out=columns, keepdims=True)
+    tape.add(np.add.reduce, columns, 3, out=out, keepdims=True)
+    tape.add(np.multiply, out, np.float32(1 / (x.shape[2] * x.shape[3])), out)
+    return job.out

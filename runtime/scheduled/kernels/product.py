@@ -1,0 +1,75 @@
+"""Matrix products with packed weights, and the ops that are nothing more."""
+
+from math import prod
+
+import numpy as np
+
+from dlfc.compiler.ops import Dense
+from dlfc.runtime.arrays import Array
+from dlfc.runtime.scheduled.kernels.job import Job
+from dlfc.runtime.scheduled.kernels.views import channels_last, every, like_out, readable, writable
+from dlfc.runtime.scheduled.tape import Tape
+
+SMALL_PRODUCT = 1_000_000  # rows × depth × width, up to which OpenBLAS does not pack
+
+
+def multiply(tape: Tape, rows: Array, weights: Array, out: Array, first_column: int = 0) -> None:
+    """out[s] = rows[s] @ W[s], for a stack of matrices, with W as `schedule/packing.py` cut it."""
+    _, blocks, panels, depth, width = weights.shape
+    columns = range(first_column, first_column + out.shape[-1])
+    if panels == 1:
+        weights = weights[..., every(columns)]
+    else:
+        weights = weights[:, :, columns.start // width : columns.stop // width]
+    partial_sum = tape.scratch(*out.shape) if blocks > 1 else out
+    for block in range(blocks):
+        some = rows[..., block * depth : (block + 1) * depth]
+        _by_panels(tape, some, weights[:, block], partial_sum if block else out)
+        if block:
+            tape.add(np.add, out, partial_sum, out)
+
+
+def _by_panels(tape: Tape, rows: Array, weights: Array, out: Array) -> None:
+    """One NumPy call loops over the panels, and within each over short runs of rows."""
+    stack, panels, depth, width = weights.shape
+    count = rows.shape[1]
+    longest = SMALL_PRODUCT // (depth * width) if tape.small_products else 0
+    run = _run_length(count, longest) if longest >= 6 else count
+    whole = count // run * run
+    for start, stop, length in ((0, whole, run), (whole, count, count - whole)):
+        if length:
+            left = rows[:, start:stop].reshape((stack, 1, -1, length, depth), copy=False)
+            result = out[:, start:stop].reshape((stack, -1, length, panels, width), copy=False)
+            tape.add(np.matmul, left, weights[:, :, np.newaxis], result.transpose(0, 3, 1, 2, 4))
+
+
+def _run_length(count: int, longest: int) -> int:
+    """One that divides the rows, if possible: a remainder fetches the weights again."""
+    lengths = range(min(count, longest), min(count, longest) // 2, -1)
+    return next((length for length in lengths if count % length == 0), lengths[0])
+
+
+def by_group(matrix: Array, groups: int) -> Array:
+    """rows × (groups · width) as a stack: groups × rows × width."""
+    return matrix.reshape((len(matrix), groups, -1), copy=False).transpose(1, 0, 2)
+
+
+def multiply_into_cells(job: Job, rows: Array) -> Array:
+    """Each row gives the channels of one cell of the job's result."""
+    cells = channels_last(job.out)
+    matrix, written = writable(job.tape, cells, (prod(cells.shape[:3]), cells.shape[3]))
+    multiply(job.tape, rows, job.operands[0], by_group(matrix, len(rows)), job.first_channel)
+    return job.out if written is cells else like_out(written, job.out)
+
+
+def gemm(job: Job) -> Array:
+    """A dense layer, or a 1×1 convolution: with channels last, the image is a matrix already."""
+    if isinstance(job.op, Dense):
+        count = prod(job.x.shape[:-1])
+        rows = readable(job.tape, job.x, (1, count, job.x.shape[-1]))
+        matrix, written = writable(job.tape, job.out, (1, count, job.out.shape[-1]))
+        multiply(job.tape, rows, job.operands[0], matrix, job.first_channel)
+        return written
+    cells = channels_last(job.x)[:, every(job.rows)]
+    matrix = readable(job.tape, cells, (prod(cells.shape[:3]), cells.shape[3]))
+    return multiply_into_cells(job, by_group(matrix, job.op.groups))
