@@ -1,0 +1,43 @@
+"""`dlfc compile`"""
+
+from pathlib import Path
+
+import click
+
+from dlfc.cli import options, terminal
+
+
+@click.command("compile")
+@options.network_options
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    type=options.PATH,
+    default="out",
+    show_default=True,
+    metavar="DIR",
+    help="Where the diagram and the ONNX file go.",
+)
+@options.weight_options
+def command(
+    net: Path, defines: dict[str, str], folder: Path, weights: Path | None, seed: int
+) -> None:
+    """Print the table and the optimizer's work; write a diagram and ONNX."""
+    from dlfc.compiler.stages import first_round, pass_records
+    from dlfc.runtime.threads import this_machine
+    from dlfc.viz.optimizer_report import optimizer_report
+
+    network = options.open_network(net, defines)
+    diagram, exported = folder / f"{net.stem}.svg", folder / f"{net.stem}.onnx"
+    for path in (diagram, exported):
+        options.protect_inputs(path, net, weights)
+    model = options.bind_weights(network, weights, seed)
+    graph, target = network.program.graph, this_machine()
+    report = optimizer_report(pass_records(graph, 1, target), first_round(graph, 1, target))
+    figure = network.draw()
+    # The files come first, so that they are there even if nobody reads the table to its end.
+    model.export(exported)
+    figure.save(diagram)
+    terminal.show(f"{network.summary()}\n\n{report}")
+    terminal.note(f"\nwrote {diagram} and {exported}")

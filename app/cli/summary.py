@@ -1,0 +1,25 @@
+"""`dlfc summary`"""
+
+from pathlib import Path
+
+import click
+
+from dlfc.cli import options, terminal
+from dlfc.viz.summary import FORMATS
+
+
+@click.command("summary")
+@options.network_options
+@click.option(
+    "--format", "form", type=click.Choice(list(FORMATS)), default="table", show_default=True
+)
+@click.option(
+    "--explain", is_flag=True, help="Work out each shape and count with its real numbers."
+)
+@options.depth_option
+def command(
+    net: Path, defines: dict[str, str], form: str, explain: bool, depth: int | None
+) -> None:
+    """Print each layer's shape, parameters, MACs and receptive field."""
+    summary = options.open_network(net, defines).summary(depth=depth, explain=explain)
+    terminal.show(summary.format(form))

@@ -1,0 +1,46 @@
+"""The layer table, with its working, in every format."""
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.notation import listed
+from dlfc.compiler.program import Layer, Program
+from dlfc.viz.summary import data, latex, markup, terminal
+from dlfc.viz.summary.view import View
+
+FORMATS = {
+    "table": terminal.as_table,
+    "json": data.as_json,
+    "csv": data.as_csv,
+    "markdown": markup.as_markdown,
+    "latex": latex.as_latex,
+}
+
+
+class Summary:
+    """Prints as a table, and shows as one in a notebook."""
+
+    def __init__(
+        self, program: Program, *, depth: int | None = None, explain: bool = False
+    ) -> None:
+        if depth is not None and depth < 0:
+            raise Error(f"depth must be 0 or more, but it is {depth}")
+        self._view = View(program, depth, explain)
+        self.params, self.buffers, self.macs = program.params, program.buffers, program.macs
+
+    @property
+    def layers(self) -> list[Layer]:
+        """Each layer that is applied, in order, with its `name`, `kind`, `shape` and counts."""
+        return self._view.applied
+
+    def to_dict(self) -> dict[str, object]:
+        return data.as_dict(self._view)
+
+    def format(self, name: str = "table") -> str:
+        if name not in FORMATS:
+            raise Error(f"there is no format `{name}`", help=f"use {listed(FORMATS, 'or')}")
+        return FORMATS[name](self._view)
+
+    def __repr__(self) -> str:
+        return self.format()
+
+    def _repr_html_(self) -> str:
+        return markup.as_html(self._view)
