@@ -1,0 +1,173 @@
+"""The command line, as a user meets it."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from PIL import Image
+
+import dlfc
+from dlfc import examples
+from dlfc.compiler.layers import DEFINITIONS
+from dlfc.compiler.stages import STAGES
+from support.command_line import dlfc_command, dlfc_process
+from support.networks import EXAMPLES
+
+LENET, XOR, SIAMESE = (EXAMPLES / f"{name}.dl" for name in ("lenet5", "xor", "siamese"))
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_compile():
+    result = dlfc_command("compile", LENET)
+    assert re.search(r"conv1 .* 156 ", result.stdout)
+    assert "the constant scale moves into the" in result.stdout
+    assert "untrained (seed 0)" in result.stderr
+    assert sorted(path.name for path in Path("out").iterdir()) == ["lenet5.onnx", "lenet5.svg"]
+    onnx.checker.check_model("out/lenet5.onnx", full_check=True)
+    picture = Path("out/lenet5.svg").read_text(encoding="utf-8")
+    assert all(count in picture for count in ("156", "2,416", "48,120", "10,164", "850", "61,706"))
+
+
+def test_summary_with_a_define():
+    result = dlfc_command("summary", XOR, "-D", "hidden=2*5", "--format", "json")
+    assert json.loads(result.stdout)["params"] == 41
+
+
+def test_summary_needs_no_heavy_library():
+    code = (
+        "import sys; from dlfc.cli.main import dlfc\n"
+        f"dlfc(['summary', {str(LENET)!r}], standalone_mode=False)\n"
+        "sys.exit(bool({'numpy', 'onnx', 'matplotlib'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_ir_at_every_stage(stage):
+    assert "return output=%" in dlfc_command("ir", LENET, "--stage", stage).stdout
+
+
+def test_the_schedule_gives_each_kernel_with_its_reason():
+    result = dlfc_command("ir", EXAMPLES / "resnet18.dl", "--stage", "schedule", "--batch", 16)
+    assert re.search(
+        r"kernel: winograd \d×\d.*\(estimated at \d+% of the time of im2col\)", result.stdout
+    )
+
+
+def test_run_saves_what_the_api_gives():
+    model = dlfc.load(XOR).compile(seed=5)
+    model.save("xor.safetensors")
+    Path("x.csv").write_text("a,b\n0,1\n1,1\n")
+    result = dlfc_command("run", XOR, "x.csv", "--weights", "xor.safetensors", "-o", "y.npy")
+    assert np.array_equal(np.load("y.npy"), model([[0, 1], [1, 1]]))
+    assert "untrained" not in result.stderr
+    dlfc_command("run", XOR, "x.csv", "--seed", 5, "--layer", "tanh1", "-o", "y.npy")
+    assert np.array_equal(np.load("y.npy"), model.activations([[0, 1], [1, 1]], ["tanh1"])["tanh1"])
+
+
+def test_run_shows_classes_and_a_profile():
+    Image.new("L", (32, 32), 90).save("digit.png")
+    Path("names.txt").write_text("\n".join(f"digit {i}" for i in range(10)))
+    best = dlfc.load(LENET).compile()(np.full((1, 1, 32, 32), 90)).argmax()
+    result = dlfc_command("run", LENET, "digit.png", "--classes", "names.txt", "--profile")
+    assert result.stdout.splitlines()[1].endswith(f"class {best}  digit {best}")
+    assert re.search(r"im2col +[\d.]+ +[\d.]+% +\d+ +rescale1 \+ conv1 \+ tanh1", result.stdout)
+
+
+def test_run_with_several_inputs_and_outputs():
+    left, right = np.zeros((28, 28), np.uint8), np.full((28, 28), 200, np.uint8)
+    np.savez("pair.npz", right=right, left=left)
+    Image.fromarray(left).save("a.png")
+    Image.fromarray(right).save("b.png")
+    dlfc_command("run", SIAMESE, "pair.npz", "-o", "one.npz")
+    dlfc_command("run", SIAMESE, "a.png", "b.png", "-o", "two.npz")
+    with np.load("one.npz") as one, np.load("two.npz") as two:
+        assert list(one) == ["same_class", "encoder"]
+        assert np.array_equal(one["same_class"], two["same_class"])
+
+
+def test_examples_are_listed_and_copied_but_never_overwrite():
+    assert [
+        line.split()[0] for line in dlfc_command("examples").stdout.splitlines()
+    ] == examples.names()
+    shown = dlfc_command("examples", "xor").stdout
+    assert shown == Path("xor.dl").read_text(encoding="utf-8") == XOR.read_text(encoding="utf-8")
+    Path("xor.dl").write_text("my work")
+    dlfc_command("examples", "xor", status=1)
+    assert Path("xor.dl").read_text() == "my work"
+
+
+def test_layers():
+    listing = " ".join(dlfc_command("layers").stdout.split())
+    assert all(each.signature in listing for each in DEFINITIONS.values())
+    assert "must be named" in dlfc_command("layers", "MaxPool").stdout
+    assert "conv(filters" in dlfc_command("layers", "Conv2d", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["summary", "absent.dl"], 1, "cannot read absent.dl"),
+        (["summary", "."], 1, "cannot read"),
+        (["summary", XOR, "-D", "hiden=1"], 1, "`hidden`"),
+        (["summary", XOR, "-D", "hidden=0"], 1, "-D hidden:1:1"),
+        (["summary", XOR, "-D", "hidden"], 2, "NAME=VALUE"),
+        (["summary", XOR, "--format", "yaml"], 2, "yaml"),
+        (["export", XOR], 2, "-o"),
+        (["export", XOR, "-o", "x.npy/net.onnx"], 1, "cannot write"),
+        (["export", XOR, "-o", "a.onnx", "--weights", "absent"], 1, "cannot read absent"),
+        (["run", XOR, "x.npy", "-o", "x.npy"], 1, "also an input"),
+        (["run", XOR, "x.npy", "-o", "y.txt"], 1, ".npy"),
+        (["run", XOR, "absent.npy"], 1, "cannot read absent.npy"),
+        (["run", XOR, "x.npy", "--classes", XOR], 1, "class names"),
+        (["run", SIAMESE, "x.npy"], 1, "left and right"),
+        (["examples", "lenet"], 1, "`lenet5`"),
+    ],
+)
+def test_bad_input_and_wrong_calls(arguments, status, words):
+    np.save("x.npy", np.zeros((1, 2)))
+    result = dlfc_command(*arguments, status=status)
+    assert words in result.stderr
+    assert not result.stdout
+    assert [path.name for path in Path().iterdir()] == ["x.npy"]
+
+
+def test_a_failed_write_keeps_the_old_file(monkeypatch):
+    def fill_the_disk(path, content):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    Path("net.onnx").write_text("old")
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    assert "No space" in dlfc_command("export", XOR, "-o", "net.onnx", status=1).stderr
+    assert [path.read_text() for path in Path().iterdir()] == ["old"]
+
+
+def test_a_warning_does_not_spoil_the_result():
+    Path("net.dl").write_text("network N { input vector(2); dense(2) -> dense(2) }")
+    result = dlfc_command("summary", "net.dl", "--format", "json")
+    assert json.loads(result.stdout)["params"] == 12
+    assert "warning:" in result.stderr
+
+
+def test_a_windows_code_page():
+    result = dlfc_process("summary", LENET, "--explain", environment={"PYTHONIOENCODING": "cp1252"})
+    assert "floor((32 + 0 - 5) / 1) + 1 = 28" in result.stdout.decode("cp1252")
+
+
+def test_a_closed_pipe():
+    reading, writing = os.pipe()
+    os.close(reading)
+    result = dlfc_process("summary", LENET, stdout=writing)
+    os.close(writing)
+    assert result.stderr == b""

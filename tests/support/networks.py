@@ -1,0 +1,93 @@
+"""Networks, weights and inputs for tests, and ONNX Runtime as an outside opinion."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import dlfc
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
+SHARED = ROOT.parent / "shared"
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not here")
+
+
+def network(body, top=""):
+    return dlfc.parse(f"{top}\nnetwork Test {{\n{body}\n}}")
+
+
+def mistakes(body, top=""):
+    """The diagnostics of a network that must be refused. Its body starts on line 3."""
+    with pytest.raises(dlfc.Error) as caught:
+        network(body, top)
+    return caught.value.diagnostics
+
+
+def lively_weights(net, seed=0):
+    """No bias is zero and no batch norm is the identity, so that a wrong fold shows."""
+    generator = np.random.default_rng(seed)
+    weights = dict(net.compile(seed=seed).weights)
+    for name, array in weights.items():
+        if name.endswith("running_var"):
+            weights[name] = generator.uniform(0.5, 2, array.shape)
+        elif name.endswith("weight") and array.ndim == 1:
+            signs = generator.choice([1, 1, 1, -1], array.shape)
+            weights[name] = generator.uniform(0.5, 1.2, array.shape) * signs
+        elif array.ndim == 1:
+            weights[name] = generator.normal(0, 0.2, array.shape)
+    return weights
+
+
+def random_inputs(net, batch, seed=0):
+    generator = np.random.default_rng(seed)
+    return {
+        name: (
+            generator.uniform(0, 255, (batch, *layer.shape))
+            if layer.kind == "image"
+            else generator.normal(size=(batch, *layer.shape))
+        ).astype(np.float32)
+        for name, layer in net.program.inputs.items()
+    }
+
+
+def exported(model):
+    with tempfile.TemporaryDirectory() as folder:
+        model.export(Path(folder) / "net.onnx")
+        return onnx.load(Path(folder) / "net.onnx")
+
+
+def run_onnx(proto, inputs, optimize=False):
+    onnx.checker.check_model(proto, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, inputs), strict=True))
+
+
+def assert_agree(actual, expected, context=""):
+    """Within 1e-4 of the largest magnitude of each expected output."""
+    assert list(actual) == list(expected)
+    for name, wanted in expected.items():
+        assert actual[name].shape == wanted.shape, context
+        assert actual[name].dtype == np.float32, context
+        assert np.isfinite(wanted).all(), context
+        error, largest = np.abs(actual[name] - wanted).max(), np.abs(wanted).max()
+        assert error <= 1e-4 * largest, f"{name}: {error} against {largest}\n{context}"
+
+
+def assert_all_paths_agree(net, batch=3, weights=None):
+    """Both NumPy paths, and the optimized export, against the unoptimized export."""
+    weights, inputs = weights or lively_weights(net), random_inputs(net, batch)
+    plain, scheduled = net.compile(weights, optimize=False), net.compile(weights)
+    expected = run_onnx(exported(plain), inputs)
+    assert_agree(plain.outputs(inputs), expected)
+    assert_agree(scheduled.outputs(inputs), expected)
+    assert_agree(run_onnx(exported(scheduled), inputs, optimize=True), expected)

@@ -1,0 +1,43 @@
+"""Pretrained ResNets from Hugging Face, unchanged, on real photographs."""
+
+import re
+from pathlib import Path
+
+import huggingface_hub
+import matplotlib
+import pytest
+import sklearn.datasets
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+from support.command_line import dlfc_command
+from support.networks import EXAMPLES
+
+PORTRAIT = Path(matplotlib.get_data_path()) / "sample_data" / "grace_hopper.jpg"
+PALACE = Path(sklearn.datasets.__file__).parent / "images" / "china.jpg"
+
+
+def downloaded(repository, file):
+    try:
+        return huggingface_hub.hf_hub_download(repository, file)
+    except (LocalEntryNotFoundError, HfHubHTTPError) as error:
+        pytest.skip(f"{repository} cannot be fetched from Hugging Face: {type(error).__name__}")
+
+
+@pytest.mark.parametrize(
+    ("name", "photo", "number", "title", "probability"),  # as PyTorch gives them
+    [
+        ("resnet18", PORTRAIT, 457, "bow tie", 0.60),
+        ("resnet50", PORTRAIT, 652, "military uniform", 0.78),
+        ("resnet50", PALACE, 698, "palace", 1.00),
+    ],
+)
+def test_photograph(name, photo, number, title, probability):
+    weights = downloaded(f"timm/{name}.a1_in1k", "model.safetensors")
+    classes = downloaded("microsoft/resnet-50", "config.json")
+    result = dlfc_command(
+        "run", EXAMPLES / f"{name}.dl", photo, "--weights", weights, "--classes", classes
+    )
+    best = re.search(r"([\d.]+) +class (\d+) +(.*)", result.stdout)
+    assert (round(float(best[1]), 2), int(best[2])) == (probability, number)
+    assert best[3].startswith(title)
+    assert "to 224×224 (bicubic)" in result.stderr
