@@ -103,7 +103,7 @@ def test_the_cases_reach_every_pass_and_kernel():
     rewritten_away = {ops.Identity, ops.Dropout, ops.Sub, ops.Div, ops.Sqrt}
     assert used >= {*DIRECT.functions, *ELEMENTWISE.functions} - rewritten_away
 
-    assert any(len(s.tiles(stage)) > s.target.threads for s in schedules for stage in s.stages)
+    assert any(stage.tile * s.target.threads < s.batch for s in schedules for stage in s.stages)
     assert any(stage.split for schedule in schedules for stage in schedule.stages)
     assert any(piece.rows for step in steps for piece in step.pieces)
     assert any(place.whole is not node for s in schedules for node, place in s.places.items())

@@ -109,7 +109,7 @@ def _cuts(
             rows = min(work.pool.window.axes[0].covered(band), work.result.shape[1])
         each = costs.piece_cost(work, kernel, Share(samples, rows, part), target)
         yield Choice(
-            kernel, band, part, ceil(count / threads) * each + costs.spill(values / threads)
+            kernel, band, part, costs.turns(count, threads) * each + costs.spill(values / threads)
         )
 
 

@@ -14,7 +14,8 @@ from dlfc.compiler.schedule.plan import Algorithm, Kernel, Target
 CACHE = 2**20 // 4  # floats in a core's own cache
 SHARED_CACHE = 8 * CACHE  # and in its share of the next one
 CALL = 1_500  # one NumPy call, with its turn at Python's lock
-MEETING = 70_000  # waking the other threads, and waiting for them
+MEETING = 100_000  # waking the other threads, and waiting for them
+STRAGGLING = 0.12
 PASS = 0.08  # one element read and written, within the cache
 RUN = 8.0  # starting on one contiguous run of elements
 SPILL = 0.06  # more for each element that has left the core's cache, and again past the next
@@ -51,6 +52,11 @@ class Share:
     samples: int
     rows: int  # of the first op's result
     channels: int
+
+
+def turns(shares: int, threads: int) -> float:
+    """How many shares' time the threads need. One finishes last, by some part of a share."""
+    return ceil(shares / threads) + STRAGGLING * (min(shares, threads) > 1)
 
 
 def spill(elements: float) -> float:

@@ -104,12 +104,15 @@ class Schedule:
     def steps(self) -> list[Step]:
         return [step for stage in self.stages for step in stage.steps]
 
-    def tiles(self, stage: Stage) -> list[range]:
-        return [range(self.batch)[at : at + stage.tile] for at in range(0, self.batch, stage.tile)]
+    def tile(self, stage: Stage, index: int) -> range:
+        return range(self.batch)[index * stage.tile : (index + 1) * stage.tile]
+
+    def shares(self, stage: Stage) -> int:
+        """How many tiles or pieces there are for the threads to take."""
+        return len(stage.steps[0].pieces) if stage.split else -(-self.batch // stage.tile)
 
     def workers(self, stage: Stage) -> int:
-        shares = len(stage.steps[0].pieces if stage.split else self.tiles(stage))
-        return min(shares, self.target.threads)
+        return min(self.shares(stage), self.target.threads)
 
     def arena_bytes(self, *, shared: bool) -> int:
         buffers = (place.buffer for place in self.places.values())

@@ -7,7 +7,7 @@ from math import ceil
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ops import Linear
 from dlfc.compiler.passes import Passes, for_numpy, optimized
-from dlfc.compiler.schedule import choice, tiling
+from dlfc.compiler.schedule import choice, costs, tiling
 from dlfc.compiler.schedule.costs import Work
 from dlfc.compiler.schedule.memory import plan_memory
 from dlfc.compiler.schedule.packing import packed
@@ -39,8 +39,9 @@ def schedule(portable: Graph, batch: int, target: Target) -> Schedule:
     def step_cost(index: int, mode: Mode) -> float:
         if (work := works[index]) is None:
             return 0
-        turns = ceil(ceil(batch / mode.tile) / target.threads)
-        return turns * _choose(work, mode, target).cost
+        return (
+            costs.turns(ceil(batch / mode.tile), target.threads) * _choose(work, mode, target).cost
+        )
 
     modes = tiling.cheapest_modes(tiling.modes(batch, target), batch, step_cost, _alive(nodes))
     groups: list[tuple[Mode, list[Step]]] = []

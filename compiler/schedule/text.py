@@ -22,8 +22,8 @@ def schedule_text(schedule: Schedule) -> str:
 
 
 def memory_text(schedule: Schedule) -> str:
-    workers = max(len(schedule.tiles(stage)) for stage in schedule.stages)
-    private = schedule.arena_bytes(shared=False) * min(workers, schedule.target.threads)
+    workers = max(schedule.workers(stage) for stage in schedule.stages if not stage.split)
+    private = schedule.arena_bytes(shared=False) * workers
     unplanned = schedule.batch * sum(node.type.bytes for node in schedule.places)
     return (
         f"{counted(len(schedule.places), 'value')} of {byte_size(unplanned)} in all "
@@ -35,7 +35,7 @@ def _sharing(schedule: Schedule, stage: Stage) -> str:
     threads = counted(schedule.workers(stage), "thread")
     if stage.split:
         return f"the whole batch, its pieces shared among {threads}"
-    tiles = counted(len(schedule.tiles(stage)), "tile")
+    tiles = counted(schedule.shares(stage), "tile")
     return f"{tiles} of {counted(stage.tile, 'sample')} on {threads}"
 
 

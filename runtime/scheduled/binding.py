@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from dlfc.runtime.arrays import Array, aligned
 from dlfc.runtime.scheduled.kernels.step import part_of, record_piece
 from dlfc.runtime.scheduled.tape import Call, Spreads, Tape, copy_parts
 
-Task = list[tuple[Step, list[Call]]]  # what one thread does in one stage
+Task = list[tuple[Step, list[Call]]]  # one share of a stage
+MOST_EAGER_TASKS = 256  # beyond this, a thread binds a share when it first takes it
 
 
 @dataclass
@@ -49,12 +51,44 @@ class BoundSchedule:
         self._elements = {
             shared: schedule.arena_bytes(shared=shared) // 4 for shared in (True, False)
         }
+        self._tasks: dict[tuple[Stage, int, int], Task] = {}
+        self._same_for_every_tile: dict[tuple[Step, int, int], list[Call]] = {}
         # Kernels take scratch memory as they go, so a trial on each stage's first tile measures it.
-        self._scratch = max(self._trial(stage) for stage in schedule.stages)
-        self.stages = [
-            [self._task(stage, worker) for worker in range(schedule.workers(stage))]
-            for stage in schedule.stages
-        ]
+        self._scratch = max(map(self._trial, schedule.stages))
+        for stage in schedule.stages:
+            workers, shares = schedule.workers(stage), schedule.shares(stage)
+            for worker, share in product(range(workers), range(shares)):
+                if workers * shares <= MOST_EAGER_TASKS or share == worker:
+                    self.task(stage, worker, share)
+
+    def task(self, stage: Stage, worker: int, share: int) -> Task:
+        """The calls for one tile, or one piece of a split stage, on one thread's own buffers."""
+        if (stage, worker, share) not in self._tasks:
+            tile = self.schedule.tile(stage, 0 if stage.split else share)
+            self._tasks[stage, worker, share] = [
+                (
+                    step,
+                    self._calls(
+                        step, (step.pieces[share],) if stage.split else step.pieces, worker, tile
+                    ),
+                )
+                for step in stage.steps
+            ]
+        return self._tasks[stage, worker, share]
+
+    def _calls(self, step: Step, pieces: tuple[Piece, ...], worker: int, tile: range) -> list[Call]:
+        key = (step, worker, len(tile))
+        if key in self._same_for_every_tile:
+            return self._same_for_every_tile[key]
+        tape = self._tape(self._memory.arena("scratch", worker, self._scratch))
+        self._record(tape, step, pieces, worker, tile)
+        places = (
+            self.schedule.places[node] for node in (step.node, *step.operands) if node.batched
+        )
+        at_port = step.kernel.algorithm in (Algorithm.LOAD, Algorithm.STORE)
+        if not at_port and not any(place.buffer.shared for place in places):
+            self._same_for_every_tile[key] = tape.calls
+        return tape.calls
 
     def _tape(self, scratch: Array) -> Tape:
         return Tape(scratch, self._spreads, self.schedule.target)
@@ -62,21 +96,8 @@ class BoundSchedule:
     def _trial(self, stage: Stage) -> int:
         tape = self._tape(np.empty(0, np.float32))
         for step in stage.steps:
-            self._record(tape, step, step.pieces, 0, self.schedule.tiles(stage)[0])
+            self._record(tape, step, step.pieces, 0, self.schedule.tile(stage, 0))
         return tape.scratch_needed
-
-    def _task(self, stage: Stage, worker: int) -> Task:
-        share = slice(worker, None, self.schedule.workers(stage))
-        tiles = self.schedule.tiles(stage)
-        task = []
-        for tile in tiles if stage.split else tiles[share]:
-            for step in stage.steps:
-                tape = self._tape(self._memory.arena("scratch", worker, self._scratch))
-                self._record(
-                    tape, step, step.pieces[share] if stage.split else step.pieces, worker, tile
-                )
-                task.append((step, tape.calls))
-        return task
 
     def _record(
         self, tape: Tape, step: Step, pieces: tuple[Piece, ...], worker: int, tile: range

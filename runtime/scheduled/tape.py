@@ -76,8 +76,9 @@ class Tape:
         order = order or tuple(range(len(shape)))
         key = (values.tobytes(), values.shape, shape, order)
         if key not in self._spreads:
-            self._spreads[key] = _in_order(lambda *sizes: aligned(sizes), shape, order)
-            self._spreads[key][...] = values
+            written = _in_order(lambda *sizes: aligned(sizes), shape, order)
+            written[...] = values
+            self._spreads[key] = written
         return self._spreads[key]
 
 

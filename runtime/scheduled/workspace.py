@@ -2,16 +2,17 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 
 from dlfc.compiler.ir import Node
-from dlfc.compiler.schedule.plan import Schedule, Step
+from dlfc.compiler.schedule.plan import Schedule, Stage, Step
 from dlfc.runtime.arrays import Array
-from dlfc.runtime.scheduled.binding import BoundSchedule, Memory, Port, Task
+from dlfc.runtime.scheduled.binding import BoundSchedule, Memory, Port
 from dlfc.runtime.threads import limit_this_thread
 
 KEPT_SCHEDULES = 8
@@ -33,14 +34,17 @@ class Workspace:
         outputs: Mapping[str, Array],
         timings: Timings | None = None,
     ) -> None:
-        stages = self._bind(schedule).stages
+        bound = self._bind(schedule)
         self._port.inputs, self._port.outputs = inputs, outputs
-        for own, *others in stages:
-            share = 1 / (1 + len(others))
-            helping = [self._helpers.submit(_perform, task, timings, share) for task in others]
-            _perform(own, timings, share)
+        for stage in schedule.stages:
+            # Each thread takes the next share when it is free, so a slow core holds up nobody.
+            # Which thread computes a share makes no difference to its bits.
+            work = partial(_take_shares, bound, stage, iter(range(schedule.shares(stage))), timings)
+            helping = [self._helpers.submit(work, n) for n in range(1, schedule.workers(stage))]
+            work(0)
             for helper in helping:
-                helper.result()
+                if not helper.cancel():  # one that has not woken yet has nothing left to do
+                    helper.result()
         self._port.inputs = self._port.outputs = {}
 
     def _bind(self, schedule: Schedule) -> BoundSchedule:
@@ -56,11 +60,14 @@ class Workspace:
         return self._bound[schedule]
 
 
-def _perform(task: Task, timings: Timings | None, share: float) -> None:
+def _take_shares(
+    bound: BoundSchedule, stage: Stage, shares: Iterator[int], timings: Timings | None, worker: int
+) -> None:
     with np.errstate(all="ignore"):  # a setting of each thread
-        for step, calls in task:
-            start = perf_counter()
-            for call in calls:
-                call()
-            if timings is not None:
-                timings.append((step, (perf_counter() - start) * share))
+        for share in shares:  # `next` on a range's iterator is atomic
+            for step, calls in bound.task(stage, worker, share):
+                start = perf_counter()
+                for call in calls:
+                    call()
+                if timings is not None:
+                    timings.append((step, (perf_counter() - start) / bound.schedule.workers(stage)))

@@ -8,6 +8,9 @@ from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.kernels import views
 from dlfc.runtime.scheduled.kernels.job import Job
 from dlfc.runtime.scheduled.kernels.product import multiply_into_cells
+from dlfc.runtime.scheduled.tape import Tape
+
+LONGEST_OPAQUE_RUN = 64
 
 
 def _padded_input(job: Job) -> Array:
@@ -31,8 +34,22 @@ def im2col(job: Job) -> Array:
     grouped = windows.reshape((*windows.shape[:5], job.op.groups, -1), copy=False)
     grouped = np.moveaxis(grouped, 5, 0)
     rows = job.tape.scratch(*grouped.shape)
-    job.tape.add(np.copyto, rows, grouped)
+    _copy_windows(job.tape, rows, grouped)
     return multiply_into_cells(job, rows.reshape(job.op.groups, prod(windows.shape[:3]), -1))
+
+
+def _copy_windows(tape: Tape, rows: Array, windows: Array) -> None:
+    """With three channels, a row of a window is a few numbers, and NumPy spends its time starting
+    on each. Seen as one opaque element, it is a single step of a long loop."""
+    run = prod(rows.shape[-2:])
+    source = views.viewed(windows, (*windows.shape[:-2], run))
+    if source is None or not 1 < run <= LONGEST_OPAQUE_RUN:
+        tape.add(np.copyto, rows, windows)
+        return
+    opaque = np.dtype((np.void, run * rows.itemsize))
+    target = rows.reshape(source.shape).view(opaque)
+    for tap in range(rows.shape[-3]):
+        tape.add(np.copyto, target[..., tap, 0], source.view(opaque)[..., tap, 0])
 
 
 def depthwise(job: Job) -> Array:
@@ -41,11 +58,35 @@ def depthwise(job: Job) -> Array:
     With the weights repeated along the row, NumPy's innermost loop runs over a whole row of cells
     and not over one cell's channels.
     """
-    windows, cells = _windows(job), views.channels_last(job.out)
-    weights = job.operands[0].reshape(*windows.shape[3:5], 1, -1)
-    along_row = job.tape.repeated(weights, (*windows.shape[3:5], *cells.shape[2:]))
-    job.tape.add(np.einsum, "nhwijc,ijwc->nhwc", windows, along_row, out=cells)
-    return job.out
+    tape, (down, across) = job.tape, views.two_axes(job.op.window)
+    cells = views.channels_last(job.out)
+    samples, height, width, channels = cells.shape
+    by_column = _shifted_rows(job, width)
+    windows = views.sliding(by_column, 1, height, down)
+    weights = job.operands[0].reshape(down.kernel, across.kernel, 1, channels)
+    along_row = tape.repeated(weights, (*weights.shape[:2], width, channels))
+    out, written = views.writable(tape, cells, (samples, height, width * channels))
+    tape.add(
+        np.einsum, "nhijx,ijx->nhx", windows, along_row.reshape(*weights.shape[:2], -1), out=out
+    )
+    return job.out if written is cells else views.like_out(written, job.out)
+
+
+def _shifted_rows(job: Job, width: int) -> Array:
+    """N × input rows × kernel columns × (the cells that this column meets, with their channels)."""
+    down, across = views.two_axes(job.op.window)
+    if across.stride == 1:  # each is a part of the row as it lies
+        columns = views.sliding(views.channels_last(_padded_input(job)), 2, width, across).swapaxes(
+            2, 3
+        )
+        return views.readable(job.tape, columns, (*columns.shape[:3], prod(columns.shape[3:])))
+    x, rows = views.as_image(job.x), views.reach(down, job.rows)
+    gathered = job.tape.scratch(across.kernel, len(x), len(rows), width, x.shape[1])
+    for tap, part in enumerate(gathered):
+        start = tap * across.dilation - across.before
+        cells = range(start, start + width * across.stride, across.stride)
+        views.copy_padded(job.tape, part.transpose(0, 3, 1, 2), x, rows, cells)
+    return np.moveaxis(gathered.reshape(*gathered.shape[:3], -1), 0, 2)
 
 
 def batch_last(job: Job) -> Array:

@@ -30,7 +30,8 @@ def multiply(tape: Tape, rows: Array, weights: Array, out: Array, first_column: 
 
 
 def _by_panels(tape: Tape, rows: Array, weights: Array, out: Array) -> None:
-    """One NumPy call loops over the panels, and within each over short runs of rows."""
+    """One NumPy call loops over the panels and over short runs of rows. The smaller matrix goes in
+    the inner loop, since that one is read again and again."""
     stack, panels, depth, width = weights.shape
     count = rows.shape[1]
     longest = SMALL_PRODUCT // (depth * width) if tape.small_products else 0
@@ -40,7 +41,10 @@ def _by_panels(tape: Tape, rows: Array, weights: Array, out: Array) -> None:
         if length:
             left = rows[:, start:stop].reshape((stack, 1, -1, length, depth), copy=False)
             result = out[:, start:stop].reshape((stack, -1, length, panels, width), copy=False)
-            tape.add(np.matmul, left, weights[:, :, np.newaxis], result.transpose(0, 3, 1, 2, 4))
+            operands = [left, weights[:, :, np.newaxis], result.transpose(0, 3, 1, 2, 4)]
+            if count > panels * width:
+                operands = [each.swapaxes(1, 2) for each in operands]
+            tape.add(np.matmul, *operands, order="C")
 
 
 def _run_length(count: int, longest: int) -> int:

@@ -76,18 +76,20 @@ def inside(cells: range, size: int) -> tuple[slice, slice]:
 
 def padded_part(tape: Tape, x: Array, rows: range, columns: range) -> Array:
     """These rows and columns of an image, with zeros where they lie outside it."""
-    (to_rows, from_rows), (to_columns, from_columns) = (
-        inside(rows, x.shape[2]),
-        inside(columns, x.shape[3]),
-    )
-    real = x[:, :, from_rows, from_columns]
+    real = x[:, :, inside(rows, x.shape[2])[1], inside(columns, x.shape[3])[1]]
     if real.shape[2:] == (len(rows), len(columns)):
         return real
     part = tape.scratch_like(x, (*x.shape[:2], len(rows), len(columns)))
-    zero_around(tape, part, 2, to_rows)
-    zero_around(tape, part[:, :, to_rows], 3, to_columns)
-    tape.copy(part[:, :, to_rows, to_columns], real)
+    copy_padded(tape, part, x, rows, columns)
     return part
+
+
+def copy_padded(tape: Tape, out: Array, x: Array, rows: range, columns: range) -> None:
+    to_rows, from_rows = inside(rows, x.shape[2])
+    to_columns, from_columns = inside(columns, x.shape[3])
+    zero_around(tape, out, 2, to_rows)
+    zero_around(tape, out[:, :, to_rows], 3, to_columns)
+    tape.copy(out[:, :, to_rows, to_columns], x[:, :, from_rows, from_columns])
 
 
 def zero_around(tape: Tape, array: Array, axis: int, kept: slice) -> None:

@@ -1,0 +1,80 @@
+"""Timing and memory measurement."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from contenders import CONTENDERS, Case
+
+SETTLE = 0.12  # seconds for the last contender's threads to stop spinning
+TURN = 0.15  # a quick contender repeats for about this long in each turn
+
+
+def interleaved(runs, rounds):
+    """The median seconds of each. They take turns, so that a slow minute is slow for all alike."""
+    times = {name: [] for name in runs}
+    for _ in range(rounds):
+        for name, run in runs.items():
+            time.sleep(SETTLE)
+            first = seconds(run)
+            repeats = int(TURN / first)  # a short call is also too cold to count after the pause
+            times[name].append(median(seconds(run) for _ in range(repeats)) if repeats else first)
+    return {name: median(each) for name, each in times.items()}
+
+
+def seconds(run):
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def check_agreement(runs):
+    """The largest difference from PyTorch, as a share of its largest output. This also warms up."""
+    results = {name: run() for name, run in runs.items()}
+    expected = results.get("pytorch", next(iter(results.values())))
+    errors = {n: np.abs(y - expected).max() / np.abs(expected).max() for n, y in results.items()}
+    if not all(error <= 1e-4 for error in errors.values()):
+        sys.exit(f"the outputs disagree: {errors}")
+    return errors
+
+
+def gemm_peak():
+    """GFLOP/s of NumPy's best large product, on the benchmark's threads."""
+    a, out = np.ones((2048, 2048), np.float32), np.empty((2048, 2048), np.float32)
+    return 2 * 2048**3 / min(seconds(lambda: np.matmul(a, a, out)) for _ in range(10)) / 1e9
+
+
+def peak_memory(contender, case, batch):
+    """The MiB that a fresh process needs to load the network and run it twice."""
+    command = [sys.executable, __file__, contender, case.name, case.folder, str(batch)]
+    return float(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def process_runner(bytecode, *arguments):
+    """With its bytecode cached in this folder, as it is after `pip install`."""
+    environment = {**os.environ, "PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
+    run = partial(
+        subprocess.run,
+        [sys.executable, *arguments],
+        env=environment,
+        capture_output=True,
+        check=True,
+    )
+    run()
+    return run
+
+
+if __name__ == "__main__":
+    contender, name, folder, batch = sys.argv[1:]
+    case = Case(name, folder)
+    run = CONTENDERS[contender](case, case.input(int(batch)))
+    run()
+    run()
+    # Not getrusage, whose peak is inherited from the parent.
+    print(int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024)
