@@ -13,7 +13,7 @@ from dlfc.compiler.schedule.plan import Algorithm, Kernel, Target
 
 CACHE = 2**20 // 4  # floats in a core's own cache
 SHARED_CACHE = 8 * CACHE  # and in its share of the next one
-CALL = 1_500  # one NumPy call, with its turn at Python's lock
+CALL = 4_000  # one NumPy call, with its turn at Python's lock
 MEETING = 100_000  # waking the other threads, and waiting for them
 STRAGGLING = 0.12
 PASS = 0.08  # one element read and written, within the cache
