@@ -1,0 +1,29 @@
+"""Rewrites the tables of `language.md` that come from the code: `python docs/make_reference.py`."""
+
+import re
+from pathlib import Path
+
+from dlfc.compiler import limits
+from dlfc.viz.layer_reference import markdown_reference
+
+PAGE = Path(__file__).with_name("language.md")
+
+
+def limits_table():
+    every = (each for each in vars(limits).values() if isinstance(each, limits.Limit))
+    rows = (f"| {each.subject[0].upper()}{each.subject[1:]} | {each.shown} |" for each in every)
+    return "\n".join(["| Limit on | At most |", "|---|---|", *rows])
+
+
+def current_page():
+    tables = {"layers": markdown_reference(), "limits": limits_table()}
+    return re.sub(
+        r"(<!-- (\w+): written by .*? -->\n).*?(<!-- end of \2 -->)",
+        lambda match: f"{match[1]}\n{tables[match[2]]}\n\n{match[3]}",
+        PAGE.read_text(encoding="utf-8"),
+        flags=re.S,
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current_page(), encoding="utf-8")

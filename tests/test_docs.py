@@ -1,0 +1,62 @@
+"""The manual says what the code does."""
+
+import re
+import runpy
+import shutil
+
+import pytest
+
+import dlfc
+from dlfc.cli.main import COMMANDS
+from dlfc.compiler.passes import PORTABLE, for_numpy
+from support.networks import EXAMPLES, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text_of(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M)
+
+
+def test_the_reference_tables_are_current():
+    script = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
+    assert text_of("docs/language.md") == script["current_page"](), "run docs/make_reference.py"
+
+
+def test_every_program_compiles_without_a_warning():
+    programs = [each for page in PAGES for each in blocks(text_of(page), "dl")]
+    assert len(programs) >= 3
+    assert not any(dlfc.parse(program).warnings for program in programs)
+
+
+def test_the_readme_shows_the_source_of_its_picture():
+    assert blocks(text_of("README.md"), "dl")[0] in text_of("examples/lenet5.dl")
+
+
+def test_ci_calls_the_readmes_test_command():
+    (command,) = (line for line in text_of("README.md").splitlines() if "bin/pytest" in line)
+    assert command in text_of(".ci/run")
+
+
+def test_the_python_tour_runs(tmp_path, monkeypatch):
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(blocks(text_of("docs/commands.md"), "python")[-1], names)
+    assert names["y"].shape == (5, 10)
+    assert (tmp_path / "mlp.onnx").exists()
+
+
+def test_every_command_and_pass_is_described():
+    assert all(f"`dlfc {name}" in text_of("docs/commands.md") for name in COMMANDS)
+    assert all(f"| `{name}` |" in text_of("docs/architecture.md") for name in PORTABLE | for_numpy())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]+)', text_of(page))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
