@@ -1,28 +1,31 @@
 """A network with its weights."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from types import MappingProxyType
+from typing import Any
 
-import numpy as np
+from numpy.typing import ArrayLike
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import PathLike
-from dlfc.compiler.ir import Graph
 from dlfc.compiler.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.arrays import Array
-from dlfc.runtime.constants import Constants
+from dlfc.runtime.bound_weights import BoundWeights
+from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.feeds import Feed, checked_feeds
 from dlfc.runtime.initialization import untrained_weights
-from dlfc.runtime.plain import run_graph
 from dlfc.runtime.profile import Profile, profile
 from dlfc.runtime.scheduled import Executor
 from dlfc.runtime.threads import this_machine
-from dlfc.runtime.weights import WeightSource, load_weights, save_weights
-
-Runner = Callable[[Mapping[str, np.ndarray]], dict[str, Array]]
+from dlfc.runtime.training.backprop import Backprop
+from dlfc.runtime.training.evaluation import Evaluation, evaluate
+from dlfc.runtime.training.given import split_of, with_validation
+from dlfc.runtime.training.loop import State, Training, by_column
+from dlfc.runtime.training.settings import Settings
+from dlfc.runtime.training.task import Task, task_for
+from dlfc.runtime.weights import WeightSource, load_weights, save_weights, stored_classes
 
 
 class Model:
@@ -40,18 +43,19 @@ class Model:
         if not isinstance(seed, Integral) or seed < 0:
             raise Error(f"seed must be a whole number from 0, but it is {seed!r}")
         self.program: Program = program
-        self._optimize: bool = optimize
-        self._target: Target = this_machine(threads)
-        self._weights: dict[str, Array] = (
+        self.classes: Sequence[str] | None = stored_classes(weights)  # their names, where known
+        self._seed: int = seed
+        machine = this_machine(threads)
+        self._target: Target | None = machine if optimize else None
+        self._bound: BoundWeights
+        self._bind(
             untrained_weights(program, seed) if weights is None else load_weights(program, weights)
         )
-        self._constants: Constants = Constants(self._weights)
-        self._layer_runner: tuple[tuple[str, ...], Runner] | None = None
 
     @property
     def weights(self) -> Mapping[str, Array]:
         """Every parameter and buffer by name, read-only, in PyTorch's layouts."""
-        return MappingProxyType(self._weights)
+        return MappingProxyType(self._bound.weights)
 
     def __call__(self, x: Feed) -> Array | dict[str, Array]:
         """`x` is N×C×H×W for any N. Several inputs or outputs are dicts by name."""
@@ -60,43 +64,84 @@ class Model:
 
     def outputs(self, x: Feed) -> dict[str, Array]:
         """The results by name, even if there is only one."""
-        return self._runner(checked_feeds(self.program, x))
+        return self._bound.runner(checked_feeds(self.program, x))
 
     def activations(self, x: Feed, layers: Iterable[str] | None = None) -> dict[str, Array]:
         """The result of every layer by name, or of the named layers, blocks and groups."""
         names = tuple(self.program.layers if layers is None else layers)
-        # As outputs, these values are kept out of reach of the passes that would fold them away.
-        cached = self._layer_runner
-        if not cached or cached[0] != names:
-            results = {name: self.program.result_named(name).result for name in names}
-            graph = self.program.graph.with_outputs(results)
-            cached = self._layer_runner = (names, self._runner_for(graph))
-        return cached[1](checked_feeds(self.program, x))
+        return self._bound.layer_runner(names)(checked_feeds(self.program, x))
 
     def profile(self, x: Feed) -> Profile:
         """Where the time of a warm call goes, kernel by kernel."""
-        if not isinstance(self._runner, Executor):
+        if not isinstance(runner := self._bound.runner, Executor):
             raise Error("only the optimized NumPy path can be profiled")
-        return profile(self._runner, checked_feeds(self.program, x))
+        return profile(runner, checked_feeds(self.program, x))
+
+    def gradients(
+        self, x: Feed, labels: ArrayLike | None = None, loss: str | None = None
+    ) -> tuple[float, dict[str, Array]]:
+        """The batch's mean loss in training mode, and its gradient for every parameter by name.
+
+        It changes nothing. Without `loss`, that is chosen from the network and the labels.
+        """
+        split = split_of(self.program, x, labels)
+        task = task_for(self.program, split.targets, loss)
+        backprop = Backprop(self.program, self._bound.weights, task, self._target)
+        value, _ = backprop(split, self._seed, step=1)
+        return value, backprop.every_gradient(self.program)
+
+    def fit(
+        self,
+        x: Feed,
+        labels: ArrayLike | None = None,
+        *,
+        validation: float | tuple[Feed, ArrayLike | None] = 0,
+        **settings: Any,
+    ) -> dict[str, list[float]]:
+        """Train, and return the history: `loss`, `accuracy` and so on, each a list by epoch.
+
+        The settings are the options of `dlfc train`. `validation` is a share of the samples, or
+        `(x, labels)`. After an error or Ctrl-C, the model has the last finished epoch's weights.
+        """
+        chosen = Settings.of(**{"seed": self._seed, **settings})
+        split = split_of(self.program, x, labels)
+        task = task_for(self.program, split.targets, chosen.loss)
+        judged: Split | None
+        if isinstance(validation, tuple):
+            train, judged = split, split_of(self.program, *validation)
+            task.check_fits(self.program, judged.targets)
+        else:
+            train, judged = with_validation(split, validation)
+        start = State(self._bound.weights)
+        training = Training(self.program, start, task, chosen, train, judged, self._target)
+        for state in training.epochs():
+            self._bind(state.result)
+        return by_column(training.state.history)
+
+    def evaluate(
+        self, x: Feed, labels: ArrayLike | None = None, loss: str | None = None
+    ) -> Evaluation:
+        """The `loss`, and for a classifier the `accuracy` and the `confusion` matrix."""
+        split = split_of(self.program, x, labels)
+        return self.evaluate_split(task_for(self.program, split.targets, loss), split)
+
+    def evaluate_split(self, task: Task, split: Split) -> Evaluation:
+        graph = task.objective.forward(self.program.graph)
+        return evaluate(self._bound.runner_for(graph), task, split)
 
     def export(self, path: PathLike) -> None:
         """Write an ONNX file with a symbolic batch axis."""
         from dlfc.runtime.exporting import export
 
-        export(self.program, self._constants, path, optimize=self._optimize)
+        export(self.program, self._bound.constants, path, optimize=bool(self._target))
 
     def save(self, path: PathLike) -> None:
-        """Write the weights as a safetensors file."""
-        save_weights(self._weights, path)
+        """Write the weights, and any class names, as a safetensors file."""
+        save_weights(self._bound.weights, path, self.classes)
 
-    @cached_property
-    def _runner(self) -> Runner:
-        return self._runner_for(self.program.graph)
-
-    def _runner_for(self, graph: Graph) -> Runner:
-        if self._optimize:
-            return Executor(graph, self._constants, self._target)
-        return partial(run_graph, graph, self._weights)
+    def _bind(self, weights: Mapping[str, Array]) -> None:
+        """One assignment, so that a call on another thread sees old weights or new, never both."""
+        self._bound = BoundWeights(self.program, weights, self._target)
 
     def __repr__(self) -> str:
         return f"<Model {self.program.name}: {self.program.params:,} parameters>"

@@ -55,11 +55,12 @@ class Network:
         return draw(self.program, style=style, **options)
 
     def ir(self, stage: str = "source", *, batch: int = 1, threads: int | None = None) -> str:
-        """The graph as text: `source`, after a named pass, `optimized`, or the `schedule`."""
+        """The graph as text: `source`, after a named pass, `optimized`, the `schedule`, the
+        `backward` graph, or the schedule of a `training` step."""
         from dlfc.compiler.stages import stage_text
         from dlfc.runtime.threads import this_machine
 
-        return stage_text(self.program.graph, stage, batch, this_machine(threads))
+        return stage_text(self.program, stage, batch, this_machine(threads))
 
     def compile(
         self,

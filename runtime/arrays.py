@@ -1,5 +1,6 @@
 """The array type, and allocating arrays that vector instructions can read at full speed."""
 
+from collections.abc import Callable, Mapping
 from math import prod
 
 import numpy as np
@@ -9,6 +10,7 @@ from dlfc.compiler.ir import Shape
 from dlfc.compiler.schedule.plan import ALIGNMENT
 
 Array = NDArray[np.float32]
+Runner = Callable[[Mapping[str, np.ndarray]], dict[str, Array]]  # a graph's inputs to its outputs
 
 
 def aligned(shape: Shape) -> Array:

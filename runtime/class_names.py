@@ -11,23 +11,25 @@ def read_class_names(path: Path) -> list[str]:
     try:
         with file_errors("read", path):
             text = path.read_text(encoding="utf-8-sig")
-        if path.suffix.lower() == ".json":
-            return _from_json(json.loads(text), path)
     except UnicodeDecodeError:
         raise Error(f"{path} is not UTF-8 text", help="save it with the encoding UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise Error(f"{path} is not valid JSON", notes=[str(error)]) from None
+    if path.suffix.lower() == ".json":
+        return names_from_json(text, str(path))
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def _from_json(data: object, path: Path) -> list[str]:
+def names_from_json(text: str, source: str) -> list[str]:
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Error(f"{source} is not valid JSON", notes=[str(error)]) from None
     if isinstance(data, dict):
         by_number = data.get("id2label", data)
         if isinstance(by_number, dict):
             data = [by_number.get(str(number)) for number in range(len(by_number))]
     if not isinstance(data, list) or not all(isinstance(name, str) for name in data):
         raise Error(
-            f"{path} holds no class names",
+            f"{source} holds no class names",
             help='give a list of names, or {"id2label": {"0": "cat", "1": "dog"}}',
         )
     return data

@@ -1,7 +1,7 @@
 """The values of batch-free nodes: folded and packed weights, each worked out once."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -25,7 +25,7 @@ class Constants:
     def __call__(self, node: Node) -> Array:
         if isinstance(node.op, Weight):
             return self._weights[node.op.key]
-        formula = _ancestry(node)
+        formula = ancestry(node)
         with self._lock:
             numbers: dict[Node, int] = {}
             for each in formula:
@@ -40,12 +40,13 @@ class Constants:
             return value
 
 
-def _ancestry(node: Node) -> list[Node]:
-    """The node and all that it depends on, each after its inputs."""
+def ancestry(node: Node, known: Container[Node] = ()) -> list[Node]:
+    """The node and the batch-free values that it depends on, each after its inputs."""
     ordered: dict[Node, None] = {}
-    pending = [node]
+    pending = [] if node in known else [node]
     while pending:
-        if waiting := [source for source in pending[-1].inputs if source not in ordered]:
+        sources = (each for each in pending[-1].inputs if not each.batched and each not in known)
+        if waiting := [source for source in sources if source not in ordered]:
             pending += waiting
         else:
             ordered[pending.pop()] = None

@@ -42,7 +42,7 @@ def as_batch(
 
     An array that fits as it stands is taken so. A file may hold one sample with no batch axis.
     """
-    array = _numbers(values, source)
+    array = real_numbers(values, source)
     sample = layer.shape
     batches = [array, array[np.newaxis]] if from_file else [array]
     for batch in batches:
@@ -65,7 +65,7 @@ def as_batch(
     )
 
 
-def _numbers(values: ArrayLike, source: str) -> np.ndarray:
+def real_numbers(values: ArrayLike, source: str) -> np.ndarray:
     try:
         array = np.asarray(values)
     except (ValueError, TypeError) as error:

@@ -1,28 +1,29 @@
 """Weights by name: reading them, checking them against a program, and saving them."""
 
+import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import ml_dtypes
 import numpy as np
-import safetensors
-import safetensors.numpy
 from numpy.typing import ArrayLike
 
 from dlfc.compiler import limits
 from dlfc.compiler.diagnostics import Diagnostic, Error
-from dlfc.compiler.files import PathLike, file_errors, write_whole
+from dlfc.compiler.files import PathLike
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.notation import counted, listed, times
 from dlfc.compiler.program import Program
 from dlfc.compiler.spelling import closest
 from dlfc.runtime.arrays import Array
+from dlfc.runtime.class_names import names_from_json
+from dlfc.runtime.tensor_files import open_tensors, write_tensors
 
 WeightSource = PathLike | Mapping[str, ArrayLike]
 
-FORMAT_KEY, FORMAT_VERSION = "dlfc.format", "1"
+CLASSES_KEY = "dlfc.classes"  # a JSON list of names
 IGNORED_SUFFIX = "num_batches_tracked"  # PyTorch's counter, which no result depends on
 FLOAT_TYPES = ("F16", "BF16", "F32", "F64")
 MOST_MISMATCHES = 5  # of each kind; the rest are counted
@@ -32,48 +33,56 @@ def check_size(program: Program) -> None:
     limits.WEIGHT_BYTES.check(4 * sum(weight.size for weight in program.weights.values()))
 
 
-def load_weights(program: Program, source: WeightSource) -> dict[str, Array]:
-    """The program's own read-only float32 copy of every weight that it declares."""
+def load_weights(
+    program: Program, source: WeightSource, without: Collection[str] = ()
+) -> dict[str, Array]:
+    """The program's own read-only float32 copy of every weight that it declares. The layers of the
+    weights in `without` are left out, whatever the source has for them."""
     check_size(program)
+    skipped = {_layer_of(name) for name in without}
     if isinstance(source, str | os.PathLike):
-        return _read_file(program, Path(source))
+        with open_tensors(Path(source)) as tensors:
+            return _read_tensors(program, tensors, Path(source), skipped)
     if not isinstance(source, Mapping):
         raise Error(f"weights must be a path or a dict of arrays, not a {type(source).__name__}")
     arrays = {str(name): np.asarray(value) for name, value in source.items()}
-    _check_names(program, {name: array.shape for name, array in arrays.items()}, "the given dict")
-    return {name: _as_float32(name, arrays[name], copy=True) for name in program.weights}
+    shapes = {name: array.shape for name, array in arrays.items()}
+    wanted = _checked_names(program, shapes, "the given dict", skipped)
+    return {name: _as_float32(name, arrays[name], copy=True) for name in wanted}
 
 
-def save_weights(weights: Mapping[str, Array], path: PathLike) -> None:
-    # safetensors writes the bytes as they lie, so a transposed view would come out scrambled.
-    arrays = {name: np.ascontiguousarray(array) for name, array in weights.items()}
-    write_whole(path, safetensors.numpy.save(arrays, {FORMAT_KEY: FORMAT_VERSION}))
+def stored_classes(source: WeightSource | None) -> tuple[str, ...] | None:
+    """The class names that training left in a weights file."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    with open_tensors(Path(source)) as tensors:
+        text = (tensors.metadata() or {}).get(CLASSES_KEY)
+    return None if text is None else tuple(names_from_json(text, f"the metadata of {source}"))
 
 
-def _read_file(program: Program, path: Path) -> dict[str, Array]:
-    with file_errors("read", path):
-        with path.open("rb") as file:
-            start = file.read(64)
-        try:
-            with safetensors.safe_open(path, framework="numpy") as tensors:
-                return _read_tensors(program, tensors, path)
-        except safetensors.SafetensorError as error:
-            raise _not_safetensors(path, start, error) from None
+def save_weights(
+    weights: Mapping[str, Array], path: PathLike, classes: Sequence[str] | None = None
+) -> None:
+    write_tensors(path, weights, {CLASSES_KEY: json.dumps(classes)} if classes else {})
 
 
-def _read_tensors(program: Program, tensors: Any, path: Path) -> dict[str, Array]:
-    version = (tensors.metadata() or {}).get(FORMAT_KEY, FORMAT_VERSION)
-    if version != FORMAT_VERSION:
-        raise Error(f"{path} is in format {version}, from a newer dlfc", help="upgrade dlfc")
+def _layer_of(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def _read_tensors(
+    program: Program, tensors: Any, path: Path, skipped: Collection[str]
+) -> dict[str, Array]:
     headers = {name: tensors.get_slice(name) for name in tensors.keys()}  # noqa: SIM118
-    _check_names(program, {name: tuple(h.get_shape()) for name, h in headers.items()}, str(path))
-    for name in program.weights:
+    shapes = {name: tuple(header.get_shape()) for name, header in headers.items()}
+    wanted = _checked_names(program, shapes, str(path), skipped)
+    for name in wanted:
         if (kind := headers[name].get_dtype()) not in FLOAT_TYPES:
             raise Error(
                 f"`{name}` in {path} holds {kind} values, and not {listed(FLOAT_TYPES, 'or')}",
                 help="quantized weights need their scales applied first: save them as float32",
             )
-    return {name: _as_float32(name, tensors.get_tensor(name)) for name in program.weights}
+    return {name: _as_float32(name, tensors.get_tensor(name)) for name in wanted}
 
 
 def _as_float32(name: str, array: np.ndarray, copy: bool = False) -> Array:
@@ -90,21 +99,14 @@ def _as_float32(name: str, array: np.ndarray, copy: bool = False) -> Array:
     return converted
 
 
-def _not_safetensors(path: Path, start: bytes, cause: Exception) -> Error:
-    if start.startswith(b"version https://git-lfs"):
-        return Error(f"{path} is a Git LFS pointer, and not the weights", help="run `git lfs pull`")
-    if start.startswith((b"PK\x03\x04", b"\x80")):
-        return Error(
-            f"{path} is a zip or pickle file, and not safetensors",
-            notes=["dlfc never unpickles, because a pickle can run any code"],
-            help='in PyTorch: safetensors.torch.save_file(model.state_dict(), "net.safetensors")',
-        )
-    return Error(f"{path} is truncated, damaged or not a safetensors file", notes=[str(cause)])
-
-
-def _check_names(program: Program, shapes: Mapping[str, Shape], source: str) -> None:
+def _checked_names(
+    program: Program, shapes: Mapping[str, Shape], source: str, skipped: Collection[str]
+) -> list[str]:
+    """The names to load, if the source has just those, in the right shapes."""
+    wanted = [name for name in program.weights if _layer_of(name) not in skipped]
+    shapes = {name: shape for name, shape in shapes.items() if _layer_of(name) not in skipped}
     surplus = [n for n in shapes if n not in program.weights and not n.endswith(IGNORED_SUFFIX)]
-    missing = [name for name in program.weights if name not in shapes]
+    missing = [name for name in wanted if name not in shapes]
     misshapen = [n for n, w in program.weights.items() if shapes.get(n, w.shape) != w.shape]
     found = [
         *(_missing(program, name, surplus, source) for name in missing[:MOST_MISMATCHES]),
@@ -114,6 +116,7 @@ def _check_names(program: Program, shapes: Mapping[str, Shape], source: str) -> 
     ]
     if found:
         raise Error.of(found)
+    return wanted
 
 
 def _missing(program: Program, name: str, surplus: list[str], source: str) -> Diagnostic:
@@ -136,12 +139,14 @@ def _misshapen(program: Program, name: str, shape: Shape, source: str) -> Diagno
         f"`{name}` is {times(shape) or 'a scalar'} in {source}, "
         f"but {weight.owner} needs {times(weight.shape)}",
         program.layers[weight.owner].span,
-        help="its axes are in another order: dlfc uses PyTorch's layouts" if reordered else None,
+        help="its axes are in another order: dlfc uses PyTorch's layouts"
+        if reordered
+        else f"to train a resized layer afresh, use `dlfc train --reset {weight.owner}`",
     )
 
 
 def _surplus(program: Program, name: str, source: str) -> Diagnostic:
-    layer = program.layers.get(name.rpartition(".")[0])
+    layer = program.layers.get(_layer_of(name))
     if layer is None:
         return Diagnostic(f"{source} has a tensor `{name}` that belongs to no layer")
     unbiased = name.endswith(".bias") and layer.arguments.get("bias") is False

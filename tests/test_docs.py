@@ -53,7 +53,9 @@ def test_the_python_tour_runs(tmp_path, monkeypatch):
 
 def test_every_command_and_pass_is_described():
     assert all(f"`dlfc {name}" in text_of("docs/commands.md") for name in COMMANDS)
-    assert all(f"| `{name}` |" in text_of("docs/architecture.md") for name in PORTABLE | for_numpy())
+    assert all(
+        f"| `{name}` |" in text_of("docs/architecture.md") for name in PORTABLE | for_numpy()
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -8,6 +8,7 @@ import pytest
 
 import dlfc
 from dlfc.compiler import ops
+from dlfc.compiler.onnx.writer import MAPPINGS
 from dlfc.compiler.passes import PORTABLE, for_numpy
 from dlfc.compiler.schedule.plan import Algorithm, Target
 from dlfc.compiler.stages import pass_records
@@ -100,8 +101,9 @@ def test_the_cases_reach_every_pass_and_kernel():
     assert fired == {*PORTABLE, *for_numpy()}
     assert {step.kernel.algorithm for step in steps} == set(Algorithm)
     used = {type(op) for step in steps for op in ops.Fused.of(step.node).ops}
-    rewritten_away = {ops.Identity, ops.Dropout, ops.Sub, ops.Div, ops.Sqrt}
-    assert used >= {*DIRECT.functions, *ELEMENTWISE.functions} - rewritten_away
+    rewritten_away = {ops.Identity, ops.Dropout, ops.Sub, ops.Div, ops.Sqrt, ops.Sum}
+    exported_ops = {*DIRECT.functions, *ELEMENTWISE.functions} & {*MAPPINGS.functions}
+    assert used >= (exported_ops | {ops.Relayout}) - rewritten_away
 
     assert any(stage.tile * s.target.threads < s.batch for s in schedules for stage in s.stages)
     assert any(stage.split for schedule in schedules for stage in schedule.stages)

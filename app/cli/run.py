@@ -115,7 +115,7 @@ def _check_output(output: Path, wanted: Mapping[str, Layer]) -> None:
 
 def _class_names(path: Path | None, wanted: Mapping[str, Layer]) -> dict[str, list[str]]:
     """The names, for each result that has as many classes."""
-    from dlfc.runtime.inputs.classes import read_class_names
+    from dlfc.runtime.class_names import read_class_names
     from dlfc.viz.results import class_count
 
     if path is None:

@@ -25,7 +25,7 @@ class Origin:
 
     def __str__(self) -> str:
         names = self.layers if len(self.layers) <= 6 else (self.layers[0], "…", self.layers[-1])
-        return " + ".join(names)
+        return "∇" * (self.phase == "backward") + " + ".join(names)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -47,9 +47,19 @@ class Node:
         return self.type.batched
 
     @property
+    def sums_batch(self) -> bool:
+        """Whether it makes one value out of all the samples, as a weight's gradient does."""
+        return not self.batched and any(source.batched for source in self.inputs)
+
+    @property
+    def touches_batch(self) -> bool:
+        """Whether it has work to do for each sample."""
+        return self.batched or self.sums_batch
+
+    @property
     def macs(self) -> int:
         types = [source.type for source in self.inputs]
-        return self.op.macs(types, self.type) if self.batched else 0
+        return self.op.macs(types, self.type) if self.touches_batch else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +95,14 @@ class Graph:
             if node in needed:
                 needed.update(node.inputs)
         return [node for node in self.nodes if node in needed]
+
+    def depending_on(self, sources: Iterable[Node]) -> set[Node]:
+        """These nodes, and all whose values would change with theirs."""
+        found = set(sources)
+        for node in self.nodes:
+            if not found.isdisjoint(node.inputs):
+                found.add(node)
+        return found
 
     def with_outputs(self, outputs: Mapping[str, Node]) -> "Graph":
         return Graph(self.nodes, self.inputs, outputs)

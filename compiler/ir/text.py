@@ -11,7 +11,7 @@ from dlfc.compiler.ops.describe import attributes_text, constant_text, op_title
 
 
 def value_names(graph: Graph) -> dict[Node, str]:
-    """`%n` flows with the batch, `@name` is a stored weight, and `$n` is derived from weights."""
+    """`%n` flows with the batch, `@name` is a stored weight, and `$n` has no batch axis."""
     names = {}
     counts = {"%": 0, "$": 0}
     for node in graph.nodes:
@@ -38,5 +38,7 @@ def graph_text(graph: Graph) -> str:
     lines = [
         node_text(node, names) for node in graph.nodes if not isinstance(node.op, Weight | Constant)
     ]
-    results = ", ".join(f"{name}={names[node]}" for name, node in graph.outputs.items())
-    return "\n".join([*lines, f"return {results}"])
+    results = [f"{name}={names[node]}" for name, node in graph.outputs.items()]
+    return "\n".join(
+        [*lines, "return " + (",\n       " if len(results) > 3 else ", ").join(results)]
+    )

@@ -1,7 +1,8 @@
 """The operations of the graph, a file to a family.
 
-An op's shape rule and cost stand in its class. Its plain kernel (`runtime/plain/`) and its ONNX
-mapping (`compiler/onnx/mappings/`) stand in files named like its own.
+An op's shape rule and cost stand in its class. Its plain kernel (`runtime/plain/`), its gradient
+(`compiler/autodiff/rules/`) and its ONNX mapping (`compiler/onnx/mappings/`) stand in files named
+like its own.
 """
 
 from dlfc.compiler.ops.activations import (
@@ -18,10 +19,26 @@ from dlfc.compiler.ops.activations import (
     Sigmoid,
     Silu,
     Softmax,
+    Softplus,
     Tanh,
 )
 from dlfc.compiler.ops.elementwise import Add, Div, Dropout, Elementwise, Identity, Mul, Sqrt, Sub
 from dlfc.compiler.ops.fused import Fused
+from dlfc.compiler.ops.gradients import (
+    AvgPoolGradient,
+    ConvWeightGradient,
+    DenseWeightGradient,
+    Equal,
+    Exp,
+    InputGradient,
+    MaxPoolGradient,
+    NormalCdf,
+    PassBetween,
+    Slice,
+    Stretch,
+    UpsampleGradient,
+    WeightGradient,
+)
 from dlfc.compiler.ops.linear import Conv, ConvTranspose, Dense, Linear
 from dlfc.compiler.ops.normalization import BatchNorm, LayerNorm
 from dlfc.compiler.ops.pooling import (
@@ -32,9 +49,18 @@ from dlfc.compiler.ops.pooling import (
     MaxPool,
     Pool,
 )
-from dlfc.compiler.ops.reduction import Sum
-from dlfc.compiler.ops.shape import Concat, Crop, Pad, Relayout, Reshape, Transpose, Upsample
-from dlfc.compiler.ops.sources import Constant, Input, Weight
+from dlfc.compiler.ops.reduction import BatchSum, Sum
+from dlfc.compiler.ops.shape import (
+    Concat,
+    Crop,
+    Pad,
+    Relayout,
+    Reshape,
+    Reverse,
+    Transpose,
+    Upsample,
+)
+from dlfc.compiler.ops.sources import BatchSize, Constant, Input, Weight
 from dlfc.compiler.ops.window import Padding, Slide, Window
 
 __all__ = [
@@ -42,18 +68,25 @@ __all__ = [
     "Add",
     "AlongAxis",
     "AvgPool",
+    "AvgPoolGradient",
     "BatchNorm",
+    "BatchSize",
+    "BatchSum",
     "Clip",
     "Concat",
     "Constant",
     "Conv",
     "ConvTranspose",
+    "ConvWeightGradient",
     "Crop",
     "Dense",
+    "DenseWeightGradient",
     "Div",
     "Dropout",
     "Elementwise",
     "Elu",
+    "Equal",
+    "Exp",
     "Fused",
     "Gelu",
     "GlobalAvgPool",
@@ -63,28 +96,38 @@ __all__ = [
     "HardSwish",
     "Identity",
     "Input",
+    "InputGradient",
     "LayerNorm",
     "LeakyRelu",
     "Linear",
     "LogSoftmax",
     "MaxPool",
+    "MaxPoolGradient",
     "Mul",
+    "NormalCdf",
     "Pad",
     "Padding",
+    "PassBetween",
     "Pool",
     "Relayout",
     "Relu",
     "Reshape",
+    "Reverse",
     "Sigmoid",
     "Silu",
+    "Slice",
     "Slide",
     "Softmax",
+    "Softplus",
     "Sqrt",
+    "Stretch",
     "Sub",
     "Sum",
     "Tanh",
     "Transpose",
     "Upsample",
+    "UpsampleGradient",
     "Weight",
+    "WeightGradient",
     "Window",
 ]

@@ -61,6 +61,11 @@ class Tanh(Activation):
 
 
 @dataclass(frozen=True)
+class Softplus(Activation):
+    """log(1 + eˣ)"""
+
+
+@dataclass(frozen=True)
 class HardSigmoid(Activation):
     """min(max(x/6 + ½, 0), 1)"""
 

@@ -21,10 +21,16 @@ def attributes_text(op: Op) -> str:
     if isinstance(op, Input):
         return ""
     return ", ".join(
-        _window_text(value) if isinstance(value, Window) else f"{field.name}={_text(value)}"
+        _attribute_text(field.name, value)
         for field in fields(op)
         if (value := getattr(op, field.name)) != field.default
     )
+
+
+def _attribute_text(name: str, value: object) -> str:
+    if isinstance(value, Op):
+        return attributes_text(value)
+    return _window_text(value) if isinstance(value, Window) else f"{name}={_text(value)}"
 
 
 def constant_text(constant: Constant) -> str:

@@ -12,6 +12,7 @@ class BatchNorm(Op):
 
     eps: float
     momentum: float
+    batch_statistics: bool = False  # whether μ and σ² are those of x itself, as in training
 
     def infer(self, inputs: Sequence[TensorType]) -> TensorType:
         x, *vectors = inputs

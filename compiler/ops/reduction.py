@@ -1,4 +1,4 @@
-"""Ops that remove an axis."""
+"""Ops that add cells up, within each sample or over the whole batch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +8,24 @@ from dlfc.compiler.ir import Op, TensorType, require
 
 @dataclass(frozen=True)
 class Sum(Op):
-    """Σ along one axis, counted without the batch."""
+    """Σ along these axes, which are counted without the batch and stay with size 1."""
 
-    axis: int
+    axes: tuple[int, ...]
 
     def infer(self, inputs: Sequence[TensorType]) -> TensorType:
         (x,) = inputs
-        require(0 <= self.axis < x.rank, "an axis that exists")
-        return x.rearranged((*x.shape[: self.axis], *x.shape[self.axis + 1 :]))
+        require(all(0 <= axis < x.rank for axis in self.axes), "axes that exist")
+        return x.with_shape(tuple(1 if i in self.axes else n for i, n in enumerate(x.shape)))
+
+
+@dataclass(frozen=True)
+class BatchSum(Op):
+    """Σ x, or Σ a·b, over every sample and along every axis but the kept one."""
+
+    kept: int | None = None
+
+    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+        x = inputs[0]
+        require(len(inputs) <= 2, "one factor or two")
+        require(all(each.batched and each.shape == x.shape for each in inputs), "equal batches")
+        return TensorType(() if self.kept is None else (x.shape[self.kept],), batched=False)

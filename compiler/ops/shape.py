@@ -34,6 +34,15 @@ class Transpose(Op):
 
 
 @dataclass(frozen=True)
+class Reverse(Op):
+    """The last axis, from its end to its start."""
+
+    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+        (x,) = inputs
+        return x
+
+
+@dataclass(frozen=True)
 class Relayout(Op):
     """The same value, in another order in memory."""
 

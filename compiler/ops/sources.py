@@ -30,6 +30,14 @@ class Weight(Op):
 
 
 @dataclass(frozen=True)
+class BatchSize(Op):
+    """N, by which a sum over the batch becomes a mean."""
+
+    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+        return TensorType((), batched=False)
+
+
+@dataclass(frozen=True)
 class Constant(Op):
     """A few numbers that the source or a pass wrote out, in row-major order."""
 

@@ -9,6 +9,7 @@ from dlfc.compiler.ir.verify import verify
 from dlfc.compiler.passes.common_subexpressions import common_subexpressions
 from dlfc.compiler.passes.dead_code import dead_code
 from dlfc.compiler.passes.flatten_in_place import flatten_in_place
+from dlfc.compiler.passes.flip_transposed import flip_transposed
 from dlfc.compiler.passes.fold_batchnorm import fold_batchnorm
 from dlfc.compiler.passes.fold_scaling import fold_scaling
 from dlfc.compiler.passes.fusion import fusion
@@ -33,11 +34,15 @@ PORTABLE: Passes = {
     "fold_scaling": fold_scaling,
 }
 
+# Whatever these save in the forward graph, they save again in the backward one.
+BEFORE_AUTODIFF: Passes = {"merge_padding": merge_padding, "pool_first": pool_first}
+
 
 def for_numpy(samples_per_thread: int = 1) -> Passes:
     """These prepare the graph for dlfc's own kernels."""
     return {
         "split_batchnorm": split_batchnorm,
+        "flip_transposed": flip_transposed,
         "pool_first": pool_first,
         "layout": partial(layout, samples_per_thread=samples_per_thread),
         "flatten_in_place": flatten_in_place,

@@ -83,6 +83,6 @@ def _with_folded(
     if shift:
         terms = algebra.times_each_input(rewriter, linear.op, weight, rewriter.emit(shift))
         rows = algebra.reshaped(rewriter, terms, (weight.shape[0], prod(weight.shape[1:])))
-        gained = rewriter.emit(Sum(axis=1), rows)
+        gained = algebra.reshaped(rewriter, rewriter.emit(Sum((1,)), rows), weight.shape[:1])
         biases = [rewriter.emit(Add(), biases[0], gained) if biases else gained]
     return rewriter.emit(linear.op, x, weight, *biases)

@@ -46,32 +46,39 @@ def layout(rewriter: Rewriter, samples_per_thread: int) -> Graph:
                 rewriter.did(f"loaded {target.value}, {REASONS[target]}")
             return rewriter.emit(replace(node.op, type=node.type.rearranged(node.shape, target)))
         inputs = rewriter.inputs_of(node)
-        if not node.batched or not inputs:
+        if not node.touches_batch or not inputs:
             return None
-        # The operands of a merge follow the largest one.
-        largest = max(inputs, key=lambda value: (value.batched, value.type.size))
-        target = needed[node] or largest.type.layout
+        target = needed[node] or max(inputs, key=_precedence).type.layout
         return rewriter.emit(node.op, *(in_layout(value, target) for value in inputs))
 
     return rewriter.run(rule)
 
 
+def _precedence(value: Node) -> tuple[bool, int, bool]:
+    """The operands of a merge follow the largest. Of equals, one laid out for a kernel wins."""
+    return value.batched, value.type.size, value.type.layout is not Layout.PLAIN
+
+
 def _needed(node: Node, samples_per_thread: int) -> Layout | None:
     """The layout that an op's kernel needs, if it needs one."""
+    long_batch = samples_per_thread >= LONG_BATCH
     match node.op:
-        case ops.Conv(groups=1) if samples_per_thread >= LONG_BATCH and _is_narrow(node):
+        case ops.Conv(groups=1) if long_batch and _is_narrow(node.inputs[0], node):
             return Layout.BATCH_LAST
-        case ops.Conv() | ops.ConvTranspose():
+        case ops.ConvWeightGradient(groups=1) if long_batch and _is_narrow(*node.inputs):
+            return Layout.BATCH_LAST
+        case ops.Conv() | ops.ConvTranspose() | ops.ConvWeightGradient():
             return Layout.CHANNELS_LAST
-        case ops.Dense() | ops.LayerNorm():
+        case ops.Dense() | ops.DenseWeightGradient() | ops.LayerNorm():
             return Layout.PLAIN
     return None
 
 
-def _is_narrow(conv: Node) -> bool:
-    x = conv.inputs[0]
-    few = x.shape[0] < FEW_CHANNELS and conv.shape[0] <= FEW_CHANNELS
-    return few and max(x.type.size, conv.type.size) <= SMALL_IMAGE
+def _is_narrow(*sides: Node) -> bool:
+    """Of a convolution's input and result, in either order, so that its gradients agree with it."""
+    fewer, more = sorted(side.shape[0] for side in sides)
+    small = all(side.type.size <= SMALL_IMAGE for side in sides)
+    return fewer < FEW_CHANNELS and more <= FEW_CHANNELS and small
 
 
 def _wanted_downstream(graph: Graph, needed: dict[Node, Layout | None]) -> dict[Node, Layout]:

@@ -30,11 +30,17 @@ class Rewriter(Builder):
         return self._new[old]
 
     def run(self, rule: Callable[[Node], Node | None]) -> Graph:
-        """Replace each node by what the rule returns, or copy it. Drop what is then unused."""
+        return self.finish(self.apply(rule))
+
+    def apply(self, rule: Callable[[Node], Node | None]) -> dict[str, Node]:
+        """Replace each node by what the rule returns, or copy it. Gives the new outputs."""
         for node in self.graph.nodes:
             self.origin = node.origin
             self._new[node] = rule(node) or self.copy(node)
-        outputs = {name: self[node] for name, node in self.graph.outputs.items()}
+        return {name: self[node] for name, node in self.graph.outputs.items()}
+
+    def finish(self, outputs: dict[str, Node]) -> Graph:
+        """The new graph, without what is now unused."""
         inputs = {node.op.key: node for node in self.nodes if isinstance(node.op, Input)}
         whole = Graph(tuple(self.nodes), inputs, outputs)
         return Graph(

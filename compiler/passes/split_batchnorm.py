@@ -20,7 +20,7 @@ def split_batchnorm(rewriter: Rewriter) -> Graph:
         scale = algebra.batchnorm_scale(rewriter, node.op, gamma, variance)
         shift = algebra.batchnorm_shift(rewriter, None, mean, scale, beta)
         column = (x.shape[0], *[1] * (x.type.rank - 1))
-        rewriter.did("its statistics are fixed outside training", "y = x·s + (β − μ·s)")
+        rewriter.did("its statistics are the same for every sample", "y = x·s + (β − μ·s)")
         scaled = rewriter.emit(Mul(), x, algebra.reshaped(rewriter, scale, column))
         return rewriter.emit(Add(), scaled, algebra.reshaped(rewriter, shift, column))
 

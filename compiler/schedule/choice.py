@@ -28,12 +28,28 @@ class Choice:
 
 
 def work_of(node: Node) -> Work:
+    if node.sums_batch:
+        return _summing_work(node)
     chain = ops.Fused.of(node)
     op, inputs = next(chain.links([source.type for source in node.inputs]))
     pool = next((each for each in chain.ops[1:] if isinstance(each, ops.MaxPool)), None)
     has_bias = isinstance(op, ops.Linear) and len(inputs) == 3
     passes = len(chain.ops) - 1 - bool(pool) + has_bias
     return Work(op, tuple(inputs), op.infer(inputs), node.type, pool, passes)
+
+
+def _summing_work(node: Node) -> Work:
+    """A weight's gradient takes the same multiplications as its layer, and the same kernels."""
+    dy, *others = (source.type for source in node.inputs)
+    op, inputs = node.op, (dy, *others)
+    if isinstance(op, ops.WeightGradient):
+        inputs = (*others, node.type)
+        op = (
+            ops.Conv(op.window, op.groups)
+            if isinstance(op, ops.ConvWeightGradient)
+            else ops.Dense()
+        )
+    return Work(op, inputs, dy, dy, pool=None, passes=0, sums_batch=True)
 
 
 @lru_cache(maxsize=4096)  # most of a deep network's steps repeat
@@ -127,6 +143,8 @@ def _bands(work: Work, kernel: Kernel, threads: int, target: Target) -> list[int
 def _parts(work: Work, kernel: Kernel, threads: int, target: Target) -> list[int]:
     channels = work.output.shape[0]
     match work.op:
+        case _ if threads == 1:
+            return [channels]
         case ops.Dense() if work.output.rank == 1:
             depth = work.inputs[0].shape[0]
         case ops.Conv(groups=1) if kernel.algorithm is not Algorithm.BATCH_LAST:
@@ -134,7 +152,7 @@ def _parts(work: Work, kernel: Kernel, threads: int, target: Target) -> list[int
             depth = weight.shape[1] if kernel.tile else weight.size // channels
         case _:
             return [channels]
-    _, panel = blocking(depth, channels, target)
+    _, panel = blocking(work.op, depth, channels, target)
     unit = panel if panel < channels else 16  # a part is whole panels
     return sorted({channels, min(channels, ceil(channels / threads / unit) * unit)}, reverse=True)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import ceil, prod
 
 from dlfc.compiler.ir import Layout, Op, TensorType
-from dlfc.compiler.ops import Conv, MaxPool, Pool
+from dlfc.compiler.ops import Conv, Linear, MaxPool, MaxPoolGradient, Pool
 from dlfc.compiler.schedule.plan import Algorithm, Kernel, Target
 
 CACHE = 2**20 // 4  # floats in a core's own cache
@@ -43,6 +43,7 @@ class Work:
     output: TensorType  # of the step: smaller, if a pool follows
     pool: MaxPool | None
     passes: int  # elementwise ops after the first op
+    sums_batch: bool = False  # then `result` is the value that is summed
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,21 @@ def piece_cost(work: Work, kernel: Kernel, share: Share, target: Target) -> floa
             taps = prod(work.inputs[1].shape[2:])
             cost, scratch = 6 * CALL + 2 * taps * written * PASS, written
         case _:
-            taps = sum(work.op.window.kernel) if isinstance(work.op, Pool) else 1
-            cost, scratch = taps * (CALL + written * PASS), 0
+            cost, scratch = _calls(work.op) * (CALL + written * PASS), 0
+    if work.sums_batch and isinstance(work.op, Linear):
+        weights = work.inputs[1].size  # each piece adds to the subtotal of all of them
+        cost, scratch = cost + 2 * CALL + 3 * weights * PASS, scratch + 2 * weights
     after = work.passes + 3 * bool(work.pool)
     if work.result.layout is Layout.BATCH_LAST:
         cost += after * written / share.samples * RUN / 4
     cost += after * (CALL + written * PASS) + after * spill(written)
     return cost + 2 * spill(scratch + written)
+
+
+def _calls(op: Op) -> int:
+    if isinstance(op, MaxPoolGradient):
+        return 3 * prod(op.window.kernel)
+    return sum(op.window.kernel) if isinstance(op, Pool) else 1
 
 
 def _weights(count: int, rates: Rates) -> float:

@@ -53,7 +53,7 @@ def plan_memory(
             lifetimes.items(), offsets([*lifetimes.values()]), strict=True
         )
     }
-    return {node: Place(buffers[owner], *wholes[node]) for node, owner in owners.items()}
+    return {n: Place(buffers[owner], *wholes[n]) for n, owner in owners.items() if n.batched}
 
 
 def _padded(size: int) -> int:

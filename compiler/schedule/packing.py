@@ -18,14 +18,16 @@ PANEL_WIDTHS = (64, 48, 80, 32, 96, 40, 56)  # the best first: 64 floats are fou
 WIDEST_WHOLE = 160
 
 
-def blocking(depth: int, width: int, target: Target) -> tuple[int, int]:
+def blocking(op: Op, depth: int, width: int, target: Target) -> tuple[int, int]:
     """The depth and width of one block of a weight matrix.
 
     BLAS copies both matrices into its own layout before it multiplies them, and with few rows to
     multiply, copying the weights takes longer than using them. Some kernels skip the copy for small
-    matrices. For those, the weights are cut up once, ahead of time.
+    matrices. For those, the weights are cut up once, ahead of time. In training there is no such
+    time, and a dense layer reads its weights where they lie.
     """
-    if not target.small_products or "blocking" in target.without:
+    in_place = target.training and isinstance(op, Dense)
+    if not target.small_products or in_place or "blocking" in target.without:
         return depth, width
     panel = next((each for each in PANEL_WIDTHS if width % each == 0), width)
     depths = (each for each in range(DEEPEST_BLOCK * 3 // 4, 127, -1) if depth % each == 0)
@@ -50,7 +52,7 @@ def packed(op: Op, kernel: Kernel, weight: Node, target: Target) -> Node:
             by_filter = _taps_before_channels(builder, weight, getattr(op, "groups", 1))
             matrices = builder.emit(Transpose((0, 2, 1)), by_filter)
     stack, depth, width = matrices.shape
-    block, panel = blocking(depth, width, target)
+    block, panel = blocking(op, depth, width, target)
     cut = reshaped(builder, matrices, (stack, depth // block, block, width // panel, panel))
     return builder.emit(Transpose((0, 1, 3, 2, 4)), cut)
 

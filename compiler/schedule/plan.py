@@ -2,12 +2,14 @@
 
 A batch passes through a list of stages. In a stage, each thread takes a few samples (a tile)
 through all the stage's steps before it takes the next few, so that their values stay in its cache.
-Threads meet between stages.
+Threads meet between stages. A sum over the batch is complete only then, so whatever needs it waits
+for the next stage.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
 from dlfc.compiler.ir import Graph, Node, Shape
 from dlfc.compiler.notation import times
@@ -22,6 +24,7 @@ class Target:
     threads: int = 1
     small_products: bool = False  # whether BLAS multiplies small matrices without packing them
     without: frozenset[str] = frozenset()  # passes and techniques turned off, to see what each buys
+    training: bool = False  # whether the weights change, so that packing them is paid at each step
 
 
 class Algorithm(Enum):
@@ -70,6 +73,10 @@ class Stage:
     steps: tuple[Step, ...]
     split: bool = False  # one step on the whole batch, whose pieces the threads share out
 
+    @cached_property
+    def sums_batch(self) -> bool:
+        return any(step.node.sums_batch for step in self.steps)
+
 
 @dataclass(frozen=True, eq=False)
 class Buffer:
@@ -104,12 +111,27 @@ class Schedule:
     def steps(self) -> list[Step]:
         return [step for stage in self.stages for step in stage.steps]
 
-    def tile(self, stage: Stage, index: int) -> range:
-        return range(self.batch)[index * stage.tile : (index + 1) * stage.tile]
+    def tile_count(self, stage: Stage) -> int:
+        return -(-self.batch // stage.tile)
 
     def shares(self, stage: Stage) -> int:
-        """How many tiles or pieces there are for the threads to take."""
-        return len(stage.steps[0].pieces) if stage.split else -(-self.batch // stage.tile)
+        """How many portions there are for the threads to take: pieces, tiles, or runs of tiles.
+
+        Rounding makes a sum depend on its order. So each run of tiles is summed in tile order, into
+        a subtotal of its own, and the subtotals are added in order too.
+        """
+        if stage.split:
+            return len(stage.steps[0].pieces)
+        tiles = self.tile_count(stage)
+        return min(tiles, self.target.threads) if stage.sums_batch else tiles
+
+    def tiles(self, stage: Stage, share: int) -> list[range]:
+        """The samples of one share, tile by tile."""
+        if stage.split:
+            return [range(self.batch)]
+        count, shares = self.tile_count(stage), self.shares(stage)
+        numbers = range(share * count // shares, (share + 1) * count // shares)
+        return [range(self.batch)[n * stage.tile : (n + 1) * stage.tile] for n in numbers]
 
     def workers(self, stage: Stage) -> int:
         return min(self.shares(stage), self.target.threads)

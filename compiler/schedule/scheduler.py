@@ -1,8 +1,9 @@
 """From an optimized graph to a schedule for one batch size."""
 
+import sys
 from collections.abc import Sequence
 from itertools import accumulate
-from math import ceil
+from math import ceil, inf
 
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ops import Linear
@@ -21,6 +22,8 @@ MOST_SAMPLES_PER_THREAD = 512
 
 def round_size(graph: Graph, threads: int) -> int:
     """A larger batch runs in rounds of this many, so working memory stops growing with it."""
+    if any(node.sums_batch for node in graph.nodes):
+        return sys.maxsize  # a sum needs the whole batch
     largest = max(node.type.bytes for node in graph.nodes if node.batched)
     fitting = min(max(ROUND_BYTES // largest, 1), MOST_SAMPLES_PER_THREAD)
     return threads << (fitting.bit_length() - 1)
@@ -32,26 +35,30 @@ def numpy_passes(batch: int, target: Target) -> Passes:
 
 def schedule(portable: Graph, batch: int, target: Target) -> Schedule:
     graph = optimized(portable, numpy_passes(batch, target), target.without)
-    nodes = [node for node in graph.nodes if node.batched]
+    nodes = [node for node in graph.nodes if node.touches_batch]
     views = set(filter(is_view, nodes))
     works = [None if node in views else choice.work_of(node) for node in nodes]
 
     def step_cost(index: int, mode: Mode) -> float:
         if (work := works[index]) is None:
             return 0
+        if mode.split and work.sums_batch:
+            return inf  # the threads would all add to one subtotal
         return (
             costs.turns(ceil(batch / mode.tile), target.threads) * _choose(work, mode, target).cost
         )
 
-    modes = tiling.cheapest_modes(tiling.modes(batch, target), batch, step_cost, _alive(nodes))
+    options, meetings = tiling.modes(batch, target), tiling.needed_meetings(graph)
+    modes = tiling.cheapest_modes(options, batch, step_cost, _alive(nodes), meetings)
     groups: list[tuple[Mode, list[Step]]] = []
-    for node, work, mode in zip(nodes, works, modes, strict=True):
+    for index, (node, work, mode) in enumerate(zip(nodes, works, modes, strict=True)):
         step = _step(node, work, mode, target)
         mode = mode if len(step.pieces) > 1 else Mode(mode.tile)  # one piece cannot be shared out
-        _append(groups, mode, step)
+        _append(groups, mode, step, meets=index in meetings)
     for name, node in graph.outputs.items():
-        store = Step(node, Kernel(Algorithm.STORE), (node,), output=name)
-        _append(groups, Mode(groups[-1][0].tile), store)
+        if node.batched:
+            store = Step(node, Kernel(Algorithm.STORE), (node,), output=name)
+            _append(groups, Mode(groups[-1][0].tile), store)
     stages = tuple(Stage(mode.tile, tuple(steps), mode.split) for mode, steps in groups)
     members = {} if "concat_in_place" in target.without else concat_members(graph, views)
     return Schedule(graph, batch, target, stages, plan_memory(stages, batch, members))
@@ -66,13 +73,15 @@ def _step(node: Node, work: Work | None, mode: Mode, target: Target) -> Step:
         return Step(node, Kernel(Algorithm.VIEW), node.inputs, reason="the bytes are the same")
     chosen = _choose(work, mode, target)
     operands = list(node.inputs)
-    if isinstance(work.op, Linear):
+    if isinstance(work.op, Linear) and not work.sums_batch:
         operands[1] = packed(work.op, chosen.kernel, operands[1], target)
     return Step(node, chosen.kernel, tuple(operands), choice.pieces(work, chosen), chosen.reason)
 
 
-def _append(groups: list[tuple[Mode, list[Step]]], mode: Mode, step: Step) -> None:
-    if not groups or groups[-1][0] != mode or mode.split:
+def _append(
+    groups: list[tuple[Mode, list[Step]]], mode: Mode, step: Step, *, meets: bool = False
+) -> None:
+    if not groups or groups[-1][0] != mode or mode.split or meets:
         groups.append((mode, []))
     groups[-1][1].append(step)
 
@@ -82,6 +91,7 @@ def _alive(nodes: Sequence[Node]) -> list[int]:
     last_use = {source: index for index, node in enumerate(nodes) for source in node.inputs}
     changes = [0] * (len(nodes) + 1)
     for index, node in enumerate(nodes):
-        changes[index + 1] += node.type.size
-        changes[last_use.get(node, index) + 1] -= node.type.size
+        size = node.type.size if node.batched else 0
+        changes[index + 1] += size
+        changes[last_use.get(node, index) + 1] -= size
     return list(accumulate(changes[:-1]))

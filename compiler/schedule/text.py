@@ -35,7 +35,7 @@ def _sharing(schedule: Schedule, stage: Stage) -> str:
     threads = counted(schedule.workers(stage), "thread")
     if stage.split:
         return f"the whole batch, its pieces shared among {threads}"
-    tiles = counted(schedule.shares(stage), "tile")
+    tiles = counted(schedule.tile_count(stage), "tile")
     return f"{tiles} of {counted(stage.tile, 'sample')} on {threads}"
 
 
@@ -52,6 +52,9 @@ def _step_lines(schedule: Schedule, step: Step, names: Mapping[Node, str]) -> It
     if step.reason or cuts:
         how = ", ".join([str(step.kernel), *cuts])
         yield f"      kernel: {how}" + f" ({step.reason})" * bool(step.reason)
+    if step.node.sums_batch:
+        yield "      memory: a subtotal for each thread, added up when the stage ends"
+        return
     place = schedule.places[step.node]
     buffer = place.buffer
     inside = f", from channel {place.first_channel} of {names[place.whole]}"

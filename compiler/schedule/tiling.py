@@ -5,10 +5,11 @@ cache. Late layers have the opposite, and want many images for each weight that 
 over costs a meeting of the threads. The cheapest sequence is a shortest path (Viterbi's algorithm).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from math import ceil
 
+from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.schedule import costs
 from dlfc.compiler.schedule.plan import Target
 
@@ -30,13 +31,29 @@ def modes(batch: int, target: Target) -> list[Mode]:
     return [*map(Mode, dict.fromkeys(sizes)), *[Mode(batch, split=True)] * can_split]
 
 
+def needed_meetings(graph: Graph) -> set[int]:
+    """The steps that read a sum over the batch which the stage so far would still be adding up."""
+    meetings, index, stage_start = set(), 0, 0
+    latest_sum: dict[Node, int] = {}  # the last step whose sum goes into each batch-free value
+    for node in graph.nodes:
+        waits_for = max((latest_sum[each] for each in node.inputs if not each.batched), default=-1)
+        latest_sum[node] = index if node.sums_batch else waits_for
+        if node.touches_batch:
+            if waits_for >= stage_start:
+                meetings.add(stage_start := index)
+            index += 1
+    return meetings
+
+
 def cheapest_modes(
     options: Sequence[Mode],
     batch: int,
     step_cost: Callable[[int, Mode], float],
     crossing: Sequence[int],
+    meetings: Collection[int],
 ) -> list[Mode]:
-    """A mode for each step. `crossing[i]` counts the elements alive just before step i."""
+    """A mode for each step. `crossing[i]` counts the elements alive just before step i, and each
+    step in `meetings` must begin a stage."""
 
     def opening(mode: Mode) -> float:
         return costs.MEETING if mode.split or mode.tile < batch else 0
@@ -49,7 +66,8 @@ def cheapest_modes(
         changing = totals[best] + costs.CALL + costs.spill(crossing[index] * batch)
         previous = {}
         for mode in options:
-            stays = not mode.split and totals[mode] <= changing + opening(mode)
+            may_stay = not mode.split and index not in meetings
+            stays = may_stay and totals[mode] <= changing + opening(mode)
             previous[mode] = mode if stays else best
             reached = totals[mode] if stays else changing + opening(mode)
             totals[mode] = reached + step_cost(index, mode)

@@ -6,13 +6,14 @@ Read this first. It is also what the scheduled path is tested against.
 from dlfc.runtime.plain import (  # noqa: F401  (importing a family registers its kernels)
     activations,
     elementwise,
+    gradients,
     linear,
     normalization,
     pooling,
     reduction,
     shape,
 )
-from dlfc.runtime.plain.interpreter import evaluate, run_graph
+from dlfc.runtime.plain.interpreter import apply, evaluate, run_graph
 from dlfc.runtime.plain.table import KERNELS
 
-__all__ = ["KERNELS", "evaluate", "run_graph"]
+__all__ = ["KERNELS", "apply", "evaluate", "run_graph"]

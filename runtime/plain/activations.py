@@ -37,12 +37,21 @@ def tanh(op: ops.Tanh, x: Array) -> Array:
     return np.tanh(x)
 
 
-@kernel(ops.Gelu)
-def gelu(op: ops.Gelu, x: Array) -> Array:
+@kernel(ops.Softplus)
+def softplus(op: ops.Softplus, x: Array) -> Array:
+    return np.asarray(np.logaddexp(x, 0))
+
+
+@kernel(ops.NormalCdf)
+def normal_cdf(op: ops.Elementwise, x: Array) -> Array:
     from scipy.special import ndtr  # Φ, which NumPy lacks
 
-    share: Array = ndtr(x)
-    return x * share
+    return np.asarray(ndtr(x))
+
+
+@kernel(ops.Gelu)
+def gelu(op: ops.Gelu, x: Array) -> Array:
+    return x * normal_cdf(op, x)
 
 
 @kernel(ops.Silu)

@@ -8,7 +8,7 @@ from dlfc.compiler import ops
 from dlfc.compiler.ir import Shape
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.plain.table import kernel
-from dlfc.runtime.plain.window import padded, taps
+from dlfc.runtime.plain.window import padded, taps, unpadded
 
 
 @kernel(ops.Dense)
@@ -38,8 +38,7 @@ def conv_transpose(
     for tap, cells in taps(op.window, y, x.shape[2:]):
         mixing = _at_tap(weight, tap, op.groups)
         cells += _mix_channels(mixing.transpose(0, 2, 1), x)
-    inside = (slice(a.before, a.before + n) for a, n in zip(op.window.axes, sizes, strict=True))
-    return _with_bias(y[:, :, *inside], bias)
+    return _with_bias(unpadded(y, op.window.padding), bias)
 
 
 def _at_tap(weight: Array, tap: Shape, groups: int) -> Array:

@@ -17,10 +17,13 @@ def max_pool(op: ops.MaxPool, x: Array) -> Array:
 
 @kernel(ops.AvgPool)
 def avg_pool(op: ops.AvgPool, x: Array) -> Array:
-    """The sum of each window, divided by the same sum over a mask of the cells that count."""
+    return _combine(np.add, op.window, x, padded(x, op.window.padding)) / window_sizes(op, x)
+
+
+def window_sizes(op: ops.AvgPool, x: Array) -> Array:
+    """Each window's divisor: its sum over a mask of the cells that count."""
     counts = padded(np.ones((1, 1, *x.shape[2:]), x.dtype), op.counted, fill=1.0)
-    sums = _combine(np.add, op.window, x, padded(x, op.window.padding))
-    return sums / _combine(np.add, op.window, x, padded(counts, op.uncounted))
+    return _combine(np.add, op.window, x, padded(counts, op.uncounted))
 
 
 def _combine(function: np.ufunc, window: ops.Window, x: Array, with_padding: Array) -> Array:

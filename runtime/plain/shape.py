@@ -18,6 +18,11 @@ def transpose(op: ops.Transpose, x: Array) -> Array:
     return x.transpose(0, *(axis + 1 for axis in op.axes))
 
 
+@kernel(ops.Reverse)
+def reverse(op: ops.Reverse, x: Array) -> Array:
+    return x[..., ::-1]
+
+
 @kernel(ops.Relayout)
 def relayout(op: ops.Relayout, x: Array) -> Array:
     return x  # where a value lies in memory matters only to the scheduled path
@@ -41,14 +46,18 @@ def crop(op: ops.Crop, x: Array) -> Array:
 @kernel(ops.Upsample)
 def upsample(op: ops.Upsample, x: Array) -> Array:
     for axis, scale in enumerate(op.scale, start=2):
-        x = x.repeat(scale, axis) if op.mode == "nearest" else _interpolate(x, axis, scale)
+        coarse = np.moveaxis(x, axis, -1)
+        terms = interpolation(x.shape[axis], scale, op.mode)
+        fine = sum(coarse[..., sources] * shares.astype(x.dtype) for sources, shares in terms)
+        x = np.moveaxis(np.asarray(fine), -1, axis)
     return x
 
 
-def _interpolate(x: Array, axis: int, scale: int) -> Array:
-    last = x.shape[axis] - 1
-    places = np.clip((np.arange(x.shape[axis] * scale) + 0.5) / scale - 0.5, 0, last)
+def interpolation(size: int, scale: int, mode: str) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each new cell along an axis, the old cells that it is made from, with their shares."""
+    cells = np.arange(size * scale)
+    if mode == "nearest":
+        return [(cells // scale, np.ones(len(cells)))]
+    places = np.clip((cells + 0.5) / scale - 0.5, 0, size - 1)
     below = np.floor(places).astype(int)
-    share = (places - below).astype(x.dtype).reshape(-1, *[1] * (x.ndim - axis - 1))
-    above = np.minimum(below + 1, last)
-    return np.asarray(x.take(below, axis) * (1 - share) + x.take(above, axis) * share)
+    return [(below, 1 - (places - below)), (np.minimum(below + 1, size - 1), places - below)]

@@ -4,6 +4,7 @@ Binding turns a schedule into lists of NumPy calls whose views and buffers all e
 Running is nothing but making those calls.
 """
 
+from dlfc.runtime.scheduled.batch_free import Live
 from dlfc.runtime.scheduled.executor import Executor
 
-__all__ = ["Executor"]
+__all__ = ["Executor", "Live"]

@@ -1,6 +1,6 @@
 """From a schedule to NumPy calls: every view is made here, once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -10,7 +10,9 @@ from dlfc.compiler.ir import Node
 from dlfc.compiler.ops import Input
 from dlfc.compiler.schedule.plan import Algorithm, Piece, Schedule, Stage, Step
 from dlfc.runtime.arrays import Array, aligned
+from dlfc.runtime.scheduled.batch_free import BatchFreeValues
 from dlfc.runtime.scheduled.kernels.step import part_of, record_piece
+from dlfc.runtime.scheduled.kernels.sums import record_sum
 from dlfc.runtime.scheduled.tape import Call, Spreads, Tape, copy_parts
 
 Task = list[tuple[Step, list[Call]]]  # one share of a stage
@@ -23,6 +25,16 @@ class Port:
 
     inputs: Mapping[str, np.ndarray] = field(default_factory=dict)
     outputs: Mapping[str, Array] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One tile's way through a stage."""
+
+    worker: int  # whose buffers it uses
+    share: int
+    tile: range
+    first: bool  # of its share, so that it starts the subtotals and does not add to them
 
 
 class Memory:
@@ -41,13 +53,9 @@ class Memory:
 
 
 class BoundSchedule:
-    def __init__(
-        self, schedule: Schedule, constant: Callable[[Node], Array], memory: Memory, port: Port
-    ) -> None:
-        self.schedule, self._memory, self._port = schedule, memory, port
-        operands = (node for step in schedule.steps for node in step.operands)
-        self._constants = {node: constant(node) for node in operands if not node.batched}
-        self._spreads: Spreads = {}
+    def __init__(self, schedule: Schedule, values: BatchFreeValues, memory: Memory, port: Port):
+        self.schedule, self._values, self._memory, self._port = schedule, values, memory, port
+        self._spreads = {stage: Spreads(values.changes) for stage in schedule.stages}
         self._elements = {
             shared: schedule.arena_bytes(shared=shared) // 4 for shared in (True, False)
         }
@@ -61,52 +69,66 @@ class BoundSchedule:
                 if workers * shares <= MOST_EAGER_TASKS or share == worker:
                     self.task(stage, worker, share)
 
+    def before(self, stage: Stage) -> list[Call]:
+        """What one thread does while the others wait for this stage to begin."""
+        return self._values.before[stage] + self._spreads[stage].updates
+
+    def at_the_end(self) -> list[Call]:
+        return self._values.at_the_end
+
     def task(self, stage: Stage, worker: int, share: int) -> Task:
-        """The calls for one tile, or one piece of a split stage, on one thread's own buffers."""
+        """The calls for one share of a stage, on one thread's own buffers."""
+        if stage.sums_batch:
+            worker = share  # there are as many sets of buffers as shares, so bind each only once
         if (stage, worker, share) not in self._tasks:
-            tile = self.schedule.tile(stage, 0 if stage.split else share)
+            tiles = self.schedule.tiles(stage, share)
             self._tasks[stage, worker, share] = [
-                (
-                    step,
-                    self._calls(
-                        step, (step.pieces[share],) if stage.split else step.pieces, worker, tile
-                    ),
-                )
+                (step, self._calls(stage, step, Turn(worker, share, tile, tile is tiles[0])))
+                for tile in tiles
                 for step in stage.steps
             ]
         return self._tasks[stage, worker, share]
 
-    def _calls(self, step: Step, pieces: tuple[Piece, ...], worker: int, tile: range) -> list[Call]:
-        key = (step, worker, len(tile))
+    def _calls(self, stage: Stage, step: Step, turn: Turn) -> list[Call]:
+        key = (step, turn.worker, len(turn.tile))
         if key in self._same_for_every_tile:
             return self._same_for_every_tile[key]
-        tape = self._tape(self._memory.arena("scratch", worker, self._scratch))
-        self._record(tape, step, pieces, worker, tile)
+        tape = self._tape(stage, self._memory.arena("scratch", turn.worker, self._scratch))
+        self._record(tape, step, (step.pieces[turn.share],) if stage.split else step.pieces, turn)
         places = (
             self.schedule.places[node] for node in (step.node, *step.operands) if node.batched
         )
         at_port = step.kernel.algorithm in (Algorithm.LOAD, Algorithm.STORE)
-        if not at_port and not any(place.buffer.shared for place in places):
+        starts_a_sum = step.node.sums_batch and turn.first
+        if not at_port and not starts_a_sum and not any(place.buffer.shared for place in places):
             self._same_for_every_tile[key] = tape.calls
         return tape.calls
 
-    def _tape(self, scratch: Array) -> Tape:
-        return Tape(scratch, self._spreads, self.schedule.target)
+    def _tape(self, stage: Stage, scratch: Array) -> Tape:
+        return Tape(scratch, self._spreads[stage], self.schedule.target)
 
     def _trial(self, stage: Stage) -> int:
-        tape = self._tape(np.empty(0, np.float32))
+        tape = self._tape(stage, np.empty(0, np.float32))
+        alone = self.schedule.tile_count(stage) == self.schedule.shares(stage)
+        turn = Turn(0, 0, self.schedule.tiles(stage, 0)[0], first=alone)
         for step in stage.steps:
-            self._record(tape, step, step.pieces, 0, self.schedule.tile(stage, 0))
+            self._record(tape, step, step.pieces, turn)
         return tape.scratch_needed
 
-    def _record(
-        self, tape: Tape, step: Step, pieces: tuple[Piece, ...], worker: int, tile: range
-    ) -> None:
-        algorithm, samples = step.kernel.algorithm, slice(tile.start, tile.stop)
+    def _record(self, tape: Tape, step: Step, pieces: tuple[Piece, ...], turn: Turn) -> None:
+        algorithm, samples = step.kernel.algorithm, slice(turn.tile.start, turn.tile.stop)
         if algorithm is Algorithm.VIEW:
             return
-        out = self._view(step.node, worker, tile)
-        arrays = [self._view(node, worker, tile) for node in step.operands]
+        arrays = [
+            self._view(node, turn) if node.batched else self._values.operands[step, node]
+            for node in step.operands
+        ]
+        if step.node.sums_batch:
+            subtotal = self._values.subtotals[step.node][turn.share]
+            for piece in pieces:
+                record_sum(tape, step, piece, arrays, subtotal, turn.first and piece is pieces[0])
+            return
+        out = self._view(step.node, turn)
         for piece in pieces:
             if algorithm is Algorithm.STORE:
                 tape.add(_store, self._port, step.output, samples, out)
@@ -115,14 +137,12 @@ class BoundSchedule:
             else:
                 record_piece(tape, step, piece, arrays, out)
 
-    def _view(self, node: Node, worker: int, tile: range) -> Array:
+    def _view(self, node: Node, turn: Turn) -> Array:
         """A tile of a value as N×C×H×W. Its strides carry its layout."""
-        if not node.batched:
-            return self._constants[node]
-        place = self.schedule.places[node]
+        place, tile = self.schedule.places[node], turn.tile
         shared, whole = place.buffer.shared, place.whole.type
         arena = self._memory.arena(
-            *(("shared", 0) if shared else ("own", worker)), self._elements[shared]
+            *(("shared", 0) if shared else ("own", turn.worker)), self._elements[shared]
         )
         shape = (self.schedule.batch if shared else len(tile), *whole.shape)
         order = whole.layout.order(whole.rank)

@@ -11,16 +11,26 @@ from dlfc.compiler.passes import PORTABLE, optimized
 from dlfc.compiler.schedule.plan import Target
 from dlfc.compiler.schedule.scheduler import round_size, schedule
 from dlfc.runtime.arrays import Array
+from dlfc.runtime.scheduled.batch_free import BatchFreeValues, Live
 from dlfc.runtime.scheduled.workspace import KEPT_SCHEDULES, Timings, Workspace
 from dlfc.runtime.threads import single_threaded_blas
 
 
 class Executor:
-    def __init__(self, graph: Graph, constant: Callable[[Node], Array], target: Target) -> None:
+    """With `live` arrays, it serves one caller at a time."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        constant: Callable[[Node], Array],
+        target: Target,
+        live: Live | None = None,
+    ) -> None:
         self.graph = optimized(graph, PORTABLE, target.without)
         self.round = round_size(self.graph, target.threads)
         self.schedule = lru_cache(KEPT_SCHEDULES)(partial(schedule, self.graph, target=target))
-        self._new_workspace = partial(Workspace, constant, target.threads)
+        values_for = partial(BatchFreeValues, constant=constant, live=live or Live())
+        self._new_workspace = partial(Workspace, values_for, target.threads)
         self._idle: list[Workspace] = []
 
     def __call__(
@@ -30,6 +40,7 @@ class Executor:
         outputs = {
             name: np.empty((batch, *node.shape), np.float32)
             for name, node in self.graph.outputs.items()
+            if node.batched
         }
         workspace = self._take_workspace()
         with single_threaded_blas():

@@ -6,17 +6,37 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.schedule.plan import ALIGNMENT, Target
 from dlfc.runtime.arrays import Array, aligned
 
 Call = Callable[[], object]
-Spreads = dict[tuple[object, ...], Array]
 
 LONG_RUN = 1024  # elements; NumPy's cost for starting a run is lost in one this long
 LARGEST_SPREAD = 32_768
 SHORT_RUN = 4
+
+
+class Spreads:
+    """Small operands written out to larger shapes. The tiles, pieces and threads of a stage share
+    one copy of each. `updates` copies again those whose source has new values at every call."""
+
+    def __init__(self, changes: Callable[[Array], bool]) -> None:
+        self.updates: list[Call] = []
+        self._changes = changes
+        self._arrays: dict[tuple[object, ...], Array] = {}
+
+    def __call__(self, values: Array, shape: Shape, order: Shape) -> Array:
+        changes = self._changes(values)
+        source = (values.ctypes.data, values.strides) if changes else values.tobytes()
+        key = (source, values.shape, shape, order)
+        if key not in self._arrays:
+            written = self._arrays[key] = _in_order(lambda *sizes: aligned(sizes), shape, order)
+            written[...] = values
+            self.updates += [partial(np.copyto, written, values)] * changes
+        return self._arrays[key]
 
 
 class Tape:
@@ -47,6 +67,11 @@ class Tape:
         """Scratch memory whose axes lie in the same order as the model's."""
         return _in_order(self.scratch, shape or model.shape, memory_order(model))
 
+    def flags_like(self, model: Array) -> NDArray[np.bool_]:
+        """Scratch memory for the result of a comparison."""
+        flags = self.scratch(-(-model.size // 4)).view(np.bool_)[: model.size]
+        return _in_order(flags.reshape, model.shape, memory_order(model))
+
     def copy(self, out: Array, source: Array) -> None:
         for target, cells in copy_parts(out, source):
             self.add(np.copyto, target, cells)
@@ -72,14 +97,7 @@ class Tape:
         return self.repeated(values, tuple(shape), order)
 
     def repeated(self, values: Array, shape: Shape, order: Shape | None = None) -> Array:
-        """A constant written out to a larger shape. Tiles, pieces and threads share one copy."""
-        order = order or tuple(range(len(shape)))
-        key = (values.tobytes(), values.shape, shape, order)
-        if key not in self._spreads:
-            written = _in_order(lambda *sizes: aligned(sizes), shape, order)
-            written[...] = values
-            self._spreads[key] = written
-        return self._spreads[key]
+        return self._spreads(values, shape, order or tuple(range(len(shape))))
 
 
 def memory_order(array: np.ndarray) -> tuple[int, ...]:
@@ -89,7 +107,7 @@ def memory_order(array: np.ndarray) -> tuple[int, ...]:
     )
 
 
-def _in_order(allocate: Callable[..., Array], shape: Shape, order: tuple[int, ...]) -> Array:
+def _in_order(allocate: Callable[..., NDArray[Any]], shape: Shape, order: Shape) -> NDArray[Any]:
     return allocate(*(shape[axis] for axis in order)).transpose(np.argsort(order))
 
 

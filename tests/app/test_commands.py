@@ -54,7 +54,8 @@ def test_summary_needs_no_heavy_library():
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_ir_at_every_stage(stage):
-    assert "return output=%" in dlfc_command("ir", LENET, "--stage", stage).stdout
+    result = "the scores" if stage in ("backward", "training") else "output"
+    assert f" {result}=%" in dlfc_command("ir", LENET, "--stage", stage).stdout
 
 
 def test_the_schedule_gives_each_kernel_with_its_reason():

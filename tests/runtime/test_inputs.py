@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 import dlfc
+from dlfc.runtime.class_names import read_class_names
 from dlfc.runtime.inputs import read_batches
-from dlfc.runtime.inputs.classes import read_class_names
 from support.networks import network
 
 COLOUR, GREY, TABLE = "input image(4, 6, rgb)", "input image(4, 6, gray)", "input vector(3)"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from dlfc.compiler import ops
+from dlfc.compiler.autodiff.rules import RULES
 from dlfc.compiler.ir import Op
 from dlfc.compiler.onnx.writer import MAPPINGS
 from dlfc.compiler.schedule import choice, tiling
@@ -76,12 +77,12 @@ def test_the_mean_of_a_long_signal_keeps_its_precision():
     np.testing.assert_allclose(model(np.full((1, 2, 1_000_000), 0.1)), 0.1, rtol=1e-5)
 
 
-def test_every_op_has_a_kernel_and_an_onnx_mapping():
+def test_every_op_has_a_kernel_a_gradient_and_an_onnx_mapping():
     every = [each for each in vars(ops).values() if isinstance(each, type) and issubclass(each, Op)]
-    concrete = {op for op in every if not op.__subclasses__()} - {
-        ops.Input,
-        ops.Weight,
-        ops.Constant,
-    }
+    concrete = {op for op in every if not op.__subclasses__()}
+    concrete -= {ops.Input, ops.Weight, ops.Constant, ops.BatchSize}
     assert set(KERNELS.functions) == concrete
-    assert set(MAPPINGS.functions) == concrete - {ops.Fused, ops.Relayout}  # made after the export
+    backward_only = {op for op in concrete if op.__module__.endswith(".gradients")}
+    forward = concrete - backward_only - {ops.Fused, ops.Relayout, ops.Reverse}  # made for NumPy
+    assert set(RULES.functions) == forward
+    assert set(MAPPINGS.functions) == forward - {ops.BatchSum, ops.Softplus}  # only in a loss

@@ -6,4 +6,4 @@ from dlfc.compiler.onnx.writer import Writer, mapping
 
 @mapping(ops.Sum)
 def total(writer: Writer, op: ops.Sum, x: str) -> str:
-    return writer.emit("ReduceSum", x, writer.integers("axes", [op.axis + 1]), keepdims=0)
+    return writer.emit("ReduceSum", x, writer.integers("axes", [axis + 1 for axis in op.axes]))

@@ -20,7 +20,7 @@ def _padded_input(job: Job) -> Array:
     return views.padded_part(job.tape, views.as_image(job.x), rows, columns)
 
 
-def _windows(job: Job) -> Array:
+def windows_of(job: Job) -> Array:
     """A view, N × rows × columns × kernel rows × kernel columns × channels."""
     down, across = views.two_axes(job.op.window)
     _, height, width, _ = views.channels_last(job.out).shape
@@ -30,12 +30,17 @@ def _windows(job: Job) -> Array:
 
 def im2col(job: Job) -> Array:
     """Copy each window into a row. The convolution is then one matrix product for each group."""
-    windows = _windows(job)
+    return multiply_into_cells(job, window_rows(job))
+
+
+def window_rows(job: Job) -> Array:
+    """groups × cells × (taps, channels of the group)"""
+    windows = windows_of(job)
     grouped = windows.reshape((*windows.shape[:5], job.op.groups, -1), copy=False)
     grouped = np.moveaxis(grouped, 5, 0)
     rows = job.tape.scratch(*grouped.shape)
     _copy_windows(job.tape, rows, grouped)
-    return multiply_into_cells(job, rows.reshape(job.op.groups, prod(windows.shape[:3]), -1))
+    return rows.reshape(job.op.groups, prod(windows.shape[:3]), -1)
 
 
 def _copy_windows(tape: Tape, rows: Array, windows: Array) -> None:
@@ -90,19 +95,23 @@ def _shifted_rows(job: Job, width: int) -> Array:
 
 
 def batch_last(job: Job) -> Array:
-    """With memory ordered H, W, C, N, each cell is W[filters, window] @ x[window, samples].
+    """With memory ordered H, W, C, N, each cell is W[filters, window] @ x[window, samples]."""
+    out = views.as_image(job.out).transpose(2, 3, 1, 0)
+    job.tape.add(np.matmul, job.operands[0].reshape(out.shape[2], -1), window_matrices(job), out)
+    return job.out
+
+
+def window_matrices(job: Job) -> Array:
+    """rows × columns × (kernel columns, kernel rows, channels) × samples
 
     Only the kernel's rows are copied out. The windows of neighbouring cells then overlap in memory,
     and each is a matrix as it lies.
     """
     down, across = views.two_axes(job.op.window)
-    out = views.as_image(job.out).transpose(2, 3, 1, 0)
-    height, width, filters, samples = out.shape
+    samples, _, height, width = views.as_image(job.out).shape
     x = _padded_input(job).transpose(2, 3, 1, 0)
     strips = views.sliding(x, 0, height, down).transpose(0, 2, 1, 3, 4)
     gathered = job.tape.scratch(*strips.shape)
     job.tape.add(np.copyto, gathered, strips)
     windows = views.sliding(gathered, 1, width, across)
-    matrices = views.readable(job.tape, windows, (height, width, prod(windows.shape[2:5]), samples))
-    job.tape.add(np.matmul, job.operands[0].reshape(filters, -1), matrices, out)
-    return job.out
+    return views.readable(job.tape, windows, (height, width, prod(windows.shape[2:5]), samples))

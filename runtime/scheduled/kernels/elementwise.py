@@ -19,6 +19,8 @@ UFUNCS: dict[type[ops.Elementwise], np.ufunc] = {
     ops.Div: np.divide,
     ops.Sqrt: np.sqrt,
     ops.Tanh: np.tanh,
+    ops.Exp: np.exp,
+    ops.Equal: np.equal,
     ops.Identity: np.positive,
     ops.Dropout: np.positive,
 }
@@ -86,9 +88,31 @@ def hard_swish(tape: Tape, op: ops.HardSwish, out: Array, x: Array) -> None:
     tape.add(np.multiply, x, gate, out)
 
 
+@elementwise(ops.Softplus)
+def softplus(tape: Tape, op: ops.Softplus, out: Array, x: Array) -> None:
+    tape.add(np.logaddexp, x, 0.0, out)
+
+
 @elementwise(ops.Gelu)
 def gelu(tape: Tape, op: ops.Gelu, out: Array, x: Array) -> None:
-    """max(x, 0) − |x|·½·erfc(|x|/√2). SciPy's erf would take one element at a time."""
+    """max(x, 0) − |x|·Φ(−|x|)"""
+    size, tail = _normal_tail(tape, out, x)
+    tape.add(np.multiply, tail, size, tail)
+    relu(tape, op, out, x)
+    tape.add(np.subtract, out, tail, out)
+
+
+@elementwise(ops.NormalCdf)
+def normal_cdf(tape: Tape, op: ops.NormalCdf, out: Array, x: Array) -> None:
+    """½ ± (½ − Φ(−|x|)), with the sign of x"""
+    _, tail = _normal_tail(tape, out, x)
+    tape.add(np.subtract, 0.5, tail, tail)
+    tape.add(np.copysign, tail, x, out)
+    tape.add(np.add, out, 0.5, out)
+
+
+def _normal_tail(tape: Tape, out: Array, x: Array) -> tuple[Array, Array]:
+    """|x|, and Φ(−|x|) = ½·erfc(|x|/√2). SciPy's erf would take one element at a time."""
     size, t, tail = (tape.scratch_like(out) for _ in range(3))
     tape.add(np.absolute, x, size)
     tape.add(np.add, size, sqrt(2) / ERFC_P, t)
@@ -97,10 +121,8 @@ def gelu(tape: Tape, op: ops.Gelu, out: Array, x: Array) -> None:
     for coefficient in ERFC_COEFFICIENTS[1:]:  # Horner's rule
         tape.add(np.add, tail, coefficient / 2, tail)
         tape.add(np.multiply, tail, t, tail)
-    tape.add(np.multiply, tail, size, tail)
-    tape.add(np.square, size, size)
-    tape.add(np.multiply, size, -0.5, size)
-    tape.add(np.exp, size, size)
-    tape.add(np.multiply, tail, size, tail)
-    relu(tape, op, out, x)
-    tape.add(np.subtract, out, tail, out)
+    tape.add(np.square, size, t)
+    tape.add(np.multiply, t, -0.5, t)
+    tape.add(np.exp, t, t)
+    tape.add(np.multiply, tail, t, tail)
+    return size, tail

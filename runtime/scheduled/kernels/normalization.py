@@ -15,6 +15,13 @@ def _reduced(job: Job, combine: np.ufunc, x: Array, axis: int) -> Array:
     return result
 
 
+@direct(ops.Sum)
+def total(job: Job) -> Array:
+    axes = tuple(axis + 1 for axis in job.op.axes)
+    job.tape.add(np.add.reduce, job.x, axes, out=job.out, keepdims=True)
+    return job.out
+
+
 @direct(ops.Softmax, ops.LogSoftmax)
 def softmax(job: Job) -> Array:
     tape, axis, x, out = job.tape, job.op.axis + 1, job.x, job.out

@@ -22,14 +22,18 @@ def max_pool(job: Job) -> Array:
 def avg_pool(job: Job) -> Array:
     op: ops.AvgPool = job.op
     pool(job.tape, np.add, op.window, job.x, job.out, job.first_row)
-    outputs = (job.rows, *map(range, job.out.shape[3:]))
-    counts = map(_counted_cells, op.window.axes, op.counted, job.x.shape[2:], outputs)
+    job.tape.add(np.multiply, job.out, shares_of(job.tape, op, job.x, job.out, job.rows), job.out)
+    return job.out
+
+
+def shares_of(tape: Tape, op: ops.AvgPool, x: Array, y: Array, rows: range) -> Array | np.float32:
+    """1 / the number of cells that count, for each window in these rows."""
+    outputs = (rows, *map(range, y.shape[3:]))
+    counts = map(_counted_cells, op.window.axes, op.counted, x.shape[2:], outputs)
     divisors = np.prod(np.meshgrid(*counts, indexing="ij"), axis=0)
     shares = (1 / divisors).astype(np.float32)
     uniform = bool((shares == shares.flat[0]).all())
-    factor = shares.flat[0] if uniform else job.tape.spread(shares, job.out)
-    job.tape.add(np.multiply, job.out, factor, job.out)
-    return job.out
+    return np.float32(shares.flat[0]) if uniform else tape.spread(shares, y)
 
 
 def _counted_cells(slide: Slide, counted: tuple[int, int], size: int, outputs: range) -> np.ndarray:

@@ -74,6 +74,11 @@ def gemm(job: Job) -> Array:
         matrix, written = writable(job.tape, job.out, (1, count, job.out.shape[-1]))
         multiply(job.tape, rows, job.operands[0], matrix, job.first_channel)
         return written
+    return multiply_into_cells(job, cell_rows(job))
+
+
+def cell_rows(job: Job) -> Array:
+    """groups × cells × channels of the group"""
     cells = channels_last(job.x)[:, every(job.rows)]
     matrix = readable(job.tape, cells, (prod(cells.shape[:3]), cells.shape[3]))
-    return multiply_into_cells(job, by_group(matrix, job.op.groups))
+    return by_group(matrix, job.op.groups)

@@ -10,7 +10,7 @@ from dlfc.runtime.scheduled.kernels.job import Job, direct
 from dlfc.runtime.scheduled.tape import Tape
 
 
-@direct(ops.Transpose, ops.Relayout, ops.Crop)
+@direct(ops.Transpose, ops.Relayout, ops.Crop, ops.Slice)
 def copy_of_a_view(job: Job) -> Array:
     """The plain kernels of these return views, which stay valid from call to call."""
     job.tape.copy(job.out, KERNELS[job.op](job.op, job.x))

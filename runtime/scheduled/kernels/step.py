@@ -10,6 +10,7 @@ from dlfc.compiler.schedule.plan import Algorithm, Piece, Step
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.kernels import (  # noqa: F401  (importing registers the direct kernels)
     convolution,
+    gradients,
     normalization,
     pooling,
     shape,

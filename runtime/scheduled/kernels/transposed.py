@@ -30,8 +30,8 @@ def scatter(job: Job) -> Array:
     multiply(tape, matrix, job.operands[0], stamps.reshape(groups, count, -1))
     stamps = np.moveaxis(stamps, 0, -2)
     for i, j in np.ndindex(down.kernel, across.kernel):
-        from_rows, to_rows = _landing(down, i, rows, job.rows)
-        from_columns, to_columns = _landing(across, j, range(x.shape[2]), range(out.shape[2]))
+        from_rows, to_rows = views.landing(down, i, rows, job.rows)
+        from_columns, to_columns = views.landing(across, j, range(x.shape[2]), range(out.shape[2]))
         target, stamp = out[:, to_rows, to_columns], stamps[:, from_rows, from_columns, i, j]
         if overlapping:
             tape.add(np.add, target, stamp, target)
@@ -45,11 +45,3 @@ def _stamping(slide: Slide, outputs: range, size: int) -> range:
     first = -((slide.extent - 1 - outputs.start - slide.before) // slide.stride)
     last = (outputs[-1] + slide.before) // slide.stride
     return range(max(first, 0), min(last + 1, size))
-
-
-def _landing(slide: Slide, tap: int, inputs: range, outputs: range) -> tuple[slice, slice]:
-    """Input i puts this tap on output i·stride − before + tap·dilation."""
-    start = inputs.start * slide.stride - slide.before + tap * slide.dilation - outputs.start
-    return views.inside(
-        range(start, start + len(inputs) * slide.stride, slide.stride), len(outputs)
-    )

@@ -74,6 +74,13 @@ def inside(cells: range, size: int) -> tuple[slice, slice]:
     return slice(first, end), every(cells[first:end]) if first < end else slice(0, 0)
 
 
+def landing(slide: Slide, tap: int, windows: range, cells: range) -> tuple[slice, slice]:
+    """Window i puts this tap on cell i·stride − before + tap·dilation. Which of the windows meet
+    one of the cells, and which cells those are."""
+    start = windows.start * slide.stride - slide.before + tap * slide.dilation - cells.start
+    return inside(range(start, start + len(windows) * slide.stride, slide.stride), len(cells))
+
+
 def padded_part(tape: Tape, x: Array, rows: range, columns: range) -> Array:
     """These rows and columns of an image, with zeros where they lie outside it."""
     real = x[:, :, inside(rows, x.shape[2])[1], inside(columns, x.shape[3])[1]]

@@ -5,12 +5,15 @@ views, so no tile is ever copied out: first down the rows, where a whole row of 
 long vector, and then across.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from math import ceil, prod
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dlfc.compiler.ops import Slide
-from dlfc.compiler.schedule.winograd import bias_position, transforms
+from dlfc.compiler.schedule.winograd import Transforms, bias_position, transforms
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.kernels import views
 from dlfc.runtime.scheduled.kernels.job import Job
@@ -18,37 +21,67 @@ from dlfc.runtime.scheduled.kernels.product import multiply
 from dlfc.runtime.scheduled.tape import Tape
 
 
+@dataclass(frozen=True)
 class _Axis:
-    """How the tiles lie along one axis of a piece."""
+    """How the tiles lie along one axis of a piece, and the matrix that takes each to its points."""
 
-    def __init__(self, slide: Slide, tile: int, outputs: range) -> None:
+    to_points: Array
+    tile: int
+    count: int
+    start: int  # the first tile's first cell
+
+    @property
+    def points(self) -> int:
+        return len(self.to_points)
+
+    @property
+    def window(self) -> Slide:
+        return Slide(kernel=self.to_points.shape[1], stride=self.tile)
+
+    @property
+    def cells(self) -> range:
+        return range(self.start, self.start + self.window.covered(self.count))
+
+
+def _axes(job: Job) -> Iterator[tuple[_Axis, Transforms]]:
+    """Down, and then across."""
+    spans = (job.rows, range(views.as_image(job.out).shape[3]))
+    for slide, tile, outputs in zip(
+        views.two_axes(job.op.window), (*job.kernel.tile, 1), spans, strict=False
+    ):
         matrices = transforms(tile, slide.kernel)
-        self.input_transform = np.array(matrices.inputs, np.float32)
-        self.output_transform = np.array(matrices.outputs, np.float32)
-        self.tile, self.points = tile, len(matrices.inputs)
-        self.count = ceil(len(outputs) / tile)
-        self.window = Slide(kernel=self.points, stride=tile)
-        start = outputs.start - slide.before
-        self.cells = range(start, start + self.window.covered(self.count))
+        count, start = ceil(len(outputs) / tile), outputs.start - slide.before
+        yield _Axis(_array(matrices.inputs), tile, count, start), matrices
+
+
+def _array(matrix: ArrayLike) -> Array:
+    return np.array(matrix, np.float32, order="C")
+
+
+def _at_points(
+    tape: Tape, x: Array, down: _Axis, across: _Axis, spare: Array, area: Array
+) -> Array:
+    """Each tile of an image, transformed: point row × point column × N × tiles × tiles × C."""
+    samples, channels = len(x), x.shape[3]
+    rows = _part_of(spare, samples, down.count, down.points, len(across.cells), channels)
+    _transform_rows(tape, x, down, across, rows)
+    result = _part_of(area, down.points, across.points, samples, down.count, across.count, channels)
+    by_tile = views.sliding(rows, 3, across.count, across.window)
+    tape.add(np.matmul, across.to_points, by_tile, _tiles_outside(result))
+    return result
 
 
 def winograd(job: Job) -> Array:
     tape, cells = job.tape, views.channels_last(job.out)
     samples, height, width, filters = cells.shape
-    slides, tile = views.two_axes(job.op.window), (*job.kernel.tile, 1)
-    down, across = _Axis(slides[0], tile[0], job.rows), _Axis(slides[1], tile[1], range(width))
+    (down, vertical), (across, horizontal) = _axes(job)
     points, tiles = (down.points, across.points), (samples, down.count, across.count)
 
     # Each of the four results is dead when the next but one is written, so two areas hold them all.
     x = views.channels_last(job.x)
     largest = prod([*points, *tiles, max(x.shape[3], filters)])
     first, second = tape.scratch(largest), tape.scratch(largest)
-
-    rows = _part_of(first, samples, down.count, down.points, len(across.cells), x.shape[3])
-    _transform_rows(tape, x, down, across, rows)
-    inputs = _part_of(second, *points, *tiles, x.shape[3])
-    by_tile = views.sliding(rows, 3, across.count, across.window)
-    tape.add(np.matmul, across.input_transform, by_tile, _tiles_outside(inputs))
+    inputs = _at_points(tape, x, down, across, first, second)
 
     products = _part_of(first, *points, *tiles, filters)
     multiply(tape, _stacked(inputs), job.operands[0], _stacked(products), job.first_channel)
@@ -58,17 +91,40 @@ def winograd(job: Job) -> Array:
         job.bias = None
 
     columns = _part_of(second, samples, down.count, down.points, across.count, across.tile, filters)
-    tape.add(np.matmul, across.output_transform, _tiles_outside(products), columns)
+    tape.add(np.matmul, _array(horizontal.outputs), _tiles_outside(products), columns)
     columns = columns.reshape(samples, down.count, down.points, -1)[..., : width * filters]
     shape = (samples, down.count, down.tile, width * filters)
     fits = height == down.count * down.tile
     result = views.viewed(cells, shape) if fits else None
     if result is not None:
-        tape.add(np.matmul, down.output_transform, columns, result)
+        tape.add(np.matmul, _array(vertical.outputs), columns, result)
         return job.out
     result = _part_of(first, *shape)
-    tape.add(np.matmul, down.output_transform, columns, result)
+    tape.add(np.matmul, _array(vertical.outputs), columns, result)
     return views.like_out(result.reshape(samples, -1, width, filters)[:, :height], job.out)
+
+
+def winograd_weight_gradient(job: Job) -> Array:
+    """dW = Gᵀ [ Σ over tiles of (A·dy·Aᵀ) ⊙ (Bᵀ·d·B) ] G, as filters × taps × channels."""
+    tape, x, dy = job.tape, views.channels_last(job.x), views.channels_last(job.out)
+    channels, filters = x.shape[3], dy.shape[3]
+    (down, vertical), (across, horizontal) = _axes(job)
+    points = down.points * across.points
+    cells = points * len(x) * down.count * across.count
+    spare = tape.scratch(max(cells * max(channels, filters), points * filters * channels))
+    inputs = _at_points(tape, x, down, across, spare, tape.scratch(cells * channels))
+    back = (
+        replace(axis, to_points=_array(np.transpose(matrices.outputs)), start=0)
+        for axis, matrices in _axes(job)
+    )
+    errors = _at_points(tape, dy, next(back), next(back), spare, tape.scratch(cells * filters))
+
+    products = _part_of(spare, points, filters, channels)
+    tape.add(np.matmul, _stacked(errors).mT, _stacked(inputs), products)
+    to_taps = _array(np.kron(vertical.filter, horizontal.filter).T)
+    result = tape.scratch(len(to_taps), filters * channels)
+    tape.add(np.matmul, to_taps, products.reshape(points, -1), result)
+    return result.reshape(-1, filters, channels).swapaxes(0, 1)
 
 
 def _transform_rows(tape: Tape, x: Array, down: _Axis, across: _Axis, rows: Array) -> None:
@@ -86,16 +142,15 @@ def _transform_rows(tape: Tape, x: Array, down: _Axis, across: _Axis, rows: Arra
     real = views.readable(tape, real, (*real.shape[:2], length))
     out = out.reshape((*out.shape[:3], length), copy=False)
 
+    taps = down.window.kernel
     starts = range(-to_rows.start, len(down.cells), down.tile)[: down.count]  # as rows of `real`
-    whole = [i for i, start in enumerate(starts) if 0 <= start <= real.shape[1] - down.points]
+    whole = [i for i, start in enumerate(starts) if 0 <= start <= real.shape[1] - taps]
     if whole:
         windows = views.sliding(real[:, starts[whole[0]] :], 1, len(whole), down.window)
-        tape.add(np.matmul, down.input_transform, windows, out[:, whole[0] : whole[-1] + 1])
+        tape.add(np.matmul, down.to_points, windows, out[:, whole[0] : whole[-1] + 1])
     for index in sorted(set(range(down.count)).difference(whole)):
-        used, present = views.inside(
-            range(starts[index], starts[index] + down.points), real.shape[1]
-        )
-        tape.add(np.matmul, down.input_transform[:, used].copy(), real[:, present], out[:, index])
+        used, present = views.inside(range(starts[index], starts[index] + taps), real.shape[1])
+        tape.add(np.matmul, down.to_points[:, used].copy(), real[:, present], out[:, index])
 
 
 def _part_of(area: Array, *shape: int) -> Array:

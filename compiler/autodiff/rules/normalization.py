@@ -1,0 +1,43 @@
+"""The gradients of `compiler/ops/normalization.py`.
+
+With x̂ = (x − μ)/σ, the result is γ·x̂ + β. So dγ = Σ dy·x̂ and dβ = Σ dy. Where μ and σ come from x
+itself, they take away the parts of the gradient that would only shift or stretch it:
+
+    dx = (g − mean(g) − x̂·mean(g·x̂)) / σ,    where g = γ·dy
+"""
+
+from dlfc.compiler import ops
+from dlfc.compiler.autodiff.rules.table import Shares, rule
+from dlfc.compiler.autodiff.terms import Term
+
+
+@rule(ops.BatchNorm)
+def batch_norm(op: ops.BatchNorm, dy: Term, y: Term, x: Term, *vectors: Term) -> Shares:
+    """Multiplied out to dx = x·a + b + dy·s, with a, b and s for each channel, so that x̂ is
+    never written and most of the arithmetic is on short vectors."""
+    gamma, _, mean, variance = vectors
+    sigma = (variance + op.eps).apply(ops.Sqrt())
+    d_beta = dy.apply(ops.BatchSum(kept=0))
+    d_gamma = (dy.apply(ops.BatchSum(kept=0), x) - mean * d_beta) / sigma
+    scale = gamma / sigma
+    dx = dy * scale.for_channels_of(x)
+    if op.batch_statistics:
+        share = -scale / x.cells_per(kept=0)
+        slope = share * d_gamma / sigma
+        offset = share * d_beta - slope * mean
+        dx = x * slope.for_channels_of(x) + offset.for_channels_of(x) + dx
+    return dx, d_gamma, d_beta, None, None
+
+
+@rule(ops.LayerNorm)
+def layer_norm(op: ops.LayerNorm, dy: Term, y: Term, x: Term, gamma: Term, beta: Term) -> Shares:
+    last = len(x.shape) - 1
+
+    def mean(value: Term) -> Term:
+        return value.apply(ops.Sum((last,))) / x.shape[last]
+
+    centred = x - mean(x)
+    sigma = (mean(centred * centred) + op.eps).apply(ops.Sqrt())
+    standard, g = centred / sigma, dy * gamma
+    dx = (g - mean(g) - standard * mean(g * standard)) / sigma
+    return dx, dy.apply(ops.BatchSum(last), standard), dy.apply(ops.BatchSum(last))

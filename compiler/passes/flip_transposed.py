@@ -1,0 +1,43 @@
+"""Compute a transposed convolution without a stride as an ordinary one.
+
+before:  y = conv_transpose(x, W) {padding=p}
+after:   y = conv(x, W flipped, with its channels and filters swapped) {padding=kernel − 1 − p}
+
+Stamping a kernel on each cell is the same as gathering with its mirror image. Convolutions have the
+quicker kernels, and this is the gradient of nearly every one of them.
+"""
+
+from dataclasses import replace
+from math import prod
+
+from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ops import Conv, ConvTranspose, Reverse, Transpose, Window
+from dlfc.compiler.passes.rewriter import Rewriter
+from dlfc.compiler.passes.weight_algebra import reshaped
+
+
+def flip_transposed(rewriter: Rewriter) -> Graph:
+    def rule(node: Node) -> Node | None:
+        op = node.op
+        if not isinstance(op, ConvTranspose) or max(op.window.stride) > 1:
+            return None
+        axes = tuple(
+            replace(a, before=a.extent - 1 - a.before, after=a.extent - 1 - a.after + extra)
+            for a, extra in zip(op.window.axes, op.output_padding, strict=True)
+        )
+        if any(min(axis.before, axis.after) < 0 for axis in axes):
+            return None
+        x, weight, *bias = rewriter.inputs_of(node)
+        rewriter.did("without a stride, it is a convolution with the kernel flipped")
+        return rewriter.emit(
+            Conv(Window(axes), op.groups), x, _flipped(rewriter, weight, op), *bias
+        )
+
+    return rewriter.run(rule)
+
+
+def _flipped(rewriter: Rewriter, weight: Node, op: ConvTranspose) -> Node:
+    channels, filters, *kernel = weight.shape
+    grouped = reshaped(rewriter, weight, (op.groups, channels // op.groups, filters, prod(kernel)))
+    swapped = rewriter.emit(Transpose((0, 2, 1, 3)), rewriter.emit(Reverse(), grouped))
+    return reshaped(rewriter, swapped, (op.groups * filters, channels // op.groups, *kernel))

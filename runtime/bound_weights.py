@@ -1,0 +1,41 @@
+"""One set of weights, with all that is worked out from them for running a network."""
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+
+from dlfc.compiler.ir import Graph
+from dlfc.compiler.program import Program
+from dlfc.compiler.schedule.plan import Target
+from dlfc.runtime.arrays import Array, Runner
+from dlfc.runtime.constants import Constants
+from dlfc.runtime.plain import run_graph
+from dlfc.runtime.scheduled import Executor
+
+
+class BoundWeights:
+    """Without a `target`, graphs run as they are written, on the plain path."""
+
+    def __init__(self, program: Program, weights: Mapping[str, Array], target: Target | None):
+        self.weights, self.constants = weights, Constants(weights)
+        self._program, self._target = program, target
+        self._layers: tuple[tuple[str, ...], Runner] | None = None
+
+    @cached_property
+    def runner(self) -> Runner:
+        return self.runner_for(self._program.graph)
+
+    def runner_for(self, graph: Graph) -> Runner:
+        if self._target:
+            return Executor(graph, self.constants, self._target)
+        return partial(run_graph, graph, self.weights)
+
+    def layer_runner(self, names: tuple[str, ...]) -> Runner:
+        """As outputs, these values are out of reach of the passes that would fold them away."""
+        cached = self._layers
+        if not cached or cached[0] != names:
+            results = {name: self._program.result_named(name).result for name in names}
+            cached = self._layers = (
+                names,
+                self.runner_for(self._program.graph.with_outputs(results)),
+            )
+        return cached[1]

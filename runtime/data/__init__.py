@@ -1,0 +1,1 @@
+"""Training data: named sets and users' files, fitted to a network."""

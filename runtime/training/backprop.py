@@ -1,0 +1,107 @@
+"""Running the training graph: one batch in, every gradient out."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dlfc.compiler.autodiff import LOSS, SCORES, TARGET, training_graph
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.ir import Graph
+from dlfc.compiler.program import Program
+from dlfc.compiler.schedule.plan import Target
+from dlfc.runtime.arrays import Array, Runner
+from dlfc.runtime.constants import Constants
+from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.plain import run_graph
+from dlfc.runtime.scheduled import Executor, Live
+from dlfc.runtime.training.parameters import Parameters
+from dlfc.runtime.training.task import Task
+
+DROPOUT_STREAM = 1  # keeps its random numbers apart from those of the shuffle
+
+
+class Backprop:
+    """It works on its own copy of the weights. Without a `target`, it takes the plain path."""
+
+    def __init__(
+        self,
+        program: Program,
+        weights: Mapping[str, Array],
+        task: Task,
+        target: Target | None,
+        frozen: Collection[str] = (),
+    ) -> None:
+        self.task, self._target = task, target and replace(target, training=True)
+        self._step = training_graph(program, task.objective, frozen, optimize=bool(target))
+        self.parameters = Parameters(weights, self._step.gradients)
+        statistics = {name: weights[name].copy() for name in self._step.statistics}
+        self._changing = self.parameters.weights | statistics
+        self.weights = {**weights, **self._changing}
+        self._constants, self._loss = Constants(weights), np.zeros((), np.float32)
+        gradients = {self._step.gradients[n]: g for n, g in self.parameters.gradients.items()}
+        self._run = self.runner(self._step.graph, {LOSS: self._loss, **gradients, **statistics})
+        norms = (a for a in program.layers.values() if any(w.name in statistics for w in a.weights))
+        self._lone_cell = next((a for a in norms if a.result.type.size == a.shape[0]), None)
+
+    @property
+    def smallest_batch(self) -> int:
+        """A batch norm on a vector has no variance to measure in a single sample."""
+        return 2 if self._lone_cell else 1
+
+    def __call__(self, batch: Split, seed: int, step: int) -> tuple[float, Array]:
+        """The loss and the scores. It also sets the gradient and moves the running statistics."""
+        if len(batch) < self.smallest_batch and self._lone_cell:
+            raise Error(
+                f"{self._lone_cell.name} cannot measure a variance on a batch of one sample",
+                self._lone_cell.span,
+                help="use larger batches, or `layernorm`",
+            )
+        inputs = batch.arrays() | self._masks(len(batch), seed, step)
+        if batch.targets is not None:
+            inputs[TARGET] = self.task.encoded(batch.targets)
+        scores = self._run(inputs)[SCORES]
+        return float(self._loss), scores
+
+    def runner(self, graph: Graph, results: Mapping[str, Array] | None = None) -> Runner:
+        """Runs any graph on the weights as they are at the time of the call."""
+        if self._target is None:
+            return partial(_run_plainly, partial(run_graph, graph, self.weights), results or {})
+        return Executor(graph, self._constants, self._target, Live(self._changing, results or {}))
+
+    def every_gradient(self, program: Program) -> dict[str, Array]:
+        """Copies, in the order of the layers. A parameter that reaches no loss has zeros."""
+        found = self.parameters.gradients
+        return {
+            name: found[name].copy() if name in found else np.zeros(weight.shape, np.float32)
+            for name, weight in program.weights.items()
+            if weight.trainable
+        }
+
+    def snapshot(self) -> dict[str, Array]:
+        """The weights as they are now, in read-only arrays that no later step changes."""
+        copies = {name: array.copy() for name, array in self._changing.items()}
+        for array in copies.values():
+            array.flags.writeable = False
+        return self.weights | copies
+
+    def _masks(self, samples: int, seed: int, step: int) -> dict[str, np.ndarray]:
+        """They depend on the seed, the step and the sample's place, and never on the tiling."""
+        masks = {}
+        for number, (name, rate) in enumerate(self._step.dropout_rates.items()):
+            generator = np.random.default_rng([seed, DROPOUT_STREAM, step, number])
+            shape = (samples, *self._step.graph.inputs[name].shape)
+            masks[name] = generator.random(shape, np.float32) >= rate
+        return masks
+
+
+def _run_plainly(
+    run: Runner,
+    results: Mapping[str, Array],
+    inputs: Mapping[str, np.ndarray],
+) -> dict[str, Array]:
+    outputs = run(inputs)
+    for name, array in results.items():
+        array[...] = outputs.pop(name)
+    return outputs

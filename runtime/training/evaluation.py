@@ -1,0 +1,54 @@
+"""How well a network does on samples, outside training."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dlfc.compiler.autodiff import LOSS, SCORES, TARGET
+from dlfc.compiler.ir import Graph
+from dlfc.runtime.arrays import Runner
+from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.plain import run_graph
+from dlfc.runtime.training.task import Task
+
+BATCH_BYTES = 64 * 2**20
+LARGEST_BATCH = 1024
+MOST_CONFUSED_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    samples: int
+    loss_name: str
+    loss: float
+    accuracy: float | None = None  # from 0 to 1; None for regression
+    confusion: np.ndarray | None = None  # a row for each true class, a column for each predicted
+
+
+def evaluate(run: Runner, task: Task, split: Split) -> Evaluation:
+    """`run` gives the outputs of `task.objective.forward`."""
+    loss_graph, classes = task.objective.loss_graph(), task.classes
+    small = classes and classes <= MOST_CONFUSED_CLASSES
+    confusion = np.zeros((classes, classes), np.int64) if classes and small else None
+    loss = right = 0.0
+    for batch in batches(split, loss_graph):
+        values: dict[str, np.ndarray] = run(batch.arrays())
+        if batch.targets is not None:
+            values[TARGET] = task.encoded(batch.targets)
+        loss += float(run_graph(loss_graph, {}, values, np.float64)[LOSS]) * len(batch)
+        if batch.targets is not None and classes:
+            actual, predicted = task.actual(batch.targets), task.predicted(values[SCORES])
+            right += np.mean(actual == predicted) * len(batch)
+            if confusion is not None:
+                np.add.at(confusion, (actual, predicted), 1)
+    accuracy = float(right / len(split)) if classes else None
+    return Evaluation(len(split), task.objective.loss, loss / len(split), accuracy, confusion)
+
+
+def batches(split: Split, graph: Graph) -> Iterator[Split]:
+    """In order, each small enough that its samples and this graph's results fit in memory."""
+    sample = sum(4 * array.size for array in split.part(slice(1)).arrays().values())
+    kept = sum(node.type.bytes for node in (*graph.inputs.values(), *graph.outputs.values()))
+    size = min(max(1, BATCH_BYTES // (sample + kept)), LARGEST_BATCH)
+    return (split.part(slice(start, start + size)) for start in range(0, len(split), size))

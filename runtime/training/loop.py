@@ -1,0 +1,189 @@
+"""The training loop.
+
+Everything random in a step follows from the seed and the step's number. So the weights, the
+optimizer's state and that number are all that it takes to go on as if nothing had happened.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from math import isfinite
+
+import numpy as np
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.notation import counted
+from dlfc.compiler.program import Program
+from dlfc.compiler.schedule.plan import Target
+from dlfc.runtime.arrays import Array
+from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.threads import single_threaded_blas
+from dlfc.runtime.training.backprop import Backprop
+from dlfc.runtime.training.evaluation import evaluate
+from dlfc.runtime.training.optimizers import Optimizer
+from dlfc.runtime.training.selection import weights_named
+from dlfc.runtime.training.settings import Settings
+from dlfc.runtime.training.task import Task
+
+SHUFFLE_STREAM = 0
+Row = dict[str, float]  # one epoch of the history
+OnStep = Callable[[int, float], None]  # hears each step's number and loss
+
+
+@dataclass(frozen=True)
+class State:
+    """Where a run stands at the end of an epoch."""
+
+    weights: Mapping[str, Array]
+    optimizer: tuple[Array, ...] = ()
+    step: int = 0
+    history: list[Row] = field(default_factory=list)  # a run's states all share one
+    best: Mapping[str, Array] | None = None  # with early stopping, the best epoch's weights
+    best_epoch: int = 0
+
+    @property
+    def result(self) -> Mapping[str, Array]:
+        return self.weights if self.best is None else self.best
+
+
+@dataclass
+class _Tally:
+    """The means over an epoch's steps so far."""
+
+    samples: int = 0
+    loss: float = 0.0
+    right: float = 0.0
+    gradient_norm: float = 0.0  # of the last step
+
+
+class Training:
+    def __init__(
+        self,
+        program: Program,
+        start: State,
+        task: Task,
+        settings: Settings,
+        train: Split,
+        validation: Split | None,
+        target: Target | None,
+    ) -> None:
+        if settings.patience and not validation:
+            raise Error("early stopping needs samples for validation", help="set --validation")
+        frozen = weights_named(program, settings.freeze)
+        self.backprop = Backprop(program, start.weights, task, target, frozen)
+        if not self.backprop.parameters.weights:
+            raise Error(f"{program.name} has nothing to train" + ": all is frozen" * bool(frozen))
+        self.state, self.settings, self.stopped = start, settings, ""
+        self._task, self._train, self._validation = task, train, validation
+        self._optimizer = Optimizer(
+            self.backprop.parameters, settings, target.threads if target else 1
+        )
+        for vector, stored in zip(self._optimizer.state, start.optimizer, strict=False):
+            vector[...] = stored
+        self._infer = self.backprop.runner(task.objective.forward(program.graph))
+        self._batches = _batch_slices(len(train), settings, self.backprop.smallest_batch)
+        self.steps_per_epoch = len(self._batches)
+        self.total_steps = settings.total_steps(self.steps_per_epoch)
+
+    def epochs(self, on_step: OnStep = lambda step, loss: None) -> Iterator[State]:
+        """Train, and give the state after each epoch. Afterwards `stopped` says why it ended."""
+        while not (reason := self._reason_to_stop()):
+            with single_threaded_blas():
+                self.state = self._epoch(on_step)
+            yield self.state
+        self.stopped = reason
+
+    def step(self, batch: Split, number: int, tally: _Tally, *, measure: bool = False) -> bool:
+        """One update. False if the gradient is below the tolerance, and none was made."""
+        loss, scores = self.backprop(batch, self.settings.seed, number)
+        if not isfinite(loss):
+            raise self._diverged(f"the loss became {loss}", number, batch)
+        tally.samples += len(batch)
+        tally.loss += loss * len(batch)
+        if self._task.classes and batch.targets is not None:
+            matches = self._task.predicted(scores) == self._task.actual(batch.targets)
+            tally.right += int(np.count_nonzero(matches)) * len(batch) / len(matches)
+        self._optimizer.add_penalties()
+        if measure or self.settings.tolerance:
+            tally.gradient_norm = float(np.linalg.norm(self.backprop.parameters.gradient))
+            if tally.gradient_norm < self.settings.tolerance:
+                return False
+        self._optimizer.update(number, self.settings.rate_factor((number - 1) / self.total_steps))
+        return True
+
+    @np.errstate(all="ignore")
+    def _epoch(self, on_step: OnStep) -> State:
+        step, tally = self.state.step, _Tally()
+        epoch, done = divmod(step, self.steps_per_epoch)  # a step limit may have cut one short
+        shuffle = np.random.default_rng([self.settings.seed, SHUFFLE_STREAM, epoch])
+        order = shuffle.permutation(len(self._train))
+        batches = self._batches[done : done + self.total_steps - step]
+        for rows in batches:
+            batch = self._train.part(order[rows] if self.steps_per_epoch > 1 else rows)
+            if not self.step(batch, step + 1, tally, measure=rows is batches[-1]):
+                break
+            step += 1
+            on_step(step, tally.loss / tally.samples)
+        weights, row = self.backprop.snapshot(), self._row(epoch + 1, step, tally)
+        finite = all(np.isfinite(array).all() for array in weights.values())
+        if not finite or not isfinite(row.get("val_loss", 0)):
+            raise self._diverged("the weights or their results overflowed", step, batch)
+        return self._after(weights, row)
+
+    def _row(self, epoch: int, step: int, tally: _Tally) -> Row:
+        row = {"epoch": epoch, "step": step, "loss": tally.loss / tally.samples}
+        if self._task.classes:
+            row["accuracy"] = tally.right / tally.samples
+        if self._validation:
+            result = evaluate(self._infer, self._task, self._validation)
+            row["val_loss"] = result.loss
+            row |= {} if result.accuracy is None else {"val_accuracy": result.accuracy}
+        return row | {"gradient_norm": tally.gradient_norm}
+
+    def _after(self, weights: Mapping[str, Array], row: Row) -> State:
+        state, epoch = self.state, int(row["epoch"])
+        history = state.history
+        history[epoch - 1 :] = [row]
+        if self.settings.patience and (
+            state.best is None or row["val_loss"] <= history[state.best_epoch - 1]["val_loss"]
+        ):
+            state = replace(state, best=weights, best_epoch=epoch)
+        optimizer = tuple(vector.copy() for vector in self._optimizer.state)
+        return replace(state, weights=weights, optimizer=optimizer, step=int(row["step"]))
+
+    def _reason_to_stop(self) -> str:
+        state, settings = self.state, self.settings
+        if state.history and state.history[-1]["gradient_norm"] < settings.tolerance:
+            return f"the gradient's norm fell below {settings.tolerance:g}"
+        if settings.patience and len(state.history) - state.best_epoch >= settings.patience:
+            waited = counted(settings.patience, "epoch")
+            return f"the validation loss had not improved for {waited}"
+        if state.step >= self.total_steps:
+            return "it reached the step limit" if state.step == settings.steps else "it is done"
+        return ""
+
+    def _diverged(self, what: str, step: int, batch: Split) -> Error:
+        largest = max(np.abs(array, dtype=np.float64).max() for array in batch.arrays().values())
+        advice = f"try a learning rate below {self.settings.rate:g}"
+        if not isfinite(largest):
+            advice = "the inputs hold NaN or infinite values: remove those samples, or fill them in"
+        elif largest > 10:
+            advice += f", and check that the network scales its inputs, which reach {largest:g}"
+        epochs = len(self.state.history)
+        kept = f"those after epoch {epochs}" if epochs else "those from the start"
+        return Error(
+            f"training diverged: {what} at step {step:,}",
+            notes=[f"the last good weights are {kept}"],
+            help=advice,
+        )
+
+
+def by_column(history: list[Row]) -> dict[str, list[float]]:
+    return {name: [row[name] for row in history] for name in history[0]}
+
+
+def _batch_slices(samples: int, settings: Settings, smallest: int) -> list[slice]:
+    """A remainder too small to be a batch joins the one before it."""
+    size = samples if settings.batch_size == "full" else settings.batch_size
+    starts = range(0, max(1, samples - smallest + 1), size)
+    return [slice(start, end) for start, end in pairwise([*starts, samples])]

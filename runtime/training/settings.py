@@ -1,0 +1,89 @@
+"""The hyperparameters of training."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from math import cos, inf, pi
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.notation import listed
+from dlfc.compiler.spelling import did_you_mean
+
+USUAL_RATES = {"adam": 1e-3, "sgd": 1e-2}
+SCHEDULES = ("constant", "cosine")
+USUAL_EPOCHS = 10
+
+
+@dataclass(frozen=True)
+class Settings:
+    epochs: int | None = None  # by default 10, unless `steps` is given
+    steps: int | None = None
+    batch_size: int | Literal["full"] = 64
+    optimizer: str = "adam"
+    lr: float | None = None  # α
+    bias_lr: float | None = None  # β; by default α
+    momentum: float = 0.0
+    schedule: str = "constant"
+    l1: float = 0.0
+    l2: float = 0.0
+    tolerance: float = 0.0  # stop when the gradient's norm is below it
+    patience: int | None = None  # stop after this many epochs without a better validation loss
+    freeze: Sequence[str] = ()
+    loss: str | None = None
+    seed: int = 0
+
+    @staticmethod
+    def of(**options: Any) -> "Settings":
+        known = [field.name for field in fields(Settings)]
+        for name in options.keys() - known:
+            advice = did_you_mean(name, known) or f"the settings are {listed(known, most=99)}"
+            raise Error(f"training has no setting `{name}`", help=advice)
+        return Settings(**options)
+
+    def __post_init__(self) -> None:
+        for names, expected, allowed in _CHECKS:
+            for name in names.split():
+                value = getattr(self, name)
+                if value is not getattr(Settings, name) and not allowed(value):
+                    raise Error(f"{name} must be {expected}, but it is {value!r}")
+        if self.momentum and self.optimizer != "sgd":
+            raise Error("Adam has a momentum of its own", help="use the optimizer sgd with it")
+
+    @property
+    def rate(self) -> float:
+        return USUAL_RATES[self.optimizer] if self.lr is None else self.lr
+
+    @property
+    def bias_rate(self) -> float:
+        return self.rate if self.bias_lr is None else self.bias_lr
+
+    def total_steps(self, steps_per_epoch: int) -> int:
+        if self.steps and not self.epochs:
+            return self.steps
+        by_epochs = (self.epochs or USUAL_EPOCHS) * steps_per_epoch
+        return min(by_epochs, self.steps or by_epochs)
+
+    def rate_factor(self, progress: float) -> float:
+        """From 1 at the start; ½(1 + cos πp) falls smoothly to 0 at the end."""
+        return (1 + cos(pi * progress)) / 2 if self.schedule == "cosine" else 1.0
+
+
+def _whole(value: object, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _below(value: object, limit: float) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < limit
+
+
+_CHECKS: list[tuple[str, str, Callable[[Any], bool]]] = [
+    ("epochs steps patience", "a positive whole number", lambda v: _whole(v, 1)),
+    ("seed", "a whole number from 0", lambda v: _whole(v, 0)),
+    ("batch_size", "a positive whole number or `full`", lambda v: v == "full" or _whole(v, 1)),
+    ("optimizer", listed(USUAL_RATES, "or"), lambda v: v in tuple(USUAL_RATES)),
+    ("schedule", listed(SCHEDULES, "or"), lambda v: v in SCHEDULES),
+    ("lr bias_lr l1 l2 tolerance", "a number from 0", lambda v: _below(v, inf)),
+    ("momentum", "at least 0 and below 1", lambda v: _below(v, 1)),
+    ("freeze", "a list of layers' names", lambda v: isinstance(v, list | tuple)),
+]

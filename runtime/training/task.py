@@ -1,0 +1,171 @@
+"""What a network is to learn: the loss that suits it and its targets, and what counts as right."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dlfc.compiler.autodiff import Objective, objective_for
+from dlfc.compiler.autodiff.objective import (
+    could_reconstruct,
+    first_output,
+    last_computing_layer,
+    natural_loss,
+)
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.ir import Shape
+from dlfc.compiler.notation import counted, listed, times
+from dlfc.compiler.program import Program
+from dlfc.runtime.arrays import Array
+
+
+@dataclass(frozen=True)
+class Task:
+    objective: Objective
+    numbered: bool = False  # whether the targets are class numbers, and not the wanted values
+    threshold: float | None = None  # where each score is a yes or a no, the border between them
+
+    @property
+    def classes(self) -> int | None:
+        """None for regression."""
+        if self.threshold is not None:
+            return 2
+        competing = self.numbered or self.objective.loss == "cross_entropy"
+        return self.objective.shape[self.objective.class_axis] if competing else None
+
+    def check_fits(self, program: Program, targets: np.ndarray | None) -> None:
+        """For further samples, such as those for validation."""
+        other = task_for(program, targets, self.objective.loss)
+        if (other.objective, other.numbered) != (self.objective, self.numbered):
+            raise Error("the targets for validation are of another kind than those for training")
+
+    def encoded(self, targets: np.ndarray) -> np.ndarray:
+        """In the shape of the scores. A class number becomes a 1 among 0s."""
+        shape, axis = self.objective.shape, self.objective.class_axis
+        if not self.numbered:
+            return targets.reshape(-1, *shape)
+        numbers = np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - axis - 1))
+        return np.asarray(targets.reshape(-1, *shape[:axis], 1, *shape[axis + 1 :]) == numbers)
+
+    def predicted(self, scores: Array) -> np.ndarray:
+        """The class of each sample, or of each of its cells, as one long vector."""
+        if self.threshold is not None:
+            return (scores > self.threshold).ravel().astype(np.intp)
+        return np.asarray(scores.argmax(self.objective.class_axis + 1).ravel())
+
+    def actual(self, targets: np.ndarray) -> np.ndarray:
+        if self.numbered or self.threshold is not None:
+            return targets.ravel().astype(np.intp)
+        return self.predicted(self.encoded(targets))
+
+
+def task_for(
+    program: Program,
+    targets: np.ndarray | None,
+    loss: str | None = None,
+    names: Sequence[str] | None = None,
+) -> Task:
+    """`names` are those of the classes, where the data has any."""
+    if targets is None:
+        if not could_reconstruct(program):
+            raise Error(
+                f"there are no targets, and {program.name} is no autoencoder",
+                notes=["an autoencoder's output has the shape of its input"],
+                help="give the labels or the values to learn; in a CSV file, with --target",
+            )
+        return Task(objective_for(program, loss or "squared_error", reconstructs=True))
+    size = first_output(program).result.type.size
+    has_values = np.prod(targets.shape[1:]) == size
+    yes_or_no = has_values and bool(np.isin(targets, (0, 1)).all())
+    loss = loss or natural_loss(program) or _loss_for(has_values, yes_or_no and size == 1)
+    objective = objective_for(program, loss)
+    if has_values and not (names and len(names) > 2 and size == 1):
+        _check_values(program, objective, targets)
+        return Task(objective, threshold=_threshold(objective) if yes_or_no else None)
+    _check_numbers(program, objective, targets, names)
+    return Task(objective, numbered=True)
+
+
+def _loss_for(has_values: bool, two_classes: bool) -> str:
+    if two_classes:
+        return "binary_cross_entropy"
+    return "squared_error" if has_values else "cross_entropy"
+
+
+def _threshold(objective: Objective) -> float | None:
+    if objective.loss == "binary_cross_entropy":
+        return 0.0  # the logit of ½
+    return 0.5 if objective.loss == "squared_error" and objective.shape == (1,) else None
+
+
+def _check_values(program: Program, objective: Objective, targets: np.ndarray) -> None:
+    shapes = {_squeezed(objective.shape), _squeezed(objective.output.shape)}
+    if len(given := _squeezed(targets.shape[1:])) > 1 and given not in shapes:
+        raise _misshapen(objective, targets)
+    if objective.loss == "cross_entropy" and objective.shape[objective.class_axis] == 1:
+        raise Error(
+            f"cross_entropy compares classes, but {program.name} has one output",
+            help="use binary_cross_entropy, or give each class its own unit",
+        )
+    low, high = targets.min(), targets.max()
+    if objective.loss != "squared_error" and (low < 0 or high > 1):
+        from_one = (low, high) == (1, 2)
+        raise Error(
+            f"{objective.loss} needs targets from 0 to 1, but they run from {low:g} to {high:g}",
+            last_computing_layer(program).span,
+            help="classes are numbered from 0: subtract 1 from the labels"
+            if from_one
+            else "for classes, give each its own unit; for values, end without an activation",
+        )
+
+
+def _check_numbers(
+    program: Program, objective: Objective, targets: np.ndarray, names: Sequence[str] | None
+) -> None:
+    shape, axis = objective.shape, objective.class_axis
+    if _squeezed(targets.shape[1:]) != _squeezed((*shape[:axis], *shape[axis + 1 :])):
+        raise _misshapen(objective, targets)
+    if len(broken := targets[targets != np.round(targets)]):
+        raise Error(
+            f"{program.name} has {counted(shape[axis], 'output')}, so the targets should be class "
+            f"numbers, but one is {broken[0]:g}",
+            objective.scores.span,
+            help="to predict one value, end the network with dense(1)",
+        )
+    low, high = int(targets.min()), int(targets.max())
+    if low < 0 or (not names and (low, high) == (1, shape[axis])):
+        raise Error(
+            f"the labels run from {low} to {high}, but {counted(shape[axis], 'class', 'classes')} "
+            f"are numbered from 0 to {shape[axis] - 1}",
+            help="subtract 1 from the labels" if low == 1 else "number the classes from 0",
+        )
+    if high >= shape[axis] or (names and len(names) != shape[axis]):
+        raise wrong_class_count(program, objective, len(names) if names else high + 1, names)
+
+
+def wrong_class_count(
+    program: Program, objective: Objective, count: int, names: Sequence[str] | None = None
+) -> Error:
+    layer = objective.scores
+    while not layer.weights and layer.sources:
+        layer = layer.sources[0]
+    outputs = objective.shape[objective.class_axis]
+    return Error(
+        f"the data has {counted(count, 'class', 'classes')}, "
+        f"but {program.name} has {counted(outputs, 'output')}",
+        layer.span,
+        notes=[f"they are {listed(names)}" if names else f"the largest label is {count - 1}"],
+        help=f"give {layer.name} {counted(count, 'unit')}",
+    )
+
+
+def _misshapen(objective: Objective, targets: np.ndarray) -> Error:
+    return Error(
+        f"the targets are {times(targets.shape)}, but the output is N×{times(objective.shape)}",
+        objective.output.span,
+        help="give values in the shape of the output, or class numbers without its axis of classes",
+    )
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size > 1)
