@@ -22,6 +22,19 @@ CATEGORY_COLORS: Mapping[Category, str] = MappingProxyType(
         Category.MERGE: "#4b4f7c",
     }
 )
+# For the classes and the curves of plots: Okabe and Ito's hues, then three of Paul Tol's.
+SERIES_COLORS = (
+    "#0072b2",
+    "#e07b00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#882255",
+    "#d4c322",
+    "#332288",
+    "#6b7480",
+    "#8c510a",
+)
 BLACK, WHITE = "#14181f", "#ffffff"
 
 

@@ -16,6 +16,16 @@ class MissingGlyphWarning(UserWarning):
     """A PNG or a PDF shows a placeholder for some characters."""
 
 
+def warn_of_missing_glyphs(missing: str) -> None:
+    if missing:
+        warnings.warn(
+            f"no installed font has a glyph for {shorten(missing, 20)}; install one that has, "
+            "or save as SVG, which uses the reader's fonts",
+            MissingGlyphWarning,
+            stacklevel=5,  # the line that asked for the file
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class Figure:
     """Shows itself in a notebook, and `save` writes it to a file."""
@@ -50,13 +60,7 @@ class Figure:
         from dlfc.viz.diagram.canvas.printing import printed
 
         content, missing = printed(self.picture, file_format)
-        if missing:
-            warnings.warn(
-                f"no installed font has a glyph for {shorten(missing, 20)}; install one that has, "
-                "or save as SVG, which uses the reader's fonts",
-                MissingGlyphWarning,
-                stacklevel=4,
-            )
+        warn_of_missing_glyphs(missing)
         return content
 
     def _repr_svg_(self) -> str:

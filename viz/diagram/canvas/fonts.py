@@ -11,6 +11,7 @@ from importlib.metadata import distribution
 from PIL import ImageFont
 
 FAMILY = "DejaVu Sans"
+SUBSTITUTES = ("Verdana", "Helvetica", "Arial")  # for a reader of an SVG who lacks it
 SMALL = 9.0  # points; no text is smaller
 NORMAL = 10.0
 UNITS_PER_EM = 2048

@@ -4,26 +4,20 @@ The picture is one artist that talks to the renderer directly. So no style sheet
 applies, and a `$` in a name never starts a formula.
 """
 
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from io import BytesIO
 from math import sqrt
 from typing import cast
 
 import matplotlib
-from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.ft2font import FT2Font
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from dlfc.viz.diagram.canvas.fonts import FAMILY, font_file
+from dlfc.viz.diagram.canvas.fallback import fonts_for, quiet_about_fonts
 from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Text
 
 POINTS_PER_INCH = 72
@@ -36,38 +30,30 @@ SETTINGS = {
     "savefig.bbox": None,
     "text.hinting": "no_hinting",  # hinting would change the widths that were measured
 }
+# A date would make two files of the same picture differ.
+UNDATED: dict[str, dict[str, None]] = {
+    "png": {},
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+}
 
 
 def printed(picture: Group, file_format: str) -> tuple[bytes, str]:
     """The file's content, and the characters for which no installed font has a glyph."""
-    families, missing = _fonts_for(picture)
+    texts = [shape for shape in picture.leaves() if isinstance(shape, Text)]
+    families, missing = fonts_for(
+        regular=(text.text for text in texts if not text.bold),
+        bold=(text.text for text in texts if text.bold),
+    )
     width, height = (side / POINTS_PER_INCH for side in picture.bounds[2:])
     dots = min(DOTS_PER_INCH, sqrt(MOST_PIXELS / width / height), LONGEST_SIDE / max(width, height))
-    undated = {"CreationDate": None} if file_format == "pdf" else None
     content = BytesIO()
-    with matplotlib.rc_context(SETTINGS), _quiet_about_fonts():  # type: ignore[arg-type]
+    with matplotlib.rc_context(SETTINGS), quiet_about_fonts():  # type: ignore[arg-type]
         figure = Figure(figsize=(width, height))
         figure.set_layout_engine("none")
         figure.add_artist(_Painter(picture, families))
-        figure.savefig(content, format=file_format, dpi=dots, metadata=undated)
+        figure.savefig(content, format=file_format, dpi=dots, metadata=UNDATED[file_format])
     return content.getvalue(), missing
-
-
-@contextmanager
-def _quiet_about_fonts() -> Iterator[None]:
-    """The caller reports missing glyphs once, and a fallback font without a bold is no news."""
-
-    def is_news(record: logging.LogRecord) -> bool:
-        return "font weight" not in record.getMessage()
-
-    log = logging.getLogger(font_manager.__name__)
-    log.addFilter(is_news)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            yield
-    finally:
-        log.removeFilter(is_news)
 
 
 class _Painter(Artist):
@@ -117,30 +103,3 @@ def _path(outline: Outline) -> Path:
     if outline.closed:
         return Path([*points, points[0]], [*codes, Path.CLOSEPOLY])
     return Path(points, codes)
-
-
-def _fonts_for(picture: Group) -> tuple[list[str], str]:
-    """DejaVu Sans, then installed families for what it lacks; and what they all lack."""
-    texts = [shape for shape in picture.leaves() if isinstance(shape, Text)]
-    missing: set[str] = set()
-    for bold in (False, True):
-        used = {character for text in texts if text.bold == bold for character in text.text}
-        missing |= _lacking(font_file(bold), used)
-    families = [FAMILY]
-    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.fname):
-        if not missing:
-            break
-        if font.name.startswith("Last Resort"):  # its glyphs only name a script
-            continue
-        if (rest := _lacking(font.fname, missing)) != missing:
-            families.append(font.name)
-            missing = rest
-    return families, "".join(sorted(missing))
-
-
-def _lacking(font_path: str, characters: set[str]) -> set[str]:
-    try:
-        font = FT2Font(font_path)
-    except (OSError, RuntimeError):  # removed since matplotlib made its list, or damaged
-        return characters
-    return {character for character in characters if not font.get_char_index(ord(character))}

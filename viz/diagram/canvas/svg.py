@@ -3,7 +3,7 @@
 import json
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from dlfc.viz.diagram.canvas.fonts import FAMILY
+from dlfc.viz.diagram.canvas.fonts import FAMILY, SUBSTITUTES
 from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Shape, Text
 
 
@@ -17,7 +17,7 @@ def svg_text(picture: Group, title: str) -> str:
             "height": f"{height}pt",
             "viewBox": f"0 0 {width} {height}",
             "role": "img",
-            "font-family": f"'{FAMILY}', Verdana, Helvetica, Arial, sans-serif",
+            "font-family": ", ".join([f"'{FAMILY}'", *SUBSTITUTES, "sans-serif"]),
             "text-rendering": "geometricPrecision",
             "stroke-linejoin": "round",
         },

@@ -1,0 +1,74 @@
+"""Plots of training and its results, from plain data, as SVG, PNG or PDF.
+
+matplotlib is imported only when a plot is drawn, so a command can check a path at no cost.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.files import PathLike
+from dlfc.compiler.notation import listed
+
+if TYPE_CHECKING:
+    import numpy as np
+
+__all__ = [
+    "check_plot_path",
+    "save_confusion_matrix",
+    "save_decision_boundary",
+    "save_learning_curve",
+]
+
+_SUFFIXES = (".svg", ".png", ".pdf")
+
+
+def check_plot_path(path: PathLike) -> None:
+    """Refuse a name whose suffix picks no format, before any time goes into training."""
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise Error(
+            f"cannot tell which format {path} should have",
+            help=f"end the name in {listed(_SUFFIXES, 'or')}",
+        )
+
+
+def save_learning_curve(
+    path: PathLike,
+    history: Mapping[str, Sequence[float]],
+    *,
+    title: str,
+    best_epoch: int | None = None,
+) -> None:
+    """`loss` and `val_loss` by `epoch`, beside `accuracy` and `val_accuracy` if there are any."""
+    check_plot_path(path)
+    from dlfc.viz.plots.learning_curve import learning_curve
+
+    learning_curve(history, best_epoch).save(path, title)
+
+
+def save_confusion_matrix(
+    path: PathLike, counts: "np.ndarray", classes: Sequence[str] | None, *, title: str
+) -> None:
+    """`counts[true, predicted]`, each cell coloured by its share of the true class."""
+    check_plot_path(path)
+    from dlfc.viz.plots.confusion_matrix import confusion_matrix
+
+    confusion_matrix(counts, classes).save(path, title)
+
+
+def save_decision_boundary(
+    path: PathLike,
+    probabilities: Callable[["np.ndarray"], "np.ndarray"],
+    points: "np.ndarray",
+    labels: "np.ndarray",
+    *,
+    classes: Sequence[str] | None,
+    axes: Sequence[str] | None,
+    title: str,
+) -> None:
+    """The points on the regions of the classes. `probabilities` maps M×2 float32 to M×K."""
+    check_plot_path(path)
+    from dlfc.viz.plots.decision_boundary import decision_boundary
+
+    decision_boundary(probabilities, points, labels, classes, axes).save(path, title)

@@ -1,0 +1,108 @@
+"""Which classes are taken for which."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm, to_hex
+from matplotlib.figure import Figure
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.notation import counted, times
+from dlfc.viz.diagram.canvas.fonts import NORMAL, SMALL, text_width
+from dlfc.viz.diagram.canvas.printing import POINTS_PER_INCH
+from dlfc.viz.plots.names import class_names
+from dlfc.viz.plots.plot import THEME, Plot
+from dlfc.viz.theme import ink_on
+
+CELL = 30  # points, where there is room
+SHORTEST_SIDE, LONGEST_SIDE = 200, 470
+SMALLEST_TEXT = 7
+MOST_NAMED = 50
+MOST_OUTLINED = 50  # classes; the cells of more are one image, which keeps the file small
+
+
+def confusion_matrix(counts: np.ndarray, classes: Sequence[str] | None) -> Plot:
+    counts = np.asarray(counts)
+    if counts.ndim != 2 or len(counts) != counts.shape[1] or not counts.size:
+        raise Error(f"a confusion matrix must be square, and not {times(counts.shape)}")
+    if not (np.isfinite(counts) & (counts >= 0)).all():
+        raise Error("a confusion matrix must hold counts from 0 up")
+    names = class_names(classes, len(counts))
+    roomy_cell = max(CELL, _widest_count(counts, SMALL) + 8)
+    side = min(max(roomy_cell * len(counts), SHORTEST_SIDE), LONGEST_SIDE)
+    paint = partial(_paint, counts, names, side / len(counts))
+    return Plot(paint, (side / POINTS_PER_INCH, side / POINTS_PER_INCH), _summary(counts), names)
+
+
+def _summary(counts: np.ndarray) -> str:
+    right, total = int(counts.trace()), int(counts.sum())
+    if not total:
+        return "no samples"
+    return f"accuracy {right / total:.1%} · {right:,} of {counted(total, 'sample')}"
+
+
+def _widest_count(counts: np.ndarray, size: float) -> float:
+    return text_width(f"{counts.max():,.0f}", size)
+
+
+def _paint(counts: np.ndarray, names: list[str], cell: float, figure: Figure) -> None:
+    axes = figure.add_subplot()
+    # Shares, so that a rare class counts as much as a common one; and their square roots, so that
+    # a few mistakes still show beside a strong diagonal.
+    ramp = LinearSegmentedColormap.from_list("heat", THEME.ramp).with_extremes(bad=THEME.panel)
+    scale = ScalarMappable(PowerNorm(0.5, 0, 1), ramp)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    colors = scale.to_rgba(np.ma.masked_equal(shares, 0))
+    _draw_cells(axes, colors)
+    _write_counts(axes, counts, colors, cell)
+    _name_classes(axes, names, cell)
+    gap, width = (points / (cell * len(counts)) for points in (12, 9))
+    bar = figure.colorbar(scale, axes.inset_axes((1 + gap, 0, width, 1)))
+    bar.set_ticks([0, 0.01, 0.1, 0.25, 0.5, 0.75, 1])
+    bar.ax.yaxis.set_major_formatter("{x:.0%}")
+    bar.set_label("share of the true class", color=THEME.muted, size=SMALL)
+    bar.ax.spines[:].set_visible(False)
+
+
+def _draw_cells(axes: Axes, colors: np.ndarray) -> None:
+    edges = np.arange(len(colors) + 1) - 0.5
+    if len(colors) <= MOST_OUTLINED:
+        axes.pcolormesh(edges, edges, colors, edgecolors=THEME.paper, linewidth=0.8)
+    else:
+        axes.imshow(colors, interpolation="nearest", aspect="auto")
+    axes.set(xlim=(edges[0], edges[-1]), ylim=(edges[-1], edges[0]))
+    axes.spines[:].set_visible(False)
+
+
+def _write_counts(axes: Axes, counts: np.ndarray, colors: np.ndarray, cell: float) -> None:
+    """In every cell that is not empty, if the longest number fits at a size that can be read."""
+    size = min(NORMAL + 1, 0.5 * cell, (cell - 4) / _widest_count(counts, 1))
+    if size < SMALLEST_TEXT:
+        return
+    for true, predicted in np.argwhere(counts):
+        ink = ink_on(to_hex(colors[true, predicted]))
+        count = f"{counts[true, predicted]:,.0f}"
+        axes.text(predicted, true, count, size=size, color=ink, ha="center", va="center_baseline")
+
+
+def _name_classes(axes: Axes, names: list[str], cell: float) -> None:
+    """All of them, or else some at round intervals."""
+    step = 1
+    if len(names) > MOST_NAMED:
+        step = int(ticker.MaxNLocator(25, steps=[1, 2, 5, 10]).tick_values(0, len(names))[1])
+    places, shown, room = range(0, len(names), step), names[::step], cell * step
+    size = min(SMALL, 0.8 * room)
+    axes.tick_params(length=3 * (step > 1), pad=4, labelsize=size, labelcolor=THEME.ink)
+    axes.set_yticks(places, shown)
+    if max(text_width(name, size) for name in shown) < room - 3:
+        axes.set_xticks(places, shown)
+    elif room > 2 * size:
+        axes.set_xticks(places, shown, rotation=45, ha="right", rotation_mode="anchor")
+    else:
+        axes.set_xticks(places, shown, rotation=90)
+    axes.set_xlabel("predicted class", weight="bold")
+    axes.set_ylabel("true class", weight="bold")

@@ -1,0 +1,108 @@
+"""What all plots share: the look, the heading, and the way into a file.
+
+A plot gives its axes a fixed size, and the sheet is cut to fit whatever stands around them. So a
+long name neither squeezes the data nor falls off the edge.
+"""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from dlfc.compiler.files import PathLike, write_whole
+from dlfc.viz.diagram.canvas import printing
+from dlfc.viz.diagram.canvas.fallback import fonts_for, quiet_about_fonts
+from dlfc.viz.diagram.canvas.fonts import FAMILY, NORMAL, SMALL, SUBSTITUTES, text_width
+from dlfc.viz.diagram.canvas.printing import DOTS_PER_INCH, POINTS_PER_INCH
+from dlfc.viz.diagram.figure import warn_of_missing_glyphs
+from dlfc.viz.diagram.model.wording import plain
+from dlfc.viz.theme import THEMES, mix
+
+THEME = THEMES["light"]
+TITLE_SIZE = 14.0
+LONGEST_TITLE = 120  # characters
+MARGIN = 0.22  # inches
+LOOK = {
+    **printing.SETTINGS,
+    "text.parse_math": False,  # a `$` in a name starts no formula
+    "svg.fonttype": "none",  # text stays text
+    "svg.hashsalt": "dlfc",  # or else the identifiers in an SVG are random
+    "font.sans-serif": [FAMILY, *SUBSTITUTES],
+    "font.size": NORMAL,
+    "text.color": THEME.ink,
+    "figure.facecolor": THEME.paper,
+    "axes.facecolor": THEME.paper,
+    "axes.edgecolor": THEME.rule,
+    "axes.labelcolor": THEME.ink,
+    "axes.labelpad": 6,
+    "axes.axisbelow": True,
+    "axes.titlelocation": "left",
+    "axes.titlesize": NORMAL,
+    "axes.titleweight": "bold",
+    "grid.color": mix(THEME.paper, THEME.rule, 0.4),
+    "legend.frameon": False,
+    "legend.fontsize": SMALL,
+    **{f"{axis}tick.color": THEME.rule for axis in "xy"},
+    **{f"{axis}tick.labelcolor": THEME.muted for axis in "xy"},
+    **{f"{axis}tick.labelsize": SMALL for axis in "xy"},
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    paint: Callable[[Figure], None]
+    size: tuple[float, float]  # of the axes alone, in inches
+    summary: str  # the line under the title
+    names: Sequence[str] = ()  # users' text in it, which may need other fonts
+
+    def save(self, path: PathLike, title: str) -> None:
+        file_format = Path(path).suffix.lower().removeprefix(".")
+        title = plain(title, LONGEST_TITLE)
+        families, missing = ["sans-serif"], ""  # an SVG is shown in the reader's fonts
+        if file_format != "svg":
+            families, missing = fonts_for(regular=self.names, bold=[title])
+        settings: list[Any] = ["default", LOOK, {"font.family": families}]
+        with matplotlib.style.context(settings), quiet_about_fonts():
+            content = self._content(title, file_format)
+        warn_of_missing_glyphs(missing)
+        write_whole(path, content)
+
+    def _content(self, title: str, file_format: str) -> bytes:
+        figure = Figure(figsize=self.size, dpi=DOTS_PER_INCH)
+        FigureCanvasAgg(figure)  # measures text
+        figure.subplots_adjust(left=0, bottom=0, right=1, top=1)
+        self.paint(figure)
+        _add_heading(figure, title, self.summary)
+        content = BytesIO()
+        figure.savefig(
+            content,
+            format=file_format,
+            bbox_inches=figure.get_tightbbox().padded(MARGIN),
+            metadata=printing.UNDATED[file_format],
+        )
+        return content.getvalue()
+
+
+def _add_heading(figure: Figure, title: str, summary: str) -> None:
+    """From the bottom up, flush with the left edge of all that is drawn."""
+    box = figure.get_tightbbox()
+    lines = [(line, TITLE_SIZE, "bold", THEME.ink) for line in _wrapped(title, box.width)]
+    lines.append((summary, NORMAL, "normal", THEME.muted))
+    width, height = figure.get_size_inches()
+    y = box.y1 + MARGIN
+    for line, size, weight, color in reversed(lines):
+        figure.text(box.x0 / width, y / height, line, size=size, weight=weight, color=color)
+        y += (size + 6) / POINTS_PER_INCH
+
+
+def _wrapped(title: str, inches: float) -> list[str]:
+    needed = text_width(title, TITLE_SIZE, bold=True) / POINTS_PER_INCH
+    if needed <= inches:
+        return [title]
+    return textwrap.wrap(title, max(1, int(len(title) * inches / needed)))
