@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import PathLike
+from dlfc.compiler.ir import Graph
 from dlfc.compiler.program import Program
 from dlfc.compiler.schedule.plan import Target
-from dlfc.runtime.arrays import Array
+from dlfc.runtime.arrays import Array, Runner
 from dlfc.runtime.bound_weights import BoundWeights
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.feeds import Feed, checked_feeds
@@ -21,10 +22,10 @@ from dlfc.runtime.scheduled import Executor
 from dlfc.runtime.threads import this_machine
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.evaluation import Evaluation, evaluate
-from dlfc.runtime.training.given import split_of, with_validation
 from dlfc.runtime.training.loop import State, Training, by_column
 from dlfc.runtime.training.settings import Settings
-from dlfc.runtime.training.task import Task, task_for
+from dlfc.runtime.training.splits import split_of, with_validation
+from dlfc.runtime.training.task import task_for
 from dlfc.runtime.weights import WeightSource, load_weights, save_weights, stored_classes
 
 
@@ -123,11 +124,12 @@ class Model:
     ) -> Evaluation:
         """The `loss`, and for a classifier the `accuracy` and the `confusion` matrix."""
         split = split_of(self.program, x, labels)
-        return self.evaluate_split(task_for(self.program, split.targets, loss), split)
+        task = task_for(self.program, split.targets, loss)
+        return evaluate(self.runner_for(task.objective.forward(self.program.graph)), task, split)
 
-    def evaluate_split(self, task: Task, split: Split) -> Evaluation:
-        graph = task.objective.forward(self.program.graph)
-        return evaluate(self._bound.runner_for(graph), task, split)
+    def runner_for(self, graph: Graph) -> Runner:
+        """Runs any graph over this network's weights, such as one cut short at the logits."""
+        return self._bound.runner_for(graph)
 
     def export(self, path: PathLike) -> None:
         """Write an ONNX file with a symbolic batch axis."""

@@ -44,6 +44,13 @@ class Case:
         self.macs = net.summary().macs
         return self
 
+    def arrays(self):
+        """The weights, one at a time, in the order of the layers."""
+        from safetensors import safe_open
+
+        with safe_open(self.weights, "numpy") as file:
+            yield from map(file.get_tensor, json.loads(self.facts.read_text())["order"])
+
     def input(self, batch):
         shape = json.loads(self.facts.read_text())["shape"]
         return np.random.default_rng(1).random((batch, *shape), np.float32) * 255
@@ -81,12 +88,9 @@ def pytorch(case, x, channels_last=False):
     """Eager, in inference mode. The input has its memory format before the clock starts."""
     import peers
     import torch
-    from safetensors import safe_open
 
     torch.set_num_threads(THREADS)
-    with safe_open(case.weights, "numpy") as file:
-        order = json.loads(case.facts.read_text())["order"]
-        module = peers.build(case.name, map(file.get_tensor, order))
+    module = peers.build(case.name, case.arrays())
     memory_format = torch.channels_last if channels_last else torch.contiguous_format
     module = module.to(memory_format=memory_format)
     tensor = torch.from_numpy(x).to(memory_format=memory_format)

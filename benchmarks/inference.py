@@ -6,19 +6,12 @@ python benchmarks/inference.py --switches       what each optimization buys
 """
 
 import argparse
-import platform
-import re
 import tempfile
-from contextlib import contextmanager
-from importlib.metadata import version
-from pathlib import Path
 
 import contenders
 import measuring
-from contenders import CONTENDERS, THREADS, Case
-from threadpoolctl import threadpool_limits
-
-from dlfc.runtime.threads import blas
+from contenders import CONTENDERS
+from reporting import against, prepared, show, show_machine, table
 
 # Our time divided by PyTorch's and by ONNX Runtime's should be at most these.
 TARGETS = {
@@ -51,29 +44,6 @@ SWITCHES = {
     "fold_scaling": "mlp:1024",
     "flatten_in_place": "ohlc20:64",
 }
-
-
-@contextmanager
-def prepared(row):
-    name, batch = row.split(":")
-    with tempfile.TemporaryDirectory() as folder:
-        yield Case(name, folder).prepare(), int(batch)
-
-
-def show(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def table(*headings):
-    print()
-    show(*headings)
-    print(f"|---|{'--:|' * (len(headings) - 1)}")
-
-
-def against(ratio, target):
-    return f"{ratio:.2f}" + (
-        f" ({'≤' if ratio <= target else '**misses**'} {target})" if target else ""
-    )
 
 
 def times(rows, rounds, peak):
@@ -143,13 +113,7 @@ def main():
     parser.add_argument("--switches", action="store_true")
     options = parser.parse_args()
 
-    threadpool_limits(THREADS, "blas")
-    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    kernels = ", ".join(f"{b['internal_api']} {b.get('architecture', '')}" for b in blas().info())
-    versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "torch", "onnxruntime"))
-    peak = measuring.gemm_peak()
-    print(f"{processor[1] if processor else platform.machine()}, {THREADS} threads; {versions}")
-    print(f"NumPy's BLAS: {kernels}, peaking at {peak:.0f} GFLOP/s")
+    peak = show_machine()
     if options.switches:
         switches(options.rounds)
         return

@@ -1,5 +1,6 @@
 """Writing files whole or not at all, and turning the system's refusals into clear errors."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -26,8 +27,7 @@ def write_whole(path: PathLike, content: bytes) -> None:
             Path(path).write_bytes(content)  # a pipe or a device must not be replaced
             return
         target = Path(os.path.realpath(path))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".dlfc-{os.urandom(6).hex()}.part")
+        draft = _draft_for(target)
         try:
             draft.write_bytes(content)
             if target.exists():
@@ -35,3 +35,18 @@ def write_whole(path: PathLike, content: bytes) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def check_writable(path: Path) -> None:
+    """Find out before a long job, and not after it."""
+    with file_errors("write", path):
+        if path.is_dir():
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if path.is_file() or not path.exists():
+            (draft := _draft_for(Path(os.path.realpath(path)))).touch()
+            draft.unlink()
+
+
+def _draft_for(target: Path) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target.with_name(f".dlfc-{os.urandom(6).hex()}.part")

@@ -44,6 +44,11 @@ def network_options(command: Command) -> Command:
     return click.argument("net", type=PATH)(command)
 
 
+weights_option = click.option(
+    "--weights", type=PATH, metavar="FILE", help="A .safetensors file with the weights."
+)
+
+
 def weight_options(command: Command) -> Command:
     """Gives a command `weights` and `seed`, for `bind_weights`."""
     command = click.option(
@@ -53,9 +58,7 @@ def weight_options(command: Command) -> Command:
         show_default=True,
         help="The seed of the untrained weights that are used without --weights.",
     )(command)
-    return click.option(
-        "--weights", type=PATH, metavar="FILE", help="A .safetensors file with the weights."
-    )(command)
+    return weights_option(command)
 
 
 depth_option = click.option(
@@ -92,5 +95,5 @@ def protect_inputs(output: Path, *inputs: Path | None) -> None:
         for path in inputs:
             if path and output.exists() and path.exists() and output.samefile(path):
                 raise Error(
-                    f"{output} is also an input, and would be lost", help="choose another -o"
+                    f"{output} is also an input, and would be lost", help="write to another file"
                 )

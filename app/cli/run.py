@@ -12,7 +12,7 @@ from dlfc.cli import options, terminal
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import write_whole
 from dlfc.compiler.ir import Origin
-from dlfc.compiler.notation import counted, printable, shorten, times
+from dlfc.compiler.notation import counted, shorten, times
 from dlfc.compiler.program import Layer
 from dlfc.viz.columns import ruled
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
     from dlfc.runtime.profile import Profile
 
-MOST_NOTES = 10
 SHOWN_WHEN_SAVING = 10  # samples
 
 
@@ -40,7 +39,7 @@ SHOWN_WHEN_SAVING = 10  # samples
     "--classes",
     type=options.PATH,
     metavar="FILE",
-    help="Class names: one to a line, or a Hugging Face config.json.",
+    help="Class names: one to a line, or a Hugging Face config.json. By default, the weights' own.",
 )
 @click.option(
     "--top", type=click.IntRange(min=1), default=5, show_default=True, help="Classes to show."
@@ -65,7 +64,7 @@ def command(
 ) -> None:
     """Run on images, folders, .npy, .npz or CSV files."""
     from dlfc.runtime.inputs import read_batches
-    from dlfc.viz.results import result_lines
+    from dlfc.viz.results import class_count, result_lines
 
     network = options.open_network(net, defines)
     program = network.program
@@ -75,10 +74,13 @@ def command(
         options.protect_inputs(output, net, weights, classes, *inputs)
     names = _class_names(classes, wanted)
     model = options.bind_weights(network, weights, seed, optimize=optimize, threads=threads)
+    name, first = next(iter(program.outputs.items()))
+    if not classes and model.classes and class_count(first) == len(model.classes):
+        names = {name: list(model.classes)}
 
     lines: list[str] = []
     kept, timed, samples = [], None, count(1)
-    for batch in read_batches(program, inputs, _Notes()):
+    for batch in read_batches(program, inputs, terminal.Notes()):
         results = model.activations(batch.arrays, wanted) if layer else model.outputs(batch.arrays)
         kept += [results] if output else []
         for index, sample in enumerate(batch.names):
@@ -90,18 +92,6 @@ def command(
     if output:
         _save(output, kept)
     terminal.show("\n".join([*lines, *(_profile_lines(timed) if timed else [])]))
-
-
-class _Notes:
-    """Says how inputs were fitted, but not a thousand times over."""
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    def __call__(self, text: str) -> None:
-        self.count += 1
-        if self.count <= MOST_NOTES + 1:
-            terminal.note(f"note: {printable(text) if self.count <= MOST_NOTES else 'and so on'}")
 
 
 def _check_output(output: Path, wanted: Mapping[str, Layer]) -> None:

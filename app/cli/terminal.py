@@ -11,12 +11,15 @@ from collections.abc import Iterable
 import click
 
 from dlfc.compiler.diagnostics import Diagnostic, Error
-from dlfc.compiler.notation import counted
+from dlfc.compiler.notation import counted, printable
+
+MOST_NOTES = 10
 
 # For a terminal whose code page lacks our notation.
 PLAIN_SPELLINGS = {
     **{"×": "x", "→": "->", "−": "-", "–": "-", "─": "-", "·": "*", "′": "'", "≤": "<="},
     **{"⌊": "floor(", "⌋": ")", "⌈": "ceil(", "⌉": ")", "√": "sqrt", "Σ": "sum", "½": "1/2"},
+    "∇": "d/",
 }
 
 
@@ -49,6 +52,18 @@ def show(text: str) -> None:
 
 def note(text: str) -> None:
     click.echo(text, err=True)
+
+
+class Notes:
+    """Says how inputs were fitted, but not a thousand times over."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, text: str) -> None:
+        self.count += 1
+        if self.count <= MOST_NOTES + 1:
+            note(f"note: {printable(text) if self.count <= MOST_NOTES else 'and so on'}")
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:

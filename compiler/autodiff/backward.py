@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from dlfc.compiler import ops
 from dlfc.compiler.autodiff.rules import RULES
 from dlfc.compiler.autodiff.terms import Term
-from dlfc.compiler.ir import Builder, Graph, Node, Origin, Shape
+from dlfc.compiler.ir import Builder, Graph, Node, Origin
 
 
 def backward(builder: Builder, loss: Node, weights: Iterable[Node]) -> dict[Node, Node]:
@@ -31,13 +31,17 @@ def backward(builder: Builder, loss: Node, weights: Iterable[Node]) -> dict[Node
         shares = RULES[node.op](node.op, gradients[node], result, *inputs)
         for source, share in zip(node.inputs, shares, strict=True):
             if share and source in varying:
-                share = _unstretched(share, source.shape)
+                share = _unstretched(share, source)
                 gradients[source] = gradients[source] + share if source in gradients else share
     return {weight: gradients[weight].node for weight in wanted if weight in gradients}
 
 
-def _unstretched(share: Term, shape: Shape) -> Term:
-    """An operand that was stretched along an axis was used once for each of its cells."""
+def _unstretched(share: Term, operand: Node) -> Term:
+    """An operand that was stretched along an axis or over the batch was used once for each cell."""
+    shape = (1,) * (len(share.shape) - len(operand.shape)) + operand.shape
+    if share.node.batched and not operand.batched:
+        kept = next((axis for axis, size in enumerate(shape) if size > 1), None)
+        return share.apply(ops.BatchSum(kept)).reshaped(operand.shape)
     if share.shape == shape:
         return share
     pairs = enumerate(zip(shape, share.shape, strict=True))

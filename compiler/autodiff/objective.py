@@ -47,7 +47,7 @@ class Objective:
         return Graph(tuple(builder.nodes), inputs, {LOSS: loss})
 
     def emit(self, builder: Builder, scores: Node, target: Node | None) -> Node:
-        builder.origin = Origin(("loss",))
+        builder.origin = Origin((LOSS,))
         target = target or builder.emit(ops.Input(TARGET, TensorType(self.shape)))
         wanted = Term(builder, target).reshaped(self.shape)
         return LOSSES[self.loss](Term(builder, scores), wanted, self.class_axis).node

@@ -1,13 +1,13 @@
 """Make dropout and batch norm act as they do in training.
 
 before:  a = dropout(x);            y = batch_norm(a, γ, β, running μ, running σ²)
-after:   a = x · mask · 1/(1 − p);  y = batch_norm(a, γ, β, μ = mean(a), σ² = mean((a − μ)²))
+after:   a = x · mask · 1/(1 − p);  c = a − mean(a);  y = training_batch_norm(a, c, γ, β, mean(c²))
 
 Ops stay pure: a mask is one more input, and the new running statistics are more outputs.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from dlfc.compiler import ops
 from dlfc.compiler.autodiff.terms import Term
@@ -52,7 +52,7 @@ def _with_batch_statistics(op: ops.BatchNorm, inputs: list[Term], running: dict[
     for statistic, measured in zip(stored, (mean, squares / (count - 1)), strict=True):
         old = running.get(_key(statistic), statistic)
         running[_key(statistic)] = old * (1 - op.momentum) + measured * op.momentum
-    return x.apply(replace(op, batch_statistics=True), gamma, beta, mean, squares / count)
+    return x.apply(ops.TrainingBatchNorm(op.eps), centred, gamma, beta, squares / count)
 
 
 def _key(weight: Term) -> str:

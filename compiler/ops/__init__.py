@@ -40,7 +40,7 @@ from dlfc.compiler.ops.gradients import (
     WeightGradient,
 )
 from dlfc.compiler.ops.linear import Conv, ConvTranspose, Dense, Linear
-from dlfc.compiler.ops.normalization import BatchNorm, LayerNorm
+from dlfc.compiler.ops.normalization import BatchNorm, LayerNorm, TrainingBatchNorm
 from dlfc.compiler.ops.pooling import (
     AvgPool,
     GlobalAvgPool,
@@ -124,6 +124,7 @@ __all__ = [
     "Sub",
     "Sum",
     "Tanh",
+    "TrainingBatchNorm",
     "Transpose",
     "Upsample",
     "UpsampleGradient",

@@ -12,12 +12,26 @@ class BatchNorm(Op):
 
     eps: float
     momentum: float
-    batch_statistics: bool = False  # whether μ and σ² are those of x itself, as in training
 
     def infer(self, inputs: Sequence[TensorType]) -> TensorType:
         x, *vectors = inputs
         require([v.shape for v in vectors] == [x.shape[:1]] * 4, "four numbers for each channel")
         return x
+
+
+@dataclass(frozen=True)
+class TrainingBatchNorm(Op):
+    """Batch norm with the batch's own μ and σ². The inputs are x, x − μ, γ, β and σ².
+
+    Its gradient allows for how μ and σ² depend on x, and so goes straight to x.
+    """
+
+    eps: float
+
+    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+        x, centred, *vectors = inputs
+        require([v.shape for v in vectors] == [x.shape[:1]] * 3, "three numbers for each channel")
+        return centred
 
 
 @dataclass(frozen=True)

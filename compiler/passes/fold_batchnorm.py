@@ -61,7 +61,7 @@ def _fold(rewriter: Rewriter, run: list[Node]) -> Node:
     for step in steps:
         if isinstance(step.op, BatchNorm):
             _, gamma, beta, mean, variance = rewriter.inputs_of(step)
-            scale = algebra.batchnorm_scale(rewriter, step.op, gamma, variance)
+            scale = algebra.batchnorm_scale(rewriter, step.op.eps, gamma, variance)
             weight = algebra.times_each_output(rewriter, linear.op, weight, scale)
             bias = algebra.batchnorm_shift(rewriter, bias, mean, scale, beta)
             continue

@@ -3,22 +3,26 @@
 before:  y = batch_norm(x, γ, β, μ, σ²)
 after:   a = x · s;  y = a + (β − μ·s)      where s = γ / √(σ² + ε)
 
-The square root is then taken once, when weights are bound, and both steps can be fused.
+The square root is then taken once for each channel, and both steps can be fused.
 """
 
 from dlfc.compiler.ir import Graph, Node
-from dlfc.compiler.ops import Add, BatchNorm, Mul
+from dlfc.compiler.ops import Add, BatchNorm, Mul, TrainingBatchNorm
 from dlfc.compiler.passes import weight_algebra as algebra
 from dlfc.compiler.passes.rewriter import Rewriter
 
 
 def split_batchnorm(rewriter: Rewriter) -> Graph:
     def rule(node: Node) -> Node | None:
-        if not isinstance(node.op, BatchNorm):
+        if isinstance(node.op, BatchNorm):
+            x, gamma, beta, mean, variance = rewriter.inputs_of(node)
+            scale = algebra.batchnorm_scale(rewriter, node.op.eps, gamma, variance)
+            shift = algebra.batchnorm_shift(rewriter, None, mean, scale, beta)
+        elif isinstance(node.op, TrainingBatchNorm):  # whose x has been centred already
+            _, x, gamma, shift, variance = rewriter.inputs_of(node)
+            scale = algebra.batchnorm_scale(rewriter, node.op.eps, gamma, variance)
+        else:
             return None
-        x, gamma, beta, mean, variance = rewriter.inputs_of(node)
-        scale = algebra.batchnorm_scale(rewriter, node.op, gamma, variance)
-        shift = algebra.batchnorm_shift(rewriter, None, mean, scale, beta)
         column = (x.shape[0], *[1] * (x.type.rank - 1))
         rewriter.did("its statistics are the same for every sample", "y = x·s + (β − μ·s)")
         scaled = rewriter.emit(Mul(), x, algebra.reshaped(rewriter, scale, column))

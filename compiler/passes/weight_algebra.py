@@ -3,7 +3,7 @@
 from math import prod
 
 from dlfc.compiler.ir import Builder, Graph, Node, Op, Shape
-from dlfc.compiler.ops import Add, BatchNorm, Constant, ConvTranspose, Div, Mul, Reshape, Sqrt, Sub
+from dlfc.compiler.ops import Add, Constant, ConvTranspose, Div, Mul, Reshape, Sqrt, Sub
 
 
 def reshaped(builder: Builder, node: Node, shape: Shape) -> Node:
@@ -15,9 +15,9 @@ def has_shared_weights(graph: Graph, linear: Node) -> bool:
     return any(len(graph.users[weight]) > 1 for weight in linear.inputs[1:])
 
 
-def batchnorm_scale(builder: Builder, op: BatchNorm, gamma: Node, variance: Node) -> Node:
+def batchnorm_scale(builder: Builder, eps: float, gamma: Node, variance: Node) -> Node:
     """γ / √(σ² + ε)"""
-    widened = builder.emit(Add(), variance, builder.emit(Constant((op.eps,))))
+    widened = builder.emit(Add(), variance, builder.emit(Constant((eps,))))
     return builder.emit(Div(), gamma, builder.emit(Sqrt(), widened))
 
 

@@ -13,6 +13,14 @@ def batch_norm(op: ops.BatchNorm, x: Array, *vectors: Array) -> Array:
     return _standardized(x, mean, variance, op.eps) * gamma + beta
 
 
+@kernel(ops.TrainingBatchNorm)
+def training_batch_norm(
+    op: ops.TrainingBatchNorm, x: Array, centred: Array, *vectors: Array
+) -> Array:
+    gamma, beta, variance = (v.reshape(-1, *[1] * (x.ndim - 2)) for v in vectors)
+    return np.asarray(centred / np.sqrt(variance + op.eps) * gamma + beta)
+
+
 @kernel(ops.LayerNorm)
 def layer_norm(op: ops.LayerNorm, x: Array, gamma: Array, beta: Array) -> Array:
     mean, variance = x.mean(-1, keepdims=True), x.var(-1, keepdims=True)

@@ -1,6 +1,6 @@
 """From a schedule to NumPy calls: every view is made here, once."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -55,7 +55,8 @@ class Memory:
 class BoundSchedule:
     def __init__(self, schedule: Schedule, values: BatchFreeValues, memory: Memory, port: Port):
         self.schedule, self._values, self._memory, self._port = schedule, values, memory, port
-        self._spreads = {stage: Spreads(values.changes) for stage in schedule.stages}
+        written: dict[Hashable, Array] = {}
+        self._spreads = {stage: Spreads(values.changes, written) for stage in schedule.stages}
         self._elements = {
             shared: schedule.arena_bytes(shared=shared) // 4 for shared in (True, False)
         }

@@ -1,6 +1,6 @@
 """What kernels write on. A scheduled kernel computes nothing: it records the calls that will."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from math import prod
 from typing import Any
@@ -20,17 +20,16 @@ SHORT_RUN = 4
 
 
 class Spreads:
-    """Small operands written out to larger shapes. The tiles, pieces and threads of a stage share
-    one copy of each. `updates` copies again those whose source has new values at every call."""
+    """Small operands written out to larger shapes. Tiles, pieces and threads share one copy of
+    each. Where the source has new values at every call, `updates` copies it again for a stage."""
 
-    def __init__(self, changes: Callable[[Array], bool]) -> None:
+    def __init__(self, changes: Callable[[Array], bool], arrays: dict[Hashable, Array]) -> None:
         self.updates: list[Call] = []
-        self._changes = changes
-        self._arrays: dict[tuple[object, ...], Array] = {}
+        self._changes, self._arrays = changes, arrays
 
     def __call__(self, values: Array, shape: Shape, order: Shape) -> Array:
         changes = self._changes(values)
-        source = (values.ctypes.data, values.strides) if changes else values.tobytes()
+        source = (id(self), values.ctypes.data, values.strides) if changes else values.tobytes()
         key = (source, values.shape, shape, order)
         if key not in self._arrays:
             written = self._arrays[key] = _in_order(lambda *sizes: aligned(sizes), shape, order)

@@ -41,7 +41,7 @@ class Backprop:
         self.weights = {**weights, **self._changing}
         self._constants, self._loss = Constants(weights), np.zeros((), np.float32)
         gradients = {self._step.gradients[n]: g for n, g in self.parameters.gradients.items()}
-        self._run = self.runner(self._step.graph, {LOSS: self._loss, **gradients, **statistics})
+        self.run = self.runner(self._step.graph, {LOSS: self._loss, **gradients, **statistics})
         norms = (a for a in program.layers.values() if any(w.name in statistics for w in a.weights))
         self._lone_cell = next((a for a in norms if a.result.type.size == a.shape[0]), None)
 
@@ -61,8 +61,16 @@ class Backprop:
         inputs = batch.arrays() | self._masks(len(batch), seed, step)
         if batch.targets is not None:
             inputs[TARGET] = self.task.encoded(batch.targets)
-        scores = self._run(inputs)[SCORES]
+        scores = self.run(inputs)[SCORES]
         return float(self._loss), scores
+
+    def probe(self, batch: Split, seed: int) -> dict[str, Array]:
+        """The gradients, with nothing changed."""
+        statistics = {name: self.weights[name].copy() for name in self._step.statistics}
+        self(batch, seed, step=0)
+        for name, array in statistics.items():
+            self.weights[name][...] = array
+        return self.parameters.gradients
 
     def runner(self, graph: Graph, results: Mapping[str, Array] | None = None) -> Runner:
         """Runs any graph on the weights as they are at the time of the call."""

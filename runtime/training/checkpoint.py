@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.ir.text import graph_text
 from dlfc.compiler.program import Program
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.tensor_files import open_tensors, write_tensors
 from dlfc.runtime.training.loop import State
 
 RUN_KEY = "dlfc.run"
+FINGERPRINTED = {"network": "another network", "data": "other data"}
+LENGTH = ("epochs", "steps")
 SAMPLED = 64  # the samples that go into the fingerprint of a data set
 
 
@@ -65,14 +66,39 @@ def load_checkpoint(path: Path) -> Checkpoint:
             raise Error(f"{path} is damaged, or was not written by `dlfc train`") from None
 
 
-def network_fingerprint(program: Program) -> str:
-    return hashlib.sha256(graph_text(program.graph).encode()).hexdigest()
+def fingerprints(program: Program, split: Split) -> dict[str, str]:
+    """They come from what the user wrote, so that a later dlfc finds the same."""
+    layers = [
+        (a.name, a.call, [source.name for source in a.sources]) for a in program.layers.values()
+    ]
+    network = hashlib.sha256(json.dumps([layers, list(program.outputs)]).encode()).hexdigest()
+    return {"network": network, "data": _data_fingerprint(split)}
 
 
-def data_fingerprint(split: Split) -> str:
+def _data_fingerprint(split: Split) -> str:
     """Of every target and a few samples, so that it is quick for a folder of a million images."""
     digest = hashlib.sha256(str(len(split)).encode())
     some = split.part(slice(None, None, -(-len(split) // SAMPLED))).arrays().values()
     for array in (*some, *([] if split.targets is None else [split.targets])):
         digest.update(np.ascontiguousarray(array, np.float32).data)
     return digest.hexdigest()
+
+
+def continued(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A resumed run's options: those given now, and the stored ones for the rest."""
+    dropped = {*FINGERPRINTED, *(LENGTH if given.keys() & LENGTH else ())}
+    return {name: value for name, value in stored.items() if name not in dropped} | dict(given)
+
+
+def check_same_run(stored: Mapping[str, Any], now: Mapping[str, Any], path: Path) -> None:
+    """A run may be made longer, unless its learning rate follows from its length."""
+    free = () if stored.get("schedule") == "cosine" else LENGTH
+    for name, value in json.loads(json.dumps(now)).items():
+        if name in free or stored.get(name) == value:
+            continue
+        option, was = f"--{name.replace('_', '-')}", stored.get(name)
+        difference = f"{option} {was}" if was not in (None, []) else f"no {option}"
+        raise Error(
+            f"{path} is from a run with {FINGERPRINTED.get(name, difference)}",
+            help="resume it as it was, or start a new run from its weights with --init",
+        )

@@ -1,36 +1,48 @@
 """Two things that go wrong inside a network in training: units die, and gradients vanish."""
 
-from collections.abc import Mapping
 from math import hypot
 
 import numpy as np
 
 from dlfc.compiler.program import Program
+from dlfc.runtime.bound_weights import BoundWeights
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.evaluation import batches
+from dlfc.runtime.training.loop import Training
+from dlfc.runtime.training.splits import limited
+
+MOST_SAMPLES = 5_000
 
 
-def dead_units(program: Program, backprop: Backprop, split: Split) -> dict[str, tuple[int, int]]:
-    """For each ReLU layer, how many units gave 0 on every sample, and how many it has.
+def dead_units(
+    program: Program, weights: BoundWeights, split: Split
+) -> tuple[dict[str, tuple[int, int]], int]:
+    """For each ReLU layer, how many units gave 0 on every sample and how many it has; and the
+    number of samples that were tried.
 
     A unit of a convolution is a whole channel. A dead one gets no gradient, so it stays dead.
     """
     layers = {n: each for n, each in program.layers.items() if each.kind in ("relu", "relu6")}
     if not layers:
-        return {}
+        return {}, 0
     graph = program.graph.with_outputs({name: layer.result for name, layer in layers.items()})
-    run, fired = backprop.runner(graph), dict.fromkeys(layers, np.zeros(1, bool))
-    for batch in batches(split, graph):
+    run, tried = weights.runner_for(graph), limited(split, MOST_SAMPLES)
+    fired = dict.fromkeys(layers, np.zeros(1, bool))
+    for batch in batches(tried, graph):
         for name, values in run(batch.arrays()).items():
             unit_axis = values.ndim - 1 if layers[name].sources[0].kind == "dense" else 1
             others = tuple(axis for axis in range(values.ndim) if axis != unit_axis)
             fired[name] = fired[name] | (values.max(others) > 0)
-    return {name: (int(np.count_nonzero(~units)), len(units)) for name, units in fired.items()}
+    return {n: (int(np.count_nonzero(~units)), len(units)) for n, units in fired.items()}, len(
+        tried
+    )
 
 
-def gradient_norms(program: Program, gradients: Mapping[str, np.ndarray]) -> dict[str, float]:
-    """√(Σ g²) over each layer's parameters, in the order of the layers."""
+@np.errstate(all="ignore")
+def gradient_norms(program: Program, training: Training) -> dict[str, float]:
+    """√(Σ g²) over each layer's parameters as they are now, always on the same batch."""
+    batch = limited(training.train, training.batches[0].stop)
+    gradients = training.backprop.probe(batch, training.settings.seed)
     norms: dict[str, float] = {}
     for name, weight in program.weights.items():
         if name in gradients:

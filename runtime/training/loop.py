@@ -7,7 +7,7 @@ optimizer's state and that number are all that it takes to go on as if nothing h
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from math import isfinite
+from math import isfinite, isnan
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class State:
 
 
 @dataclass
-class _Tally:
+class Tally:
     """The means over an epoch's steps so far."""
 
     samples: int = 0
@@ -73,35 +73,36 @@ class Training:
         self.backprop = Backprop(program, start.weights, task, target, frozen)
         if not self.backprop.parameters.weights:
             raise Error(f"{program.name} has nothing to train" + ": all is frozen" * bool(frozen))
-        self.state, self.settings, self.stopped = start, settings, ""
-        self._task, self._train, self._validation = task, train, validation
+        self.state, self.settings = start, settings
+        self.task, self.train, self.validation = task, train, validation
         self._optimizer = Optimizer(
             self.backprop.parameters, settings, target.threads if target else 1
         )
         for vector, stored in zip(self._optimizer.state, start.optimizer, strict=False):
             vector[...] = stored
         self._infer = self.backprop.runner(task.objective.forward(program.graph))
-        self._batches = _batch_slices(len(train), settings, self.backprop.smallest_batch)
-        self.steps_per_epoch = len(self._batches)
+        self.batches = _batch_slices(len(train), settings, self.backprop.smallest_batch)
+        self.steps_per_epoch = len(self.batches)
         self.total_steps = settings.total_steps(self.steps_per_epoch)
 
     def epochs(self, on_step: OnStep = lambda step, loss: None) -> Iterator[State]:
-        """Train, and give the state after each epoch. Afterwards `stopped` says why it ended."""
-        while not (reason := self._reason_to_stop()):
+        """Train, and give the state after each epoch."""
+        while not self.stopped and self.state.step < self.total_steps:
             with single_threaded_blas():
                 self.state = self._epoch(on_step)
             yield self.state
-        self.stopped = reason
 
-    def step(self, batch: Split, number: int, tally: _Tally, *, measure: bool = False) -> bool:
+    def step(self, batch: Split, number: int, tally: Tally, *, measure: bool = False) -> bool:
         """One update. False if the gradient is below the tolerance, and none was made."""
         loss, scores = self.backprop(batch, self.settings.seed, number)
         if not isfinite(loss):
-            raise self._diverged(f"the loss became {loss}", number, batch)
+            raise self._diverged(
+                f"the loss became {'NaN' if isnan(loss) else 'infinite'}", number, batch
+            )
         tally.samples += len(batch)
         tally.loss += loss * len(batch)
-        if self._task.classes and batch.targets is not None:
-            matches = self._task.predicted(scores) == self._task.actual(batch.targets)
+        if self.task.classes and batch.targets is not None:
+            matches = self.task.predicted(scores) == self.task.actual(batch.targets)
             tally.right += int(np.count_nonzero(matches)) * len(batch) / len(matches)
         self._optimizer.add_penalties()
         if measure or self.settings.tolerance:
@@ -113,13 +114,13 @@ class Training:
 
     @np.errstate(all="ignore")
     def _epoch(self, on_step: OnStep) -> State:
-        step, tally = self.state.step, _Tally()
+        step, tally = self.state.step, Tally()
         epoch, done = divmod(step, self.steps_per_epoch)  # a step limit may have cut one short
         shuffle = np.random.default_rng([self.settings.seed, SHUFFLE_STREAM, epoch])
-        order = shuffle.permutation(len(self._train))
-        batches = self._batches[done : done + self.total_steps - step]
+        order = shuffle.permutation(len(self.train))
+        batches = self.batches[done : done + self.total_steps - step]
         for rows in batches:
-            batch = self._train.part(order[rows] if self.steps_per_epoch > 1 else rows)
+            batch = self.train.part(order[rows] if self.steps_per_epoch > 1 else rows)
             if not self.step(batch, step + 1, tally, measure=rows is batches[-1]):
                 break
             step += 1
@@ -130,12 +131,12 @@ class Training:
             raise self._diverged("the weights or their results overflowed", step, batch)
         return self._after(weights, row)
 
-    def _row(self, epoch: int, step: int, tally: _Tally) -> Row:
+    def _row(self, epoch: int, step: int, tally: Tally) -> Row:
         row = {"epoch": epoch, "step": step, "loss": tally.loss / tally.samples}
-        if self._task.classes:
+        if self.task.classes:
             row["accuracy"] = tally.right / tally.samples
-        if self._validation:
-            result = evaluate(self._infer, self._task, self._validation)
+        if self.validation:
+            result = evaluate(self._infer, self.task, self.validation)
             row["val_loss"] = result.loss
             row |= {} if result.accuracy is None else {"val_accuracy": result.accuracy}
         return row | {"gradient_norm": tally.gradient_norm}
@@ -151,16 +152,16 @@ class Training:
         optimizer = tuple(vector.copy() for vector in self._optimizer.state)
         return replace(state, weights=weights, optimizer=optimizer, step=int(row["step"]))
 
-    def _reason_to_stop(self) -> str:
+    @property
+    def stopped(self) -> str:
+        """Why it ended, if not by finishing its epochs."""
         state, settings = self.state, self.settings
         if state.history and state.history[-1]["gradient_norm"] < settings.tolerance:
             return f"the gradient's norm fell below {settings.tolerance:g}"
         if settings.patience and len(state.history) - state.best_epoch >= settings.patience:
             waited = counted(settings.patience, "epoch")
             return f"the validation loss had not improved for {waited}"
-        if state.step >= self.total_steps:
-            return "it reached the step limit" if state.step == settings.steps else "it is done"
-        return ""
+        return "it reached the step limit" if state.step == settings.steps else ""
 
     def _diverged(self, what: str, step: int, batch: Split) -> Error:
         largest = max(np.abs(array, dtype=np.float64).max() for array in batch.arrays().values())
@@ -169,13 +170,7 @@ class Training:
             advice = "the inputs hold NaN or infinite values: remove those samples, or fill them in"
         elif largest > 10:
             advice += f", and check that the network scales its inputs, which reach {largest:g}"
-        epochs = len(self.state.history)
-        kept = f"those after epoch {epochs}" if epochs else "those from the start"
-        return Error(
-            f"training diverged: {what} at step {step:,}",
-            notes=[f"the last good weights are {kept}"],
-            help=advice,
-        )
+        return Error(f"training diverged: {what} at step {step:,}", help=advice)
 
 
 def by_column(history: list[Row]) -> dict[str, list[float]]:

@@ -53,6 +53,17 @@ class Task:
             return (scores > self.threshold).ravel().astype(np.intp)
         return np.asarray(scores.argmax(self.objective.class_axis + 1).ravel())
 
+    def probabilities(self, scores: Array) -> np.ndarray:
+        """N × classes. Scores that were trained by squared error are only cut to fit."""
+        from scipy.special import expit, softmax
+
+        if self.objective.loss == "cross_entropy":
+            return np.asarray(softmax(scores, axis=1))
+        logits = self.objective.loss == "binary_cross_entropy"
+        shares = np.clip(expit(scores) if logits else scores, 1e-6, 1)
+        shares = np.hstack([1 - shares, shares]) if self.threshold is not None else shares
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
     def actual(self, targets: np.ndarray) -> np.ndarray:
         if self.numbered or self.threshold is not None:
             return targets.ravel().astype(np.intp)

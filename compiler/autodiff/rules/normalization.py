@@ -13,20 +13,27 @@ from dlfc.compiler.autodiff.terms import Term
 
 @rule(ops.BatchNorm)
 def batch_norm(op: ops.BatchNorm, dy: Term, y: Term, x: Term, *vectors: Term) -> Shares:
-    """Multiplied out to dx = x·a + b + dy·s, with a, b and s for each channel, so that x̂ is
-    never written and most of the arithmetic is on short vectors."""
     gamma, _, mean, variance = vectors
     sigma = (variance + op.eps).apply(ops.Sqrt())
+    d_gamma = dy.apply(ops.BatchSum(kept=0), x - mean.for_channels_of(x)) / sigma
+    dx = dy * (gamma / sigma).for_channels_of(x)
+    return dx, d_gamma, dy.apply(ops.BatchSum(kept=0)), None, None
+
+
+@rule(ops.TrainingBatchNorm)
+def training_batch_norm(
+    op: ops.TrainingBatchNorm, dy: Term, y: Term, x: Term, centred: Term, *vectors: Term
+) -> Shares:
+    """The two means are dβ and dγ over the count, so most of the arithmetic is on short vectors."""
+    gamma, _, variance = vectors
+    sigma, count = (variance + op.eps).apply(ops.Sqrt()), x.cells_per(kept=0)
     d_beta = dy.apply(ops.BatchSum(kept=0))
-    d_gamma = (dy.apply(ops.BatchSum(kept=0), x) - mean * d_beta) / sigma
-    scale = gamma / sigma
-    dx = dy * scale.for_channels_of(x)
-    if op.batch_statistics:
-        share = -scale / x.cells_per(kept=0)
-        slope = share * d_gamma / sigma
-        offset = share * d_beta - slope * mean
-        dx = x * slope.for_channels_of(x) + offset.for_channels_of(x) + dx
-    return dx, d_gamma, d_beta, None, None
+    d_gamma = dy.apply(ops.BatchSum(kept=0), centred) / sigma
+    slope, shift, scale = (
+        each.for_channels_of(x)
+        for each in (-d_gamma / (count * sigma), d_beta / count, gamma / sigma)
+    )
+    return (centred * slope + dy - shift) * scale, None, d_gamma, d_beta, None
 
 
 @rule(ops.LayerNorm)

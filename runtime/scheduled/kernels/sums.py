@@ -4,7 +4,7 @@ A weight gradient's job is that of its layer, with one difference: `out` is dy, 
 """
 
 from collections.abc import Callable, Sequence
-from math import prod
+from math import isqrt, prod
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from dlfc.runtime.scheduled.kernels.product import by_group, cell_rows
 from dlfc.runtime.scheduled.kernels.step import part_of
 from dlfc.runtime.scheduled.kernels.winograd import winograd_weight_gradient
 from dlfc.runtime.scheduled.tape import Tape, memory_order
+
+LONGEST_SUM = 256
 
 
 def record_sum(
@@ -61,8 +63,16 @@ def _add_up(tape: Tape, factors: Sequence[Array], kept: int | None, out: Array) 
     if inner > 1:
         rows, lying = views.readable(tape, lying, (-1, inner)), tape.scratch(outer * out.size)
         tape.add(np.matmul, rows, _ones(tape, inner), lying)
-    rows = views.readable(tape, lying, (outer, out.size))
-    tape.add(np.matmul, _ones(tape, outer), rows, out.reshape(-1))
+    # In two rounds, rows are longer, and no running sum gets long enough to lose its last terms.
+    fold = max(each for each in range(1, isqrt(outer) + 1) if outer % each == 0)
+    if outer > LONGEST_SUM and fold > 1:
+        rows, lying = (
+            views.readable(tape, lying, (-1, fold * out.size)),
+            tape.scratch(fold * out.size),
+        )
+        tape.add(np.matmul, _ones(tape, outer // fold), rows, lying)
+    rows = views.readable(tape, lying, (-1, out.size))
+    tape.add(np.matmul, _ones(tape, len(rows)), rows, out.reshape(-1))
 
 
 def _ones(tape: Tape, count: int) -> Array:

@@ -1,0 +1,97 @@
+"""`dlfc eval`"""
+
+import json
+from math import isfinite
+from pathlib import Path
+
+import click
+
+from dlfc.cli import learning, options, terminal
+from dlfc.compiler.diagnostics import Error
+from dlfc.runtime.data import load_dataset
+from dlfc.runtime.data.dataset import Dataset, Split
+from dlfc.runtime.training.evaluation import Evaluation, evaluate
+from dlfc.runtime.training.matching import matched, renumbered
+from dlfc.runtime.training.splits import joined, limited
+from dlfc.viz.training_report import confusion_lines
+
+
+@click.command("eval")
+@options.network_options
+@options.weights_option
+@learning.data_options
+@click.option(
+    "--split",
+    "part",
+    type=click.Choice(["test", "train", "all"]),
+    default="test",
+    show_default=True,
+    help="`all` is for a file that training never saw.",
+)
+@click.option("--format", "style", type=click.Choice(["table", "json"]), default="table")
+@learning.picture_options
+@options.optimize_option
+@options.threads_option
+def command(
+    net: Path,
+    defines: dict[str, str],
+    weights: Path | None,
+    data: str,
+    target: tuple[str, ...],
+    limit: int | None,
+    loss: str | None,
+    part: str,
+    style: str,
+    confusion: Path | None,
+    boundary: Path | None,
+    optimize: bool,
+    threads: int | None,
+) -> None:
+    """Measure accuracy and loss on the test split."""
+    network = options.open_network(net, defines)
+    program = network.program
+    if weights is None and program.weights:
+        raise Error("eval needs trained weights", help="give --weights FILE, from `dlfc train`")
+    learning.check_outputs([confusion, boundary], [net, weights, Path(data)])
+    model = network.compile(weights, optimize=optimize, threads=threads)
+    dataset = load_dataset(data, program, target=target, tell=terminal.Notes())
+    task, dataset = matched(program, renumbered(dataset, model.classes), loss, every_class=False)
+    pictures = learning.Pictures(program, task, dataset, confusion, boundary)
+
+    split = limited(_chosen(dataset, part), limit)
+    run = model.runner_for(task.objective.forward(program.graph))
+    result = evaluate(run, task, split)
+    if not isfinite(result.loss):
+        raise Error(f"the loss is {result.loss}: the network overflows on {data}")
+    title = f"{program.name} on {Path(data).name} ({part})"
+    pictures.save_confusion(result, title)
+    pictures.save_boundary(run, split, title)
+    terminal.show((_json if style == "json" else _table)(result, dataset, part))
+
+
+def _chosen(data: Dataset, part: str) -> Split:
+    if part == "test" and data.held_out:
+        terminal.note("note: this is the part that `dlfc train` holds out; --split all takes all")
+    return {"test": data.test, "train": data.train}.get(part) or joined(data.train, data.test)
+
+
+def _json(result: Evaluation, data: Dataset, part: str) -> str:
+    fields = {
+        "accuracy": result.accuracy,
+        "loss": result.loss,
+        "loss_name": result.loss_name,
+        "split": part,
+        "samples": result.samples,
+        "classes": data.classes,
+        "confusion": None if result.confusion is None else result.confusion.tolist(),
+    }
+    return json.dumps(fields)
+
+
+def _table(result: Evaluation, data: Dataset, part: str) -> str:
+    lines = [] if result.accuracy is None else [f"accuracy  {result.accuracy:.4f}"]
+    lines.append(f"loss      {result.loss:#.4g} ({result.loss_name})")
+    lines.append(f"samples   {result.samples:,} ({part})")
+    if result.confusion is not None:
+        lines += ["", *confusion_lines(result.confusion, data.classes)]
+    return "\n".join(lines)

@@ -1,0 +1,87 @@
+"""The many options of `dlfc train`."""
+
+from typing import Any
+
+import click
+
+from dlfc.cli import learning, options
+from dlfc.cli.options import Command
+
+COUNT, AMOUNT = click.IntRange(min=1), click.FloatRange(min=0)
+SHARE = click.FloatRange(0, 1, max_open=True)
+
+
+def _batch_size(ctx: click.Context, option: click.Parameter, value: Any) -> Any:
+    return value if value in (None, "full") else COUNT(value, option, ctx)
+
+
+# None of these has a default here: a resumed run takes what is not given from its checkpoint.
+OPTIONS = (
+    click.option("--epochs", type=COUNT, metavar="N", help="Passes over the data.  [default: 10]"),
+    click.option("--steps", type=COUNT, metavar="N", help="Stop after this many updates."),
+    click.option(
+        "--batch-size",
+        callback=_batch_size,
+        metavar="N|full",
+        help="Samples for each update.  [default: 64]",
+    ),
+    click.option("--optimizer", type=click.Choice(["adam", "sgd"]), help="[default: adam]"),
+    click.option(
+        "--lr", type=AMOUNT, metavar="X", help="The rate α.  [default: 0.001; for sgd, 0.01]"
+    ),
+    click.option("--bias-lr", type=AMOUNT, metavar="X", help="A separate rate β for biases."),
+    click.option("--momentum", type=SHARE, metavar="X", help="For sgd, such as 0.9."),
+    click.option(
+        "--schedule",
+        type=click.Choice(["constant", "cosine"]),
+        help="`cosine` lowers the rates to 0 over the run.",
+    ),
+    click.option("--l1", type=AMOUNT, metavar="X", help="Add X·Σ|W| to the loss."),
+    click.option("--l2", type=AMOUNT, metavar="X", help="Add X·ΣW² to the loss."),
+    click.option(
+        "--tolerance", type=AMOUNT, metavar="X", help="Stop when the gradient's norm is below X."
+    ),
+    click.option(
+        "--patience",
+        type=COUNT,
+        metavar="N",
+        help="Stop early, after N epochs without a better validation loss, and keep the best.",
+    ),
+    click.option(
+        "--validation",
+        type=SHARE,
+        metavar="X",
+        help="The share of the training samples to set aside.  [default: 0.1; below 50 samples, 0]",
+    ),
+    click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="Of the starting weights, the shuffling and dropout.  [default: 0]",
+    ),
+    click.option(
+        "--init", "--weights", type=options.PATH, metavar="FILE", help="Start from these weights."
+    ),
+    click.option(
+        "--reset",
+        multiple=True,
+        metavar="LAYER",
+        help="With --init, start this layer afresh, such as a resized head. May be repeated.",
+    ),
+    click.option(
+        "--freeze",
+        multiple=True,
+        metavar="LAYER",
+        help="Leave this layer or block as it is; * matches anything. May be repeated.",
+    ),
+    click.option("--resume", is_flag=True, help="Go on where the run for this -o stopped."),
+    click.option("--force", is_flag=True, help="Replace existing weights."),
+    click.option("--history", type=options.PATH, metavar="FILE.csv", help="A row for each epoch."),
+    learning.picture_option("--plot", "the learning curve"),
+)
+
+
+def train_options(command: Command) -> Command:
+    for option in reversed(OPTIONS):
+        command = option(command)
+    return command

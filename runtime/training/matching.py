@@ -1,0 +1,66 @@
+"""Matching a data set's targets with a network's output."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dlfc.compiler.autodiff.objective import could_reconstruct, first_output
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.notation import listed
+from dlfc.compiler.program import Program
+from dlfc.runtime.data.dataset import Dataset, Split
+from dlfc.runtime.training.task import Task, task_for, wrong_class_count
+
+
+def matched(
+    program: Program, data: Dataset, loss: str | None, *, every_class: bool
+) -> tuple[Task, Dataset]:
+    """The task, and the data as it needs it: an autoencoder has no use for labels.
+
+    To be trained, a classifier needs data with `every_class`.
+    """
+    targets = _all_targets(data)
+    reconstructs = could_reconstruct(program) and loss != "cross_entropy"
+    if targets is not None and reconstructs and not _are_for_the_output(program, targets):
+        targets, data = None, _with_targets(replace(data, classes=None), lambda _: None)
+    task = task_for(program, targets, loss, data.classes)
+    unnamed = task.numbered and not data.classes  # `task_for` has counted those with names
+    if every_class and unnamed and targets is not None and targets.max() + 1 != task.classes:
+        raise wrong_class_count(program, task.objective, int(targets.max()) + 1)
+    return task, data
+
+
+def _all_targets(data: Dataset) -> np.ndarray | None:
+    if data.train.targets is None or data.test.targets is None:
+        return None
+    return np.concatenate([data.train.targets, data.test.targets])
+
+
+def _are_for_the_output(program: Program, targets: np.ndarray) -> bool:
+    """Values in its shape, a class for each of its cells, or as many classes as it has units."""
+    shape, size = first_output(program).shape, np.prod(targets.shape[1:])
+    if size == np.prod(shape):
+        return True
+    return bool(targets.max() + 1 == shape[0] if size == 1 else size == np.prod(shape[1:]))
+
+
+def renumbered(data: Dataset, classes: Sequence[str] | None) -> Dataset:
+    """With the class numbers that the weights were trained on: a file may hold only some."""
+    if not classes or not data.classes:
+        return data
+    numbers = {name: number for number, name in enumerate(classes)}
+    if unknown := [name for name in data.classes if name not in numbers]:
+        raise Error(
+            f"{data.name} has classes that the weights were not trained on: {listed(unknown)}",
+            notes=[f"they know {listed(classes)}"],
+        )
+    table = np.array([numbers[name] for name in data.classes])
+    return _with_targets(replace(data, classes=tuple(classes)), lambda old: table[old])
+
+
+def _with_targets(data: Dataset, change: Callable[[np.ndarray], np.ndarray | None]) -> Dataset:
+    def changed(split: Split) -> Split:
+        return split if split.targets is None else replace(split, targets=change(split.targets))
+
+    return replace(data, train=changed(data.train), test=changed(data.test))
