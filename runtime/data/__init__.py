@@ -1,1 +1,25 @@
-"""Training data: named sets and users' files, fitted to a network."""
+"""Training data: named sets and users' files, fitted to a network.
+
+Reading (`reading.read_source`) needs no network. Fitting (`fitting.fitted`) gives the samples the
+shapes of a network's inputs, and `splitting.as_dataset` sees that there is a test split.
+"""
+
+from collections.abc import Callable, Sequence
+
+from dlfc.compiler.program import Program
+from dlfc.runtime.data.dataset import Dataset
+
+__all__ = ["load_dataset"]
+
+
+def load_dataset(
+    source: str, program: Program, *, target: Sequence[str] = (), tell: Callable[[str], None]
+) -> Dataset:
+    """A named set or a path. `target` names CSV columns, and `tell` hears how the data was read."""
+    # The readers bring Pillow with them, which those who want only `dataset` should not wait for.
+    from dlfc.runtime.data.fitting import fitted
+    from dlfc.runtime.data.reading import read_source
+    from dlfc.runtime.data.splitting import as_dataset
+
+    data = read_source(source, target=target, input_names=list(program.inputs), tell=tell)
+    return as_dataset(source, fitted(source, data, program, tell))

@@ -1,14 +1,17 @@
 """Photos as people have them, fitted to an `image` input."""
 
+import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors
+from dlfc.compiler.files import PathLike, file_errors
+from dlfc.compiler.ir import Shape
 from dlfc.compiler.notation import counted, listed, times
 from dlfc.compiler.program import Layer
 from dlfc.runtime.arrays import Array
@@ -16,41 +19,85 @@ from dlfc.runtime.arrays import Array
 # Pillow knows more, but hands some of them (EPS) to other programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM")
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}  # by the number of channels
+GREY_MODES = ("1", "L", "LA")
 
 
 def photos_in(folder: Path, tell: Callable[[str], None]) -> list[Path]:
     """The images in a folder and its subfolders, in sorted order, without hidden files."""
-    suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS}
-    with file_errors("read", folder):
-        files = sorted(
-            path
-            for path in folder.rglob("*")
-            if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
-        )
-    photos = [path for path in files if path.suffix.lower() in suffixes]
+    others: list[str] = []
+    photos = [Path(photo) for photo in find_photos(folder, others)]
     if not photos:
         raise Error(f"{folder} holds no images")
-    if others := [path.name for path in files if path.suffix.lower() not in suffixes]:
-        tell(f"{folder}: skipped {counted(len(others), 'other file')}: {listed(others, most=4)}")
+    tell_skipped(folder, others, tell)
     return photos
+
+
+def find_photos(folder: PathLike, others: list[str]) -> Iterator[str]:
+    """Paths are plain strings, as there may be millions. Other files' names join `others`."""
+    for entry in visible_entries(folder):
+        if entry.is_dir(follow_symlinks=False):  # a link could lead in a circle
+            yield from find_photos(entry.path, others)
+        elif is_photo(entry):
+            yield entry.path
+        else:
+            others.append(entry.name)
+
+
+def visible_entries(folder: PathLike) -> list[os.DirEntry[str]]:
+    with file_errors("read", folder), os.scandir(folder) as entries:
+        visible = [entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))]
+    return sorted(visible, key=lambda entry: entry.name)
+
+
+def is_photo(entry: os.DirEntry[str]) -> bool:
+    with file_errors("read", entry.path):
+        return entry.name.lower().endswith(_suffixes()) and entry.is_file()
+
+
+@cache
+def _suffixes() -> tuple[str, ...]:
+    return tuple(
+        suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS
+    )
+
+
+def tell_skipped(folder: Path, others: list[str], tell: Callable[[str], None]) -> None:
+    if others:
+        tell(f"{folder}: skipped {counted(len(others), 'other file')}: {listed(others, most=4)}")
+
+
+def takes_photos(layer: Layer) -> bool:
+    return layer.kind == "image" and layer.shape[0] in MODES
 
 
 def read_photo(layer: Layer, path: Path, tell: Callable[[str], None]) -> Array:
     """C×H×W, from 0 to 255."""
-    changes: list[str] = []
-    image = _decode(path, changes)
-    if layer.kind != "image" or layer.shape[0] not in MODES:
+    if not takes_photos(layer):
+        _decode(path, [])  # a file that is no photo at all has its own error
         raise Error(
             f"{path} is a photo, but the input `{layer.name}` is {layer.call}",
             layer.span,
             help="declare `input image(height, width, rgb)` or `gray`, or pass an .npy array",
         )
-    channels, height, width = layer.shape
-    image = _with_channels(_eight_bits(image, path, changes), channels, changes)
-    image = _with_size(image, width, height, changes)
+    pixels, changes = fitted_pixels(path, layer.shape)
     if changes:
         tell(f"{path}: {', '.join(changes)}")
-    return np.asarray(image, np.float32).reshape(height, width, channels).transpose(2, 0, 1)
+    return pixels.astype(np.float32)
+
+
+def fitted_pixels(path: Path, shape: Shape) -> tuple[np.ndarray, list[str]]:
+    """A photo as bytes of the shape C×H×W, and what that took."""
+    channels, height, width = shape
+    changes: list[str] = []
+    image = _eight_bits(_decode(path, changes), path, changes)
+    image = _with_size(_with_channels(image, channels, changes), width, height, changes)
+    return np.asarray(image).reshape(height, width, channels).transpose(2, 0, 1), changes
+
+
+def natural_shape(path: Path) -> Shape:
+    """C×H×W of the photo as it is, upright."""
+    image = _eight_bits(_decode(path, []), path, [])
+    return 1 if image.mode in GREY_MODES else 3, image.height, image.width
 
 
 def _decode(path: Path, changes: list[str]) -> Image.Image:
@@ -89,7 +136,7 @@ def _eight_bits(image: Image.Image, path: Path, changes: list[str]) -> Image.Ima
 
 
 def _with_channels(image: Image.Image, channels: int, changes: list[str]) -> Image.Image:
-    was_grey = image.mode in ("1", "L", "LA")
+    was_grey = image.mode in GREY_MODES
     if image.mode == "P":
         changes.append("palette expanded")
     if image.has_transparency_data:

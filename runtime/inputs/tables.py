@@ -1,12 +1,11 @@
-"""CSV files of numbers, a sample to a row, as spreadsheets in any country save them."""
+"""CSV files, a sample to a row, as spreadsheets in any country save them."""
 
 import csv
-import io
-import re
-from collections import Counter
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -14,106 +13,123 @@ from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import file_errors
 from dlfc.compiler.notation import counted, shorten, times
 from dlfc.compiler.program import Layer
+from dlfc.runtime.inputs.table_cells import Numbers, Row, fault
+from dlfc.runtime.inputs.table_layout import Layout, find_layout, split_rows, trimmed
 
-Row = tuple[int, list[str]]  # its line, and its cells
+SAMPLED_LINES = 100
+CELLS_AT_ONCE = 100_000  # a cell takes far more memory as text than as a number
+LONGEST_LINE = 2**24  # characters
 
-NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234 each have two readings
-SAMPLED_ROWS = 50
+
+class Table:
+    """An open CSV file, whose rows can be read once."""
+
+    def __init__(self, path: Path, layout: Layout, lines: Iterable[str]) -> None:
+        self.path = path
+        self.layout = layout
+        self._lines = lines
+        self._numbers = Numbers()
+
+    def chunks(self) -> Iterator[list[Row]]:
+        """The rows of data, some at a time, each with a cell for every column."""
+        rows = split_rows(self._lines, self.layout.delimiter)
+        data = (self._whole(row) for row in rows if row[0] >= self.layout.first_line)
+        while chunk := list(islice(data, max(1, CELLS_AT_ONCE // self.layout.width))):
+            yield chunk
+
+    def _whole(self, row: Row) -> Row:
+        line, cells = row
+        width = self.layout.width
+        if len(cells) != width and not len(trimmed(cells)) <= width < len(cells):
+            raise Error(
+                f"{self.path}:{line} has {counted(len(trimmed(cells)), 'value')}, "
+                f"but the table has {counted(width, 'column')}",
+                notes=[f"the line is `{shorten(self.layout.delimiter.join(cells), 60)}`"],
+            )
+        return line, cells[:width]
+
+    def numbers(self, rows: Sequence[Row], columns: Sequence[int], help: str | None) -> np.ndarray:
+        """Rows whose cells are from `columns`. `help` is for a cell that holds text."""
+        values = self._numbers.convert(rows)
+        if values is not None:
+            return values
+        for line, cells in rows:
+            for column, cell in zip(columns, map(str.strip, cells), strict=True):
+                place = f"{self.path}:{line}: {self.layout.name(column)}"
+                if not cell:
+                    raise Error(f"{place} is empty", help="fill the cell, or remove its row")
+                if reason := fault(cell):
+                    raise Error(f"{place} holds `{shorten(cell, 40)}`, which {reason}", help=help)
+        raise Error(f"{self.path} has a line break inside a cell, after line {rows[0][0] - 1}")
+
+    def check_decimal_marks(self) -> None:
+        self._numbers.check_marks(self.layout.delimiter, self.path)
+
+
+@contextmanager
+def utf8_errors(path: object) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise Error(f"{path} is not UTF-8 text", help="save it with the encoding UTF-8") from None
+
+
+@contextmanager
+def open_table(
+    path: Path, tell: Callable[[str], None], known_headings: Collection[str] = ()
+) -> Iterator[Table]:
+    with file_errors("read", path), utf8_errors(path), path.open(encoding="utf-8-sig") as file:
+        try:
+            lines = _lines(file, path)
+            first_lines = list(islice(lines, SAMPLED_LINES))
+            layout = find_layout(first_lines, path, known_headings)
+            _describe(layout, path, tell)
+            table = Table(path, layout, chain(first_lines, lines))
+            yield table
+        except csv.Error as error:
+            raise Error(f"{path} is not a CSV file", notes=[str(error)]) from None
+    table.check_decimal_marks()
+
+
+def _lines(file: TextIO, path: Path) -> Iterator[str]:
+    while line := file.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE:
+            raise Error(f"{path} has a line past the limit of {LONGEST_LINE:,} characters")
+        yield line
+
+
+def _describe(layout: Layout, path: Path, tell: Callable[[str], None]) -> None:
+    if layout.first_line > 1:
+        tell(
+            f"{path}: the numbers start on line {layout.first_line}, "
+            "and the columns are taken in their order"
+        )
+    for column in range(layout.columns.start):
+        tell(f"{path}: column {column + 1} has no heading, so it is taken for an index and skipped")
+
+
+def check_takes_rows(layer: Layer, source: object) -> None:
+    if layer.kind == "image" and layer.shape[0] > 1:
+        raise Error(
+            f"a row of {source} cannot say how it orders the channels of {times(layer.shape)}",
+            help="pass images, or an array with an axis for the channels",
+        )
 
 
 def read_table(layer: Layer, path: Path, tell: Callable[[str], None]) -> np.ndarray:
-    if layer.kind == "image" and layer.shape[0] > 1:
-        raise Error(
-            f"a row of {path} cannot say how it orders the channels of {times(layer.shape)}",
-            help="pass images, or an .npy array",
-        )
-    with file_errors("read", path):
-        # Only headings can hold letters, and they are not used, so their encoding does not matter.
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    """A table of nothing but an input's values."""
+    check_takes_rows(layer, path)
     width = layer.result.type.size
-    try:
-        delimiter = _delimiter(text, width)
-        rows = _data_rows(_rows(text, delimiter), path, tell)
-    except csv.Error as error:
-        raise Error(f"{path} is not a CSV file", notes=[str(error)]) from None
-    for line, cells in rows:
-        _check_row(cells, width, layer, f"{path}:{line}")
-    decimal = _decimal_mark(rows, delimiter, path)
-    values = np.array([[float(cell.replace(decimal, ".")) for cell in cells] for _, cells in rows])
-    return values.reshape(-1, *layer.shape)
-
-
-def _rows(text: str, delimiter: str, most: int | None = None) -> list[Row]:
-    """Without empty rows, and without the empty cells that spreadsheets leave at a row's end."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    rows = []
-    for raw in islice(reader, most):
-        cells = [cell.strip().replace("−", "-") for cell in raw]
-        while cells and not cells[-1]:
-            cells.pop()
-        rows += [(reader.line_num, cells)] if cells else []
-    return rows
-
-
-def _delimiter(text: str, width: int) -> str:
-    """Semicolons or tabs, if they separate numbers. Commas beside them are then decimal marks."""
-
-    def numbers(delimiter: str) -> int:
-        rows = _rows(text, delimiter, SAMPLED_ROWS)
-        return sum(any(map(NUMBER.fullmatch, cells)) for _, cells in rows if len(cells) > 1)
-
-    found = Counter({delimiter: numbers(delimiter) for delimiter in ";\t|"})
-    best, count = found.most_common(1)[0]
-    return best if count and width > 1 else ","
-
-
-def _data_rows(rows: list[Row], path: Path, tell: Callable[[str], None]) -> list[Row]:
-    """Leading rows without any number are a title and headings."""
-    start = next(
-        (i for i, (_, cells) in enumerate(rows) if any(map(NUMBER.fullmatch, cells))), None
-    )
-    if start is None:
-        raise Error(f"{path} has no rows of numbers", help="save it as CSV, in UTF-8")
-    line, first = rows[start]
-    if len(first) > 2 and first == list(map(str, range(len(first)))) and rows[1:] and not start:
-        raise Error(
-            f"{path}:{line} is 0, 1, 2, …, which could be a sample or pandas's column numbers",
-            help="remove the row, or put a row of column names above it",
-        )
-    if start:
-        tell(f"{path}: the numbers start on line {line}, and the columns are taken in their order")
-    if start and rows[start - 1][1][0] == "" and len(rows[start - 1][1]) == len(first):
-        tell(f"{path}: the first column has no heading, so it is taken for an index and skipped")
-        return [(line, cells[1:]) for line, cells in rows[start:]]
-    return rows[start:]
-
-
-def _check_row(cells: list[str], width: int, layer: Layer, place: str) -> None:
-    if len(cells) != width:
-        raise Error(
-            f"{place} has {counted(len(cells), 'value')}, but `{layer.name}` takes {width}",
-            help="remove any column of labels or row numbers" if len(cells) > width else None,
-        )
-    for column, cell in enumerate(cells, start=1):
-        if not NUMBER.fullmatch(cell):
-            found = f"holds `{shorten(cell, 40)}`, which is not a number" if cell else "is empty"
-            raise Error(f"{place}: column {column} {found}")
-
-
-def _decimal_mark(rows: list[Row], delimiter: str, path: Path) -> str:
-    cells = [(line, cell) for line, row in rows for cell in row]
-    commas = [(line, cell) for line, cell in cells if "," in cell]
-    points = [(line, cell) for line, cell in cells if "." in cell]
-    # Semicolons come from countries with decimal commas, where a point may group thousands.
-    doubtful = commas or (points if delimiter == ";" else [])
-    unsure = doubtful and all(GROUPED.fullmatch(cell) for _, cell in doubtful)
-    if (commas and points) or (unsure and not (commas and delimiter == ";")):
-        line, cell = next(
-            (each for each in commas + points if GROUPED.fullmatch(each[1])), doubtful[0]
-        )
-        raise Error(
-            f"{path}:{line}: it is unclear whether the mark in `{cell}` is a decimal mark",
-            help="save the file with one kind of decimal mark and no thousands separators",
-        )
-    return "," if commas else "."
+    with open_table(path, tell) as table:
+        columns = table.layout.columns
+        if len(columns) != width:
+            raise Error(
+                f"{path}:{table.layout.first_line} has {counted(len(columns), 'value')}, "
+                f"but `{layer.name}` takes {width}",
+                help="remove any column of labels or row numbers" if len(columns) > width else None,
+            )
+        parts = [
+            table.numbers([(line, cells[columns.start :]) for line, cells in rows], columns, None)
+            for rows in table.chunks()
+        ]
+    return np.concatenate(parts).reshape(-1, *layer.shape)

@@ -144,7 +144,7 @@ def test_damaged_arrays(tmp_path):
     [
         b"1.5,-2,3\n4,5e0,.25",
         b"\xef\xbb\xbf1.5, -2, 3\r\n\r\n4, 5, 0.25\r\n,,\r\n",
-        b"Gr\xf6\xdfen, gemessen\n\na;b;c\n1,5;-2;3\n4;5;0,25\n",
+        "Größen, gemessen\n\na;b;c\n1,5;−2;3\n4;5;0,25\n".encode(),
         b'sep=,\n"a","b","c"\n"1,5","-2","3"\n"4","5","0,25"\n',
         b"a\tb\tc\t\n1.5\t-2\t3\t\n4\t5\t0.25\t\n",
         b",a,b,c\n0,1.5,-2,3\n1,4,5,0.25\n",

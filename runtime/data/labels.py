@@ -1,0 +1,41 @@
+"""Labels that are text, as class numbers in the order of their sorted names."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.notation import listed, shorten
+from dlfc.runtime.inputs import Tell
+
+
+def class_name(label: str) -> str:
+    """An accent can be stored with its letter or after it, and a space in several ways."""
+    return unicodedata.normalize("NFC", " ".join(label.split()))
+
+
+def classes_of(labels: Iterable[str], source: str, tell: Tell) -> tuple[str, ...]:
+    classes = tuple(sorted({class_name(label) for label in set(labels)}))
+    spellings: dict[str, list[str]] = {}
+    for name in classes:
+        spellings.setdefault(name.casefold(), []).append(name)
+    if alike := next((names for names in spellings.values() if len(names) > 1), None):
+        tell(f"{source}: {quoted(alike)} differ only in case, and are taken as separate classes")
+    return classes
+
+
+def class_numbers(labels: Sequence[str], classes: Sequence[str], source: str) -> np.ndarray:
+    by_name = {name: number for number, name in enumerate(classes)}
+    names = {label: class_name(label) for label in set(labels)}
+    if unknown := sorted(set(names.values()) - set(classes)):
+        raise Error(
+            f"{source} has {'a class' if len(unknown) == 1 else 'classes'} "
+            f"that the training samples lack: {quoted(unknown)}",
+            notes=[f"the training classes are {quoted(classes)}"],
+        )
+    return np.array([by_name[names[label]] for label in labels], np.int64)
+
+
+def quoted(names: Iterable[str]) -> str:
+    return listed((f"`{shorten(name, 30)}`" for name in names), most=16)

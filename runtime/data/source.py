@@ -1,0 +1,30 @@
+"""What a reader gives: samples in the shape that their files have, and perhaps no test split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dlfc.runtime.data.dataset import Samples, Split
+
+SAMPLES = "x"  # the key of a source's samples, unless it has an array for each of several inputs
+
+
+@dataclass(frozen=True)
+class Source:
+    train: Split
+    test: Split | None = None
+    classes: tuple[str, ...] | None = None
+    columns: tuple[str, ...] | None = None
+    advice: str | None = None  # what to try if its rows are too long for the network
+
+
+def split_of(samples: Samples, targets: np.ndarray | None) -> Split:
+    return Split.of({SAMPLES: samples}, targets)
+
+
+def from_halves(train: Split | None, test: Split | None, classes: tuple[str, ...] | None) -> Source:
+    """A test half on its own is all the data that there is."""
+    if train is None:
+        assert test is not None
+        return Source(test, None, classes)
+    return Source(train, test, classes)
