@@ -48,6 +48,7 @@ class Theme:
     muted: str  # secondary text
     ink: str
     shared: str  # marks weights that are used twice
+    gradient: str  # the backward pass
     positive: str  # the sign of a weight
     negative: str
     ramp: tuple[str, ...]  # from little to much; much stands out most from the paper
@@ -70,6 +71,7 @@ THEMES: Mapping[str, Theme] = MappingProxyType(
             muted="#586475",
             ink="#1a212c",
             shared="#b0246f",
+            gradient="#ad3a16",
             positive="#2166ac",
             negative="#d6501e",
             ramp=("#fdf3d8", "#fbc866", "#f08a3c", "#cf3f37", "#7d1538"),
@@ -83,6 +85,7 @@ THEMES: Mapping[str, Theme] = MappingProxyType(
             muted="#a9b4c4",
             ink="#eef1f6",
             shared="#ff8cc6",
+            gradient="#ffab85",
             positive="#62b0ff",
             negative="#ff9152",
             ramp=("#4a2a55", "#93305f", "#d9503f", "#f79a36", "#fde58a"),

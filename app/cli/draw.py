@@ -34,7 +34,7 @@ from dlfc.viz.theme import THEMES
     type=click.Choice(STAGES),
     default="source",
     show_default=True,
-    help="The network as written, or its graph after the optimizer's passes.",
+    help="The network as written, after the optimizer's passes, or with its backward pass.",
 )
 @options.depth_option
 @click.option(

@@ -14,7 +14,9 @@ from dlfc.compiler.program import Program
 from dlfc.viz.diagram.figure import Figure, MissingGlyphWarning
 from dlfc.viz.diagram.layout.glyph import Direction
 from dlfc.viz.diagram.model.steps import Step, graph_steps, source_steps
+from dlfc.viz.diagram.model.training import Training
 from dlfc.viz.diagram.model.view import View, Viewer
+from dlfc.viz.diagram.styles.backward import backward_page
 from dlfc.viz.diagram.styles.graph import graph_page
 from dlfc.viz.diagram.styles.links import Weights
 from dlfc.viz.diagram.styles.neurons import neurons_page
@@ -28,7 +30,7 @@ __all__ = ["COLORINGS", "DIRECTIONS", "STAGES", "STYLES", "Figure", "MissingGlyp
 Choice = TypeVar("Choice", bound=str)
 
 STYLES = ("graph", "volumes", "neurons")
-STAGES = ("source", "optimized")
+STAGES = ("source", "optimized", "backward")
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
 COLORINGS: tuple[Coloring, ...] = get_args(Coloring)
 
@@ -46,6 +48,7 @@ def draw(
 ) -> Figure:
     """Draw a network. Without `depth`, as many blocks are open as can be read on a page."""
     _check(_chosen("style", style, STYLES), _chosen("stage", stage, STAGES), depth, weights)
+    training = Training(program) if stage == "backward" else None
     usual_direction = "down" if style == "graph" else "right"
     brief = Brief(
         program=program,
@@ -54,7 +57,7 @@ def draw(
         theme=THEMES[_chosen("theme", theme, THEMES)],
         direction=_chosen("direction", direction or usual_direction, DIRECTIONS),
         coloring=_chosen("color", color, COLORINGS),
-        viewer=Viewer(_steps(program, stage)),
+        viewer=Viewer(training.steps if training else _steps(program, stage)),
     )
     title = f"{brief.name}: {brief.totals}"
     with deep_recursion():
@@ -62,8 +65,8 @@ def draw(
             return Figure(title, neurons_page(brief, weights).picture)
         if style == "volumes":
             return Figure(title, volumes_page(brief).picture)
-        page = graph_page(brief)
-    return Figure(title, page.picture, partial(_dot, page.view, brief))
+        page = backward_page(brief, training) if training else graph_page(brief)
+    return Figure(title, page.picture, partial(_dot, page.view, brief, training))
 
 
 def _check(style: str, stage: str, depth: object, weights: object) -> None:
@@ -92,8 +95,9 @@ def _steps(program: Program, stage: str) -> list[Step]:
     return graph_steps(program, optimized(program.graph, PORTABLE | for_numpy()))
 
 
-def _dot(view: View, brief: Brief) -> str:
+def _dot(view: View, brief: Brief, training: Training | None) -> str:
+    from dlfc.viz.diagram.styles.backward_dot import backward_dot_text
     from dlfc.viz.diagram.styles.dot import dot_text
 
     with deep_recursion():
-        return dot_text(view, brief)
+        return backward_dot_text(view, brief, training) if training else dot_text(view, brief)

@@ -123,6 +123,7 @@ def test_the_output_does_not_depend_on_the_hash_seed(tmp_path):
         "for name in 'siamese', 'resnet18':\n"
         "    net = dlfc.load(r.files('dlfc.examples') / f'{name}.dl')\n"
         "    net.draw(stage='optimized').save(f'{sys.argv[1]}/{name}.svg')\n"
+        "    net.draw(stage='backward').save(f'{sys.argv[1]}/{name}-backward.svg')\n"
         "    net.draw().save(f'{sys.argv[1]}/{name}.dot')\n"
         "assert 'matplotlib' not in sys.modules\n"
     )
@@ -131,7 +132,7 @@ def test_the_output_does_not_depend_on_the_hash_seed(tmp_path):
         environment = {**os.environ, "PYTHONHASHSEED": seed}
         subprocess.run([sys.executable, "-c", script, tmp_path / seed], env=environment, check=True)
         results.append({path.name: path.read_bytes() for path in (tmp_path / seed).iterdir()})
-    assert len(results[0]) == 4
+    assert len(results[0]) == 6
     assert results[0] == results[1]
 
 
@@ -151,7 +152,7 @@ def test_the_gallery_is_up_to_date():
     ("options", "message"),
     [
         ({"style": "boxes"}, "choose graph, volumes or neurons"),
-        ({"stage": "final"}, "choose source or optimized"),
+        ({"stage": "final"}, "choose source, optimized or backward"),
         ({"theme": "sepia"}, "choose light or dark"),
         ({"direction": "up"}, "choose down or right"),
         ({"color": ["red"]}, "choose category, params or macs"),
@@ -160,6 +161,7 @@ def test_the_gallery_is_up_to_date():
         ({"depth": 1, "style": "neurons"}, "leave out --depth"),
         ({"weights": {}}, "--style neurons"),
         ({"stage": "optimized", "style": "volumes"}, "--style graph"),
+        ({"stage": "backward", "style": "neurons"}, "--style graph"),
     ],
 )
 def test_a_wrong_option_is_explained(options, message):

@@ -41,6 +41,27 @@ def test_the_optimized_graph_suits_a_page(name):
     assert_suits_a_page(draw(program(name), stage="optimized"), "graph")
 
 
+@pytest.mark.parametrize("direction", ["down", "right"])
+@pytest.mark.parametrize("name", [name for name in NAMES if program(name).params])
+def test_the_backward_pass_suits_a_page(name, direction):
+    figure = draw(program(name), stage="backward", direction=direction)
+    assert_suits_a_page(figure, "graph")
+    assert name in OTHERS or not any("⋯" in word for word in geometry.words(figure.picture))
+
+
+@pytest.mark.parametrize(("name", "depth"), [("resnet18", 2), ("unet", 3), ("siamese", 0)])
+def test_nothing_overlaps_in_a_backward_pass_at_a_chosen_depth(name, depth):
+    figure = draw(program(name), stage="backward", depth=depth)
+    assert geometry.flaws(figure) + geometry.confusions(figure) == []
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_nothing_overlaps_in_the_backward_pass_of_a_tangle(seed):
+    source = compile_text(tangle(seed).removesuffix("}") + "conv(2, 1) }")
+    figure = draw(source, stage="backward", depth=1, direction=["down", "right"][seed % 2])
+    assert geometry.flaws(figure) + geometry.confusions(figure) == []
+
+
 @pytest.mark.parametrize("style", ["graph", "volumes", "neurons"])
 @pytest.mark.parametrize("color", ["params", "macs"])
 def test_a_figure_coloured_by_cost_suits_a_page(style, color):

@@ -28,6 +28,7 @@ def test_the_categories_that_fill_large_areas_differ_in_greyscale():
 @pytest.mark.parametrize("theme", THEMES.values(), ids=THEMES)
 def test_text_can_be_read_and_more_stands_out_more(theme):
     for background in (theme.paper, theme.card, theme.panel):
-        assert min(contrast(background, ink) for ink in (theme.muted, theme.shared)) >= 4.5
+        inks = theme.muted, theme.shared, theme.gradient
+        assert min(contrast(background, ink) for ink in inks) >= 4.5
     steps = [contrast(theme.paper, theme.heat(tenth / 10)) for tenth in range(11)]
     assert all(less < more for less, more in pairwise(steps))

@@ -171,15 +171,15 @@ def line(points: Iterable[Point], color: str, width: float = 1, dashed: bool = F
     return Outline(tuple(points), None, color, width, radius=7, closed=False, dashed=dashed)
 
 
-def wire(points: Sequence[Point], color: str, arrow: bool = True) -> Group:
+def wire(points: Sequence[Point], color: str, arrow: bool = True, dashed: bool = False) -> Group:
     """A line through the points, with an arrowhead at the last."""
     *path, tip = _corners(points)
     if not arrow or not path:
-        return group([line([*path, tip], color)], "wire")
+        return group([line([*path, tip], color, dashed=dashed)], "wire")
     base = tip.towards(path[-1], ARROW_LENGTH)
     x, y = (tip.y - base.y) / 2, (base.x - tip.x) / 2
     head = Outline((tip, base.moved(x, y), base.moved(-x, -y)), color)
-    return group([line([*path, base], color), head], "wire")
+    return group([line([*path, base], color, dashed=dashed), head], "wire")
 
 
 def _corners(points: Sequence[Point]) -> list[Point]:

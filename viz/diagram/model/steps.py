@@ -36,10 +36,15 @@ class Step:
 
 
 def source_steps(program: Program) -> list[Step]:
-    scopes = _scopes_by_layer(program)
     position = {layer: index for index, layer in enumerate(program.layers.values())}
-    steps = [_layer_step(layer, position, scopes[layer.name]) for layer in position]
+    steps = layer_steps(program, position)
     return steps + _outputs({name: position[out] for name, out in program.outputs.items()}, steps)
+
+
+def layer_steps(program: Program, position: Mapping[Layer, int]) -> list[Step]:
+    """Some of the program's layers, numbered in their order."""
+    scopes = _scopes_by_layer(program)
+    return [_layer_step(layer, position, scopes[layer.name]) for layer in position]
 
 
 def graph_steps(program: Program, graph: Graph) -> list[Step]:

@@ -109,8 +109,33 @@ def flat_view(parts: Sequence[Part], depth: float) -> View:
     return _connected([(part, ()) for part in visible(parts, depth, open_repeats=False)])
 
 
+def unrolled_view(parts: Sequence[Part], depth: float) -> View:
+    """Without frames, and with every copy of an open repeat written out."""
+    shown: list[Part] = []
+    pending = list(reversed(parts))
+    while pending:
+        part = pending.pop()
+        if is_open(part, depth):
+            pending.extend(reversed(part.copies or part.children))
+        else:
+            shown.append(part)
+    PARTS.check(len(shown))
+    WIRES.check(sum(len(part.entries) for part in shown))
+    return _connected([(part, ()) for part in shown])
+
+
 def framed_view(parts: Sequence[Part], depth: float) -> View:
     return _connected(_framed(parts, depth, frozenset()))
+
+
+def inputs_last(view: View) -> View:
+    """A flat view with each input moved to just before its first reader."""
+    order: dict[int, None] = {}
+    for index, item in enumerate(view):
+        if item.sources:
+            order |= dict.fromkeys([*item.sources, index])
+    position = {index: place for place, index in enumerate(order)}
+    return tuple(Item(view[i].part, tuple(position[s] for s in view[i].sources)) for i in order)
 
 
 def walk(view: View) -> Iterator[Item]:

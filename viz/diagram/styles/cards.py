@@ -121,9 +121,7 @@ class Cards:
         chips = []
         for rider in part.shown_riders:
             color = self.palette.step(rider)
-            label = Text(wording.rider(rider, with_count=not part.copies), ink_on(color))
-            box = Box(-4, -6, label.bounds.right + 4, 6)
-            chips.append(group([Outline(box.corners, color, radius=3), label]))
+            chips.append(chip(wording.rider(rider, with_count=not part.copies), color))
         return flowed(chips, 3, 100 if self.is_narrow else 160)
 
     def _layers_in(self, part: Part, frame: str) -> list[Text]:
@@ -181,10 +179,16 @@ class Cards:
         return replace(glyph, outlet=glyph.outlet.moved(*self.flow.point(0, behind)))
 
 
-def tag(palette: Palette, flow: Flow, number: int) -> Glyph:
+def chip(text: str, color: str) -> Group:
+    label = Text(text, ink_on(color))
+    box = Box(-4, -6, label.bounds.right + 4, 6)
+    return group([Outline(box.corners, color, radius=3), label])
+
+
+def tag(palette: Palette, flow: Flow, number: int, prefix: str = "") -> Glyph:
     """Where a wire breaks off, or goes on again."""
     theme = palette.theme
-    label = Text(str(number), theme.ink, bold=True, anchor="middle")
+    label = Text(f"{prefix}{number}", theme.ink, bold=True, anchor="middle")
     ring = circle(ORIGIN, max(8, label.bounds.right + 3), theme.card, theme.wire)
     palette.explain("goes on at the same number", circle(ORIGIN, 5, theme.card, theme.wire))
     return flow.boxed(group([ring, label], "card"), ring.bounds)

@@ -45,7 +45,7 @@ def _pages(brief: Brief, parts: Sequence[Part], depth: float) -> Iterator[Page]:
     if may_bend and nested_skips([item.sources for item in flat]):
         # An upright U leads to the right too, and so serves where one on its side is too long.
         for direction in dict.fromkeys([brief.direction, UPRIGHT]):
-            cards = _cards(replace(brief, direction=direction), flat)
+            cards = cards_for(replace(brief, direction=direction), flat)
             body = hairpin(_nodes(flat, cards), cards.flow)
             if (page := Page(titled(body, brief, cards.palette), flat)).is_legible:
                 yield page
@@ -55,7 +55,7 @@ def _pages(brief: Brief, parts: Sequence[Part], depth: float) -> Iterator[Page]:
         yield best(_wrapped(brief, view, close_ups[:count]))
 
 
-def _cards(brief: Brief, view: View) -> Cards:
+def cards_for(brief: Brief, view: View) -> Cards:
     parts = [item.part for item in walk(view)]
     palette = brief.palette(item.part for item in walk(view) if not item.inside)
     lent = frozenset(part.shares for part in parts if part.shares)
@@ -63,7 +63,7 @@ def _cards(brief: Brief, view: View) -> Cards:
 
 
 def _wrapped(brief: Brief, view: View, close_ups: Sequence[Item]) -> Iterator[Page]:
-    cards = _cards(brief, view)
+    cards = cards_for(brief, view)
     nodes = _nodes(view, cards)
     panels = [_nodes((item,), cards)[0].glyph.drawing for item in close_ups]
     for body, untidiness in wrappings(nodes, cards.flow, partial(tag, cards.palette, cards.flow)):

@@ -46,7 +46,9 @@ class Brief:
     @property
     def totals(self) -> str:
         facts = [counted(self.program.params, "parameter"), f"{compact(self.program.macs)} MACs"]
-        if self.stage != "source":
+        if self.stage == "backward":
+            facts.append("forward and backward")
+        if self.stage == "optimized":
             nodes = sum(step.is_node for step in self.viewer.maker.steps)
             layers = counted(len(self.program.layers), "layer")
             facts.append(f"{self.stage}: {layers} in {counted(nodes, 'node')}")
