@@ -47,7 +47,7 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _split_folders(folder: Path) -> list[Path]:
-    """The folder to train on, then those that could be tested on. None, if these are classes."""
+    """The folder to train on, then those that could be tested on. Empty, if these are classes."""
     inner = {path.name.lower(): path for path in _subfolders(folder)}
     tests = [inner[name] for name in TEST_FOLDERS if name in inner]
     splits = [inner[name] for name in TRAIN_FOLDERS if name in inner][:1] + tests

@@ -1,6 +1,8 @@
 """Labels that are text, as class numbers in the order of their sorted names."""
 
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -16,13 +18,24 @@ def class_name(label: str) -> str:
 
 
 def classes_of(labels: Iterable[str], source: str, tell: Tell) -> tuple[str, ...]:
-    classes = tuple(sorted({class_name(label) for label in set(labels)}))
+    """A slip in a label makes a class of its own, so the likely ones are pointed out."""
+    sizes: Counter[str] = Counter()
+    for label, count in Counter(labels).items():
+        sizes[class_name(label)] += count
+    classes = tuple(sorted(sizes))
     spellings: dict[str, list[str]] = {}
     for name in classes:
-        spellings.setdefault(name.casefold(), []).append(name)
-    if alike := next((names for names in spellings.values() if len(names) > 1), None):
-        tell(f"{source}: {quoted(alike)} differ only in case, and are taken as separate classes")
+        spellings.setdefault(_bare(name), []).append(name)
+    if alike := [name for names in spellings.values() if len(names) > 1 for name in names]:
+        tell(f"{source}: {quoted(alike)} are spelled nearly alike, but are separate classes")
+    if single := [name for name in classes if sizes[name] == 1]:
+        tell(f"{source} has only one sample of {quoted(single)}")
     return classes
+
+
+def _bare(name: str) -> str:
+    """Without case, spacing or punctuation. Signs stay, as A+ and A- are meant to differ."""
+    return re.sub(r"[^\w+-]", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def class_numbers(labels: Sequence[str], classes: Sequence[str], source: str) -> np.ndarray:

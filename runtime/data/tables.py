@@ -46,7 +46,9 @@ def _target_columns(target: Sequence[str], layout: Layout, path: Path) -> list[i
     names = layout.headings or [str(number) for number in range(1, layout.width + 1)]
     columns: list[int] = []
     for wanted in target:
-        found = [i for i in layout.columns if class_name(names[i]) == class_name(wanted)]
+        found = _columns_named(
+            class_name(wanted), {i: class_name(names[i]) for i in layout.columns}
+        )
         if not found:
             raise Error(
                 f"{path} has no column `{wanted}`",
@@ -59,6 +61,12 @@ def _target_columns(target: Sequence[str], layout: Layout, path: Path) -> list[i
             raise Error(f"--target names `{wanted}` twice")
         columns += found
     return columns
+
+
+def _columns_named(wanted: str, names: dict[int, str]) -> list[int]:
+    """Letter case counts only where it tells columns apart."""
+    alike = [column for column, name in names.items() if name.casefold() == wanted.casefold()]
+    return [column for column in alike if names[column] == wanted] or alike
 
 
 def _read_rows(
@@ -123,14 +131,15 @@ def _classes(
             )
     labels = [label for _, (label,) in rows]
     source = f"{name} of {table.path}"
-    classes = classes_of(labels, source, tell)
-    if len(labels) > FEW_ROWS and 2 * len(classes) > len(labels):
+    different = sorted(set(labels))
+    if len(labels) > FEW_ROWS and 2 * len(different) > len(labels):
         raise Error(
-            f"{source} has {len(classes):,} different texts in {counted(len(labels), 'row')}, "
+            f"{source} has {len(different):,} different texts in {counted(len(labels), 'row')}, "
             "too many to be classes",
-            notes=[f"they are {quoted(classes)}"],
+            notes=[f"they are {quoted(different)}"],
             help="if they are amounts, write them as plain numbers",
         )
+    classes = classes_of(labels, source, tell)
     if odd := [label for label in classes if is_number(label) or is_missing(label)]:
         tell(f"{source} is mostly names, so the classes include {quoted(odd)}")
     return class_numbers(labels, classes, source), classes

@@ -125,4 +125,4 @@ def _has_number(cells: list[str]) -> bool:
 
 
 def _could_be_data(cells: list[str]) -> bool:
-    return _has_number(cells) or 2 * sum(is_missing(cell) for cell in cells if cell) > len(cells)
+    return _has_number(cells) or 2 * sum(is_missing(cell) for cell in cells if cell) >= len(cells)

@@ -136,8 +136,21 @@ def test_tables_that_cannot_be_used(text, target, words):
 def test_doubtful_classes_are_pointed_out():
     data, notes = table("a,b,y\n1,2,cat\n3,4,Cat\n5,6,NA\n7,8,7", "y")
     assert data.classes == ("7", "Cat", "NA", "cat")
-    assert "`Cat` and `cat` differ only in case" in notes[1]
-    assert "include `7` and `NA`" in notes[2]
+    assert "`Cat` and `cat` are spelled nearly alike" in notes[1]
+    assert "include `7` and `NA`" in notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [("cat.", "nearly alike"), ("ｃａｔ", "nearly alike"), ("Total", "one sample of `Total`")],
+)
+def test_slips_in_labels_are_pointed_out(slip, words):
+    assert words in table(f"a,b,y\n1,2,cat\n3,4,cat\n5,6,{slip}", "y")[1][1]
+
+
+def test_a_targets_case_counts_only_where_it_must():
+    assert table("a,b,PRICE\n1,2,3\n4,5,6", "price")[0].columns == ("a", "b")
+    assert table("T,t,b\n1,2,3\n4,5,6", "t")[0].columns == ("T", "b")
 
 
 def test_the_held_out_part_is_fixed_and_stratified():
@@ -165,7 +178,7 @@ def test_keras_keys_with_the_channels_last():
 def test_text_labels_in_an_array(kind):
     data, notes = arrays(PAIR, X=X, y=np.array(list("bacab"), kind), extra=np.array([{}]))
     assert (everything(data), data.classes) == ((X.tolist(), [1, 0, 2, 0, 1]), ("a", "b", "c"))
-    assert notes == ["a.npz: did not use `extra`"]
+    assert notes[0] == "a.npz: did not use `extra`"
 
 
 def test_arrays_without_targets():
@@ -247,9 +260,9 @@ def test_a_test_folder(name):
 
 def test_which_folder_is_the_test_split():
     data, notes = load(folder("train/a/1.png", "val/a/1.png", "test/1.png"), GREY)
-    assert (greys(data.test), "cannot be the test split" in notes[0]) == ([2], True)
+    assert (greys(data.test), "cannot be the test split" in " ".join(notes)) == ([2], True)
     data, notes = load(folder("train/a/1.png", "val/a/1.png", "test/a/1.png", "test/a/2.png"), GREY)
-    assert (greys(data.test), notes[-1]) == ([3, 4], "f: did not use `val`")
+    assert (greys(data.test), "f: did not use `val`" in notes) == ([3, 4], True)
 
 
 def test_images_without_classes_and_as_flat_rows():
