@@ -14,6 +14,7 @@ from dlfc.compiler.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.arrays import Array, Runner
 from dlfc.runtime.bound_weights import BoundWeights
+from dlfc.runtime.class_names import DataNames
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.feeds import Feed, checked_feeds
 from dlfc.runtime.initialization import untrained_weights
@@ -26,7 +27,7 @@ from dlfc.runtime.training.loop import State, Training, by_column
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.splits import split_of, with_validation
 from dlfc.runtime.training.task import task_for
-from dlfc.runtime.weights import WeightSource, load_weights, save_weights, stored_classes
+from dlfc.runtime.weights import WeightSource, load_weights, save_weights, stored_names
 
 
 class Model:
@@ -44,7 +45,9 @@ class Model:
         if not isinstance(seed, Integral) or seed < 0:
             raise Error(f"seed must be a whole number from 0, but it is {seed!r}")
         self.program: Program = program
-        self.classes: Sequence[str] | None = stored_classes(weights)  # their names, where known
+        names = stored_names(weights)
+        self.classes: Sequence[str] | None = names.classes
+        self.columns: Sequence[str] | None = names.columns  # of the table that it was trained on
         self._seed: int = seed
         machine = this_machine(threads)
         self._target: Target | None = machine if optimize else None
@@ -138,8 +141,8 @@ class Model:
         export(self.program, self._bound.constants, path, optimize=bool(self._target))
 
     def save(self, path: PathLike) -> None:
-        """Write the weights, and any class names, as a safetensors file."""
-        save_weights(self._bound.weights, path, self.classes)
+        """Write the weights, and any names of classes and columns, as a safetensors file."""
+        save_weights(self._bound.weights, path, DataNames(self.classes, self.columns))
 
     def _bind(self, weights: Mapping[str, Array]) -> None:
         """One assignment, so that a call on another thread sees old weights or new, never both."""

@@ -1,13 +1,36 @@
-"""Class names: a text file with one to a line, or JSON such as a Hugging Face `config.json`."""
+"""The names of classes and columns, in files of their own and in the metadata of others."""
 
 import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import file_errors
 
 
+@dataclass(frozen=True)
+class DataNames:
+    """Each is stored under `dlfc.` and its own name, as a JSON list."""
+
+    classes: Sequence[str] | None = None
+    columns: Sequence[str] | None = None  # the headings of the input's values, if it was a table
+
+    def metadata(self) -> dict[str, str]:
+        lists = {
+            kind: list(map(str, names)) for kind, names in vars(self).items() if names is not None
+        }
+        return {f"dlfc.{kind}": json.dumps(names) for kind, names in lists.items() if names}
+
+    @staticmethod
+    def from_metadata(metadata: Mapping[str, str], source: str) -> "DataNames":
+        texts = (metadata.get(f"dlfc.{field.name}") for field in fields(DataNames))
+        place = f"the metadata of {source}"
+        return DataNames(*(tuple(names_from_json(text, place)) if text else None for text in texts))
+
+
 def read_class_names(path: Path) -> list[str]:
+    """A text file with one to a line, or JSON such as a Hugging Face `config.json`."""
     try:
         with file_errors("read", path):
             text = path.read_text(encoding="utf-8-sig")

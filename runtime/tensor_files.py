@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+from numpy.typing import ArrayLike
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import PathLike, file_errors, write_whole
@@ -18,7 +19,7 @@ LENGTH_BYTES = 8  # a file opens with the length of its JSON header
 
 
 def write_tensors(
-    path: PathLike, tensors: Mapping[str, np.ndarray], metadata: Mapping[str, str]
+    path: PathLike, tensors: Mapping[str, ArrayLike], metadata: Mapping[str, str]
 ) -> None:
     # safetensors writes the bytes as they lie, so a transposed view would come out scrambled.
     arrays = {name: np.ascontiguousarray(array) for name, array in tensors.items()}

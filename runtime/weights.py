@@ -1,8 +1,7 @@
 """Weights by name: reading them, checking them against a program, and saving them."""
 
-import json
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +17,11 @@ from dlfc.compiler.notation import counted, listed, times
 from dlfc.compiler.program import Program
 from dlfc.compiler.spelling import closest
 from dlfc.runtime.arrays import Array
-from dlfc.runtime.class_names import names_from_json
+from dlfc.runtime.class_names import DataNames
 from dlfc.runtime.tensor_files import open_tensors, write_tensors
 
 WeightSource = PathLike | Mapping[str, ArrayLike]
 
-CLASSES_KEY = "dlfc.classes"  # a JSON list of names
 IGNORED_SUFFIX = "num_batches_tracked"  # PyTorch's counter, which no result depends on
 FLOAT_TYPES = ("F16", "BF16", "F32", "F64")
 MOST_MISMATCHES = 5  # of each kind; the rest are counted
@@ -51,19 +49,16 @@ def load_weights(
     return {name: _as_float32(name, arrays[name], copy=True) for name in wanted}
 
 
-def stored_classes(source: WeightSource | None) -> tuple[str, ...] | None:
-    """The class names that training left in a weights file."""
+def stored_names(source: WeightSource | None) -> DataNames:
+    """The names that training left in a weights file."""
     if not isinstance(source, str | os.PathLike):
-        return None
+        return DataNames()
     with open_tensors(Path(source)) as tensors:
-        text = (tensors.metadata() or {}).get(CLASSES_KEY)
-    return None if text is None else tuple(names_from_json(text, f"the metadata of {source}"))
+        return DataNames.from_metadata(tensors.metadata() or {}, str(source))
 
 
-def save_weights(
-    weights: Mapping[str, Array], path: PathLike, classes: Sequence[str] | None = None
-) -> None:
-    write_tensors(path, weights, {CLASSES_KEY: json.dumps(classes)} if classes else {})
+def save_weights(weights: Mapping[str, ArrayLike], path: PathLike, names: DataNames) -> None:
+    write_tensors(path, weights, names.metadata())
 
 
 def _layer_of(name: str) -> str:

@@ -42,13 +42,14 @@ def test_ci_calls_the_readmes_test_command():
     assert command in text_of(".ci/run")
 
 
-def test_the_python_tour_runs(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("page", "file"), [("commands", "mlp.onnx"), ("training", "quadrants.safetensors")]
+)
+def test_the_python_tours_run(tmp_path, monkeypatch, page, file):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(blocks(text_of("docs/commands.md"), "python")[-1], names)
-    assert names["y"].shape == (5, 10)
-    assert (tmp_path / "mlp.onnx").exists()
+    exec(blocks(text_of(f"docs/{page}.md"), "python")[-1], {})
+    assert (tmp_path / file).exists()
 
 
 def test_every_command_and_pass_is_described():

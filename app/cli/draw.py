@@ -1,14 +1,12 @@
 """`dlfc draw`"""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.compiler.diagnostics import Diagnostic
-from dlfc.viz.diagram import COLORINGS, DIRECTIONS, STAGES, STYLES, MissingGlyphWarning
+from dlfc.viz.diagram import COLORINGS, DIRECTIONS, STAGES, STYLES
 from dlfc.viz.theme import THEMES
 
 
@@ -60,8 +58,5 @@ def command(net: Path, defines: dict[str, str], output: Path, **choices: Any) ->
     """Draw the network as SVG, PNG, PDF or DOT."""
     options.protect_inputs(output, net, choices["weights"])
     figure = options.open_network(net, defines).draw(**choices)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", MissingGlyphWarning)
-        figure.save(output)
-    terminal.show_diagnostics(Diagnostic(str(each.message), severity="warning") for each in caught)
+    figure.save(output)
     terminal.note(f"wrote {output}")

@@ -54,7 +54,8 @@ def command(
         raise Error("eval needs trained weights", help="give --weights FILE, from `dlfc train`")
     learning.check_outputs([confusion, boundary], [net, weights, Path(data)])
     model = network.compile(weights, optimize=optimize, threads=threads)
-    dataset = load_dataset(data, program, target=target, tell=terminal.Notes())
+    known = model.columns or ()
+    dataset = load_dataset(data, program, target=target, trained_on=known, tell=terminal.Notes())
     task, dataset = matched(program, renumbered(dataset, model.classes), loss, every_class=False)
     pictures = learning.Pictures(program, task, dataset, confusion, boundary)
 

@@ -1,6 +1,7 @@
 """The entry point: finds the subcommand, and turns mistakes into messages and exit statuses."""
 
 import sys
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -31,7 +32,9 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = terminal.show_warning
+                return super().invoke(ctx)
         except Error as error:
             terminal.show_diagnostics(error.diagnostics)
         except MemoryError:

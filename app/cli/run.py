@@ -63,7 +63,7 @@ def command(
     threads: int | None,
 ) -> None:
     """Run on images, folders, .npy, .npz or CSV files."""
-    from dlfc.runtime.inputs import read_batches
+    from dlfc.runtime.inputs import Reader
     from dlfc.viz.results import class_count, result_lines
 
     network = options.open_network(net, defines)
@@ -80,7 +80,7 @@ def command(
 
     lines: list[str] = []
     kept, timed, samples = [], None, count(1)
-    for batch in read_batches(program, inputs, terminal.Notes()):
+    for batch in Reader(program, terminal.Notes(), model.columns or ()).batches(inputs):
         results = model.activations(batch.arrays, wanted) if layer else model.outputs(batch.arrays)
         kept += [results] if output else []
         for index, sample in enumerate(batch.names):

@@ -75,6 +75,11 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
         note(counted(errors, "error"))
 
 
+def show_warning(message: object, *place: object, **options: object) -> None:
+    """A Python warning, such as for a letter that no font has, without a line of our source."""
+    show_diagnostics([Diagnostic(str(message), severity="warning")])
+
+
 def _coloured(diagnostic: Diagnostic) -> str:
     colour = "red" if diagnostic.severity == "error" else "yellow"
     text = re.sub(

@@ -16,6 +16,7 @@ from dlfc.compiler.notation import counted, printable
 from dlfc.compiler.program import Program
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.bound_weights import BoundWeights
+from dlfc.runtime.class_names import DataNames
 from dlfc.runtime.data import load_dataset
 from dlfc.runtime.initialization import untrained_weights
 from dlfc.runtime.threads import this_machine
@@ -26,7 +27,7 @@ from dlfc.runtime.training.matching import matched
 from dlfc.runtime.training.selection import weights_named
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.splits import limited, usual_validation, with_validation
-from dlfc.runtime.weights import load_weights, save_weights
+from dlfc.runtime.weights import load_weights, save_weights, stored_names
 from dlfc.viz import plots
 from dlfc.viz import training_report as report
 
@@ -73,7 +74,8 @@ def command(
     settings = Settings.of(**chosen)
     start = earlier.state if earlier else State(_first_weights(program, init, reset, settings.seed))
 
-    dataset = load_dataset(data, program, target=target, tell=terminal.Notes())
+    known = () if reset else stored_names(init).columns or ()
+    dataset = load_dataset(data, program, target=target, trained_on=known, tell=terminal.Notes())
     task, dataset = matched(program, dataset, settings.loss, every_class=True)
     pictures = learning.Pictures(program, task, dataset, confusion, boundary)
     samples = limited(dataset.train, limit)
@@ -85,13 +87,13 @@ def command(
 
     def save(state: State) -> None:
         checkpoint.save_checkpoint(sidecar, checkpoint.Checkpoint(state, run))
-        save_weights(state.result, output, dataset.classes)
+        save_weights(state.result, output, DataNames(dataset.classes, dataset.columns))
         if history:
             write_whole(history, report.history_csv(state.history).encode())
 
     machine = this_machine(threads) if optimize else None
     training = Training(program, start, task, settings, *with_validation(samples, share), machine)
-    terminal.note(printable(_plan(program, training)))
+    terminal.note("\n".join(map(printable, _plan(program, training))))
     if earlier:
         save(start)  # a kill may have come between the files
     first_norms = diagnosis.gradient_norms(program, training)
@@ -138,27 +140,22 @@ def _first_weights(
     return untrained_weights(program, seed) | loaded if afresh or not init else loaded
 
 
-def _plan(program: Program, training: Training) -> str:
+def _plan(program: Program, training: Training) -> Iterator[str]:
     settings, objective = training.settings, training.task.objective
     trained = sum(array.size for array in training.backprop.parameters.weights.values())
     of_all = f" of {program.params:,}" * (trained != program.params)
     aside = f", and {len(training.validation):,} more for validation" if training.validation else ""
-    output = f" of `{next(iter(program.outputs))}`" * (len(program.outputs) > 1)
-    against = (
-        f" against its own input, after {objective.reconstructs.name}"
-        if objective.reconstructs
-        else ""
-    )
-    batches = (
-        "the full batch" if training.steps_per_epoch == 1 else f"batches of {settings.batch_size}"
-    )
-    return (
-        f"{program.name}: {trained:,}{of_all} parameters on "
-        f"{counted(len(training.train), 'sample')}{aside}\n"
-        f"{objective.loss}{output}{against}; {settings.optimizer} at {settings.rate:g} on {batches}"
-        + f"; going on from step {training.state.step:,}"
-        * bool(training.state.step)
-    )
+    samples = counted(len(training.train), "sample")
+    yield f"{program.name}: {trained:,}{of_all} parameters on {samples}{aside}"
+
+    loss = objective.loss + f" of `{next(iter(program.outputs))}`" * (len(program.outputs) > 1)
+    if objective.reconstructs:
+        loss += f" against its own input, after {objective.reconstructs.name}"
+    full = training.steps_per_epoch == 1
+    batches = "the full batch" if full else f"batches of {settings.batch_size}"
+    yield f"{loss}; {settings.optimizer} at {settings.rate:g} on {batches}"
+    if training.state.step:
+        yield f"going on from step {training.state.step:,}"
 
 
 def _draw(

@@ -13,13 +13,21 @@ __all__ = ["load_dataset"]
 
 
 def load_dataset(
-    source: str, program: Program, *, target: Sequence[str] = (), tell: Callable[[str], None]
+    source: str,
+    program: Program,
+    *,
+    target: Sequence[str] = (),
+    trained_on: Sequence[str] = (),
+    tell: Callable[[str], None],
 ) -> Dataset:
-    """A named set or a path. `target` names CSV columns, and `tell` hears how the data was read."""
+    """A named set or a path. In a CSV file, `target` names the columns to predict, and
+    `trained_on` those that some weights expect. `tell` hears how the data was read."""
     # The readers bring Pillow with them, which those who want only `dataset` should not wait for.
     from dlfc.runtime.data.fitting import fitted
     from dlfc.runtime.data.reading import read_source
     from dlfc.runtime.data.splitting import as_dataset
 
-    data = read_source(source, target=target, input_names=list(program.inputs), tell=tell)
+    data = read_source(
+        source, target=target, trained_on=trained_on, input_names=list(program.inputs), tell=tell
+    )
     return as_dataset(source, fitted(source, data, program, tell))

@@ -24,7 +24,12 @@ KINDS = "a folder of images, IDX files or CIFAR-10 binaries, an .npz or .npy fil
 
 
 def read_source(
-    name: str, *, target: Sequence[str] = (), input_names: Sequence[str] = (SAMPLES,), tell: Tell
+    name: str,
+    *,
+    target: Sequence[str] = (),
+    trained_on: Sequence[str] = (),
+    input_names: Sequence[str] = (SAMPLES,),
+    tell: Tell,
 ) -> Source:
     """A named set or a path. `input_names` are the arrays to look for in an `.npz` file."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for `~nobody`)
@@ -36,7 +41,7 @@ def read_source(
             if not name or not path.exists():
                 raise _not_found(name, path)
             if path.suffix.lower() in TABLES and not path.is_dir():
-                return read_csv(path, target, tell)
+                return read_csv(path, target, trained_on, tell)
             _refuse_target(name, target)
             return (
                 _read_folder(path, tell) if path.is_dir() else _read_file(path, input_names, tell)

@@ -22,11 +22,12 @@ DRESSED_NUMBER = re.compile(r"[-−+($€£¥' ]*\d[\d.,'’\s]*[-)%$€£¥ ]*"
 FEW_ROWS = 20  # in a table this short, it is no surprise if few labels repeat
 
 
-def read_csv(path: Path, target: Sequence[str], tell: Tell) -> Source:
-    with open_table(path, tell, known_headings=target) as table:
+def read_csv(path: Path, target: Sequence[str], trained_on: Sequence[str], tell: Tell) -> Source:
+    with open_table(path, tell, known_headings=[*target, *trained_on]) as table:
         layout = table.layout
         targets = _target_columns(target, layout, path)
         features = [column for column in layout.columns if column not in targets]
+        features = layout.inputs(features, trained_on, path)
         if not features:
             raise Error(f"--target takes every column of {path}, which leaves no input")
         advice = None if targets else f"name the column to predict with --target: {_all(layout)}"
@@ -74,14 +75,12 @@ def _read_rows(
 ) -> tuple[np.ndarray, list[Row]]:
     """The targets stay text for now: only a whole column shows whether it holds classes."""
     help = advice or "every column but the target must hold plain numbers: remove or encode it"
-    left_out = sorted(set(range(table.layout.width)) - set(features), reverse=True)
     parts, target_rows = [], []
     for rows in table.chunks():
         for line, cells in rows:
             if targets:  # labels repeat, and `intern` keeps one copy of each
                 target_rows.append((line, [sys.intern(cells[i].strip()) for i in targets]))
-            for column in left_out:
-                del cells[column]
+            cells[:] = map(cells.__getitem__, features)
         parts.append(_compact(table.numbers(rows, features, help)))
     return np.concatenate(parts), target_rows
 

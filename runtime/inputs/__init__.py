@@ -24,46 +24,67 @@ class Batch:
     arrays: dict[str, np.ndarray]  # by input
 
 
-def read_batches(program: Program, paths: Sequence[Path], tell: Tell) -> Iterator[Batch]:
-    """Photos are read a few at a time, so that a large folder fits in memory."""
-    for path in paths:
-        with file_errors("read", path):
-            path.stat()
-    if all(path.suffix.lower() == ".npz" for path in paths):
+@dataclass(frozen=True)
+class Reader:
+    program: Program
+    tell: Tell
+    columns: Sequence[str] = ()  # the headings that the weights were trained on
+
+    def batches(self, paths: Sequence[Path]) -> Iterator[Batch]:
+        """Photos are read a few at a time, so that a large folder fits in memory."""
         for path in paths:
-            yield _numbered(path, read_npz(program, path, tell))
-    elif len(program.inputs) == 1:
-        yield from _for_one_input(program, next(iter(program.inputs.values())), paths, tell)
-    else:
-        yield _one_path_for_each_input(program, paths, tell)
-
-
-def _for_one_input(
-    program: Program, layer: Layer, paths: Sequence[Path], tell: Tell
-) -> Iterator[Batch]:
-    photos: list[Path] = []  # those that are waiting to be read
-    for path in paths:
-        suffix = "" if path.is_dir() else path.suffix.lower()
-        if suffix not in (".npz", *READERS):
-            photos += photos_in(path, tell) if path.is_dir() else [path]
-            continue
-        yield from _photo_batches(layer, photos, tell)
-        photos = []
-        if suffix == ".npz":
-            yield _numbered(path, read_npz(program, path, tell))
+            with file_errors("read", path):
+                path.stat()
+        if all(path.suffix.lower() == ".npz" for path in paths):
+            for path in paths:
+                yield _numbered(path, read_npz(self.program, path, self.tell))
+        elif len(self.program.inputs) == 1:
+            yield from self._for_one_input(next(iter(self.program.inputs.values())), paths)
         else:
-            yield _numbered(path, {layer.name: READERS[suffix](layer, path, tell)})
-    yield from _photo_batches(layer, photos, tell)
+            yield self._one_path_for_each_input(paths)
 
+    def _for_one_input(self, layer: Layer, paths: Sequence[Path]) -> Iterator[Batch]:
+        photos: list[Path] = []  # those that are waiting to be read
+        for path in paths:
+            if path.is_dir() or path.suffix.lower() not in (".npz", ".npy", ".csv", ".tsv"):
+                photos += photos_in(path, self.tell) if path.is_dir() else [path]
+                continue
+            yield from self._photo_batches(layer, photos)
+            photos = []
+            yield _numbered(path, self._arrays(layer, path))
+        yield from self._photo_batches(layer, photos)
 
-READERS = {".npy": read_npy, ".csv": read_table, ".tsv": read_table}
+    def _arrays(self, layer: Layer, path: Path) -> dict[str, np.ndarray]:
+        match path.suffix.lower():
+            case ".npz":
+                return read_npz(self.program, path, self.tell)
+            case ".npy":
+                return {layer.name: read_npy(layer, path, self.tell)}
+        return {layer.name: read_table(layer, path, self.tell, self.columns)}
 
+    def _photo_batches(self, layer: Layer, paths: Sequence[Path]) -> Iterator[Batch]:
+        for start in range(0, len(paths), PHOTOS_AT_ONCE):
+            some = paths[start : start + PHOTOS_AT_ONCE]
+            pixels = np.stack([read_photo(layer, path, self.tell) for path in some])
+            yield Batch(list(map(str, some)), {layer.name: pixels})
 
-def _photo_batches(layer: Layer, paths: Sequence[Path], tell: Tell) -> Iterator[Batch]:
-    for start in range(0, len(paths), PHOTOS_AT_ONCE):
-        some = paths[start : start + PHOTOS_AT_ONCE]
-        pixels = np.stack([read_photo(layer, path, tell) for path in some])
-        yield Batch(list(map(str, some)), {layer.name: pixels})
+    def _one_path_for_each_input(self, paths: Sequence[Path]) -> Batch:
+        program = self.program
+        if len(paths) != len(program.inputs) or any(
+            path.suffix.lower() == ".npz" for path in paths
+        ):
+            raise Error(
+                f"{program.name} has the inputs {listed(program.inputs)}, "
+                f"but was given {counted(len(paths), 'file')}",
+                help="give one file for each, in that order, or an .npz file with them all",
+            )
+        names, arrays = [], {}
+        for layer, path in zip(program.inputs.values(), paths, strict=True):
+            self.tell(f"{path} goes to the input `{layer.name}`")
+            batches = list(self._for_one_input(layer, [path]))
+            names.append([name for batch in batches for name in batch.names])
+            arrays[layer.name] = np.concatenate([batch.arrays[layer.name] for batch in batches])
+        return Batch([", ".join(each) for each in zip(*names, strict=False)], arrays)
 
 
 def _numbered(path: Path, arrays: dict[str, np.ndarray]) -> Batch:
@@ -71,19 +92,3 @@ def _numbered(path: Path, arrays: dict[str, np.ndarray]) -> Batch:
     if not count:
         raise Error(f"{path} holds no samples")
     return Batch([f"{path}[{i}]" for i in range(count)] if count > 1 else [str(path)], arrays)
-
-
-def _one_path_for_each_input(program: Program, paths: Sequence[Path], tell: Tell) -> Batch:
-    if len(paths) != len(program.inputs) or any(path.suffix.lower() == ".npz" for path in paths):
-        raise Error(
-            f"{program.name} has the inputs {listed(program.inputs)}, "
-            f"but was given {counted(len(paths), 'file')}",
-            help="give one file for each, in that order, or an .npz file with an array for each",
-        )
-    names, arrays = [], {}
-    for layer, path in zip(program.inputs.values(), paths, strict=True):
-        tell(f"{path} goes to the input `{layer.name}`")
-        batches = list(_for_one_input(program, layer, [path], tell))
-        names.append([name for batch in batches for name in batch.names])
-        arrays[layer.name] = np.concatenate([batch.arrays[layer.name] for batch in batches])
-    return Batch([", ".join(each) for each in zip(*names, strict=False)], arrays)

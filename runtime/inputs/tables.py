@@ -100,10 +100,7 @@ def _lines(file: TextIO, path: Path) -> Iterator[str]:
 
 def _describe(layout: Layout, path: Path, tell: Callable[[str], None]) -> None:
     if layout.first_line > 1:
-        tell(
-            f"{path}: the numbers start on line {layout.first_line}, "
-            "and the columns are taken in their order"
-        )
+        tell(f"{path}: the numbers start on line {layout.first_line}")
     for column in range(layout.columns.start):
         tell(f"{path}: column {column + 1} has no heading, so it is taken for an index and skipped")
 
@@ -116,12 +113,14 @@ def check_takes_rows(layer: Layer, source: object) -> None:
         )
 
 
-def read_table(layer: Layer, path: Path, tell: Callable[[str], None]) -> np.ndarray:
-    """A table of nothing but an input's values."""
+def read_table(
+    layer: Layer, path: Path, tell: Callable[[str], None], trained_on: Sequence[str] = ()
+) -> np.ndarray:
+    """An input's values: the columns that the weights were trained on, or else all of them."""
     check_takes_rows(layer, path)
     width = layer.result.type.size
-    with open_table(path, tell) as table:
-        columns = table.layout.columns
+    with open_table(path, tell, trained_on) as table:
+        columns = table.layout.inputs(table.layout.columns, trained_on, path)
         if len(columns) != width:
             raise Error(
                 f"{path}:{table.layout.first_line} has {counted(len(columns), 'value')}, "
@@ -129,7 +128,9 @@ def read_table(layer: Layer, path: Path, tell: Callable[[str], None]) -> np.ndar
                 help="remove any column of labels or row numbers" if len(columns) > width else None,
             )
         parts = [
-            table.numbers([(line, cells[columns.start :]) for line, cells in rows], columns, None)
+            table.numbers(
+                [(line, [cells[i] for i in columns]) for line, cells in rows], columns, None
+            )
             for rows in table.chunks()
         ]
     return np.concatenate(parts).reshape(-1, *layer.shape)

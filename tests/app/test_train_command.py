@@ -105,6 +105,23 @@ def test_class_names_travel_with_the_weights():
         assert file.metadata()["dlfc.format"] == "1"
 
 
+def test_columns_are_matched_by_their_headings():
+    def table(name, headings, order):
+        rows = np.column_stack([load_iris().data, load_iris().target])[:, order]
+        np.savetxt(name, rows, delimiter=",", header=",".join(headings), comments="")
+        return name
+
+    def run(file, status=0):
+        result = dlfc_command("run", IRIS, file, "--weights", WEIGHTS, "-o", "y.npy", status=status)
+        return result.stderr if status else np.load("y.npy").tolist()
+
+    train(IRIS, table("clean.csv", "abcdy", [0, 1, 2, 3, 4]), "--target", "y")
+    shuffled = table("shuffled.csv", "Dyacb", [3, 4, 0, 2, 1])
+    assert scores(IRIS, shuffled, "--target", "y") == scores(IRIS, "clean.csv", "--target", "y")
+    assert run(shuffled) == run(table("renamed.csv", "pqrs", [0, 1, 2, 3]))
+    assert "no column `c`" in run(table("other.csv", "baxd", [1, 0, 2, 3]), status=1)
+
+
 def test_regression_and_an_autoencoder():
     x = np.random.default_rng(0).normal(size=(200, 3))
     np.savez("line.npz", x=x, y=x @ [1, -2, 3] + 4)

@@ -6,7 +6,7 @@ from PIL import Image
 
 import dlfc
 from dlfc.runtime.class_names import read_class_names
-from dlfc.runtime.inputs import read_batches
+from dlfc.runtime.inputs import Reader
 from support.networks import network
 
 COLOUR, GREY, TABLE = "input image(4, 6, rgb)", "input image(4, 6, gray)", "input vector(3)"
@@ -17,7 +17,7 @@ CHANNELS_FIRST = PIXELS.transpose(2, 0, 1)
 def read(body, *paths):
     """The samples, and what was said about them."""
     notes = []
-    batches = list(read_batches(network(body).program, paths, notes.append))
+    batches = list(Reader(network(body).program, notes.append).batches(paths))
     return np.concatenate([batch.arrays["input"] for batch in batches]), " ".join(notes)
 
 
