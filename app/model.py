@@ -21,7 +21,6 @@ from dlfc.runtime.initialization import untrained_weights
 from dlfc.runtime.profile import Profile, profile
 from dlfc.runtime.scheduled import Executor
 from dlfc.runtime.threads import this_machine
-from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.evaluation import Evaluation, evaluate
 from dlfc.runtime.training.loop import State, Training, by_column
 from dlfc.runtime.training.settings import Settings
@@ -90,9 +89,7 @@ class Model:
         """
         split = split_of(self.program, x, labels)
         task = task_for(self.program, split.targets, loss)
-        backprop = Backprop(self.program, self._bound.weights, task, self._target)
-        value, _ = backprop(split, self._seed, step=1)
-        return value, backprop.every_gradient(self.program)
+        return self._bound.gradients(task, split, self._seed)
 
     def fit(
         self,

@@ -4,6 +4,7 @@ python benchmarks/training.py [NETWORK:BATCH …]
 """
 
 import argparse
+import re
 import sys
 
 import measuring
@@ -17,6 +18,7 @@ from torch import nn
 import dlfc
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.threads import this_machine
+from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.loop import State, Tally, Training
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.task import task_for
@@ -69,17 +71,32 @@ def trainable_peer(case, dropout):
 
 
 def gradient_error(case, x, labels):
-    """The largest difference from PyTorch's gradients in float64, as a share of their largest.
-    Dropout is left out, since the two draw different masks."""
-    source = case.source.read_text().replace(f"dropout({DROPOUT.get(case.name)})", "identity")
-    _, found = dlfc.parse(source).compile(case.weights, threads=THREADS).gradients(x, labels)
-    module = trainable_peer(case, None).double()
-    nn.functional.cross_entropy(
-        module(torch.from_numpy(x).double()), torch.tensor(labels)
-    ).backward()
+    """How far a training step's gradients are from PyTorch's in float64, as a share of the largest.
+
+    Both sides get tanh for ReLU, average pools for maximum ones, and no dropout. Otherwise a value
+    within rounding of a corner would fall on either side of it, and the masks would differ.
+    """
+    source = re.sub(r"(leaky_)?relu(\(.*?\))?", "tanh", case.source.read_text())
+    source = re.sub(r"dropout\(.*?\)", "identity", source).replace("maxpool", "avgpool")
+    net = dlfc.parse(source)
+    weights, task = net.compile(case.weights).weights, task_for(net.program, labels)
+    backprop = Backprop(net.program, weights, task, this_machine(THREADS))
+    backprop(Split.of({"input": x}, labels), seed=0, step=1)
+    module = smoothed(trainable_peer(case, None)).double()
+    scores = module(torch.from_numpy(x).double())
+    nn.functional.cross_entropy(scores, torch.tensor(labels)).backward()
     expected = [parameter.grad.numpy() for parameter in module.parameters()]
-    worst = max(np.abs(a - b).max() for a, b in zip(found.values(), expected, strict=True))
-    return worst / max(np.abs(each).max() for each in expected)
+    pairs = zip(backprop.every_gradient(net.program).values(), expected, strict=True)
+    error = max(np.abs(a - b).max() for a, b in pairs) / max(np.abs(b).max() for b in expected)
+    return error if error <= 1e-3 else sys.exit(f"the gradients disagree by {error}")
+
+
+def smoothed(module):
+    if isinstance(module, nn.MaxPool2d):
+        return nn.AvgPool2d(module.kernel_size, module.stride, module.padding, module.ceil_mode)
+    for name, child in module.named_children():
+        setattr(module, name, smoothed(child))
+    return nn.Tanh() if isinstance(module, nn.ReLU | nn.LeakyReLU) else module
 
 
 def main():

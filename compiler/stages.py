@@ -36,7 +36,9 @@ def stage_text(program: Program, stage: str, batch: int, target: Target) -> str:
     if stage == "schedule":
         return schedule_text(first_round(graph, batch, target))
     if stage in ("backward", "training"):
-        return _training_text(program, stage, batch, replace(target, training=True))
+        return _training_text(
+            program, stage, batch, replace(target, trained=frozenset(program.weights))
+        )
     records = pass_records(graph, batch, target)
     if stage == "optimized":
         return graph_text(records[-1].after)

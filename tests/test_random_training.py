@@ -88,9 +88,7 @@ def test_the_cases_reach_every_backward_kernel():
     assert used >= backward_only | {ops.Sum, ops.BatchSum}
     kernels = {s.kernel.algorithm for s in steps if isinstance(s.node.op, ops.ConvWeightGradient)}
     assert kernels == set(CONVOLUTIONS)
-    assert any(
-        len(s.tiles(stage, 0)) > 1 for s in schedules for stage in s.stages if stage.sums_batch
-    )
+    assert any(len(s.tiles(stage, 0)) > 1 for s in schedules for stage in s.stages if stage.summed)
     assert Algorithm.SCATTER in {step.kernel.algorithm for step in steps}
 
 

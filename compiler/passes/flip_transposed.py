@@ -15,6 +15,8 @@ from dlfc.compiler.ops import Conv, ConvTranspose, Reverse, Transpose, Window
 from dlfc.compiler.passes.rewriter import Rewriter
 from dlfc.compiler.passes.weight_algebra import reshaped
 
+MOST_GROWTH = 1.5  # a convolution's work goes by its output's cells, and a stamp's by its input's
+
 
 def flip_transposed(rewriter: Rewriter) -> Graph:
     def rule(node: Node) -> Node | None:
@@ -26,6 +28,9 @@ def flip_transposed(rewriter: Rewriter) -> Graph:
             for a, extra in zip(op.window.axes, op.output_padding, strict=True)
         )
         if any(min(axis.before, axis.after) < 0 for axis in axes):
+            return None
+        if prod(node.shape[1:]) > MOST_GROWTH * prod(node.inputs[0].shape[1:]):
+            rewriter.refused("as a convolution, it would spend much of its time on padding")
             return None
         x, weight, *bias = rewriter.inputs_of(node)
         rewriter.did("without a stride, it is a convolution with the kernel flipped")

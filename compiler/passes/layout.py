@@ -63,7 +63,9 @@ def _needed(node: Node, samples_per_thread: int) -> Layout | None:
     """The layout that an op's kernel needs, if it needs one."""
     long_batch = samples_per_thread >= LONG_BATCH
     match node.op:
-        case ops.Conv(groups=1) if long_batch and _is_narrow(node.inputs[0], node):
+        case ops.Conv(groups=1) | ops.ConvTranspose(groups=1) if long_batch and _is_narrow(
+            node.inputs[0], node
+        ):
             return Layout.BATCH_LAST
         case ops.ConvWeightGradient(groups=1) if long_batch and _is_narrow(*node.inputs):
             return Layout.BATCH_LAST

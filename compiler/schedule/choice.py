@@ -1,7 +1,7 @@
 """Choosing a step's kernel, and cutting the step into pieces, by the cost model."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 from math import ceil
@@ -27,7 +27,8 @@ class Choice:
     reason: str = ""
 
 
-def work_of(node: Node) -> Work:
+def work_of(node: Node, trained: Container[Node] = ()) -> Work:
+    """`trained` holds the values that depend on weights which change."""
     if node.sums_batch:
         return _summing_work(node)
     chain = ops.Fused.of(node)
@@ -35,7 +36,8 @@ def work_of(node: Node) -> Work:
     pool = next((each for each in chain.ops[1:] if isinstance(each, ops.MaxPool)), None)
     has_bias = isinstance(op, ops.Linear) and len(inputs) == 3
     passes = len(chain.ops) - 1 - bool(pool) + has_bias
-    return Work(op, tuple(inputs), op.infer(inputs), node.type, pool, passes)
+    changes = isinstance(op, ops.Linear) and node.inputs[1] in trained
+    return Work(op, tuple(inputs), op.infer(inputs), node.type, pool, passes, trained=changes)
 
 
 def _summing_work(node: Node) -> Work:
@@ -53,12 +55,13 @@ def _summing_work(node: Node) -> Work:
 
 
 @lru_cache(maxsize=4096)  # most of a deep network's steps repeat
-def choose(work: Work, samples: int, threads: int, target: Target) -> Choice:
-    """The cheapest way for `threads` threads together to take `samples` through a step."""
-    options = [
-        min(_cuts(work, kernel, samples, threads, target), key=lambda option: option.cost)
-        for kernel in _kernels(work, target)
-    ]
+def choose(work: Work, samples: int, threads: int, turns: float, target: Target) -> Choice:
+    """The cheapest way for `threads` threads together to take `samples` through a step, and its
+    cost when they do so `turns` times."""
+    options = []
+    for kernel in _kernels(work, target):
+        cut = min(_cuts(work, kernel, samples, threads, target), key=lambda option: option.cost)
+        options.append(replace(cut, cost=turns * cut.cost + costs.packing_cost(work, kernel)))
     best = min(options, key=lambda option: option.cost)
     return Choice(best.kernel, best.band, best.part, best.cost, _reason(best, options))
 
@@ -80,7 +83,8 @@ def _kernels(work: Work, target: Target) -> Iterator[Kernel]:
         case ops.Dense():
             yield Kernel(Algorithm.GEMM)
         case ops.ConvTranspose():
-            yield Kernel(Algorithm.SCATTER)
+            batch_last = work.result.layout is Layout.BATCH_LAST
+            yield Kernel(Algorithm.BATCH_LAST if batch_last else Algorithm.SCATTER)
         case ops.Conv():
             yield from _convolution_kernels(work.op, work, target)
         case _:
@@ -152,7 +156,7 @@ def _parts(work: Work, kernel: Kernel, threads: int, target: Target) -> list[int
             depth = weight.shape[1] if kernel.tile else weight.size // channels
         case _:
             return [channels]
-    _, panel = blocking(work.op, depth, channels, target)
+    _, panel = blocking(work, depth, channels, target)
     unit = panel if panel < channels else 16  # a part is whole panels
     return sorted({channels, min(channels, ceil(channels / threads / unit) * unit)}, reverse=True)
 

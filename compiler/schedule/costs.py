@@ -18,6 +18,7 @@ MEETING = 100_000  # waking the other threads, and waiting for them
 STRAGGLING = 0.12
 PASS = 0.08  # one element read and written, within the cache
 RUN = 8.0  # starting on one contiguous run of elements
+REPACK = 1.0  # one weight, moved to another place in another order
 SPILL = 0.06  # more for each element that has left the core's cache, and again past the next
 
 
@@ -44,6 +45,7 @@ class Work:
     pool: MaxPool | None
     passes: int  # elementwise ops after the first op
     sums_batch: bool = False  # then `result` is the value that is summed
+    trained: bool = False  # whether its weights change at each call
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,17 @@ def piece_cost(work: Work, kernel: Kernel, share: Share, target: Target) -> floa
     return cost + 2 * spill(scratch + written)
 
 
+def packing_cost(work: Work, kernel: Kernel) -> float:
+    """Paid at each call for weights that change, on one thread while the others wait."""
+    if not work.trained or not isinstance(work.op, Conv):
+        return 0
+    weights = work.inputs[1]
+    if not kernel.tile:
+        return REPACK * weights.size
+    points = prod(m + r - 1 for m, r in zip(kernel.tile, work.op.window.kernel, strict=True))
+    return REPACK * (weights.size + points * prod(weights.shape[:2]))
+
+
 def _calls(op: Op) -> int:
     if isinstance(op, MaxPoolGradient):
         return 3 * prod(op.window.kernel)
@@ -130,4 +143,7 @@ def _winograd(work: Work, kernel: Kernel, share: Share, rates: Rates) -> tuple[f
     transformed = prod(points) * tiles * (channels + share.channels)
     cost = tiles * weights * rates.multiply + _weights(weights, rates)
     cost += transformed * rates.transform + 2 * tiles * points[0] * rates.product
+    if work.sums_batch:  # a product for each point is written out, and then taken back to the taps
+        cost += weights * (3 * PASS + prod(work.op.window.kernel) * rates.multiply)
+        transformed += weights
     return cost + 10 * CALL, transformed

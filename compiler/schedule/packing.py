@@ -7,9 +7,10 @@ each group, or each Winograd point), each cut into blocks of rows and panels of 
 from itertools import product
 from math import prod
 
-from dlfc.compiler.ir import Builder, Node, Op, Shape
+from dlfc.compiler.ir import Builder, Node, Shape
 from dlfc.compiler.ops import Constant, Conv, ConvTranspose, Dense, Transpose
 from dlfc.compiler.passes.weight_algebra import reshaped
+from dlfc.compiler.schedule.costs import Work
 from dlfc.compiler.schedule.plan import Algorithm, Kernel, Target
 from dlfc.compiler.schedule.winograd import transforms
 
@@ -18,7 +19,7 @@ PANEL_WIDTHS = (64, 48, 80, 32, 96, 40, 56)  # the best first: 64 floats are fou
 WIDEST_WHOLE = 160
 
 
-def blocking(op: Op, depth: int, width: int, target: Target) -> tuple[int, int]:
+def blocking(work: Work, depth: int, width: int, target: Target) -> tuple[int, int]:
     """The depth and width of one block of a weight matrix.
 
     BLAS copies both matrices into its own layout before it multiplies them, and with few rows to
@@ -26,7 +27,7 @@ def blocking(op: Op, depth: int, width: int, target: Target) -> tuple[int, int]:
     matrices. For those, the weights are cut up once, ahead of time. In training there is no such
     time, and a dense layer reads its weights where they lie.
     """
-    in_place = target.training and isinstance(op, Dense)
+    in_place = work.trained and isinstance(work.op, Dense)
     if not target.small_products or in_place or "blocking" in target.without:
         return depth, width
     panel = next((each for each in PANEL_WIDTHS if width % each == 0), width)
@@ -35,13 +36,15 @@ def blocking(op: Op, depth: int, width: int, target: Target) -> tuple[int, int]:
     return (depth, width) if block is None or panel > WIDEST_WHOLE else (block, panel)
 
 
-def packed(op: Op, kernel: Kernel, weight: Node, target: Target) -> Node:
-    builder = Builder()
+def packed(work: Work, kernel: Kernel, weight: Node, target: Target) -> Node:
+    op, builder = work.op, Builder()
     builder.origin = weight.origin
     spatial = tuple(range(2, weight.type.rank))
     match kernel.algorithm, op:
         case Algorithm.DEPTHWISE, _:  # kernel × channels
             return builder.emit(Transpose((*spatial, 0, 1)), weight)
+        case Algorithm.BATCH_LAST, ConvTranspose():  # (taps, filters) × channels
+            return builder.emit(Transpose((*spatial, 1, 0)), weight)
         case Algorithm.BATCH_LAST, _:  # filters × (columns, rows, channels)
             return builder.emit(Transpose((0, *reversed(spatial), 1)), weight)
         case Algorithm.WINOGRAD, Conv():
@@ -52,7 +55,7 @@ def packed(op: Op, kernel: Kernel, weight: Node, target: Target) -> Node:
             by_filter = _taps_before_channels(builder, weight, getattr(op, "groups", 1))
             matrices = builder.emit(Transpose((0, 2, 1)), by_filter)
     stack, depth, width = matrices.shape
-    block, panel = blocking(op, depth, width, target)
+    block, panel = blocking(work, depth, width, target)
     cut = reshaped(builder, matrices, (stack, depth // block, block, width // panel, panel))
     return builder.emit(Transpose((0, 1, 3, 2, 4)), cut)
 

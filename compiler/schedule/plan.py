@@ -15,6 +15,8 @@ from dlfc.compiler.ir import Graph, Node, Shape
 from dlfc.compiler.notation import times
 
 ALIGNMENT = 64  # bytes in a cache line
+RUNS_PER_THREAD = 4
+SMALL_SUBTOTALS = 2**16
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Target:
     threads: int = 1
     small_products: bool = False  # whether BLAS multiplies small matrices without packing them
     without: frozenset[str] = frozenset()  # passes and techniques turned off, to see what each buys
-    training: bool = False  # whether the weights change, so that packing them is paid at each step
+    trained: frozenset[str] = frozenset()  # weights that change, and are packed again at each call
 
 
 class Algorithm(Enum):
@@ -74,8 +76,9 @@ class Stage:
     split: bool = False  # one step on the whole batch, whose pieces the threads share out
 
     @cached_property
-    def sums_batch(self) -> bool:
-        return any(step.node.sums_batch for step in self.steps)
+    def summed(self) -> int:
+        """The elements of its sums over the batch."""
+        return sum(step.node.type.size for step in self.steps if step.node.sums_batch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +126,11 @@ class Schedule:
         if stage.split:
             return len(stage.steps[0].pieces)
         tiles = self.tile_count(stage)
-        return min(tiles, self.target.threads) if stage.sums_batch else tiles
+        if not stage.summed:
+            return tiles
+        # With several runs each, threads that go at different speeds still end together.
+        runs = RUNS_PER_THREAD if stage.summed <= SMALL_SUBTOTALS else 1
+        return min(tiles, runs * self.target.threads)
 
     def tiles(self, stage: Stage, share: int) -> list[range]:
         """The samples of one share, tile by tile."""

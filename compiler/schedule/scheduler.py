@@ -6,7 +6,7 @@ from itertools import accumulate
 from math import ceil, inf
 
 from dlfc.compiler.ir import Graph, Node
-from dlfc.compiler.ops import Linear
+from dlfc.compiler.ops import Linear, Weight
 from dlfc.compiler.passes import Passes, for_numpy, optimized
 from dlfc.compiler.schedule import choice, costs, tiling
 from dlfc.compiler.schedule.costs import Work
@@ -37,22 +37,23 @@ def schedule(portable: Graph, batch: int, target: Target) -> Schedule:
     graph = optimized(portable, numpy_passes(batch, target), target.without)
     nodes = [node for node in graph.nodes if node.touches_batch]
     views = set(filter(is_view, nodes))
-    works = [None if node in views else choice.work_of(node) for node in nodes]
+    trained = graph.depending_on(
+        n for n in graph.nodes if isinstance(n.op, Weight) and n.op.key in target.trained
+    )
+    works = [None if node in views else choice.work_of(node, trained) for node in nodes]
 
     def step_cost(index: int, mode: Mode) -> float:
         if (work := works[index]) is None:
             return 0
         if mode.split and work.sums_batch:
             return inf  # the threads would all add to one subtotal
-        return (
-            costs.turns(ceil(batch / mode.tile), target.threads) * _choose(work, mode, target).cost
-        )
+        return _choose(work, mode, batch, target).cost
 
     options, meetings = tiling.modes(batch, target), tiling.needed_meetings(graph)
     modes = tiling.cheapest_modes(options, batch, step_cost, _alive(nodes), meetings)
     groups: list[tuple[Mode, list[Step]]] = []
     for index, (node, work, mode) in enumerate(zip(nodes, works, modes, strict=True)):
-        step = _step(node, work, mode, target)
+        step = _step(node, work, mode, batch, target)
         mode = mode if len(step.pieces) > 1 else Mode(mode.tile)  # one piece cannot be shared out
         _append(groups, mode, step, meets=index in meetings)
     for name, node in graph.outputs.items():
@@ -64,17 +65,18 @@ def schedule(portable: Graph, batch: int, target: Target) -> Schedule:
     return Schedule(graph, batch, target, stages, plan_memory(stages, batch, members))
 
 
-def _choose(work: Work, mode: Mode, target: Target) -> choice.Choice:
-    return choice.choose(work, mode.tile, target.threads if mode.split else 1, target)
+def _choose(work: Work, mode: Mode, batch: int, target: Target) -> choice.Choice:
+    turns = costs.turns(ceil(batch / mode.tile), target.threads)
+    return choice.choose(work, mode.tile, target.threads if mode.split else 1, turns, target)
 
 
-def _step(node: Node, work: Work | None, mode: Mode, target: Target) -> Step:
+def _step(node: Node, work: Work | None, mode: Mode, batch: int, target: Target) -> Step:
     if work is None:
         return Step(node, Kernel(Algorithm.VIEW), node.inputs, reason="the bytes are the same")
-    chosen = _choose(work, mode, target)
+    chosen = _choose(work, mode, batch, target)
     operands = list(node.inputs)
     if isinstance(work.op, Linear) and not work.sums_batch:
-        operands[1] = packed(work.op, chosen.kernel, operands[1], target)
+        operands[1] = packed(work, chosen.kernel, operands[1], target)
     return Step(node, chosen.kernel, tuple(operands), choice.pieces(work, chosen), chosen.reason)
 
 

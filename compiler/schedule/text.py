@@ -53,7 +53,7 @@ def _step_lines(schedule: Schedule, step: Step, names: Mapping[Node, str]) -> It
         how = ", ".join([str(step.kernel), *cuts])
         yield f"      kernel: {how}" + f" ({step.reason})" * bool(step.reason)
     if step.node.sums_batch:
-        yield "      memory: a subtotal for each thread, added up when the stage ends"
+        yield "      memory: a subtotal for each run of tiles, added up when the stage ends"
         return
     place = schedule.places[step.node]
     buffer = place.buffer

@@ -100,7 +100,14 @@ class BatchFreeValues:
         if self.changes(trial):  # a reshape or a transpose that needed no copy
             return trial
         array = aligned(node.shape)
-        calls.append(lambda: np.copyto(array, formula()))
+        if isinstance(node.op, ops.Reshape):  # straight into place, and not by way of a copy
+            source = self._array(node.inputs[0])
+            calls.append(partial(np.copyto, array.reshape(source.shape), source))
+        elif isinstance(node.op, ops.Dense):
+            rows, weight = map(self._array, node.inputs)
+            calls.append(partial(np.matmul, rows, weight.T, array))
+        else:
+            calls.append(lambda: np.copyto(array, formula()))
         return array
 
     def _noted(self, array: Array) -> Array:

@@ -79,7 +79,7 @@ class BoundSchedule:
 
     def task(self, stage: Stage, worker: int, share: int) -> Task:
         """The calls for one share of a stage, on one thread's own buffers."""
-        if stage.sums_batch:
+        if self.schedule.shares(stage) == self.schedule.workers(stage) and not stage.split:
             worker = share  # there are as many sets of buffers as shares, so bind each only once
         if (stage, worker, share) not in self._tasks:
             tiles = self.schedule.tiles(stage, share)
@@ -99,9 +99,8 @@ class BoundSchedule:
         places = (
             self.schedule.places[node] for node in (step.node, *step.operands) if node.batched
         )
-        at_port = step.kernel.algorithm in (Algorithm.LOAD, Algorithm.STORE)
-        starts_a_sum = step.node.sums_batch and turn.first
-        if not at_port and not starts_a_sum and not any(place.buffer.shared for place in places):
+        leaves = step.kernel.algorithm in (Algorithm.LOAD, Algorithm.STORE) or step.node.sums_batch
+        if not leaves and not any(place.buffer.shared for place in places):
             self._same_for_every_tile[key] = tape.calls
         return tape.calls
 

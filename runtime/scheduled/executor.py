@@ -30,7 +30,7 @@ class Executor:
         self.round = round_size(self.graph, target.threads)
         self.schedule = lru_cache(KEPT_SCHEDULES)(partial(schedule, self.graph, target=target))
         values_for = partial(BatchFreeValues, constant=constant, live=live or Live())
-        self._new_workspace = partial(Workspace, values_for, target.threads)
+        self._new_workspace = partial(Workspace, values_for)
         self._idle: list[Workspace] = []
 
     def __call__(

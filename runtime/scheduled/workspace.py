@@ -19,10 +19,10 @@ Timings = list[tuple[Step, float]]  # seconds of the whole call's time
 
 
 class Workspace:
-    def __init__(self, values_for: Callable[[Schedule], BatchFreeValues], threads: int) -> None:
+    def __init__(self, values_for: Callable[[Schedule], BatchFreeValues]) -> None:
         self.process = os.getpid()  # threads do not survive a fork
         self._values_for = values_for
-        self._memory, self._port, self._crew = Memory(), Port(), Crew(threads)
+        self._memory, self._port, self._crew = Memory(), Port(), Crew()
         self._bound: OrderedDict[Schedule, BoundSchedule] = OrderedDict()
 
     @np.errstate(all="ignore")

@@ -33,11 +33,12 @@ class Backprop:
         target: Target | None,
         frozen: Collection[str] = (),
     ) -> None:
-        self.task, self._target = task, target and replace(target, training=True)
+        self.task = task
         self._step = training_graph(program, task.objective, frozen, optimize=bool(target))
         self.parameters = Parameters(weights, self._step.gradients)
         statistics = {name: weights[name].copy() for name in self._step.statistics}
         self._changing = self.parameters.weights | statistics
+        self._target = target and replace(target, trained=frozenset(self._changing))
         self.weights = {**weights, **self._changing}
         self._constants, self._loss = Constants(weights), np.zeros((), np.float32)
         gradients = {self._step.gradients[n]: g for n, g in self.parameters.gradients.items()}

@@ -12,7 +12,7 @@ from dlfc.runtime.training.parameters import Parameters
 from dlfc.runtime.training.settings import Settings
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # Kingma and Ba's
-CHUNK = 2**16  # elements; an update's few arrays of this length stay in the cache
+CHUNK = 2**17  # elements. Longer ones leave the cache; on shorter ones, threads queue for Python
 FLUSH_EVERY, NEGLIGIBLE = 64, 1e-30
 
 # Each takes the rate, the step's number, weights, their gradient (which it spoils) and its state.
@@ -58,7 +58,7 @@ class Optimizer:
         self.state = [parameters.zeros(len(parameters.values)) for _ in range(vectors)]
         self._chunks = _chunks(parameters, settings, threads)
         self._workers = min(threads, ceil(len(parameters.values) / CHUNK))
-        self._crew = Crew(threads)
+        self._crew = Crew()
 
     def add_penalties(self) -> None:
         """The gradient of λ₁·Σ|W| + λ₂·ΣW², over matrices and kernels."""

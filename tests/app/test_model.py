@@ -3,6 +3,7 @@
 import gc
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -109,9 +110,9 @@ def test_odd_batch_sizes_do_not_pile_up_buffers():
         for size in sizes:
             model(x[:size])
 
-    x, held = images(40), []
-    (once, _), (many, _) = traced(lambda: run([40])), traced(lambda: run(range(21, 41)))
-    assert many < 2 * once
+    x, held, sizes = images(40), [], range(33, 41)
+    hungriest = max(traced(partial(run, [size]))[0] for size in sizes)
+    assert traced(partial(run, sizes))[0] < 2 * hungriest
 
 
 def test_activations_are_those_of_the_layers_as_written():

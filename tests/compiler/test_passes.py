@@ -40,7 +40,7 @@ FIRES = [
     ("fold_scaling", "normalize(1, [1, 2, 3, -4]) -> flatten -> dense(3)", "reshape dense"),
     ("fold_scaling", "rescale([1, 2, 3, -4]) -> conv_transpose(6, 2, groups=2)", "conv_transpose"),
     ("split_batchnorm", "batchnorm", "mul add"),
-    ("flip_transposed", "conv_transpose(6, 3x2, padding=1, dilation=2, groups=2)", "conv"),
+    ("flip_transposed", "conv_transpose(6, 3x2, padding=[2, 1], dilation=2, groups=2)", "conv"),
     ("pool_first", "leaky_relu(0.1) -> maxpool(2)", "max_pool leaky_relu"),
     ("layout", f"permute(0, 2, 1) -> {CONV}", "transpose relayout conv"),
     ("flatten_in_place", f"{CONV} -> flatten -> dense(3)", "conv transpose reshape dense"),
@@ -49,6 +49,7 @@ FIRES = [
 ]
 STAYS = [
     ("flip_transposed", "conv_transpose(4, 3, stride=[1, 2])", "conv_transpose", None),
+    ("flip_transposed", "conv_transpose(4, 5)", "conv_transpose", "padding"),
     ("flip_transposed", "conv_transpose(4, 2, padding=2)", "conv_transpose", None),
     ("dead_code", "a: relu; b: tanh; output a, b", "relu tanh", None),
     ("identities", "permute(0, 2, 1) -> rescale([1, 1, 1, 2])", "transpose mul", None),

@@ -5,12 +5,15 @@ from math import prod
 import numpy as np
 
 from dlfc.compiler.ops import Dense
+from dlfc.compiler.schedule.packing import WIDEST_WHOLE
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.kernels.job import Job
 from dlfc.runtime.scheduled.kernels.views import channels_last, every, like_out, readable, writable
 from dlfc.runtime.scheduled.tape import Tape
 
 SMALL_PRODUCT = 1_000_000  # rows × depth × width, up to which OpenBLAS does not pack
+SMALL_MATRIX = 16_384
+FEWEST_TURNED = 16  # rows
 
 
 def multiply(tape: Tape, rows: Array, weights: Array, out: Array, first_column: int = 0) -> None:
@@ -21,12 +24,32 @@ def multiply(tape: Tape, rows: Array, weights: Array, out: Array, first_column: 
         weights = weights[..., every(columns)]
     else:
         weights = weights[:, :, columns.start // width : columns.stop // width]
+    if tape.small_products and _lies_by_columns(weights):
+        _transposed(tape, rows[0], weights[0, 0, 0], out[0])
+        return
     partial_sum = tape.scratch(*out.shape) if blocks > 1 else out
     for block in range(blocks):
         some = rows[..., block * depth : (block + 1) * depth]
         _by_panels(tape, some, weights[:, block], partial_sum if block else out)
         if block:
             tape.add(np.add, out, partial_sum, out)
+
+
+def _lies_by_columns(weights: Array) -> bool:
+    """As a dense layer's do in training, where they are read without being packed."""
+    return min(weights.shape[-2:]) > 1 and weights.strides[-1] != weights.itemsize
+
+
+def _transposed(tape: Tape, rows: Array, weights: Array, out: Array) -> None:
+    """outᵀ = Wᵀ @ rowsᵀ. BLAS is slow on a transposed right side, and the rows are less to turn."""
+    count = len(rows)
+    if count not in range(FEWEST_TURNED, WIDEST_WHOLE) or weights.size < SMALL_MATRIX:
+        tape.add(np.matmul, rows, weights, out)
+        return
+    turned, result = tape.scratch(*rows.T.shape), tape.scratch(*out.T.shape)
+    tape.add(np.copyto, turned, rows.T)
+    _by_panels(tape, weights.T[np.newaxis], turned[np.newaxis, np.newaxis], result[np.newaxis])
+    tape.add(np.copyto, out, result.T)
 
 
 def _by_panels(tape: Tape, rows: Array, weights: Array, out: Array) -> None:

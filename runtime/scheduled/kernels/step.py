@@ -30,7 +30,6 @@ ALGORITHMS: dict[Algorithm, Callable[[Job], Array]] = {
     Algorithm.WINOGRAD: winograd,
     Algorithm.DEPTHWISE: convolution.depthwise,
     Algorithm.BATCH_LAST: convolution.batch_last,
-    Algorithm.SCATTER: scatter,
 }
 
 Link = tuple[Op, Sequence[Array]]
@@ -81,6 +80,8 @@ def record_piece(
 
 
 def _run(job: Job) -> Array:
+    if isinstance(job.op, ops.ConvTranspose):
+        return scatter(job)
     return ALGORITHMS[job.kernel.algorithm](job)
 
 

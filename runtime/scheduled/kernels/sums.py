@@ -13,12 +13,13 @@ from dlfc.compiler.schedule.plan import Algorithm, Piece, Step
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.kernels import convolution, views
 from dlfc.runtime.scheduled.kernels.job import Job
-from dlfc.runtime.scheduled.kernels.product import by_group, cell_rows
+from dlfc.runtime.scheduled.kernels.product import by_group, cell_rows, multiply
 from dlfc.runtime.scheduled.kernels.step import part_of
 from dlfc.runtime.scheduled.kernels.winograd import winograd_weight_gradient
 from dlfc.runtime.scheduled.tape import Tape, memory_order
 
 LONGEST_SUM = 256
+FEW_FILTERS = 8
 
 
 def record_sum(
@@ -32,7 +33,7 @@ def record_sum(
         result = out
     elif isinstance(op, ops.DenseWeightGradient):
         dy, x = (views.readable(tape, a, (prod(a.shape[:-1]), a.shape[-1])) for a in arrays)
-        tape.add(np.matmul, dy.T, x, out)
+        multiply(tape, dy.T[np.newaxis], x.reshape(1, 1, 1, *x.shape), out[np.newaxis])
         result = out
     else:
         job = Job(tape, op, step.kernel, arrays[1], (), part_of(arrays[0], piece))
@@ -104,12 +105,19 @@ def _batch_last(job: Job, out: Array) -> Array:
     """For each cell, dy[filters, samples] @ x[window, samples]ᵀ. Then the sum over the cells."""
     tape, windows = job.tape, convolution.window_matrices(job)
     dy = views.as_image(job.out).transpose(2, 3, 1, 0)
-    products = tape.scratch(*dy.shape[:3], windows.shape[2])
-    tape.add(np.matmul, dy, windows.mT, products)
-    down, across = views.two_axes(job.op.window)
-    total = tape.scratch(len(out), across.kernel, down.kernel, out.shape[2])
+    left, right = dy, windows.mT
+    if turned := len(out) > FEW_FILTERS:  # they fill a vector register, so put them innermost
+        left, right = windows, tape.scratch(*dy.mT.shape)
+        tape.add(np.copyto, right, dy.mT)
+    products = tape.scratch(*left.shape[:3], right.shape[3])
+    tape.add(np.matmul, left, right, products)
+    total = tape.scratch(*products.shape[2:])
     _add_up(tape, [products.reshape(-1, total.size)], 1, total)
-    tape.copy(out.reshape(total.swapaxes(1, 2).shape, copy=False), total.swapaxes(1, 2))
+    down, across = views.two_axes(job.op.window)
+    by_tap = (total.T if turned else total).reshape(
+        (len(out), across.kernel, down.kernel, -1), copy=False
+    )
+    tape.copy(out.reshape(by_tap.swapaxes(1, 2).shape, copy=False), by_tap.swapaxes(1, 2))
     return out
 
 

@@ -1,10 +1,13 @@
 """Transposed convolution: one product gives every input cell's stamp, which is added into place."""
 
+from collections.abc import Iterator
 from math import prod
 
 import numpy as np
 
+from dlfc.compiler.ir import Shape
 from dlfc.compiler.ops import Slide
+from dlfc.compiler.schedule.plan import Algorithm
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.kernels import views
 from dlfc.runtime.scheduled.kernels.job import Job
@@ -24,20 +27,36 @@ def scatter(job: Job) -> Array:
     if not rows:
         return job.out
 
-    count = prod(x.shape[:3])
-    stamps = tape.scratch(groups, *x.shape[:3], down.kernel, across.kernel, out.shape[-1])
-    matrix = by_group(views.readable(tape, x, (count, x.shape[3])), groups)
-    multiply(tape, matrix, job.operands[0], stamps.reshape(groups, count, -1))
-    stamps = np.moveaxis(stamps, 0, -2)
-    for i, j in np.ndindex(down.kernel, across.kernel):
+    make = _batch_last_stamps if job.kernel.algorithm is Algorithm.BATCH_LAST else _stamps
+    for i, stamps in enumerate(make(job, x, (down.kernel, across.kernel, out.shape[-1]))):
         from_rows, to_rows = views.landing(down, i, rows, job.rows)
-        from_columns, to_columns = views.landing(across, j, range(x.shape[2]), range(out.shape[2]))
-        target, stamp = out[:, to_rows, to_columns], stamps[:, from_rows, from_columns, i, j]
-        if overlapping:
-            tape.add(np.add, target, stamp, target)
-        else:
-            tape.add(np.copyto, target, stamp)
+        for j in range(across.kernel):
+            columns = views.landing(across, j, range(x.shape[2]), range(out.shape[2]))
+            target, stamp = out[:, to_rows, columns[1]], stamps[:, from_rows, columns[0], j]
+            if overlapping:
+                tape.add(np.add, target, stamp, target)
+            else:
+                tape.add(np.copyto, target, stamp)
     return job.out
+
+
+def _stamps(job: Job, x: Array, stamp: Shape) -> Iterator[Array]:
+    """For each row of the kernel: N × rows × columns × kernel columns × groups × their filters."""
+    groups, count = job.op.groups, prod(x.shape[:3])
+    stamps = job.tape.scratch(groups, *x.shape[:3], *stamp)
+    matrix = by_group(views.readable(job.tape, x, (count, x.shape[3])), groups)
+    multiply(job.tape, matrix, job.operands[0], stamps.reshape(groups, count, -1))
+    yield from stamps.transpose(4, 1, 2, 3, 5, 0, 6)
+
+
+def _batch_last_stamps(job: Job, x: Array, stamp: Shape) -> Iterator[Array]:
+    """The same, from W[stamp, channels] @ x[channels, samples] for each cell. Each kernel row
+    is added into place before the next is made, while it is still in the cache."""
+    samples, height, width, channels = x.shape
+    stamps = job.tape.scratch(height, width, prod(stamp[1:]), samples)
+    for weights in job.operands[0].reshape(stamp[0], -1, channels):
+        job.tape.add(np.matmul, weights, np.moveaxis(x, 0, -1), stamps)
+        yield np.moveaxis(stamps.reshape(height, width, stamp[1], 1, -1, samples), -1, 0)
 
 
 def _stamping(slide: Slide, outputs: range, size: int) -> range:
