@@ -88,7 +88,8 @@ def test_the_cases_reach_every_backward_kernel():
     assert used >= backward_only | {ops.Sum, ops.BatchSum}
     kernels = {s.kernel.algorithm for s in steps if isinstance(s.node.op, ops.ConvWeightGradient)}
     assert kernels == set(CONVOLUTIONS)
-    assert any(len(s.tiles(stage, 0)) > 1 for s in schedules for stage in s.stages if stage.summed)
+    summing = [(s, stage) for s in schedules for stage in s.stages if stage.summed]
+    assert any(s.shares(stage) > s.target.threads for s, stage in summing)
     assert Algorithm.SCATTER in {step.kernel.algorithm for step in steps}
 
 
@@ -106,6 +107,14 @@ def test_batch_norm_measures_the_whole_batch_however_it_is_tiled(monkeypatch, ti
         scheduled.weights["it.running_var"], x.var((0, 2, 3), ddof=1), rtol=1e-5
     )
     assert {stage.tile for stage in scheduled.run.schedule(9).stages} == {tile}
+
+
+@pytest.mark.parametrize("seed", SEEDS[:25])
+def test_later_tiles_add_to_the_subtotals(monkeypatch, seed):
+    monkeypatch.setattr(tiling, "modes", lambda batch, target: [tiling.Mode(2)])
+    net = dlfc.parse(random_source(seed))
+    paths = both_paths(net, Target(1), seed=seed)
+    assert gradient_error(*paths, random_batch(net, 11, seed)) <= 1e-3
 
 
 def test_a_large_image_is_summed_band_by_band():
