@@ -18,6 +18,7 @@ from dlfc.runtime.class_names import DataNames
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.feeds import Feed, checked_feeds
 from dlfc.runtime.initialization import untrained_weights
+from dlfc.runtime.onnx_runtime import Engine, engine_for
 from dlfc.runtime.profile import Profile, profile
 from dlfc.runtime.scheduled import Executor
 from dlfc.runtime.threads import this_machine
@@ -40,16 +41,21 @@ class Model:
         seed: int = 0,
         optimize: bool = True,
         threads: int | None = None,
+        backend: str | None = None,
+        device: str = "cpu",
+        names: DataNames | None = None,
     ) -> None:
+        program.check_complete()
         if not isinstance(seed, Integral) or seed < 0:
             raise Error(f"seed must be a whole number from 0, but it is {seed!r}")
         self.program: Program = program
-        names = stored_names(weights)
+        names = names or stored_names(weights)
         self.classes: Sequence[str] | None = names.classes
         self.columns: Sequence[str] | None = names.columns  # of the table that it was trained on
         self._seed: int = seed
         machine = this_machine(threads)
         self._target: Target | None = machine if optimize else None
+        self._engine: Engine | None = engine_for(backend, device, machine.threads, optimize)
         self._bound: BoundWeights
         self._bind(
             untrained_weights(program, seed) if weights is None else load_weights(program, weights)
@@ -131,11 +137,13 @@ class Model:
         """Runs any graph over this network's weights, such as one cut short at the logits."""
         return self._bound.runner_for(graph)
 
-    def export(self, path: PathLike) -> None:
-        """Write an ONNX file with a symbolic batch axis."""
+    def export(self, path: PathLike) -> bool:
+        """Write an ONNX file with a symbolic batch axis, once ONNX Runtime's results for it have
+        agreed with NumPy's. False if a value is too large to try that."""
         from dlfc.runtime.exporting import export
 
-        export(self.program, self._bound.constants, path, optimize=bool(self._target))
+        metadata = DataNames(self.classes, self.columns).metadata()
+        return export(self.program, self.weights, path, metadata, optimize=bool(self._target))
 
     def save(self, path: PathLike) -> None:
         """Write the weights, and any names of classes and columns, as a safetensors file."""
@@ -143,7 +151,7 @@ class Model:
 
     def _bind(self, weights: Mapping[str, Array]) -> None:
         """One assignment, so that a call on another thread sees old weights or new, never both."""
-        self._bound = BoundWeights(self.program, weights, self._target)
+        self._bound = BoundWeights(self.program, weights, self._target, self._engine)
 
     def __repr__(self) -> str:
         return f"<Model {self.program.name}: {self.program.params:,} parameters>"

@@ -1,6 +1,8 @@
 """A checked network, without weights."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dlfc.compiler.diagnostics import Diagnostic
@@ -9,6 +11,7 @@ from dlfc.compiler.frontend import compile_file, compile_text
 from dlfc.compiler.program import Program
 
 if TYPE_CHECKING:  # the heavy libraries are imported by the methods that need them
+    from dlfc.compiler.onnx.importing import Imported
     from dlfc.model import Model
     from dlfc.runtime.weights import WeightSource
     from dlfc.viz.diagram import Figure
@@ -16,7 +19,15 @@ if TYPE_CHECKING:  # the heavy libraries are imported by the methods that need t
 
 
 def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Network":
-    """Read and check a `.dl` file. `defines` replaces top-level `let`s, as `-D` does."""
+    """Read and check a `.dl` file, or an `.onnx` file, which brings its own weights.
+
+    `defines` is `-D`: it replaces top-level `let`s, or gives the sizes that ONNX leaves open.
+    """
+    if Path(path).suffix.lower() == ".onnx":
+        from dlfc.compiler.onnx.importing import import_onnx
+
+        imported = import_onnx(path, defines)
+        return Network(imported.program, imported)
     return Network(compile_file(path, defines))
 
 
@@ -26,8 +37,9 @@ def parse(text: str, defines: Mapping[str, object] | None = None) -> "Network":
 
 
 class Network:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, imported: "Imported | None" = None) -> None:
         self.program = program
+        self.imported = imported  # its `source` and `weights`, if it came from an ONNX file
 
     @property
     def name(self) -> str:
@@ -36,7 +48,15 @@ class Network:
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
         """What is valid but probably not meant. Each prints as the command line shows it."""
-        return self.program.warnings
+        if not self.program.gaps:
+            return self.program.warnings
+        gaps = (replace(gap, severity="warning") for gap in self.program.gaps)
+        return (*gaps, Diagnostic("the counts are incomplete", severity="warning"))
+
+    @property
+    def data_files(self) -> tuple[Path, ...]:
+        """The files beside an ONNX file that hold its weights."""
+        return self.imported.file.data_files if self.imported else ()
 
     def summary(self, *, depth: int | None = None, explain: bool = False) -> "Summary":
         """Shapes and counts, layer by layer. It allocates no weights."""
@@ -48,6 +68,8 @@ class Network:
         """A diagram. The options are those of `dlfc draw`."""
         from dlfc.viz.diagram import draw
 
+        if options.get("stage", "source") != "source":
+            self.program.check_complete()
         if options.get("weights") is not None:
             from dlfc.runtime.weights import load_weights
 
@@ -60,6 +82,7 @@ class Network:
         from dlfc.compiler.stages import stage_text
         from dlfc.runtime.threads import this_machine
 
+        self.program.check_complete()
         return stage_text(self.program, stage, batch, this_machine(threads))
 
     def compile(
@@ -69,16 +92,27 @@ class Network:
         seed: int = 0,
         optimize: bool = True,
         threads: int | None = None,
+        backend: str | None = None,
+        device: str = "cpu",
     ) -> "Model":
-        """Bind weights: a safetensors file, a dict of arrays, or untrained ones from `seed`."""
+        """Bind weights: a safetensors file or a dict of arrays. Without any, an ONNX file's own, or
+        else untrained ones from `seed`. The device `cuda` implies the backend `onnxruntime`."""
         from dlfc.model import Model
+        from dlfc.runtime.class_names import DataNames
 
+        names = None
+        if weights is None and self.imported:
+            weights, file = self.imported.weights, self.imported.file
+            names = DataNames.from_metadata(file.metadata, str(file.path))
         return Model(
             self.program,
             weights,
             seed=seed,
             optimize=optimize,
             threads=threads,
+            backend=backend,
+            device=device,
+            names=names,
         )
 
     def _repr_svg_(self) -> str:

@@ -47,7 +47,7 @@ TENSOR_ELEMENTS = Limit("the size of one tensor", 2**40, "2⁴⁰ elements")
 WEIGHT_BYTES = Limit(
     "allocated weights", 16 * 2**30, "16 GiB", help="`summary` and `draw` allocate none"
 )
-ONNX_BYTES = Limit("the weights in an ONNX file", 2 * 10**9, "2 GB")
+ONNX_BYTES = Limit("an ONNX file, without its external data", 2**31 - 1, "2 GiB")
 
 _recursion_lock = threading.RLock()
 

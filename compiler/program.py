@@ -29,6 +29,7 @@ class Category(Enum):
     SCALING = "scaling"
     SHAPE = "shape"
     MERGE = "merge"
+    UNSUPPORTED = "unsupported"  # only in an ONNX file that could not be imported whole
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,12 @@ class Program:
     outputs: Mapping[str, Layer]
     hyperparameters: Mapping[str, str]  # each top-level `let`, with its value as source text
     warnings: tuple[Diagnostic, ...] = ()
+    gaps: tuple[Diagnostic, ...] = ()  # an error for each ONNX operator that dlfc lacks
+
+    def check_complete(self) -> None:
+        """With gaps, it can be counted in part and drawn, but nothing more."""
+        if self.gaps:
+            raise Error.of(self.gaps)
 
     @cached_property
     def layers(self) -> Mapping[str, Layer]:

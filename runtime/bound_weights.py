@@ -10,6 +10,7 @@ from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.arrays import Array, Runner
 from dlfc.runtime.constants import Constants
 from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.onnx_runtime import Engine
 from dlfc.runtime.plain import run_graph
 from dlfc.runtime.scheduled import Executor
 from dlfc.runtime.training.backprop import Backprop
@@ -17,11 +18,17 @@ from dlfc.runtime.training.task import Task
 
 
 class BoundWeights:
-    """Without a `target`, graphs run as they are written, on the plain path."""
+    """Graphs run on the `engine`, or else scheduled for the `target`, or else on the plain path."""
 
-    def __init__(self, program: Program, weights: Mapping[str, Array], target: Target | None):
+    def __init__(
+        self,
+        program: Program,
+        weights: Mapping[str, Array],
+        target: Target | None,
+        engine: Engine | None = None,
+    ):
         self.weights, self.constants = weights, Constants(weights)
-        self._program, self._target = program, target
+        self._program, self._target, self._engine = program, target, engine
         self._layers: tuple[tuple[str, ...], Runner] | None = None
         self._idle: dict[Task, Backprop] = {}
 
@@ -30,6 +37,10 @@ class BoundWeights:
         return self.runner_for(self._program.graph)
 
     def runner_for(self, graph: Graph) -> Runner:
+        if self._engine:
+            from dlfc.runtime.exporting import session_for  # which brings `onnx` with it
+
+            return session_for(self._program, graph, self.constants, self._engine)
         if self._target:
             return Executor(graph, self.constants, self._target)
         return partial(run_graph, graph, self.weights)

@@ -20,6 +20,7 @@ CATEGORY_COLORS: Mapping[Category, str] = MappingProxyType(
         Category.SCALING: "#a5d8f3",
         Category.SHAPE: "#9aa5b5",
         Category.MERGE: "#4b4f7c",
+        Category.UNSUPPORTED: "#c81e3c",
     }
 )
 # For the classes and the curves of plots: Okabe and Ito's hues, then three of Paul Tol's.

@@ -28,16 +28,16 @@ def command(
     from dlfc.runtime.threads import this_machine
     from dlfc.viz.optimizer_report import optimizer_report
 
-    network = options.open_network(net, defines)
     diagram, exported = folder / f"{net.stem}.svg", folder / f"{net.stem}.onnx"
+    network = options.open_network(net, defines, outputs=[diagram, exported])
     for path in (diagram, exported):
-        options.protect_inputs(path, net, weights)
+        options.protect_inputs(path, weights)
     model = options.bind_weights(network, weights, seed)
     graph, target = network.program.graph, this_machine()
     report = optimizer_report(pass_records(graph, 1, target), first_round(graph, 1, target))
     figure = network.draw()
     # The files come first, so that they are there even if nobody reads the table to its end.
-    model.export(exported)
+    options.export_model(model, exported)
     figure.save(diagram)
     terminal.show(f"{network.summary()}\n\n{report}")
     terminal.note(f"\nwrote {diagram} and {exported}")

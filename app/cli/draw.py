@@ -56,7 +56,7 @@ from dlfc.viz.theme import THEMES
 )
 def command(net: Path, defines: dict[str, str], output: Path, **choices: Any) -> None:
     """Draw the network as SVG, PNG, PDF or DOT."""
-    options.protect_inputs(output, net, choices["weights"])
-    figure = options.open_network(net, defines).draw(**choices)
+    options.protect_inputs(output, choices["weights"])
+    figure = options.open_network(net, defines, gaps_allowed=True, outputs=[output]).draw(**choices)
     figure.save(output)
     terminal.note(f"wrote {output}")

@@ -3,6 +3,7 @@
 import json
 from math import isfinite
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -30,6 +31,7 @@ from dlfc.viz.training_report import confusion_lines
 )
 @click.option("--format", "style", type=click.Choice(["table", "json"]), default="table")
 @learning.picture_options
+@options.backend_options
 @options.optimize_option
 @options.threads_option
 def command(
@@ -44,16 +46,15 @@ def command(
     style: str,
     confusion: Path | None,
     boundary: Path | None,
-    optimize: bool,
-    threads: int | None,
+    **how: Any,
 ) -> None:
     """Measure accuracy and loss on the test split."""
-    network = options.open_network(net, defines)
+    network = options.open_network(net, defines, outputs=[confusion, boundary])
     program = network.program
-    if weights is None and program.weights:
+    if weights is None and program.weights and not network.imported:
         raise Error("eval needs trained weights", help="give --weights FILE, from `dlfc train`")
-    learning.check_outputs([confusion, boundary], [net, weights, Path(data)])
-    model = network.compile(weights, optimize=optimize, threads=threads)
+    learning.check_outputs([confusion, boundary], [weights, Path(data)])
+    model = network.compile(weights, **how)
     known = model.columns or ()
     dataset = load_dataset(data, program, target=target, trained_on=known, tell=terminal.Notes())
     task, dataset = matched(program, renumbered(dataset, model.classes), loss, every_class=False)

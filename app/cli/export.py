@@ -20,8 +20,10 @@ def command(
     seed: int,
     optimize: bool,
 ) -> None:
-    """Write an ONNX file that takes a batch of any size."""
-    options.protect_inputs(output, net, weights)
-    network = options.open_network(net, defines)
-    options.bind_weights(network, weights, seed, optimize=optimize).export(output)
+    """Write an ONNX file that takes a batch of any size, once it agrees with NumPy."""
+    from dlfc.runtime.exporting import data_path
+
+    options.protect_inputs(output, weights)
+    network = options.open_network(net, defines, outputs=[output, data_path(output)])
+    options.export_model(options.bind_weights(network, weights, seed, optimize=optimize), output)
     terminal.note(f"wrote {output}")

@@ -12,7 +12,7 @@ from dlfc.compiler.diagnostics import Error
 
 COMMANDS = (
     *("compile", "summary", "draw", "run", "train", "eval"),
-    *("export", "ir", "examples", "layers"),
+    *("export", "import", "ir", "examples", "layers"),
 )
 BAD_INPUT = 1  # click exits with 2 for a wrong call
 INTERRUPTED = 130
@@ -48,7 +48,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="dlfc", message="dlfc %(version)s")
 def dlfc() -> None:
-    """Count, draw, run, train and export the neural network that a .dl file describes.
+    """Count, draw, run, train and export the neural network in a .dl or .onnx file.
 
     Start with `dlfc examples lenet5`, then `dlfc compile lenet5.dl`.
     """

@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -39,7 +40,7 @@ def network_options(command: Command) -> Command:
         metavar="NAME=VALUE",
         multiple=True,
         callback=_parse_defines,
-        help="Replace a top-level `let`. May be repeated.",
+        help="Replace a top-level `let`, or give a size that ONNX leaves open. May be repeated.",
     )(command)
     return click.argument("net", type=PATH)(command)
 
@@ -77,17 +78,48 @@ threads_option = click.option(
 )
 
 
-def open_network(net: Path, defines: dict[str, str]) -> Network:
+def backend_options(command: Command) -> Command:
+    """Gives a command `backend` and `device`."""
+    command = click.option(
+        "--device",
+        type=click.Choice(["cpu", "cuda"]),
+        default="cpu",
+        show_default=True,
+        help="`cuda` runs on a GPU through ONNX Runtime, or not at all.",
+    )(command)
+    return click.option(
+        "--backend", type=click.Choice(["numpy", "onnxruntime"]), help="[default: numpy]"
+    )(command)
+
+
+def open_network(
+    net: Path,
+    defines: dict[str, str],
+    *,
+    gaps_allowed: bool = False,
+    outputs: Iterable[Path | None] = (),
+) -> Network:
+    """It also sees that none of the command's `outputs` would replace a file of the network's."""
     network = load(net, defines)
+    for output in filter(None, outputs):
+        protect_inputs(output, net, *network.data_files)
+    if network.program.gaps and not gaps_allowed:
+        *others, last = network.program.gaps
+        raise Error.of([*others, replace(last, help="`summary` and `draw` can still show it")])
     terminal.show_diagnostics(network.warnings)
     return network
 
 
 def bind_weights(network: Network, weights: Path | None, seed: int, **options: Any) -> "Model":
     model = network.compile(weights, seed=seed, **options)
-    if weights is None and network.program.weights:
+    if weights is None and network.program.weights and not network.imported:
         terminal.note(f"note: no --weights, so the weights are untrained (seed {seed})")
     return model
+
+
+def export_model(model: "Model", path: Path) -> None:
+    if not model.export(path):
+        terminal.note("note: the network is too large to try, so the export was not checked")
 
 
 def protect_inputs(output: Path, *inputs: Path | None) -> None:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +14,7 @@ from dlfc.compiler.files import write_whole
 from dlfc.compiler.ir import Origin
 from dlfc.compiler.notation import counted, shorten, times
 from dlfc.compiler.program import Layer
+from dlfc.runtime.pixel_scalings import PIXEL_SCALINGS
 from dlfc.viz.columns import ruled
 
 if TYPE_CHECKING:
@@ -46,6 +47,12 @@ SHOWN_WHEN_SAVING = 10  # samples
 )
 @click.option("--layer", metavar="NAME", help="Give this layer's result instead of the output.")
 @click.option("--profile", is_flag=True, help="Show each layer's kernel, time and GFLOP/s.")
+@click.option(
+    "--pixels",
+    type=click.Choice(list(PIXEL_SCALINGS)),
+    help="How a `tensor` input, such as an ONNX model's, wants a photo's pixels scaled.",
+)
+@options.backend_options
 @options.optimize_option
 @options.threads_option
 def command(
@@ -59,28 +66,28 @@ def command(
     top: int,
     layer: str | None,
     profile: bool,
-    optimize: bool,
-    threads: int | None,
+    pixels: str | None,
+    **how: Any,
 ) -> None:
     """Run on images, folders, .npy, .npz or CSV files."""
     from dlfc.runtime.inputs import Reader
     from dlfc.viz.results import class_count, result_lines
 
-    network = options.open_network(net, defines)
+    network = options.open_network(net, defines, outputs=[output])
     program = network.program
     wanted = {layer: program.result_named(layer)} if layer else program.outputs
     if output:
         _check_output(output, wanted)
-        options.protect_inputs(output, net, weights, classes, *inputs)
+        options.protect_inputs(output, weights, classes, *inputs)
     names = _class_names(classes, wanted)
-    model = options.bind_weights(network, weights, seed, optimize=optimize, threads=threads)
+    model = options.bind_weights(network, weights, seed, **how)
     name, first = next(iter(program.outputs.items()))
     if not classes and model.classes and class_count(first) == len(model.classes):
         names = {name: list(model.classes)}
 
     lines: list[str] = []
     kept, timed, samples = [], None, count(1)
-    for batch in Reader(program, terminal.Notes(), model.columns or ()).batches(inputs):
+    for batch in Reader(program, terminal.Notes(), model.columns or (), pixels).batches(inputs):
         results = model.activations(batch.arrays, wanted) if layer else model.outputs(batch.arrays)
         kept += [results] if output else []
         for index, sample in enumerate(batch.names):

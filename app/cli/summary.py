@@ -21,5 +21,7 @@ def command(
     net: Path, defines: dict[str, str], form: str, explain: bool, depth: int | None
 ) -> None:
     """Print each layer's shape, parameters, MACs and receptive field."""
-    summary = options.open_network(net, defines).summary(depth=depth, explain=explain)
+    summary = options.open_network(net, defines, gaps_allowed=True).summary(
+        depth=depth, explain=explain
+    )
     terminal.show(summary.format(form))

@@ -27,7 +27,7 @@ from dlfc.runtime.training.matching import matched
 from dlfc.runtime.training.selection import weights_named
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.splits import limited, usual_validation, with_validation
-from dlfc.runtime.weights import load_weights, save_weights, stored_names
+from dlfc.runtime.weights import WeightSource, load_weights, save_weights, stored_names
 from dlfc.viz import plots
 from dlfc.viz import training_report as report
 
@@ -61,18 +61,24 @@ def command(
     **hyperparameters: Any,
 ) -> None:
     """Train the weights. They are saved after each epoch."""
-    program = options.open_network(net, defines).program
     sidecar = checkpoint.checkpoint_path(output)
     if plot:
         plots.check_plot_path(plot)
     written = [output, sidecar, history, plot, confusion, boundary]
-    learning.check_outputs(written, [net, init, Path(data)])
+    network = options.open_network(net, defines, outputs=written)
+    learning.check_outputs(written, [init, Path(data)])
+    program = network.program
     earlier = _earlier_run(output, sidecar, resume=resume, force=force)
     given = {name: value for name, value in hyperparameters.items() if value not in (None, ())}
     chosen = checkpoint.continued(earlier.options, given) if earlier else given
     limit, share = chosen.pop("limit", None), chosen.pop("validation", None)
     settings = Settings.of(**chosen)
-    start = earlier.state if earlier else State(_first_weights(program, init, reset, settings.seed))
+    given_weights = init or (network.imported.weights if network.imported else None)
+    start = (
+        earlier.state
+        if earlier
+        else State(_first_weights(program, given_weights, reset, settings.seed))
+    )
 
     known = () if reset else stored_names(init).columns or ()
     dataset = load_dataset(data, program, target=target, trained_on=known, tell=terminal.Notes())
@@ -131,7 +137,7 @@ def _earlier_run(
 
 
 def _first_weights(
-    program: Program, init: Path | None, reset: Sequence[str], seed: int
+    program: Program, init: WeightSource | None, reset: Sequence[str], seed: int
 ) -> dict[str, Array]:
     if reset and not init:
         raise click.UsageError("--reset needs --init: without it, every layer starts afresh")

@@ -68,7 +68,7 @@ def _field(node: Node, sources: list[Field]) -> Field:
     if isinstance(op, ops.Input):
         return (AxisField(),) * (node.type.rank - 1) if node.type.rank in (2, 3) else None
     sources = [source for source in sources if source]
-    if not sources:
+    if not sources or isinstance(op, ops.Opaque):
         return None
     if Reach.ALL in sources or _sees_everything(node):
         return Reach.ALL
@@ -84,7 +84,9 @@ def _field(node: Node, sources: list[Field]) -> Field:
 
 def _sees_everything(node: Node) -> bool:
     mixes_a_vector = isinstance(node.op, ops.Dense | ops.LayerNorm | ops.AlongAxis)
-    return isinstance(node.op, ops.GlobalPool) or (mixes_a_vector and node.type.rank == 1)
+    return isinstance(node.op, ops.GlobalPool | ops.Standardize) or (
+        mixes_a_vector and node.type.rank == 1
+    )
 
 
 def _through(op: object, index: int, field: AxisField) -> AxisField:

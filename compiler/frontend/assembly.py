@@ -71,10 +71,11 @@ class Assembly:
         is_vector = isinstance(entry, Unknown) and entry.is_vector
         if definition.name == "dense" and (is_vector or _has_not_two_axes(entry)):
             units = step.arguments["units"].value if step.arguments else None
-            return self._stand_in((units,), span) if isinstance(units, int) else Unknown(True)
+            return self.stand_in((units,), span) if isinstance(units, int) else Unknown(True)
         return Unknown()
 
-    def _stand_in(self, shape: Shape, span: Span) -> Layer:
+    def stand_in(self, shape: Shape, span: Span) -> Layer:
+        """A value of which only the shape is known."""
         node = self.builder.emit(Input("dense", TensorType(shape)))
         return Layer("dense", "dense", Category.DENSE, {}, "dense", span, (), node)
 

@@ -2,7 +2,7 @@
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Node
-from dlfc.compiler.layers.arguments import Number, OptionalAxis
+from dlfc.compiler.layers.arguments import Flag, Number, OptionalAxis
 from dlfc.compiler.layers.definition import layer
 from dlfc.compiler.layers.site import Site
 from dlfc.compiler.notation import times
@@ -25,6 +25,29 @@ def relu6(site: Site) -> Node:
 def leaky_relu(site: Site, slope: Number = 0.01) -> Node:
     """x where x > 0, and slope × x elsewhere."""
     return site.emit(ops.LeakyRelu(float(slope)), site.x)
+
+
+@layer(Category.ACTIVATION, aliases="ParametricRelu", keeps_shape=True)
+def prelu(site: Site, *, shared: Flag = False) -> Node:
+    """A leaky ReLU that learns its slope: one for each channel, or with `shared` one for all."""
+    count = 1 if shared else site.x.shape[0]
+    slopes = site.channel_weight("weight", count, 0.25)
+    site.explain_params("one slope" if shared else "a slope for each channel", f"1 × {count}")
+    return site.emit(ops.PRelu(), site.x, slopes)
+
+
+@layer(Category.ACTIVATION, aliases="clamp Hardtanh", keeps_shape=True)
+def clip(site: Site, low: Number, high: Number) -> Node:
+    """min(max(x, low), high)."""
+    if low >= high:
+        raise site.error(f"low must be below high, but they are {low:g} and {high:g}", "high")
+    return site.emit(ops.Clip(float(low), float(high)), site.x)
+
+
+@layer(Category.ACTIVATION, keeps_shape=True)
+def softplus(site: Site) -> Node:
+    """log(1 + eˣ): a smooth ReLU."""
+    return site.emit(ops.Softplus(), site.x)
 
 
 @layer(Category.ACTIVATION, keeps_shape=True)

@@ -166,12 +166,15 @@ _PER_AXIS = "or a list with one for each axis"
 _PER_CHANNEL = "or a list with one for each channel"
 _PAD_AMOUNTS = "a whole number from 0, or a list with one or a [before, after] for each axis"
 _SIZE = Kind(f"a positive whole number, {_PER_AXIS}", _one_or_list(_at_least(1)))
+_EXTRA = Kind(f"a whole number from 0, {_PER_AXIS}", _one_or_list(_at_least(0)))
 _WHOLE = Kind("a whole number", whole)
 
 Count = Annotated[int, Kind("a positive whole number", _at_least(1))]
 Size = Annotated[PerAxis, _SIZE]
 OptionalSize = Annotated[PerAxis | None, _SIZE]
-Extra = Annotated[PerAxis, Kind(f"a whole number from 0, {_PER_AXIS}", _one_or_list(_at_least(0)))]
+Extra = Annotated[PerAxis, _EXTRA]
+OptionalExtra = Annotated[PerAxis | None, _EXTRA]
+Offset = Annotated[int, Kind("a whole number from 0", _at_least(0))]
 Margin = Annotated[PadAmounts, Kind(_PAD_AMOUNTS, _one_or_list(_padding_of_axis))]
 WindowPadding = Annotated[PadAmounts | Word, Kind(f"same, valid, {_PAD_AMOUNTS}", _padding)]
 Channels = Annotated[int, Kind("gray, rgb or a positive whole number", _channels)]

@@ -1,11 +1,31 @@
 """Layers that change the scale of a value, and dropout."""
 
 from dlfc.compiler.ir import Node, Op
-from dlfc.compiler.layers.arguments import Fraction, PerChannel, Positive, Rate, Scales, Shifts
+from dlfc.compiler.layers.arguments import (
+    Count,
+    Fraction,
+    PerChannel,
+    Positive,
+    Rate,
+    Scales,
+    Shifts,
+)
 from dlfc.compiler.layers.definition import layer
 from dlfc.compiler.layers.site import Site
 from dlfc.compiler.notation import times
-from dlfc.compiler.ops import Add, BatchNorm, Constant, Div, Dropout, LayerNorm, Mul, Sub
+from dlfc.compiler.ops import (
+    Add,
+    BatchNorm,
+    Constant,
+    Div,
+    Dropout,
+    LayerNorm,
+    LocalResponseNorm,
+    Mul,
+    Reshape,
+    Standardize,
+    Sub,
+)
 from dlfc.compiler.program import Category
 
 
@@ -44,6 +64,40 @@ def layernorm(site: Site, *, eps: Positive = 1e-5) -> Node:
     vectors = [site.weight("weight", (features,), 1.0), site.weight("bias", (features,), 0.0)]
     site.explain_params("(scale + shift) × features", f"2 × {features}")
     return site.emit(LayerNorm(eps), site.x, *vectors)
+
+
+@layer(Category.NORMALIZATION, aliases="GroupNormalization InstanceNorm", keeps_shape=True)
+def groupnorm(site: Site, groups: Count, *, eps: Positive = 1e-5) -> Node:
+    """Standardizes each sample's groups of channels, then scales and shifts each channel.
+
+    `groupnorm(channels)` is instance normalization.
+    """
+    x, channels = site.x, site.x.shape[0]
+    if channels % groups:
+        raise site.error(
+            f"groups must divide the {channels} channels, but it is {groups}", "groups"
+        )
+    gamma = site.channel_weight("weight", channels, 1.0)
+    beta = site.channel_weight("bias", channels, 0.0)
+    site.explain_params("(scale + shift) × channels", f"2 × {channels}")
+    rows = site.emit(Reshape((groups, x.type.size // groups)), x)
+    standard = site.emit(Reshape(x.shape), site.emit(Standardize(eps), rows))
+    return site.emit(Add(), site.emit(Mul(), standard, gamma), beta)
+
+
+@layer(Category.NORMALIZATION, aliases="LocalResponseNorm", keeps_shape=True)
+def lrn(
+    site: Site, size: Count, *, alpha: Positive = 1e-4, beta: Positive = 0.75, k: Positive = 1
+) -> Node:
+    """AlexNet's local response normalization: x / (k + alpha × mean(x²))^beta.
+
+    The mean is over an odd number `size` of neighbouring channels of C×H×W.
+    """
+    if len(site.x.shape) != 3:
+        raise site.error(f"{site.name} takes C×H×W, but its input is {times(site.x.shape)}")
+    if size % 2 == 0:
+        raise site.error(f"size must be odd, to centre on its channel, but it is {size}", "size")
+    return site.emit(LocalResponseNorm(size, float(alpha), float(beta), float(k)), site.x)
 
 
 @layer(Category.DROPOUT, aliases="Drop", keeps_shape=True)

@@ -5,11 +5,21 @@ from math import prod
 from dlfc.compiler import limits
 from dlfc.compiler.ir import Node
 from dlfc.compiler.layers import windows
-from dlfc.compiler.layers.arguments import Axis, Interpolation, Margin, Size, SizeOrRest, Word
+from dlfc.compiler.layers.arguments import (
+    Axis,
+    Count,
+    Interpolation,
+    Margin,
+    Offset,
+    OptionalExtra,
+    Size,
+    SizeOrRest,
+    Word,
+)
 from dlfc.compiler.layers.definition import layer
 from dlfc.compiler.layers.site import Site
 from dlfc.compiler.notation import listed, times
-from dlfc.compiler.ops import Crop, Identity, Pad, Reshape, Transpose, Upsample
+from dlfc.compiler.ops import Crop, Identity, Pad, Reshape, Slice, Transpose, Upsample
 from dlfc.compiler.program import Category
 
 
@@ -71,27 +81,44 @@ def pad(site: Site, padding: Margin) -> Node:
     return result
 
 
-@layer(Category.SHAPE, aliases="Cropping CenterCrop")
-def crop(site: Site, size: Size) -> Node:
-    """The centre of the value; an odd cell is cut from the end. `crop(shape(label))` works too."""
+@layer(Category.SHAPE, aliases="Slice Split Chunk Narrow")
+def part(site: Site, start: Offset, size: Count) -> Node:
+    """`size` channels, or values of a vector, from `start`: the reverse of `concat`."""
+    if start + size > site.x.shape[0]:
+        raise site.error(
+            f"{site.name} ends at {start} + {size}, but the first axis of {times(site.x.shape)} "
+            f"has only {site.x.shape[0]}",
+            "size",
+        )
+    return site.emit(Slice(start, size), site.x)
+
+
+@layer(Category.SHAPE, aliases="Cropping CenterCrop", defaults={"start": "centre"})
+def crop(site: Site, size: Size, *, start: OptionalExtra = None) -> Node:
+    """The centre of the value, with an odd cell cut from the end; or the cells from `start`.
+
+    `crop(shape(label))` works too.
+    """
     sizes = site.spatial_sizes()
     if isinstance(size, tuple) and len(size) == len(site.x.shape):
         size = size[1:]  # a whole shape: its channels do not matter
     kept = site.per_axis("size", size)
-    if any(part > whole for part, whole in zip(kept, sizes, strict=True)):
+    spare = [whole - each for each, whole in zip(kept, sizes, strict=True)]
+    starts = tuple(n // 2 for n in spare) if start is None else site.per_axis("start", start)
+    if any(not 0 <= first <= most for first, most in zip(starts, spare, strict=True)):
         raise site.error(
-            f"{site.name} cannot cut {times(kept)} out of {times(sizes)}",
+            f"{site.name} cannot cut {times(kept)} out of {times(sizes)}"
+            + f" from {list(starts)}" * (start is not None),
             "size",
             help="use `pad` to make a value larger",
         )
-    start = tuple((whole - part) // 2 for part, whole in zip(kept, sizes, strict=True))
-    for name, whole, part, first in zip(
-        windows.axis_names(len(sizes)), sizes, kept, start, strict=True
+    for name, whole, each, first in zip(
+        windows.axis_names(len(sizes)), sizes, kept, starts, strict=True
     ):
         site.explain(
-            name, f"{name} − before − after", f"{whole} − {first} − {whole - part - first}", part
+            name, f"{name} − before − after", f"{whole} − {first} − {whole - each - first}", each
         )
-    return site.emit(Crop(start, kept), site.x)
+    return site.emit(Crop(starts, kept), site.x)
 
 
 @layer(Category.SHAPE, aliases="UpSampling Interpolate Resize Resizing UpsamplingNearest")

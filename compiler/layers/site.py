@@ -9,7 +9,7 @@ from dlfc.compiler import limits
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.ir import Builder, Node, Op, Shape
 from dlfc.compiler.notation import counted, times
-from dlfc.compiler.ops import Weight
+from dlfc.compiler.ops import Reshape, Weight
 from dlfc.compiler.program import DeclaredWeight, Fans, Layer, Working
 from dlfc.compiler.source import Span
 
@@ -57,6 +57,11 @@ class Site:
             self.weight_nodes[declared.name] = self.emit(Weight(declared.name, shape))
         self.weights.append(declared)
         return self.weight_nodes[declared.name]
+
+    def channel_weight(self, role: str, count: int, start: float) -> Node:
+        """A weight that is stored as a vector, as C×1×1, which stretches over each channel."""
+        vector, ones = self.weight(role, (count,), start), (1,) * (self.x.type.rank - 1)
+        return self.emit(Reshape((count, *ones)), vector) if ones else vector
 
     def weight_and_bias(self, shape: Shape, fans: Fans, biases: int) -> list[Node]:
         weight = self.weight("weight", shape, fans)

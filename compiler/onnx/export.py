@@ -1,17 +1,17 @@
 """From a graph and its arrays to an ONNX model with a symbolic batch axis."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.onnx import mappings  # noqa: F401  (importing them registers them)
-from dlfc.compiler.onnx.writer import MAPPINGS, Names, Writer
-from dlfc.compiler.ops import Input, Linear, Weight
+from dlfc.compiler.onnx.writer import MAPPINGS, Names, TensorMaker, Writer
+from dlfc.compiler.ops import Input, Linear, Reshape, Weight
 from dlfc.compiler.program import Category, Program
 
 # Newer opsets lack CUDA kernels for Pad, Resize and the pools in some ONNX Runtime releases, and
@@ -19,13 +19,19 @@ from dlfc.compiler.program import Category, Program
 OPSET = 17
 IR_VERSION = 8
 BATCH = "batch"
+INPUT_KINDS = "dlfc.inputs"  # in the metadata: an image takes pixels of 0–255
 
 
 def to_onnx(
-    program: Program, graph: Graph, array_of: Callable[[Node], np.ndarray]
+    program: Program,
+    graph: Graph,
+    array_of: Callable[[Node], np.ndarray],
+    metadata: Mapping[str, str] | None = None,
+    tensor_of: TensorMaker = numpy_helper.from_array,
 ) -> onnx.ModelProto:
-    """`array_of` gives the value of a batch-free node: the compiler itself has no numbers."""
-    writer = Writer(Names([*graph.inputs, *graph.outputs]))
+    """`array_of` gives the value of a batch-free node: the compiler itself has no numbers.
+    `tensor_of` decides whether the file holds an array, or only says where it is."""
+    writer = Writer(Names([*graph.inputs, *graph.outputs]), tensor_of)
     names: dict[Node, str] = {}
     for node in graph.nodes:
         if isinstance(node.op, Input):
@@ -38,7 +44,10 @@ def to_onnx(
                     names[source] = writer.store(stored_as, array_of(source))
             names[node] = MAPPINGS[node.op](writer, node.op, *(names[x] for x in node.inputs))
     _name_outputs(writer, graph, names)
-    return _model(program, graph, writer, names)
+    model = _model(program, graph, writer, names)
+    kinds = {name: layer.kind for name, layer in program.inputs.items()}
+    helper.set_model_props(model, {INPUT_KINDS: json.dumps(kinds), **(metadata or {})})
+    return model
 
 
 def _principal_layer(program: Program, node: Node) -> str:
@@ -49,7 +58,8 @@ def _principal_layer(program: Program, node: Node) -> str:
 
 
 def _stored_name(layer: str, user: Node, position: int) -> str:
-    op = user.inputs[position].op
+    source = user.inputs[position]
+    op = source.inputs[0].op if isinstance(source.op, Reshape) else source.op
     if isinstance(op, Weight):
         return op.key
     roles = ("weight", "bias") if isinstance(user.op, Linear) else ("constant",)
@@ -95,6 +105,4 @@ def _model(
         producer_version=version("dlfc"),
     )
     model.graph.initializer.extend(writer.initializers)
-    kinds = {name: layer.kind for name, layer in program.inputs.items()}
-    helper.set_model_props(model, {"dlfc.inputs": json.dumps(kinds)})
     return model

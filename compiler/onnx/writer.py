@@ -1,11 +1,11 @@
 """What an op's ONNX mapping writes with."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper
 
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.op import OpTable
@@ -14,6 +14,7 @@ from dlfc.compiler.ops import Padding
 # A mapping takes (writer, op, the names of the inputs…) and returns the name of the result.
 MAPPINGS: OpTable[str] = OpTable("ONNX mapping")
 mapping = MAPPINGS.register
+TensorMaker = Callable[[np.ndarray, str], TensorProto]  # from an array and its name
 
 
 class Names:
@@ -33,6 +34,7 @@ class Names:
 @dataclass
 class Writer:
     value_names: Names
+    tensor_of: TensorMaker
     node_names: Names = field(default_factory=Names)
     node: Node = field(init=False)  # the one being mapped
     layer_name: str = field(init=False)  # what its ONNX nodes are named after
@@ -48,7 +50,7 @@ class Writer:
         return result
 
     def store(self, name: str, array: np.ndarray) -> str:
-        self.initializers.append(numpy_helper.from_array(array, self.value_names.unique(name)))
+        self.initializers.append(self.tensor_of(array, self.value_names.unique(name)))
         return self.initializers[-1].name
 
     def number(self, role: str, value: float) -> str:

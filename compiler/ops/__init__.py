@@ -15,6 +15,7 @@ from dlfc.compiler.ops.activations import (
     HardSwish,
     LeakyRelu,
     LogSoftmax,
+    PRelu,
     Relu,
     Sigmoid,
     Silu,
@@ -34,13 +35,20 @@ from dlfc.compiler.ops.gradients import (
     MaxPoolGradient,
     NormalCdf,
     PassBetween,
-    Slice,
+    Power,
     Stretch,
     UpsampleGradient,
     WeightGradient,
 )
 from dlfc.compiler.ops.linear import Conv, ConvTranspose, Dense, Linear
-from dlfc.compiler.ops.normalization import BatchNorm, LayerNorm, TrainingBatchNorm
+from dlfc.compiler.ops.normalization import (
+    BatchNorm,
+    LayerNorm,
+    LocalResponseNorm,
+    Standardize,
+    TrainingBatchNorm,
+)
+from dlfc.compiler.ops.opaque import Opaque
 from dlfc.compiler.ops.pooling import (
     AvgPool,
     GlobalAvgPool,
@@ -57,6 +65,7 @@ from dlfc.compiler.ops.shape import (
     Relayout,
     Reshape,
     Reverse,
+    Slice,
     Transpose,
     Upsample,
 )
@@ -100,15 +109,19 @@ __all__ = [
     "LayerNorm",
     "LeakyRelu",
     "Linear",
+    "LocalResponseNorm",
     "LogSoftmax",
     "MaxPool",
     "MaxPoolGradient",
     "Mul",
     "NormalCdf",
+    "Opaque",
+    "PRelu",
     "Pad",
     "Padding",
     "PassBetween",
     "Pool",
+    "Power",
     "Relayout",
     "Relu",
     "Reshape",
@@ -120,6 +133,7 @@ __all__ = [
     "Softmax",
     "Softplus",
     "Sqrt",
+    "Standardize",
     "Stretch",
     "Sub",
     "Sum",

@@ -40,6 +40,11 @@ class LeakyRelu(Activation):
 
 
 @dataclass(frozen=True)
+class PRelu(Elementwise):
+    """(x, slope): x if x > 0, else slope · x"""
+
+
+@dataclass(frozen=True)
 class Elu(Activation):
     """x if x > 0, else α(eˣ − 1)"""
 

@@ -44,16 +44,10 @@ class NormalCdf(Elementwise):
 
 
 @dataclass(frozen=True)
-class Slice(Op):
-    """`size` entries of the first axis, from `start`: one operand's part of a `concat`."""
+class Power(Elementwise):
+    """x to this power"""
 
-    start: int
-    size: int
-
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
-        (x,) = inputs
-        require(0 <= self.start <= x.shape[0] - self.size, "a part of the input")
-        return x.with_shape((self.size, *x.shape[1:]))
+    exponent: float
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
-"""Ops that standardize a value, then scale and shift it by learned amounts."""
+"""Ops that scale a value by its own size, or by one that was measured in training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dlfc.compiler.ir import Op, TensorType, require
+from dlfc.compiler.ops.pooling import AvgPool
+from dlfc.compiler.ops.window import Slide, Window
 
 
 @dataclass(frozen=True)
@@ -43,4 +45,38 @@ class LayerNorm(Op):
     def infer(self, inputs: Sequence[TensorType]) -> TensorType:
         x, *vectors = inputs
         require([v.shape for v in vectors] == [x.shape[-1:]] * 2, "two numbers for each feature")
+        return x
+
+
+@dataclass(frozen=True)
+class Standardize(Op):
+    """(x − mean)/√(variance + ε) along each row of a value of two axes."""
+
+    eps: float
+
+    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+        (x,) = inputs
+        require(x.rank == 2, "rows")
+        return x
+
+
+@dataclass(frozen=True)
+class LocalResponseNorm(Op):
+    """x / (k + α·mean(x²))^β, where the mean is over `size` neighbouring channels."""
+
+    size: int
+    alpha: float
+    beta: float
+    k: float
+
+    @property
+    def neighbours(self) -> AvgPool:
+        """That mean, as a pool down the rows of 1 × channels × cells."""
+        half = self.size // 2
+        window = Window((Slide(self.size, before=half, after=half), Slide(1)))
+        return AvgPool(window, counted=window.padding)
+
+    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+        (x,) = inputs
+        require(self.size % 2 == 1, "as many neighbours on each side")
         return x

@@ -64,6 +64,19 @@ class Concat(Op):
 
 
 @dataclass(frozen=True)
+class Slice(Op):
+    """`size` entries of the first axis, from `start`."""
+
+    start: int
+    size: int
+
+    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+        (x,) = inputs
+        require(0 <= self.start <= x.shape[0] - self.size, "a part of the input")
+        return x.with_shape((self.size, *x.shape[1:]))
+
+
+@dataclass(frozen=True)
 class Pad(Op):
     """Zeros around the spatial axes."""
 

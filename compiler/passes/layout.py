@@ -71,7 +71,7 @@ def _needed(node: Node, samples_per_thread: int) -> Layout | None:
             return Layout.BATCH_LAST
         case ops.Conv() | ops.ConvTranspose() | ops.ConvWeightGradient():
             return Layout.CHANNELS_LAST
-        case ops.Dense() | ops.DenseWeightGradient() | ops.LayerNorm():
+        case ops.Dense() | ops.DenseWeightGradient() | ops.LayerNorm() | ops.Standardize():
             return Layout.PLAIN
     return None
 

@@ -29,6 +29,7 @@ class Reader:
     program: Program
     tell: Tell
     columns: Sequence[str] = ()  # the headings that the weights were trained on
+    pixels: str | None = None  # how a `tensor` input wants a photo scaled
 
     def batches(self, paths: Sequence[Path]) -> Iterator[Batch]:
         """Photos are read a few at a time, so that a large folder fits in memory."""
@@ -65,7 +66,7 @@ class Reader:
     def _photo_batches(self, layer: Layer, paths: Sequence[Path]) -> Iterator[Batch]:
         for start in range(0, len(paths), PHOTOS_AT_ONCE):
             some = paths[start : start + PHOTOS_AT_ONCE]
-            pixels = np.stack([read_photo(layer, path, self.tell) for path in some])
+            pixels = np.stack([read_photo(layer, path, self.tell, self.pixels) for path in some])
             yield Batch(list(map(str, some)), {layer.name: pixels})
 
     def _one_path_for_each_input(self, paths: Sequence[Path]) -> Batch:

@@ -15,6 +15,7 @@ from dlfc.compiler.ir import Shape
 from dlfc.compiler.notation import counted, listed, times
 from dlfc.compiler.program import Layer
 from dlfc.runtime.arrays import Array
+from dlfc.runtime.pixel_scalings import PIXEL_SCALINGS
 
 # Pillow knows more, but hands some of them (EPS) to other programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM")
@@ -70,19 +71,47 @@ def takes_photos(layer: Layer) -> bool:
     return layer.kind == "image" and layer.shape[0] in MODES
 
 
-def read_photo(layer: Layer, path: Path, tell: Callable[[str], None]) -> Array:
-    """C×H×W, from 0 to 255."""
+def read_photo(
+    layer: Layer, path: Path, tell: Callable[[str], None], scaling: str | None = None
+) -> Array:
+    """For an `image`, C×H×W from 0 to 255. For a `tensor`, in its order and the named scaling."""
+    if takes_photos(layer) and scaling:
+        raise Error(f"`{layer.name}` is an image, and the network scales it", help="omit --pixels")
     if not takes_photos(layer):
         _decode(path, [])  # a file that is no photo at all has its own error
-        raise Error(
-            f"{path} is a photo, but the input `{layer.name}` is {layer.call}",
-            layer.span,
-            help="declare `input image(height, width, rgb)` or `gray`, or pass an .npy array",
-        )
-    pixels, changes = fitted_pixels(path, layer.shape)
+    axes = (0, 1, 2) if takes_photos(layer) else _tensor_axes(layer, path, scaling)
+    whole = (1, *layer.shape)[-3:]
+    pixels, changes = fitted_pixels(path, tuple(whole[axis] for axis in axes))
     if changes:
         tell(f"{path}: {', '.join(changes)}")
-    return pixels.astype(np.float32)
+    values = _scaled(pixels, scaling) if scaling else pixels
+    return values.transpose(np.argsort(axes)).reshape(layer.shape).astype(np.float32)
+
+
+def _tensor_axes(layer: Layer, path: Path, scaling: str | None) -> Shape:
+    """Where the channels, the rows and the columns are."""
+    whole = (1, *layer.shape)[-3:]
+    problem = f"{path} is a photo, but the input `{layer.name}` is {layer.call}"
+    candidates = {2: [(0, 1, 2)], 3: [(0, 1, 2), (2, 0, 1)]}.get(len(layer.shape), [])
+    orders = [axes for axes in candidates if whole[axes[0]] in (1, 3)]
+    if layer.kind != "tensor" or len(orders) != 1:
+        help = "declare `input image(height, width, rgb)` or `gray`, or pass an .npy array"
+        raise Error(problem, layer.span, help=help)
+    if scaling is None:
+        raise Error(
+            problem,
+            notes=["a tensor does not say how its pixels are scaled, and a guess could be wrong"],
+            help=f"give --pixels {listed(PIXEL_SCALINGS, 'or')}; or pass an .npy array",
+        )
+    return orders[0]
+
+
+def _scaled(pixels: np.ndarray, name: str) -> np.ndarray:
+    scaling = PIXEL_SCALINGS[name]
+    if len(scaling.mean) > len(pixels):
+        raise Error(f"--pixels {name} is for three channels, but the input has one")
+    mean, std = (np.reshape(each, (-1, 1, 1)) for each in (scaling.mean, scaling.std))
+    return np.asarray(((pixels[::-1] if scaling.blue_first else pixels) - mean) / std)
 
 
 def fitted_pixels(path: Path, shape: Shape) -> tuple[np.ndarray, list[str]]:

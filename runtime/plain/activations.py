@@ -22,6 +22,11 @@ def leaky_relu(op: ops.LeakyRelu, x: Array) -> Array:
     return np.where(x > 0, x, op.slope * x)
 
 
+@kernel(ops.PRelu)
+def prelu(op: ops.PRelu, x: Array, slope: Array) -> Array:
+    return np.where(x > 0, x, slope * x)
+
+
 @kernel(ops.Elu)
 def elu(op: ops.Elu, x: Array) -> Array:
     return np.where(x > 0, x, op.alpha * np.expm1(x))

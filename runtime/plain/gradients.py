@@ -30,9 +30,9 @@ def exp(op: ops.Exp, x: Array) -> Array:
     return np.exp(x)
 
 
-@kernel(ops.Slice)
-def part(op: ops.Slice, x: Array) -> Array:
-    return x[:, op.start : op.start + op.size]
+@kernel(ops.Power)
+def power(op: ops.Power, x: Array) -> Array:
+    return np.asarray(x**op.exponent)
 
 
 @kernel(ops.DenseWeightGradient)

@@ -4,6 +4,7 @@ import numpy as np
 
 from dlfc.compiler import ops
 from dlfc.runtime.arrays import Array
+from dlfc.runtime.plain.pooling import avg_pool
 from dlfc.runtime.plain.table import kernel
 
 
@@ -23,8 +24,18 @@ def training_batch_norm(
 
 @kernel(ops.LayerNorm)
 def layer_norm(op: ops.LayerNorm, x: Array, gamma: Array, beta: Array) -> Array:
-    mean, variance = x.mean(-1, keepdims=True), x.var(-1, keepdims=True)
-    return _standardized(x, mean, variance, op.eps) * gamma + beta
+    return standardize(op, x) * gamma + beta
+
+
+@kernel(ops.Standardize)
+def standardize(op: ops.Standardize | ops.LayerNorm, x: Array) -> Array:
+    return _standardized(x, x.mean(-1, keepdims=True), x.var(-1, keepdims=True), op.eps)
+
+
+@kernel(ops.LocalResponseNorm)
+def local_response_norm(op: ops.LocalResponseNorm, x: Array) -> Array:
+    means = avg_pool(op.neighbours, np.square(x).reshape(len(x), 1, x.shape[1], -1))
+    return np.asarray(x / (op.k + op.alpha * means.reshape(x.shape)) ** op.beta)
 
 
 def _standardized(x: Array, mean: Array, variance: Array, eps: float) -> Array:

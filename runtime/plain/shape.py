@@ -33,6 +33,11 @@ def concat(op: ops.Concat, *parts: Array) -> Array:
     return np.concatenate(parts, axis=1)
 
 
+@kernel(ops.Slice)
+def part(op: ops.Slice, x: Array) -> Array:
+    return x[:, op.start : op.start + op.size]
+
+
 @kernel(ops.Pad)
 def pad(op: ops.Pad, x: Array) -> Array:
     return padded(x, op.padding)

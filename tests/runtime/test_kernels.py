@@ -80,9 +80,9 @@ def test_the_mean_of_a_long_signal_keeps_its_precision():
 def test_every_op_has_a_kernel_a_gradient_and_an_onnx_mapping():
     every = [each for each in vars(ops).values() if isinstance(each, type) and issubclass(each, Op)]
     concrete = {op for op in every if not op.__subclasses__()}
-    concrete -= {ops.Input, ops.Weight, ops.Constant, ops.BatchSize}
+    concrete -= {ops.Input, ops.Weight, ops.Constant, ops.BatchSize, ops.Opaque}
     assert set(KERNELS.functions) == concrete
     backward_only = {op for op in concrete if op.__module__.endswith(".gradients")}
     forward = concrete - backward_only - {ops.Fused, ops.Relayout, ops.Reverse}  # made for NumPy
     assert set(RULES.functions) == forward
-    assert set(MAPPINGS.functions) == forward - {ops.BatchSum, ops.Softplus, ops.TrainingBatchNorm}
+    assert set(MAPPINGS.functions) == forward - {ops.BatchSum, ops.TrainingBatchNorm}

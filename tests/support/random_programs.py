@@ -8,6 +8,7 @@ ACTIVATIONS = [
     *["relu"] * 5,
     *("relu6", "leaky_relu(0.2)", "leaky_relu(-0.5)", "leaky_relu(2)", "elu", "elu(-0.5)"),
     *("sigmoid", "tanh", "gelu", "silu", "hardsigmoid", "hardswish"),
+    *("prelu", "prelu(shared=true)", "softplus", "clip(-1, 0.5)"),
 ]
 LARGEST_VALUE = 60_000
 
@@ -78,13 +79,17 @@ class _Grower:
                 lambda: f"reuse({earlier})",
                 lambda: f"{keeping}; input -> {self.pick(ACTIVATIONS)}",
                 lambda: self.pick(["batchnorm", "layernorm", "dropout", "identity"]),
+                lambda: self.pick(
+                    ["groupnorm(1)", "groupnorm(2)", "lrn(3, alpha=2)", "part(1, 2)"]
+                ),
                 lambda: f"{self.pick(['softmax', 'log_softmax'])}(axis={self.pick([0, 0, 1, 2])})",
             ]
         )()
 
     def followers(self):
-        options = ["batchnorm", self.scaling(), self.pick(ACTIVATIONS), self.pool("maxpool")]
-        chances = [0.4, 0.15, 0.7, 0.3 * bool(self.shape[1:])]
+        norm = self.pick([*["batchnorm"] * 6, "groupnorm(2)", "lrn(5, alpha=2)"])
+        options = [norm, self.scaling(), self.pick(ACTIVATIONS), self.pool("maxpool")]
+        chances = [0.5, 0.15, 0.7, 0.3 * bool(self.shape[1:])]
         chosen = (o for o, p in zip(options, chances, strict=True) if self.random.random() < p)
         return "".join(f" -> {each}" for each in chosen)
 

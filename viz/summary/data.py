@@ -27,6 +27,7 @@ def as_dict(view: View) -> dict[str, object]:
         "params": program.params,
         "buffers": program.buffers,
         "macs": program.macs,
+        "complete": not program.gaps,
         "weight_bytes": view.weight_bytes,
         "activation_bytes": view.activation_bytes,
         "depth": len(path),

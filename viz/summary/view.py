@@ -149,6 +149,7 @@ class View:
         program = self.program
         largest = max(program.layers.values(), key=lambda layer: layer.result.type.size)
         return [
+            *[("Incomplete", "the counts leave out the unsupported nodes")] * bool(program.gaps),
             ("Parameters", f"{program.params:,}"),
             *[("Buffers", f"{program.buffers:,}")] * bool(program.buffers),
             ("MACs", f"{program.macs:,} for each sample"),

@@ -28,6 +28,13 @@ def leaky_relu(op: ops.LeakyRelu, dy: Term, y: Term, x: Term) -> Shares:
     return [(dy - positive) * op.slope + positive]
 
 
+@rule(ops.PRelu)
+def prelu(op: ops.PRelu, dy: Term, y: Term, x: Term, slope: Term) -> Shares:
+    positive = dy.apply(ops.PassBetween(0), x)
+    negative = dy - positive
+    return negative * slope + positive, negative * x
+
+
 @rule(ops.Elu)
 def elu(op: ops.Elu, dy: Term, y: Term, x: Term) -> Shares:
     """1 where x > 0, else α·eˣ = y + α"""

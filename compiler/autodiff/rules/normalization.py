@@ -6,6 +6,8 @@ itself, they take away the parts of the gradient that would only shift or stretc
     dx = (g − mean(g) − x̂·mean(g·x̂)) / σ,    where g = γ·dy
 """
 
+from math import prod
+
 from dlfc.compiler import ops
 from dlfc.compiler.autodiff.rules.table import Shares, rule
 from dlfc.compiler.autodiff.terms import Term
@@ -38,13 +40,35 @@ def training_batch_norm(
 
 @rule(ops.LayerNorm)
 def layer_norm(op: ops.LayerNorm, dy: Term, y: Term, x: Term, gamma: Term, beta: Term) -> Shares:
-    last = len(x.shape) - 1
+    dx, standard = _through_standardizing(dy * gamma, x, op.eps)
+    sum_for_each_feature = ops.BatchSum(kept=len(x.shape) - 1)
+    return dx, dy.apply(sum_for_each_feature, standard), dy.apply(sum_for_each_feature)
+
+
+@rule(ops.Standardize)
+def standardize(op: ops.Standardize, dy: Term, y: Term, x: Term) -> Shares:
+    return _through_standardizing(dy, x, op.eps)[:1]
+
+
+def _through_standardizing(g: Term, x: Term, eps: float) -> tuple[Term, Term]:
+    """dx and x̂, along the last axis."""
 
     def mean(value: Term) -> Term:
-        return value.apply(ops.Sum((last,))) / x.shape[last]
+        return value.apply(ops.Sum((len(x.shape) - 1,))) / x.shape[-1]
 
     centred = x - mean(x)
-    sigma = (mean(centred * centred) + op.eps).apply(ops.Sqrt())
-    standard, g = centred / sigma, dy * gamma
-    dx = (g - mean(g) - standard * mean(g * standard)) / sigma
-    return dx, dy.apply(ops.BatchSum(last), standard), dy.apply(ops.BatchSum(last))
+    sigma = (mean(centred * centred) + eps).apply(ops.Sqrt())
+    standard = centred / sigma
+    return (g - mean(g) - standard * mean(g * standard)) / sigma, standard
+
+
+@rule(ops.LocalResponseNorm)
+def local_response_norm(op: ops.LocalResponseNorm, dy: Term, y: Term, x: Term) -> Shares:
+    """With s = k + α·mean(x²):  dx = dy·s^−β − 2αβ·x·mean(dy·y/s)"""
+
+    def mean(value: Term) -> Term:
+        rows = value.reshaped((1, x.shape[0], prod(x.shape[1:])))
+        return rows.apply(op.neighbours).reshaped(x.shape)
+
+    s = mean(x * x) * op.alpha + op.k
+    return [s.apply(ops.Power(-op.beta)) * dy - mean(dy * y / s) * x * (2 * op.alpha * op.beta)]

@@ -1,6 +1,7 @@
 """The gradients of `compiler/ops/shape.py`: each cell's gradient goes back where it came from."""
 
 from itertools import accumulate
+from math import prod
 
 from dlfc.compiler import ops
 from dlfc.compiler.autodiff.rules.table import Shares, rule
@@ -23,6 +24,14 @@ def concat(op: ops.Concat, dy: Term, y: Term, *parts: Term) -> Shares:
     sizes = [part.shape[0] for part in parts]
     ends = accumulate(sizes)
     return [dy.apply(ops.Slice(end - size, size)) for end, size in zip(ends, sizes, strict=True)]
+
+
+@rule(ops.Slice)
+def part(op: ops.Slice, dy: Term, y: Term, x: Term) -> Shares:
+    """Zeros for the other channels, which are padded in as the rows of one image."""
+    rows = dy.reshaped((1, op.size, prod(x.shape[1:])))
+    padding = ((op.start, x.shape[0] - op.start - op.size), (0, 0))
+    return [rows.apply(ops.Pad(padding)).reshaped(x.shape)]
 
 
 @rule(ops.Pad)

@@ -6,7 +6,7 @@ from dlfc.compiler import ops
 from dlfc.compiler.onnx.mappings.elementwise import same_name
 from dlfc.compiler.onnx.writer import Writer, mapping
 
-mapping(ops.Relu, ops.Sigmoid, ops.Tanh)(same_name)
+mapping(ops.Relu, ops.PRelu, ops.Sigmoid, ops.Softplus, ops.Tanh)(same_name)
 
 
 @mapping(ops.Clip)

@@ -1,5 +1,7 @@
 """The ONNX mappings of `compiler/ops/normalization.py`."""
 
+import numpy as np
+
 from dlfc.compiler import ops
 from dlfc.compiler.onnx.writer import Writer, mapping
 
@@ -15,3 +17,19 @@ def batch_norm(writer: Writer, op: ops.BatchNorm, *inputs: str) -> str:
 @mapping(ops.LayerNorm)
 def layer_norm(writer: Writer, op: ops.LayerNorm, *inputs: str) -> str:
     return writer.emit("LayerNormalization", *inputs, axis=-1, epsilon=float(op.eps))
+
+
+@mapping(ops.Standardize)
+def standardize(writer: Writer, op: ops.Standardize, x: str) -> str:
+    """As PyTorch writes a group norm: each row is a channel, neither scaled nor shifted."""
+    ones = np.ones(writer.node.shape[0], np.float32)
+    vectors = (
+        writer.store(f"{writer.layer_name}.{n}", a)
+        for n, a in (("ones", ones), ("zeros", 0 * ones))
+    )
+    return writer.emit("InstanceNormalization", x, *vectors, epsilon=float(op.eps))
+
+
+@mapping(ops.LocalResponseNorm)
+def local_response_norm(writer: Writer, op: ops.LocalResponseNorm, x: str) -> str:
+    return writer.emit("LRN", x, size=op.size, alpha=op.alpha, beta=op.beta, bias=op.k)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dlfc.compiler import ops
+from dlfc.compiler.ir import Shape
 from dlfc.compiler.onnx.writer import Writer, mapping, onnx_pads
 
 
@@ -28,14 +29,23 @@ def pad(writer: Writer, op: ops.Pad, x: str) -> str:
     return writer.emit("Pad", x, writer.integers("pads", onnx_pads(((0, 0), (0, 0), *op.padding))))
 
 
+@mapping(ops.Slice)
+def part(writer: Writer, op: ops.Slice, x: str) -> str:
+    return _slice(writer, x, 1, (op.start,), (op.size,))
+
+
 @mapping(ops.Crop)
 def crop(writer: Writer, op: ops.Crop, x: str) -> str:
+    return _slice(writer, x, 2, op.start, op.size)
+
+
+def _slice(writer: Writer, x: str, first_axis: int, starts: Shape, sizes: Shape) -> str:
     return writer.emit(
         "Slice",
         x,
-        writer.integers("starts", op.start),
-        writer.integers("ends", map(sum, zip(op.start, op.size, strict=True))),
-        writer.integers("axes", range(2, 2 + len(op.size))),
+        writer.integers("starts", starts),
+        writer.integers("ends", map(sum, zip(starts, sizes, strict=True))),
+        writer.integers("axes", range(first_axis, first_axis + len(sizes))),
     )
 
 

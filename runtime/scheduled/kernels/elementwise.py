@@ -36,7 +36,7 @@ def one_ufunc(tape: Tape, op: ops.Elementwise, out: Array, *inputs: Array) -> No
 
 
 @elementwise(ops.Relu)
-def relu(tape: Tape, op: ops.Activation, out: Array, x: Array) -> None:
+def relu(tape: Tape, op: ops.Elementwise, out: Array, x: Array) -> None:
     tape.add(np.maximum, x, tape.spread(0.0, out), out=out)
 
 
@@ -51,6 +51,16 @@ def leaky_relu(tape: Tape, op: ops.LeakyRelu, out: Array, x: Array) -> None:
     sloped = tape.scratch_like(out)
     tape.add(np.multiply, x, op.slope, sloped)
     tape.add(np.maximum if op.slope <= 1 else np.minimum, x, sloped, out=out)
+
+
+@elementwise(ops.PRelu)
+def prelu(tape: Tape, op: ops.PRelu, out: Array, x: Array, slope: Array) -> None:
+    """max(x, 0) + slope · min(x, 0)"""
+    below = tape.scratch_like(out)
+    tape.add(np.minimum, x, tape.spread(0.0, out), out=below)
+    tape.add(np.multiply, below, slope, below)
+    relu(tape, op, out, x)
+    tape.add(np.add, out, below, out)
 
 
 @elementwise(ops.Elu)

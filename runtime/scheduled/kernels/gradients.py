@@ -28,6 +28,11 @@ def pass_between(tape: Tape, op: ops.PassBetween, out: Array, dy: Array, x: Arra
     tape.add(np.multiply, dy, passes, out)
 
 
+@elementwise(ops.Power)
+def power(tape: Tape, op: ops.Power, out: Array, x: Array) -> None:
+    tape.add(np.power, x, op.exponent, out)
+
+
 @elementwise(ops.Stretch)
 def stretch(tape: Tape, op: ops.Stretch, out: Array, a: Array, b: Array) -> None:
     tape.add(np.copyto, out, a)

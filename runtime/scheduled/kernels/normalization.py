@@ -5,6 +5,7 @@ import numpy as np
 from dlfc.compiler import ops
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.kernels.job import Job, direct
+from dlfc.runtime.scheduled.kernels.pooling import pool
 
 FEW_CLASSES = 32
 
@@ -41,9 +42,9 @@ def softmax(job: Job) -> Array:
     return out
 
 
-@direct(ops.LayerNorm)
+@direct(ops.LayerNorm, ops.Standardize)
 def layer_norm(job: Job) -> Array:
-    tape, x, out, (gamma, beta) = job.tape, job.x, job.out, job.operands
+    tape, x, out = job.tape, job.x, job.out
     mean = _reduced(job, np.add, x, x.ndim - 1)
     tape.add(np.divide, mean, float(x.shape[-1]), mean)
     tape.add(np.subtract, x, mean, out)
@@ -53,6 +54,19 @@ def layer_norm(job: Job) -> Array:
     tape.add(np.add, deviation, job.op.eps, deviation)
     tape.add(np.sqrt, deviation, deviation)
     tape.add(np.divide, out, deviation, out)
-    tape.add(np.multiply, out, tape.spread(gamma, out), out)
-    tape.add(np.add, out, tape.spread(beta, out), out)
+    for combine, vector in zip((np.multiply, np.add), job.operands, strict=False):  # γ and β
+        tape.add(combine, out, tape.spread(vector, out), out)
+    return out
+
+
+@direct(ops.LocalResponseNorm)
+def local_response_norm(job: Job) -> Array:
+    tape, op, x, out = job.tape, job.op, job.x, job.out
+    sums = tape.scratch_like(out)
+    tape.add(np.square, x, out)
+    pool(tape, np.add, op.neighbours.window, out.swapaxes(1, 2), sums.swapaxes(1, 2), first_row=0)
+    tape.add(np.multiply, sums, op.alpha / op.size, sums)
+    tape.add(np.add, sums, op.k, sums)
+    tape.add(np.power, sums, op.beta, sums)
+    tape.add(np.divide, x, sums, out)
     return out

@@ -1,0 +1,59 @@
+"""From an ONNX file to the source that a person would have written: a decompiler.
+
+file ─ reading ─ translation, with operators/ ─ steps ─ tidying ─ phrases ─ rolling ─ printing ─ .dl
+
+The source then goes through the ordinary front end, so what runs is exactly what it says.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from dlfc.compiler.files import PathLike
+from dlfc.compiler.frontend import compile_text
+from dlfc.compiler.limits import deep_recursion
+from dlfc.compiler.onnx.importing.incomplete import incomplete_program
+from dlfc.compiler.onnx.importing.names import network_name
+from dlfc.compiler.onnx.importing.phrases import lines_of
+from dlfc.compiler.onnx.importing.printing import source_text
+from dlfc.compiler.onnx.importing.reading import OnnxFile, read_onnx
+from dlfc.compiler.onnx.importing.rolling import rolled
+from dlfc.compiler.onnx.importing.steps import UNSUPPORTED
+from dlfc.compiler.onnx.importing.tidying import tidied
+from dlfc.compiler.onnx.importing.translation import translated
+from dlfc.compiler.program import Program
+
+
+@dataclass(frozen=True)
+class Imported:
+    file: OnnxFile
+    program: Program
+    source: str  # empty, like the rest, if the program has gaps
+    weights: Mapping[str, np.ndarray]
+    inputs: Mapping[str, str]  # the file's name for each of the program's
+    outputs: Mapping[str, str]
+
+
+def import_onnx(path: PathLike, defines: Mapping[str, object] | None = None) -> Imported:
+    """`defines` gives a size to each axis of an input that the file leaves open."""
+    file = read_onnx(Path(path))
+    with deep_recursion():
+        flow = tidied(translated(file, defines or {}))
+        if any(step.kind == UNSUPPORTED for step in flow.steps()):
+            return Imported(file, incomplete_program(network_name(file), flow), "", {}, {}, {})
+        lines, owners = lines_of(flow)
+        source = source_text(network_name(file), file.origin, *rolled(lines, flow), flow)
+    # Warnings are for an author, and this source has none.
+    program = replace(compile_text(source, f"{path} (imported)"), warnings=())
+    # Rolling keeps the order of the layers, so the n-th with weights is the n-th that was written.
+    layers = [layer for layer in program.layers.values() if layer.weights and not layer.shares]
+    weights = {
+        f"{layer.name}.{role}": array
+        for layer, step in zip(layers, owners, strict=True)
+        for role, array in step.weights.items()
+    }
+    inputs = dict(zip(program.inputs, flow.inputs, strict=True))
+    outputs = dict(zip(program.outputs, flow.outputs, strict=True))
+    return Imported(file, program, source, weights, inputs, outputs)

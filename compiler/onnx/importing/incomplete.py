@@ -1,0 +1,70 @@
+"""A model with operators that dlfc lacks, as a flat program that can still be counted and drawn."""
+
+from dlfc.compiler.diagnostics import Diagnostic
+from dlfc.compiler.frontend.assembly import Assembly
+from dlfc.compiler.frontend.naming import OpenScope
+from dlfc.compiler.ir import Graph, Origin
+from dlfc.compiler.notation import listed
+from dlfc.compiler.onnx.importing.names import without_common_scope
+from dlfc.compiler.onnx.importing.printing import layer_call
+from dlfc.compiler.onnx.importing.steps import NOWHERE, UNSUPPORTED, Flow, Step, applied
+from dlfc.compiler.ops import Opaque
+from dlfc.compiler.program import Category, Layer, Program
+from dlfc.compiler.source import Source, Span
+
+
+def incomplete_program(name: str, flow: Flow) -> Program:
+    assembly, steps = Assembly(), flow.steps()
+    named = dict(zip(steps, without_common_scope([step.name for step in steps]), strict=True))
+    named |= {step: name for name, step in flow.inputs.items()}
+    scope = OpenScope("", frozenset(named.values()), {})
+    layers: dict[Step, Layer] = {}
+    originals: dict[Step | None, Layer] = {}
+    for step in steps:
+        is_free = named[step] and named[step] not in scope.taken
+        label = (
+            scope.claim(named[step][-200:], NOWHERE)
+            if is_free and len(named[step]) <= 200
+            else scope.automatic_name(step.kind, NOWHERE)
+        )
+        sources = [layers[source] for source in step.sources]
+        if step.kind == UNSUPPORTED:
+            layers[step] = _gap(assembly, step, sources, label)
+            continue
+        text = layer_call(step.kind, step.arguments)
+        span = Span(Source(name, text), 0, len(text))
+        layers[step] = applied(assembly, step, sources, label, span, originals.get(step.twin))
+        originals.update({step.twin: layers[step]} if step.twin else {})
+    scope.children += layers.values()
+    outputs = {name: layers[step] for name, step in flow.outputs.items()}
+    graph = Graph(
+        tuple(assembly.builder.nodes),
+        {layers[step].name: layers[step].result for step in flow.inputs.values()},
+        {name: layer.result for name, layer in outputs.items()},
+    )
+    root = scope.close("network", name, NOWHERE, layers[steps[-1]])
+    return Program(name, graph, root, outputs, {}, gaps=_diagnostics(steps))
+
+
+def _gap(assembly: Assembly, step: Step, sources: list[Layer], name: str) -> Layer:
+    assembly.builder.origin = Origin((name,))
+    node = assembly.builder.emit(Opaque(step.shape), *(source.result for source in sources))
+    operator = step.arguments["operator"]
+    call = f"{operator} ({UNSUPPORTED if step.arguments['reason'] else 'unknown shape'})"
+    return Layer(name, operator, Category.UNSUPPORTED, {}, call, NOWHERE, tuple(sources), node)
+
+
+def _diagnostics(steps: list[Step]) -> tuple[Diagnostic, ...]:
+    """One for each operator and reason, with all its nodes."""
+    nodes: dict[tuple[str, str], list[str]] = {}
+    for step in steps:
+        if step.kind == UNSUPPORTED and step.arguments["reason"]:
+            key = (step.arguments["operator"], step.arguments["reason"])
+            nodes.setdefault(key, []).append(f"`{step.name}`")
+    return tuple(
+        Diagnostic(
+            f"unsupported {operator}: {reason}",
+            notes=tuple(f"at {listed(names[i : i + 4])}" for i in range(0, len(names), 4)),
+        )
+        for (operator, reason), names in nodes.items()
+    )

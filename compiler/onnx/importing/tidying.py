@@ -1,0 +1,139 @@
+"""Rewriting steps into the layers that a person would have written."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from dlfc.compiler.onnx.importing import scalings
+from dlfc.compiler.onnx.importing.steps import Flow, Step, layer_step
+from dlfc.compiler.onnx.importing.values import reshaped
+
+Rule = Callable[[Step, Counter[Step]], Step | None]  # given how often each step is used
+RESHAPES = ("reshape", "flatten")
+CELL_BY_CELL = ("dropout", "relu", "tanh", "sigmoid")
+
+
+def tidied(flow: Flow) -> Flow:
+    for rule in (
+        _merge_moves,
+        _raise_group_norm,
+        scalings.fold_into_weights,
+        scalings.join_pairs,
+        scalings.Lowering(flow).rule,
+        _merge_moves,
+        _permute_first,
+        _permute_weights_instead,
+        _keep_global_axes,
+        _Concats().rule,
+        _Twins(flow.is_ours).rule,
+    ):
+        _sweep(flow, rule)
+    used = set(flow.steps())
+    flow.inputs = {name: step for name, step in flow.inputs.items() if step in used}
+    return flow
+
+
+def _sweep(flow: Flow, rule: Rule) -> None:
+    """A rule may change a step, or return one that takes its place."""
+    uses = flow.uses()
+    new: dict[Step, Step] = {}
+    for step in flow.steps():
+        step.sources = [new[source] for source in step.sources]
+        new[step] = replacement = rule(step, uses) or step
+        if replacement is not step:  # too high a count only forgoes a rewrite
+            uses[replacement] += uses[step] - (replacement in step.sources)
+    flow.outputs = {name: new[step] for name, step in flow.outputs.items()}
+
+
+def _merge_moves(step: Step, uses: Counter[Step]) -> Step | None:
+    if step.kind in RESHAPES and step.sources[0].kind in RESHAPES:
+        return reshaped(step.sources[0].sources[0], step.shape)
+    if step.kind == "permute" == step.sources[0].kind:
+        first = step.sources[0]
+        axes = tuple(first.arguments["axes"][axis] for axis in step.arguments["axes"])
+        unmoved = list(axes) == sorted(axes)
+        return first.sources[0] if unmoved else layer_step("permute", first.sources, axes=axes)
+    return None
+
+
+def _raise_group_norm(step: Step, uses: Counter[Step]) -> Step | None:
+    """PyTorch writes it as an instance norm between two reshapes. Its scale and shift follow."""
+    norm = step.sources[0] if step.kind in RESHAPES else step
+    if norm is step or norm.kind != "groupnorm" or norm.sources[0].kind not in RESHAPES:
+        return None
+    x, groups = norm.sources[0].sources[0], norm.arguments["groups"]
+    bare = (norm.weights["weight"] == 1).all() and not norm.weights["bias"].any()
+    if not bare or x.shape != step.shape or x.shape[0] % groups or groups != norm.shape[0]:
+        return None
+    weights = {"weight": np.ones(x.shape[0], np.float32), "bias": np.zeros(x.shape[0], np.float32)}
+    whole = layer_step("groupnorm", [x], weights, **norm.arguments)
+    whole.name = norm.name
+    return whole
+
+
+def _permute_first(step: Step, uses: Counter[Step]) -> Step | None:
+    """Before a scaling by one number, so that the change of layout leads the network."""
+    scaling = step.sources[0] if step.kind == "permute" else step
+    if scaling.kind != "rescale" or scaling is step or uses[scaling] > 1:
+        return None
+    if any(isinstance(value, tuple) for value in scaling.arguments.values()):
+        return None
+    moved = layer_step("permute", scaling.sources, **step.arguments)
+    return layer_step("rescale", [moved], **scaling.arguments)
+
+
+def _permute_weights_instead(dense: Step, uses: Counter[Step]) -> None:
+    """permute → flatten → dense: a channels-last model's last transpose goes into the weights."""
+    if dense.kind != "dense":
+        return
+    flatten = dense.sources[0]
+    while flatten.kind in CELL_BY_CELL and uses[flatten] == 1:
+        flatten = flatten.sources[0]
+    if flatten.kind != "flatten" or uses[flatten] > 1 or flatten.sources[0].kind != "permute":
+        return
+    permute, weight = flatten.sources[0], dense.weights["weight"]
+    back = np.argsort(permute.arguments["axes"]) + 1
+    by_axis = weight.reshape(len(weight), *permute.shape).transpose(0, *back)
+    dense.weights["weight"], flatten.sources = by_axis.reshape(weight.shape), permute.sources[:]
+
+
+def _keep_global_axes(step: Step, uses: Counter[Step]) -> Step | None:
+    pool = step.sources[0] if step.kind == "reshape" else step
+    if pool is step or not pool.kind.startswith("global_") or uses[pool] > 1:
+        return None
+    kept = layer_step(pool.kind, pool.sources, keep=True)
+    return kept if kept.shape == step.shape else None
+
+
+class _Concats:
+    """A dense block joins all the earlier results each time. That is the last join and one more."""
+
+    def __init__(self) -> None:
+        self._by_operands: dict[tuple[Step, ...], Step] = {}
+
+    def rule(self, step: Step, uses: Counter[Step]) -> None:
+        if step.kind == "concat":
+            operands = tuple(step.sources)
+            if earlier := self._by_operands.get(operands[:-1]):
+                step.sources = [earlier, operands[-1]]
+            self._by_operands[operands] = step
+
+
+class _Twins:
+    """Layers that read one tensor share it. Not so a constant one: exporters store equal tensors
+    once, and all new batch norms are equal."""
+
+    def __init__(self, is_ours: bool) -> None:
+        self._is_ours = is_ours
+        self._firsts: dict[tuple[str, str], Step] = {}
+
+    def rule(self, step: Step, uses: Counter[Step]) -> None:
+        if not step.stored_as:
+            return
+        first = self._firsts.setdefault((step.kind, step.stored_as), step)
+        if first is step or first.arguments != step.arguments:
+            return
+        equal = all(np.array_equal(a, first.weights[role]) for role, a in step.weights.items())
+        if equal and (self._is_ours or np.ptp(step.weights["weight"])):
+            first.twin = step.twin = first
