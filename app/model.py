@@ -52,6 +52,7 @@ class Model:
         names = names or stored_names(weights)
         self.classes: Sequence[str] | None = names.classes
         self.columns: Sequence[str] | None = names.columns  # of the table that it was trained on
+        self.optimize: bool = optimize
         self._seed: int = seed
         machine = this_machine(threads)
         self._target: Target | None = machine if optimize else None
@@ -143,7 +144,7 @@ class Model:
         from dlfc.runtime.exporting import export
 
         metadata = DataNames(self.classes, self.columns).metadata()
-        return export(self.program, self.weights, path, metadata, optimize=bool(self._target))
+        return export(self.program, self.weights, path, metadata, optimize=self.optimize)
 
     def save(self, path: PathLike) -> None:
         """Write the weights, and any names of classes and columns, as a safetensors file."""

@@ -8,6 +8,7 @@ import pytest
 
 import dlfc
 from dlfc.cli.main import COMMANDS
+from dlfc.compiler.onnx.importing.call import OPERATORS
 from dlfc.compiler.passes import PORTABLE, for_numpy
 from support.networks import EXAMPLES, ROOT
 
@@ -63,3 +64,7 @@ def test_every_command_and_pass_is_described():
 def test_links_lead_somewhere(page):
     targets = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]+)', text_of(page))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_imported_operator_is_listed():
+    assert all(f"`{name}`" in text_of("docs/onnx.md") for name in OPERATORS)

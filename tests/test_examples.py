@@ -73,7 +73,7 @@ def test_the_reference_networks_have_their_published_counts():
 def with_modest_scores(net, weights, inputs):
     """A saturated softmax would hide any error before it, so the last layer is scaled down."""
     last = longest_path(net.program)[-1]
-    scores = net.compile(weights).activations(inputs, [last.name])[last.name]
+    scores = net.compile(weights, optimize=False).activations(inputs, [last.name])[last.name]
     scale = np.float32(2 / np.abs(scores).max())
     return {**weights, **{each.name: weights[each.name] * scale for each in last.weights}}
 

@@ -101,7 +101,7 @@ def test_the_cases_reach_every_pass_and_kernel():
     assert fired == {*PORTABLE, *for_numpy()}
     assert {step.kernel.algorithm for step in steps} == set(Algorithm)
     used = {type(op) for step in steps for op in ops.Fused.of(step.node).ops}
-    rewritten_away = {ops.Identity, ops.Dropout, ops.Sub, ops.Div, ops.Sqrt, ops.Sum}
+    rewritten_away = {ops.Identity, ops.Dropout, ops.Sub, ops.Div}
     exported_ops = {*DIRECT.functions, *ELEMENTWISE.functions} & {*MAPPINGS.functions}
     assert used >= (exported_ops | {ops.Relayout}) - rewritten_away
 

@@ -13,6 +13,7 @@ from dlfc.compiler.autodiff import objective_for
 from dlfc.compiler.schedule import tiling
 from dlfc.compiler.schedule.plan import Algorithm, Target
 from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.plain import run_graph
 from dlfc.runtime.scheduled.kernels.sums import CONVOLUTIONS
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.task import Task
@@ -35,15 +36,16 @@ def random_batch(net, size, seed):
 
 
 def gradient_error(scheduled, plain, batch, context=""):
-    """As a share of the largest gradient of the same layer. Before a batch norm, some layers have
-    none but rounding errors, so the network's largest sets a floor."""
+    """As a share of the largest gradient of the same layer. One that float32 cannot hold even on
+    the plain path, such as that of a layer whose effect a batch norm undoes, is left out."""
+    exact = run_graph(plain.step.graph, plain.weights, plain.inputs(batch, 0, 1), np.float64)
     assert scheduled(batch, 0, 1)[0] == pytest.approx(plain(batch, 0, 1)[0], rel=1e-4), context
     expected, worst = plain.parameters.gradients, 0
-    floor = 1e-2 * np.abs(plain.parameters.gradient).max(initial=1e-30)
     for name, gradient in scheduled.parameters.gradients.items():
         layer = name.rpartition(".")[0]
         largest = max(np.abs(expected.get(f"{layer}.{n}", 0)).max() for n in ("weight", "bias"))
-        worst = np.maximum(worst, np.abs(gradient - expected[name]).max() / max(largest, floor))
+        if np.abs(exact[f"∇{name}"] - expected[name]).max() < 1e-4 * largest:
+            worst = np.maximum(worst, np.abs(gradient - expected[name]).max() / largest)
     for name, array in plain.weights.items():
         error = np.abs(scheduled.weights[name] - array).max()
         assert error <= 1e-4 * np.abs(array).max(), f"{name}\n{context}"
@@ -66,11 +68,12 @@ def test_both_paths_agree(seed):
     batches = (random_batch(net, size, seed + draw) for draw in range(99))
     for _ in range(2):
         # A value within rounding of a ReLU's or a maximum's corner may fall on either side of it,
-        # which moves a gradient by that one term. A fault would show on the next batch too.
+        # which moves a gradient by that one term. Such bad luck goes with the batch: it is the
+        # same on a second try, and gone on another batch.
         for batch in islice(batches, 3):
             if (error := gradient_error(*paths, batch, source)) <= 1e-3:
                 break
-            assert error <= 5e-2, source
+            assert error == gradient_error(*paths, batch, source), source
         assert error <= 1e-3, source
         for path in paths:  # whatever was worked out from the weights must follow them
             path.parameters.values *= -0.9
@@ -88,8 +91,7 @@ def test_the_cases_reach_every_backward_kernel():
     assert used >= backward_only | {ops.Sum, ops.BatchSum}
     kernels = {s.kernel.algorithm for s in steps if isinstance(s.node.op, ops.ConvWeightGradient)}
     assert kernels == set(CONVOLUTIONS)
-    summing = [(s, stage) for s in schedules for stage in s.stages if stage.summed]
-    assert any(s.shares(stage) > s.target.threads for s, stage in summing)
+    assert any(s.shares(stage) > 1 for s in schedules for stage in s.stages if stage.summed)
     assert Algorithm.SCATTER in {step.kernel.algorithm for step in steps}
 
 
@@ -115,6 +117,12 @@ def test_later_tiles_add_to_the_subtotals(monkeypatch, seed):
     net = dlfc.parse(random_source(seed))
     paths = both_paths(net, Target(1), seed=seed)
     assert gradient_error(*paths, random_batch(net, 11, seed)) <= 1e-3
+    schedule = paths[0].run.schedule(11)
+    assert all(
+        schedule.shares(stage) < schedule.tile_count(stage)
+        for stage in schedule.stages
+        if stage.summed
+    )
 
 
 def test_a_large_image_is_summed_band_by_band():

@@ -34,15 +34,15 @@ class Backprop:
         frozen: Collection[str] = (),
     ) -> None:
         self.task = task
-        self._step = training_graph(program, task.objective, frozen, optimize=bool(target))
-        self.parameters = Parameters(weights, self._step.gradients)
-        statistics = {name: weights[name].copy() for name in self._step.statistics}
+        self.step = training_graph(program, task.objective, frozen, optimize=bool(target))
+        self.parameters = Parameters(weights, self.step.gradients)
+        statistics = {name: weights[name].copy() for name in self.step.statistics}
         self._changing = self.parameters.weights | statistics
         self._target = target and replace(target, trained=frozenset(self._changing))
         self.weights = {**weights, **self._changing}
         self._constants, self._loss = Constants(weights), np.zeros((), np.float32)
-        gradients = {self._step.gradients[n]: g for n, g in self.parameters.gradients.items()}
-        self.run = self.runner(self._step.graph, {LOSS: self._loss, **gradients, **statistics})
+        gradients = {self.step.gradients[n]: g for n, g in self.parameters.gradients.items()}
+        self.run = self.runner(self.step.graph, {LOSS: self._loss, **gradients, **statistics})
         norms = (a for a in program.layers.values() if any(w.name in statistics for w in a.weights))
         self._lone_cell = next((a for a in norms if a.result.type.size == a.shape[0]), None)
 
@@ -59,15 +59,16 @@ class Backprop:
                 self._lone_cell.span,
                 help="use larger batches, or `layernorm`",
             )
-        inputs = batch.arrays() | self._masks(len(batch), seed, step)
-        if batch.targets is not None:
-            inputs[TARGET] = self.task.encoded(batch.targets)
-        scores = self.run(inputs)[SCORES]
+        scores = self.run(self.inputs(batch, seed, step))[SCORES]
         return float(self._loss), scores
+
+    def inputs(self, batch: Split, seed: int, step: int) -> dict[str, np.ndarray]:
+        targets = {} if batch.targets is None else {TARGET: self.task.encoded(batch.targets)}
+        return batch.arrays() | targets | self._masks(len(batch), seed, step)
 
     def probe(self, batch: Split, seed: int) -> dict[str, Array]:
         """The gradients, with nothing changed."""
-        statistics = {name: self.weights[name].copy() for name in self._step.statistics}
+        statistics = {name: self.weights[name].copy() for name in self.step.statistics}
         self(batch, seed, step=0)
         for name, array in statistics.items():
             self.weights[name][...] = array
@@ -98,9 +99,9 @@ class Backprop:
     def _masks(self, samples: int, seed: int, step: int) -> dict[str, np.ndarray]:
         """They depend on the seed, the step and the sample's place, and never on the tiling."""
         masks = {}
-        for number, (name, rate) in enumerate(self._step.dropout_rates.items()):
+        for number, (name, rate) in enumerate(self.step.dropout_rates.items()):
             generator = np.random.default_rng([seed, DROPOUT_STREAM, step, number])
-            shape = (samples, *self._step.graph.inputs[name].shape)
+            shape = (samples, *self.step.graph.inputs[name].shape)
             masks[name] = generator.random(shape, np.float32) >= rate
         return masks
 

@@ -47,6 +47,15 @@ def test_the_same_call_gives_the_same_bits():
     assert not np.array_equal(CNN.compile(seed=3)(images(1)), CNN.compile(seed=4)(images(1)))
 
 
+@pytest.fixture
+def two_blas_threads():
+    """With one, there would be no limit to set or to lift."""
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        threadpoolctl.OpenBLASController.clear_controlling_thread()
+        yield
+
+
+@pytest.mark.usefixtures("two_blas_threads")
 def test_calls_from_several_threads_agree_and_leave_the_process_as_it_was():
     model = CNN.compile(threads=2)
     batches = [images(1 + seed % 5, seed) for seed in range(24)]
@@ -61,6 +70,7 @@ def test_calls_from_several_threads_agree_and_leave_the_process_as_it_was():
     assert np.random.rand() == np.random.RandomState(7).rand()
 
 
+@pytest.mark.usefixtures("two_blas_threads")
 def test_the_last_caller_out_lifts_a_blas_limit_that_another_thread_set():
     def counts():
         return [library["num_threads"] for library in blas().info()]

@@ -85,4 +85,5 @@ def test_every_op_has_a_kernel_a_gradient_and_an_onnx_mapping():
     backward_only = {op for op in concrete if op.__module__.endswith(".gradients")}
     forward = concrete - backward_only - {ops.Fused, ops.Relayout, ops.Reverse}  # made for NumPy
     assert set(RULES.functions) == forward
-    assert set(MAPPINGS.functions) == forward - {ops.BatchSum, ops.TrainingBatchNorm}
+    never_exported = {ops.BatchSum, ops.Sqrt, ops.Sum, ops.TrainingBatchNorm}
+    assert set(MAPPINGS.functions) == forward - never_exported

@@ -1,6 +1,5 @@
 """Networks, weights and inputs for tests, and ONNX Runtime as an outside opinion."""
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,9 @@ import onnxruntime
 import pytest
 
 import dlfc
+from dlfc.compiler.onnx import to_onnx
+from dlfc.compiler.passes import PORTABLE, optimized
+from dlfc.runtime.constants import Constants
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -56,9 +58,10 @@ def random_inputs(net, batch, seed=0):
 
 
 def exported(model):
-    with tempfile.TemporaryDirectory() as folder:
-        model.export(Path(folder) / "net.onnx")
-        return onnx.load(Path(folder) / "net.onnx")
+    """What `export` would write, without the time that its own check takes."""
+    graph = model.program.graph
+    graph = optimized(graph, PORTABLE) if model.optimize else graph
+    return to_onnx(model.program, graph, Constants(model.weights))
 
 
 def run_onnx(proto, inputs, optimize=False):

@@ -49,6 +49,8 @@ def draw(
     """Draw a network. Without `depth`, as many blocks are open as can be read on a page."""
     _check(_chosen("style", style, STYLES), _chosen("stage", stage, STAGES), depth, weights)
     training = Training(program) if stage == "backward" else None
+    if style == "neurons" and not all(layer.shape for layer in program.layers.values()):
+        raise Error("the neurons style needs every layer's shape", help="use --style graph")
     usual_direction = "down" if style == "graph" else "right"
     brief = Brief(
         program=program,

@@ -14,7 +14,7 @@ def document_rows(view: View) -> list[list[str]]:
     return [
         ["Layer", "Kind", *view.headings],
         *([printable(row.name), printable(row.kind), *view.cells(row)] for row in rows),
-        ["Total", "", *view.total_cells()],
+        ["Total" + " (incomplete)" * bool(view.program.gaps), "", *view.total_cells()],
     ]
 
 

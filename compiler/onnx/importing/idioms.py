@@ -1,19 +1,30 @@
-"""Layers that exporters spell out as several nodes."""
+"""Layers that exporters spell out as several nodes.
+
+Every exporter orders a GELU's five operations, or a layer norm's nine, in its own way. So instead
+of matching patterns, run the nodes on some numbers and see which layer gives the same.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
-from math import erf, sqrt
+from dataclasses import dataclass
+from math import erf, prod, sqrt
 
 import numpy as np
 
+from dlfc.compiler.layers.arguments import Word
 from dlfc.compiler.onnx.importing.call import Call, Value
 from dlfc.compiler.onnx.importing.evaluation import evaluated
+from dlfc.compiler.onnx.importing.operators.activations import prelu_from
 from dlfc.compiler.onnx.importing.operators.normalization import layer_norm_from
-from dlfc.compiler.onnx.importing.steps import UnsupportedError, decimal
+from dlfc.compiler.onnx.importing.operators.resize import upsampled
+from dlfc.compiler.onnx.importing.operators.shape import new_shape
+from dlfc.compiler.onnx.importing.steps import decimal
 from dlfc.compiler.onnx.importing.values import Flowing, Known
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Neg")
-POINTWISE = (*ARITHMETIC, "Clip", "Erf", "HardSigmoid", "Max", "Min", "Relu", "Sigmoid")
-LONGEST_FORMULA = 8  # nodes
+CURVES = ("Clip", "Erf", "HardSigmoid", "Max", "Min", "Relu", "Sigmoid")
+OF_NORMS = ("Pow", "Reciprocal", "ReduceMean", "Sqrt")
+LONGEST_FORMULA = 16  # nodes
+LARGEST_PROBE = 2**22  # elements in a sample
 
 _NEAR = np.linspace(0, 8, 129)
 _FAR = np.geomspace(8, 1e30, 60)
@@ -25,6 +36,27 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "hardsigmoid": lambda x: np.clip(x / 6 + 0.5, 0, 1),
     "relu6": lambda x: np.clip(x, 0, 6),
 }
+
+
+@dataclass(frozen=True)
+class Formula:
+    start: str
+    x: Flowing
+    calls: tuple[Call, ...]
+
+    @property
+    def constants(self) -> list[np.ndarray]:
+        return [v.array for call in self.calls for v in call.inputs if isinstance(v, Known)]
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        values = {self.start: x}
+        for call in self.calls:
+            operands = [
+                value.array if isinstance(value, Known) else values.get(name)
+                for name, value in zip(call.node.input, call.inputs, strict=True)
+            ]
+            values[call.node.output[0]] = result = evaluated(call.node, call.opset, operands)[0]
+        return result
 
 
 class Idioms:
@@ -39,85 +71,104 @@ class Idioms:
 
     def ending_at(self, call: Call) -> Flowing | None:
         """Its earlier nodes have their own steps by now, which nothing will use."""
-        return self._activation(call) or self._layer_norm(call)
+        for formula in self._formulas(call):
+            kinds = {each.node.op_type for each in formula.calls}
+            if kinds >= {"ReduceMean", "Sqrt"} and (norm := _layer_norm(formula)):
+                return norm
+            is_curve = kinds <= {*ARITHMETIC, *CURVES} and not kinds.isdisjoint(CURVES)
+            if is_curve and (activation := _activation(formula) or _prelu(formula)):
+                return activation
+        return self._repetition(call) if call.node.op_type == "Reshape" else None
 
-    def _activation(self, last: Call) -> Flowing | None:
-        """Every exporter orders a GELU's five operations its own way. So instead of matching a
-        pattern, run the formula on some numbers and see which activation gives the same."""
-        for start, formula in self._formulas(last):
-            values = {start: PROBES}
-            for call in reversed(formula):
-                operands = [
-                    value.array if isinstance(value, Known) else values.get(name)
-                    for name, value in zip(call.node.input, call.inputs, strict=True)
-                ]
-                values[call.node.output[0]] = evaluated(call.node, call.opset, operands)[0].ravel()
-            x = self._values[start]
-            for kind, function in ACTIVATIONS.items():
-                expected = function(PROBES.astype(np.float64))
-                same = np.allclose(values[last.node.output[0]], expected, rtol=1e-6, atol=1e-6)
-                if same and isinstance(x, Flowing):
-                    return x.then(kind)
-        return None
+    def _repetition(self, reshape: Call) -> Flowing | None:
+        """Keras's upsampling: tile a new axis of size 1, and merge it into the axis before."""
+        tile = self._makers.get(reshape.node.input[0])
+        order = None
+        if tile and tile.node.op_type == "Transpose":
+            order, tile = tile.get("perm"), self._makers.get(tile.node.input[0])
+        if not tile or tile.node.op_type != "Tile":
+            return None
+        order = order or range(len(tile.x.axes) + 1)
+        x = tile.x.transposed([axis - 1 for axis in order[1:]])
+        batch, *counts = tile.constant(1)[order].tolist()
+        tiled = [axis for axis, count in enumerate(counts) if count != 1]
+        if batch != 1 or len(tiled) != 1 or not tiled[0] or x.shape[tiled[0]] != 1:
+            return None
+        without = x.transposed([axis for axis in range(len(x.axes)) if axis not in tiled])
+        y = upsampled(without, {tiled[0] - 1: counts[tiled[0]]}, Word.NEAREST)
+        return y if (reshape.batch, *y.shape) == new_shape(reshape) else None
 
-    def _formulas(self, last: Call) -> Iterator[tuple[str, list[Call]]]:
-        """The runs of pointwise nodes that end here and all come from one tensor, with its name."""
-        formula: list[Call] = []
+    def _formulas(self, last: Call) -> Iterator[Formula]:
+        """The runs of nodes that end here and all come from one tensor, the shortest first."""
+        calls: list[Call] = []
         needed: set[str] = set()
         call: Call | None = last
-        while call and _is_pointwise(call) and len(formula) < LONGEST_FORMULA:
-            formula.append(call)
+        while call and _can_be_part(call) and len(calls) < LONGEST_FORMULA:
+            calls.insert(0, call)
             pairs = zip(call.node.input, call.inputs, strict=True)
             needed |= {name for name, value in pairs if isinstance(value, Flowing)}
             latest = max(needed, key=lambda name: self._times.get(name, -1))
-            bends = any(each.node.op_type not in ARITHMETIC for each in formula)
-            if len(needed) == 1 and len(formula) > 1 and bends:
-                yield latest, formula
+            x = self._values[latest]
+            if len(needed) == 1 and len(calls) > 1 and isinstance(x, Flowing):
+                yield Formula(latest, x, tuple(calls))
             needed.remove(latest)
             call = self._makers.get(latest)
 
-    def _layer_norm(self, divide: Call) -> Flowing | None:
-        """(x − mean(x)) / sqrt(mean((x − mean(x))²) + ε), as PyTorch writes it before opset 17."""
-        try:
-            centred, root = self._operands(divide, "Div")
-            _, mean = self._operands(centred, "Sub")
-            widened = self._operands(root, "Sqrt")[0]
-            variance = self._operands(widened, "Add")[0]
-            squares = self._operands(variance, "ReduceMean")[0]
-            self._operands(mean, "ReduceMean")
-            self._operands(squares, "Pow")
-            assert centred and mean and widened and variance and squares
-            axes = [sorted(map(c.axis, c.numbers(1, "axes", [0]))) for c in (mean, variance)]
-            matches = (
-                mean.node.input[0] == centred.node.input[0]
-                and squares.node.input[0] == divide.node.input[0]
-                and squares.constant(1).tolist() == 2
-                and mean.get("keepdims", 1) == variance.get("keepdims", 1) == 1
-                and axes[0] == axes[1] == list(range(axes[0][0], len(centred.x.axes)))
-                and widened.constant(1).size == 1
-            )
-            eps = decimal(widened.constant(1).flat[0])
-            return layer_norm_from(centred.x, axes[0][0], eps) if matches else None
-        except UnsupportedError:
-            return None
 
-    def _operands(self, call: Call | None, op_type: str) -> list[Call | None]:
-        if call is None or call.node.op_type != op_type:
-            raise UnsupportedError
-        return [self._makers.get(name) for name in call.node.input]
-
-
-def _is_pointwise(call: Call) -> bool:
-    constants = (value for value in call.inputs if isinstance(value, Known))
-    flowing = [value for value in call.inputs if isinstance(value, Flowing)]
+def _can_be_part(call: Call) -> bool:
+    varies = any(isinstance(v, Known) and v.at_other_batch is not None for v in call.inputs)
     return (
-        call.node.op_type in POINTWISE
+        call.node.op_type in (*ARITHMETIC, *CURVES, *OF_NORMS)
         and not call.node.domain
-        and bool(flowing)
-        and all(
-            c.array.size == 1
-            and c.array.ndim <= len(flowing[0].axes) + 1
-            and c.at_other_batch is None
-            for c in constants
-        )
+        and not varies
     )
+
+
+def _activation(formula: Formula) -> Flowing | None:
+    if any(c.size > 1 or c.ndim > len(formula.x.axes) + 1 for c in formula.constants):
+        return None
+    found = formula(PROBES).ravel()
+    for kind, function in ACTIVATIONS.items():
+        if np.allclose(found, function(PROBES.astype(np.float64)), rtol=1e-6, atol=1e-6):
+            return formula.x.then(kind)
+    return None
+
+
+def _prelu(formula: Formula) -> Flowing | None:
+    """Keras writes relu(x) − slope·relu(−x)."""
+    kinds = [call.node.op_type for call in formula.calls]
+    if kinds.count("Relu") != 2 or not {"Relu", *ARITHMETIC}.issuperset(kinds):
+        return None
+    slopes = [c for c in formula.constants if c.size > 1]
+    if len(slopes) != 1 or prod(formula.x.shape) > LARGEST_PROBE:
+        return None
+    levels = np.reshape([-1, -1e6, -1e-3, 0, 1e-3, 1, 1e6], (-1, *[1] * len(formula.x.shape)))
+    x = np.broadcast_to(levels, (len(levels), *formula.x.shape)).astype(np.float32)
+    found = formula(x)
+    for slope in (slopes[0], -slopes[0]):
+        if found.shape == x.shape and np.allclose(found, np.where(x > 0, x, slope * x), rtol=1e-6):
+            return prelu_from(formula.x, slope) if slope.size in slope.shape else None
+    return None
+
+
+def _layer_norm(formula: Formula) -> Flowing | None:
+    """A sample of zeros gives β, and the others then give γ. The faintest is a test of ε."""
+    mean = next(call for call in formula.calls if call.node.op_type == "ReduceMean")
+    shape, axes = formula.x.shape, mean.numbers(1, "axes") or [0]
+    first = min(axis % (len(shape) + 1) for axis in axes) - 1
+    if first < 0 or prod(shape) > LARGEST_PROBE:
+        return None
+    sizes = np.reshape([0, 1, 1, 4, 1e-3], (-1, *[1] * len(shape)))
+    x = (np.random.default_rng(0).normal(size=(len(sizes), *shape)) * sizes).astype(np.float32)
+    found = formula(x)
+    if found.shape != x.shape:
+        return None
+    rows, y = (each.reshape(-1, prod(shape[first:])).astype(np.float64) for each in (x, found))
+    centred, beta = rows - rows.mean(1, keepdims=True), y[0]
+    for eps in (decimal(c.item()) for c in formula.constants if c.size == 1 and 0 < c.item() < 1):
+        standard = centred / np.sqrt(centred.var(1, keepdims=True) + eps)
+        gamma = np.vecdot(standard.T, (y - beta).T) / np.vecdot(standard.T, standard.T).clip(1e-30)
+        gamma = np.ones_like(gamma) if np.allclose(gamma, 1, rtol=1e-6) else gamma
+        if np.abs(standard * gamma + beta - y).max() <= 1e-5 * np.abs(y).max():
+            return layer_norm_from(formula.x, first, eps, gamma, beta)[1]
+    return None

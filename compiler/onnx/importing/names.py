@@ -13,7 +13,7 @@ from dlfc.compiler.spelling import fold_name
 LONGEST_LABEL = 80
 WEIGHT_ENDINGS = re.compile(
     r"""\.weight$                                       # PyTorch
-      | (/(Conv\dD|conv\dd\w*|MatMul|depthwise|Tensordot|convolution|Cast|ExpandDims_1))*
+      | (/([A-Z]\w*|convolution|depthwise|conv(2d)?_transpose(?=/R)|separable_conv2d(?=/R)))*
         /ReadVariableOp.*                               # TensorFlow
       | /(\w*kernel|gamma|weights)(:\d+)?$              # Keras
       | [_/](sc_)?(w|s|W|scale|weight|gamma)(_0)?$      # Caffe2 and MXNet

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dlfc.compiler.layers.arguments import Word
 from dlfc.compiler.onnx.importing import scalings
-from dlfc.compiler.onnx.importing.steps import Flow, Step, layer_step
+from dlfc.compiler.onnx.importing.steps import Flow, Step, layer_step, per_axis
 from dlfc.compiler.onnx.importing.values import reshaped
 
 Rule = Callable[[Step, Counter[Step]], Step | None]  # given how often each step is used
@@ -49,6 +50,12 @@ def _sweep(flow: Flow, rule: Rule) -> None:
 def _merge_moves(step: Step, uses: Counter[Step]) -> Step | None:
     if step.kind in RESHAPES and step.sources[0].kind in RESHAPES:
         return reshaped(step.sources[0].sources[0], step.shape)
+    if step.kind == "upsample" == step.sources[0].kind:
+        first = step.sources[0]
+        (_, *old), (_, *new) = first.sources[0].shape, step.shape
+        scale = per_axis([after // before for before, after in zip(old, new, strict=True)])
+        nearest = step.arguments["mode"] is first.arguments["mode"] is Word.NEAREST
+        return layer_step("upsample", first.sources, scale=scale) if nearest else None
     if step.kind == "permute" == step.sources[0].kind:
         first = step.sources[0]
         axes = tuple(first.arguments["axes"][axis] for axis in step.arguments["axes"])

@@ -6,6 +6,5 @@ from dlfc.compiler.onnx.mappings import (  # noqa: F401
     linear,
     normalization,
     pooling,
-    reduction,
     shape,
 )

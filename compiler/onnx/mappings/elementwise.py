@@ -4,7 +4,7 @@ from dlfc.compiler import ops
 from dlfc.compiler.onnx.writer import Writer, mapping
 
 
-@mapping(ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Sqrt, ops.Identity)
+@mapping(ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Identity)
 def same_name(writer: Writer, op: ops.Elementwise, *inputs: str) -> str:
     return writer.emit(type(op).__name__, *inputs)
 

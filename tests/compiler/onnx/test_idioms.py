@@ -34,9 +34,21 @@ def layer_norm(m, x):
     return m.Add(m.Mul(m.Div(centred, m.Sqrt(m.Add(variance, 1e-5))), m.weight(5)), m.weight(5))
 
 
+def keras_layer_norm(m, x):
+    mean = m.ReduceMean(x, axes=[1])
+    variance = m.ReduceMean(m.Mul(centred := m.Sub(x, mean), centred), axes=[1])
+    scale = m.Mul(m.Reciprocal(m.Sqrt(m.Add(variance, 1e-3))), m.weight(120))
+    return m.Add(m.Mul(x, scale), m.Add(m.Mul(m.Neg(mean), scale), m.weight(120)))
+
+
 def group_norm(m, x):
     rows = m.InstanceNormalization(m.Reshape(x, [0, 2, -1]), [1.0, 1.0], [0.0, 0.0])
     return m.Add(m.Mul(m.Reshape(rows, m.Shape(x)), m.weight(4, 1, 1)), m.weight(4, 1, 1))
+
+
+def keras_upsampling(m, x):
+    rows = m.Reshape(m.Tile(m.Unsqueeze(x, [3]), [1, 1, 1, 2, 1]), [-1, 4, 12, 5])
+    return m.Reshape(m.Tile(m.Unsqueeze(rows, [4]), [1, 1, 1, 1, 3]), [-1, 4, 12, 15])
 
 
 def swapped_halves(m, x):
@@ -79,6 +91,9 @@ IDIOMS = [
         "global_maxpool; sigmoid; reshape(4, 1, 1); mul(input, identity)",
     ),
     (lambda m, x: layer_norm(m, m.Reshape(x, [0, -1, 5])), "reshape(24, 5) -> layernorm"),
+    (lambda m, x: keras_layer_norm(m, m.Flatten(x)), "flatten -> layernorm(eps=0.001)"),
+    (keras_upsampling, "upsample([2, 3])"),
+    (lambda m, x: m.Add(m.Relu(x), m.Mul(m.weight(4, 1, 1), m.Relu(m.Neg(x)))), "prelu"),
     (group_norm, "groupnorm(2)"),
     (swapped_halves, "part(2, 2) -> relu; concat(identity, input -> part(0, 2))"),
     (lambda m, x: m.Slice(x, [0, 0], [99, 99], [2, 3], [2, 2]), "maxpool(1, stride=2)"),
@@ -186,6 +201,7 @@ REFUSED = [
     ),
     (lambda m: m.Conv("x", m.weight(4, 3, 3, 3)), "weight is 4×3×3×3, where 4×4×3×3"),
     (lambda m: m.MaxPool("x"), "do not fit"),
+    (lambda m: m.Div("x", m.Sqrt(m.Add(m.ReduceMean(m.Mul("x", "x"), axes=[3]), 1e-5))), "Sqrt"),
     (lambda m: m.Relu("x", domain="com.example"), "com.example"),
 ]
 

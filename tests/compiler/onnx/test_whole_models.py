@@ -9,10 +9,12 @@ from onnx import numpy_helper
 
 import dlfc
 from dlfc import examples
+from dlfc.runtime.plain import run_graph
 from support.networks import (
     EXAMPLES,
     SHARED,
     assert_agree,
+    exported,
     lively_weights,
     needs_shared,
     random_inputs,
@@ -26,9 +28,9 @@ FOREIGN = SHARED / "onnx"
 
 def round_trip(net, path, optimize):
     model, inputs = net.compile(lively_weights(net), optimize=optimize), random_inputs(net, 2)
-    model.export(path)
+    onnx.save(exported(model), path)
     again = dlfc.load(path)
-    expected = net.compile(model.weights, optimize=False).outputs(inputs)
+    expected = run_graph(net.program.graph, model.weights, inputs)
     feeds = dict(zip(again.program.inputs, inputs.values(), strict=True))
     found = again.compile(optimize=False).outputs(feeds).values()
     assert_agree(dict(zip(expected, found, strict=True)), expected, again.imported.source)
@@ -42,7 +44,7 @@ def test_every_example_survives(tmp_path, name):
     assert (again.program.params, again.program.macs) == (net.program.params, net.program.macs)
     assert list(again.program.outputs) == list(net.program.outputs)
     assert again.imported.source.count("\n") < 60
-    if net.program.params < 10**7:  # the larger ones' passes are those of the smaller
+    if net.program.params < 3 * 10**7:  # the largest would add only time
         round_trip(net, tmp_path / "net.onnx", optimize=True)
 
 

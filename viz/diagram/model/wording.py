@@ -73,7 +73,7 @@ def _size(part: Part) -> str:
 
 
 def shape(part: Part) -> str:
-    return plain(times(part.result.shape))
+    return plain(times(part.result.shape)) or "?"
 
 
 def params(count: int) -> str:

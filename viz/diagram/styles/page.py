@@ -46,6 +46,7 @@ class Brief:
     @property
     def totals(self) -> str:
         facts = [counted(self.program.params, "parameter"), f"{compact(self.program.macs)} MACs"]
+        facts += ["counts incomplete"] * bool(self.program.gaps)
         if self.stage == "backward":
             facts.append("forward and backward")
         if self.stage == "optimized":

@@ -42,6 +42,7 @@ class Scale:
         return max(SMALLEST_FACE, self.face * float((cells / self.resolution) ** 0.58))
 
     def slab(self, shape: Sizes) -> "Slab":
+        shape = shape or (1,)  # unknown, after an unsupported operator
         if len(shape) == 1:
             return Slab(12, max(10, self.face * (shape[0] / self.units) ** 0.3), 12)
         depth = self.side(shape[2]) if len(shape) > 2 else 24

@@ -214,7 +214,7 @@ class _Painter:
 
     def entry(self, part: Part, stage: Stage) -> Shape:
         title, shape = wording.title(part), part.result.shape
-        if shape == stage.parts[-1].result.shape:
+        if shape and shape == stage.parts[-1].result.shape:
             title = title if part.children else title.removesuffix(f", {shape[0]}")  # said above
         elif len(shape) == 1 and not part.lead.weight:
             title += f" {wording.shape(part)}"

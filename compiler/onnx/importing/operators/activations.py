@@ -39,11 +39,14 @@ def absolute(call: Call) -> Flowing:
 
 @operator("PRelu")
 def prelu(call: Call) -> Flowing:
-    x, slopes = call.x, call.constant(1)
+    return call.named(prelu_from(call.x, call.constant(1)), 1)
+
+
+def prelu_from(x: Flowing, slopes: np.ndarray) -> Flowing:
     axes = varying_axes(x, slopes)
     demand(len(axes) <= 1, "its slopes vary along more than one axis")
     x = x.leading(axes[0]) if axes else x
-    return call.named(x.then("prelu", weights={"weight": slopes.ravel()}, shared=not axes), 1)
+    return x.then("prelu", weights={"weight": slopes.ravel()}, shared=not axes)
 
 
 def varying_axes(x: Flowing, constant: np.ndarray) -> list[int]:

@@ -47,7 +47,9 @@ def power(call: Call) -> Flowing:
 def merged(kind: str, operands: Sequence[Flowing]) -> Flowing:
     """Laid out like the largest; of equals, like one that a convolution has laid out."""
     demand(len({len(x.axes) for x in operands}) == 1, "its operands' batch axes do not line up")
-    model = max(operands, key=lambda x: (prod(x.shape), x != Flowing.of(x.step)))
+    model = max(
+        operands, key=lambda x: (prod(x.shape), x.step.kind != "reshape", x != Flowing.of(x.step))
+    )
     pairs = (pair for x in operands for pair in zip(x.shape, model.shape, strict=True))
     demand(all(size in (1, full) for size, full in pairs), "no operand has the result's shape")
     steps = [x.like(model) for x in operands]

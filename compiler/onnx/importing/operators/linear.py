@@ -49,7 +49,8 @@ def _dense(x: Flowing, weight: np.ndarray) -> Flowing:
     """On the last axis. On an image, that is a 1×1 convolution."""
     demand(weight.ndim == 2, "its weights are not one matrix")
     last = len(x.axes) - 1
-    if x.axes[last] is None or (len(x.step.shape) == 2 and x.axes[last] == 0):
+    is_rows = len(x.axes) <= 2 and x.axes[last] != len(x.step.shape) - 1
+    if x.axes[last] is None or is_rows or len(x.step.shape) > len(x.axes):
         x = Flowing.of(x.settled())
     if len(x.step.shape) <= 2:
         return x.then("dense", weights={"weight": weight}, units=len(weight), bias=False)

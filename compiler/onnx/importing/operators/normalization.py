@@ -46,26 +46,20 @@ def layer_norm(call: Call) -> Flowing:
     x, first = call.x, call.axis(call.get("axis", -1))
     vectors = (call.constant(1), call.constant(2) if call.has(2) else np.float32(0))
     gamma, beta = (np.broadcast_to(each, x.shape[first:]).ravel() for each in vectors)
-    return layer_norm_from(x, first, _setting(call, "epsilon", 1e-5), gamma, beta, call)
+    layer, result = layer_norm_from(x, first, _setting(call, "epsilon", 1e-5), gamma, beta)
+    call.named(layer, 1)
+    return result
 
 
 def layer_norm_from(
-    x: Flowing,
-    first: int,
-    eps: float,
-    gamma: np.ndarray | None = None,
-    beta: np.ndarray | None = None,
-    call: Call | None = None,
-) -> Flowing:
-    """Over all the axes from `first` on. Ours takes a vector, or a row for each other cell."""
+    x: Flowing, first: int, eps: float, gamma: np.ndarray, beta: np.ndarray
+) -> tuple[Flowing, Flowing]:
+    """Over all the axes from `first` on, where ours takes a vector, or a row for each other cell.
+    Gives the layer, and its result in the shape of x."""
     rows, features = prod(x.shape[:first]), prod(x.shape[first:])
-    weights = {
-        "weight": np.ones(features, np.float32) if gamma is None else gamma,
-        "bias": np.zeros(features, np.float32) if beta is None else beta,
-    }
     matrix = Flowing.of(reshaped(x.settled(), (rows, features) if rows > 1 else (features,)))
-    y = matrix.then("layernorm", weights=weights, eps=eps)
-    return Flowing.of(reshaped((call.named(y, 1) if call else y).step, x.shape))
+    layer = matrix.then("layernorm", weights={"weight": gamma, "bias": beta}, eps=eps)
+    return layer, Flowing.of(reshaped(layer.step, x.shape))
 
 
 @operator("LRN")

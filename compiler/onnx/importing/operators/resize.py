@@ -50,13 +50,14 @@ def resize(call: Call) -> Flowing:
             theirs, ours = ROUNDINGS[rounding](theirs), cells // scale
         same = np.allclose(theirs.clip(0, size - 1), ours.clip(0, size - 1), rtol=0)
         demand(same, f"its coordinate mode {coordinates} reads other cells than `upsample` does")
-    if not scales:
-        return x
-    x, spatial = with_spatial_axes(x, scales)
-    scale = per_axis([scales.get(axis, 1) for axis in spatial])
-    return x.then(
-        "upsample", scale=scale, mode=Word.NEAREST if mode == "nearest" else Word.BILINEAR
+    return (
+        upsampled(x, scales, Word.NEAREST if mode == "nearest" else Word.BILINEAR) if scales else x
     )
+
+
+def upsampled(x: Flowing, scales: dict[int, int], mode: Word) -> Flowing:
+    x, spatial = with_spatial_axes(x, scales)
+    return x.then("upsample", scale=per_axis([scales.get(axis, 1) for axis in spatial]), mode=mode)
 
 
 def _scales(call: Call) -> dict[int, int]:

@@ -43,12 +43,16 @@ def transpose(call: Call) -> Flowing:
 
 @operator("Reshape")
 def reshape(call: Call) -> Flowing:
+    return _with_shape(call, new_shape(call))
+
+
+def new_shape(call: Call) -> Shape:
     """However the sizes were computed, they have been worked out for one batch size by now."""
     old, sizes = (call.batch, *call.x.shape), call.known(1).array.tolist()
     sizes = [old[i] if n == 0 and not call.get("allowzero") else n for i, n in enumerate(sizes)]
     demand(all(sizes), "its result is empty")
     rest = prod(old) // prod(size for size in sizes if size != -1)
-    return _with_shape(call, tuple(rest if size == -1 else size for size in sizes))
+    return tuple(rest if size == -1 else size for size in sizes)
 
 
 @operator("Flatten")
