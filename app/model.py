@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
@@ -29,6 +29,9 @@ from dlfc.runtime.training.splits import split_of, with_validation
 from dlfc.runtime.training.task import task_for
 from dlfc.runtime.weights import WeightSource, load_weights, save_weights, stored_names
 
+if TYPE_CHECKING:
+    from dlfc.viz.explorer import Page
+
 
 class Model:
     """Call it on a batch, from any number of threads. Each result is the caller's own."""
@@ -52,6 +55,7 @@ class Model:
         names = names or stored_names(weights)
         self.classes: Sequence[str] | None = names.classes
         self.columns: Sequence[str] | None = names.columns  # of the table that it was trained on
+        self.is_trained: bool = weights is not None
         self.optimize: bool = optimize
         self._seed: int = seed
         machine = this_machine(threads)
@@ -124,6 +128,7 @@ class Model:
         training = Training(self.program, start, task, chosen, train, judged, self._target)
         for state in training.epochs():
             self._bind(state.result)
+            self.is_trained = True
         return by_column(training.state.history)
 
     def evaluate(
@@ -137,6 +142,13 @@ class Model:
     def runner_for(self, graph: Graph) -> Runner:
         """Runs any graph over this network's weights, such as one cut short at the logits."""
         return self._bound.runner_for(graph)
+
+    def explore(self, x: Feed | None = None, *, name: str = "The input") -> "Page":
+        """The explorer's page, to `save` as HTML. It follows the first sample of `x`, if given."""
+        from dlfc.exploring import explore
+
+        inputs = None if x is None else checked_feeds(self.program, x)
+        return explore(self.program, self.weights, inputs, name, self.classes, self.is_trained)
 
     def export(self, path: PathLike) -> bool:
         """Write an ONNX file with a symbolic batch axis, once ONNX Runtime's results for it have

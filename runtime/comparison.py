@@ -1,10 +1,11 @@
-"""Checking another engine's results against the network as it is written, on the plain path."""
+"""Checking results against those of the network as it is written, on the plain path."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
+from dlfc.compiler.passes import PassRecord
 from dlfc.compiler.program import Program
 from dlfc.runtime.arrays import Array, Runner
 from dlfc.runtime.plain import run_graph
@@ -18,6 +19,30 @@ def can_compare(program: Program) -> bool:
     return all(node.type.bytes <= MOST_BYTES for node in program.graph.nodes if node.batched)
 
 
+def random_inputs(program: Program, samples: int) -> dict[str, np.ndarray]:
+    generator = np.random.default_rng(0)
+    return {
+        name: generator.uniform(*((0, 255) if x.kind == "image" else (-2, 2)), (samples, *x.shape))
+        for name, x in program.inputs.items()
+    }
+
+
+def pass_differences(
+    records: Sequence[PassRecord], weights: Mapping[str, Array], inputs: Mapping[str, np.ndarray]
+) -> dict[str, float]:
+    """How much each pass that did something moved the outputs, as a share of the largest."""
+    before, found = run_graph(records[0].before, weights, inputs), {}
+    for record in records:
+        if record.rewrites:
+            after = run_graph(record.after, weights, inputs)
+            found[record.name] = max(
+                _distance(after[name], y) / (_distance(np.zeros_like(y), y) or 1)
+                for name, y in before.items()
+            )
+            before = after
+    return {name: share for name, share in found.items() if np.isfinite(share)}
+
+
 def disagreement(
     program: Program,
     weights: Mapping[str, Array],
@@ -27,11 +52,7 @@ def disagreement(
 ) -> str | None:
     """What differs on random inputs, if anything does by more than rounding explains.
     The inputs named in `whole` take only whole numbers."""
-    generator = np.random.default_rng(0)
-    inputs: dict[str, np.ndarray] = {
-        name: generator.uniform(*((0, 255) if x.kind == "image" else (-2, 2)), (samples, *x.shape))
-        for name, x in program.inputs.items()
-    }
+    inputs = random_inputs(program, samples)
     inputs |= {name: np.round(np.abs(inputs[name])) for name in whole}
     expected, found = run_graph(program.graph, weights, inputs), other(inputs)
     for name, wanted in expected.items():

@@ -1,6 +1,8 @@
 """ONNX Runtime as a back end: on the CPU or on a GPU, and never on one in place of the other."""
 
+import sys
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,8 +44,9 @@ class Engine:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         providers: list[Any] = [CPU]
         if self.device == "cuda":
+            with redirect_stdout(sys.stderr):  # it prints what it cannot find
+                onnxruntime.preload_dlls()
             # Left to itself, ONNX Runtime only warns and takes the CPU, and rounds to 10 bits.
-            onnxruntime.preload_dlls()
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
             providers = [(CUDA, {"use_tf32": 0})]
         try:

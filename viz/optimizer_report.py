@@ -16,7 +16,7 @@ MOST_REASONS = 3  # for each pass; `dlfc ir --stage PASS` gives them all
 
 
 def optimizer_report(records: Sequence[PassRecord], schedule: Schedule) -> str:
-    before, after = _operations(records[0].before), _operations(records[-1].after)
+    before, after = operations(records[0].before), operations(records[-1].after)
     lines = [f"Optimizer: {counted(before, 'operation')} became {after:,}"]
     for record in records:
         entries = [*_entries(record.rewrites, ""), *_entries(record.refusals, "refused at ")]
@@ -25,7 +25,7 @@ def optimizer_report(records: Sequence[PassRecord], schedule: Schedule) -> str:
     return "\n".join(lines)
 
 
-def _operations(graph: Graph) -> int:
+def operations(graph: Graph) -> int:
     return sum(node.batched for node in graph.nodes) - len(graph.inputs)
 
 

@@ -15,19 +15,26 @@ def result_lines(
     title: str, layer: Layer, values: np.ndarray, classes: Sequence[str] | None, top: int
 ) -> Iterator[str]:
     """One sample's result. `layer` is the one that gave it."""
+    best = top_classes(layer, values, classes is not None, top)
+    if not best:
+        yield printable(f"{title}: {values_text(values)}")
+        return
+    rows = [["", f"{p:.4f}", f"class {i}", classes[i] if classes else ""] for i, p in best]
+    yield printable(title)
+    yield from lined_up(rows, "<><<")
+
+
+def top_classes(layer: Layer, values: np.ndarray, named: bool, top: int) -> list[tuple[int, float]]:
+    """Each class's number and score; none, unless the layer or the names say they are classes."""
     while layer.kind in ("identity", "dropout"):
         layer = layer.sources[0]
-    ranks = layer.kind in ("softmax", "log_softmax") or classes is not None
+    ranks = layer.kind in ("softmax", "log_softmax") or named
     if values.ndim > 1 or not ranks or not np.isfinite(values).all():
-        yield printable(f"{title}: {_values_text(values)}")
-        return
+        return []
     scores = np.exp(values) if layer.kind == "log_softmax" else values
     if len(scores) == 1 and layer.kind == "sigmoid":  # the probability of the second of two classes
         scores = np.array([1 - scores[0], scores[0]])
-    best = np.argsort(-scores, kind="stable")[:top]
-    rows = [["", f"{scores[i]:.4f}", f"class {i}", classes[i] if classes else ""] for i in best]
-    yield printable(title)
-    yield from lined_up(rows, "<><<")
+    return [(int(i), float(scores[i])) for i in np.argsort(-scores, kind="stable")[:top]]
 
 
 def class_count(layer: Layer) -> int | None:
@@ -37,7 +44,7 @@ def class_count(layer: Layer) -> int | None:
     return 2 if layer.shape == (1,) and layer.kind == "sigmoid" else layer.shape[0]
 
 
-def _values_text(values: np.ndarray) -> str:
+def values_text(values: np.ndarray) -> str:
     if values.size <= MOST_VALUES:
         shape = f" ({times(values.shape)})" * (values.ndim > 1)
         return " ".join(f"{value:.6g}" for value in values.flat) + shape

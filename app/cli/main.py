@@ -11,7 +11,7 @@ from dlfc.cli import terminal
 from dlfc.compiler.diagnostics import Error
 
 COMMANDS = (
-    *("compile", "summary", "draw", "run", "train", "eval"),
+    *("compile", "summary", "draw", "explore", "run", "train", "eval"),
     *("export", "import", "ir", "examples", "layers"),
 )
 BAD_INPUT = 1  # click exits with 2 for a wrong call

@@ -1,6 +1,6 @@
 """The arguments that several commands share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,7 +10,10 @@ import click
 from dlfc.cli import terminal
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import file_errors
+from dlfc.compiler.notation import counted, times
+from dlfc.compiler.program import Layer
 from dlfc.network import Network, load
+from dlfc.runtime.pixel_scalings import PIXEL_SCALINGS
 
 if TYPE_CHECKING:
     from dlfc.model import Model
@@ -78,6 +81,19 @@ threads_option = click.option(
 )
 
 
+classes_option = click.option(
+    "--classes",
+    type=PATH,
+    metavar="FILE",
+    help="Class names: one to a line, or a Hugging Face config.json. By default, the weights' own.",
+)
+pixels_option = click.option(
+    "--pixels",
+    type=click.Choice(list(PIXEL_SCALINGS)),
+    help="How a `tensor` input, such as an ONNX model's, wants a photo's pixels scaled.",
+)
+
+
 def backend_options(command: Command) -> Command:
     """Gives a command `backend` and `device`."""
     command = click.option(
@@ -115,6 +131,21 @@ def bind_weights(network: Network, weights: Path | None, seed: int, **options: A
     if weights is None and network.program.weights and not network.imported:
         terminal.note(f"note: no --weights, so the weights are untrained (seed {seed})")
     return model
+
+
+def class_names(path: Path | None, wanted: Mapping[str, Layer]) -> dict[str, list[str]]:
+    """The names, for each result that has as many classes."""
+    from dlfc.runtime.class_names import read_class_names
+    from dlfc.viz.results import class_count
+
+    if path is None:
+        return {}
+    names = read_class_names(path)
+    fitting = {name: names for name, layer in wanted.items() if class_count(layer) == len(names)}
+    if not fitting:
+        shapes = " and ".join(times(layer.shape) for layer in wanted.values())
+        raise Error(f"{path} has {counted(len(names), 'class name')}, but the result is {shapes}")
+    return fitting
 
 
 def export_model(model: "Model", path: Path) -> None:

@@ -14,7 +14,6 @@ from dlfc.compiler.files import write_whole
 from dlfc.compiler.ir import Origin
 from dlfc.compiler.notation import counted, shorten, times
 from dlfc.compiler.program import Layer
-from dlfc.runtime.pixel_scalings import PIXEL_SCALINGS
 from dlfc.viz.columns import ruled
 
 if TYPE_CHECKING:
@@ -36,22 +35,13 @@ SHOWN_WHEN_SAVING = 10  # samples
     help="Save the results. A network with several outputs needs FILE.npz.",
 )
 @options.weight_options
-@click.option(
-    "--classes",
-    type=options.PATH,
-    metavar="FILE",
-    help="Class names: one to a line, or a Hugging Face config.json. By default, the weights' own.",
-)
+@options.classes_option
 @click.option(
     "--top", type=click.IntRange(min=1), default=5, show_default=True, help="Classes to show."
 )
 @click.option("--layer", metavar="NAME", help="Give this layer's result instead of the output.")
 @click.option("--profile", is_flag=True, help="Show each layer's kernel, time and GFLOP/s.")
-@click.option(
-    "--pixels",
-    type=click.Choice(list(PIXEL_SCALINGS)),
-    help="How a `tensor` input, such as an ONNX model's, wants a photo's pixels scaled.",
-)
+@options.pixels_option
 @options.backend_options
 @options.optimize_option
 @options.threads_option
@@ -79,7 +69,7 @@ def command(
     if output:
         _check_output(output, wanted)
         options.protect_inputs(output, weights, classes, *inputs)
-    names = _class_names(classes, wanted)
+    names = options.class_names(classes, wanted)
     model = options.bind_weights(network, weights, seed, **how)
     name, first = next(iter(program.outputs.items()))
     if not classes and model.classes and class_count(first) == len(model.classes):
@@ -108,21 +98,6 @@ def _check_output(output: Path, wanted: Mapping[str, Layer]) -> None:
             f"cannot save {counted(len(wanted), 'output')} as {output}",
             help=f"give -o a file that ends in {' or '.join(allowed)}",
         )
-
-
-def _class_names(path: Path | None, wanted: Mapping[str, Layer]) -> dict[str, list[str]]:
-    """The names, for each result that has as many classes."""
-    from dlfc.runtime.class_names import read_class_names
-    from dlfc.viz.results import class_count
-
-    if path is None:
-        return {}
-    names = read_class_names(path)
-    fitting = {name: names for name, layer in wanted.items() if class_count(layer) == len(names)}
-    if not fitting:
-        shapes = " and ".join(times(layer.shape) for layer in wanted.values())
-        raise Error(f"{path} has {counted(len(names), 'class name')}, but the result is {shapes}")
-    return fitting
 
 
 def _save(path: Path, batches: Sequence[Mapping[str, "np.ndarray"]]) -> None:

@@ -50,6 +50,14 @@ class _IrregularError(Exception):
 
 
 def receptive_fields(graph: Graph) -> dict[Node, Shape | Reach | None]:
+    """The size of each value's largest field."""
+    return {
+        node: tuple(axis.size for axis in field) if isinstance(field, tuple) else field
+        for node, field in placed_fields(graph).items()
+    }
+
+
+def placed_fields(graph: Graph) -> dict[Node, Field]:
     fields: dict[Node, Field] = {}
     for node in graph.nodes:
         if node.batched:
@@ -57,10 +65,7 @@ def receptive_fields(graph: Graph) -> dict[Node, Shape | Reach | None]:
                 fields[node] = _field(node, [fields[x] for x in node.inputs if x.batched])
             except _IrregularError:
                 fields[node] = Reach.SCATTERED
-    return {
-        node: tuple(axis.size for axis in field) if isinstance(field, tuple) else field
-        for node, field in fields.items()
-    }
+    return fields
 
 
 def _field(node: Node, sources: list[Field]) -> Field:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 
 from dlfc.compiler.ir import Graph
 from dlfc.compiler.ir.verify import verify
@@ -48,6 +49,11 @@ def for_numpy(samples_per_thread: int = 1) -> Passes:
         "flatten_in_place": flatten_in_place,
         "fusion": fusion,
     }
+
+
+def description_of(name: str) -> str:
+    """The opening of the pass's own file: a sentence, then a before and after."""
+    return import_module(f"{__name__}.{name}").__doc__ or ""
 
 
 @dataclass(frozen=True)

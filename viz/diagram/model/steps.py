@@ -54,11 +54,16 @@ def graph_steps(program: Program, graph: Graph) -> list[Step]:
     counted: set[Node] = set()
     steps = []
     for node in position:
-        main = max((program.layers[name] for name in node.origin.layers), key=_importance)
+        main = main_layer(program, node)
         stored = (program.weights[name] for name in _new_weights(node, counted))
         params = sum(weight.size for weight in stored if weight.trainable)
         steps.append(_node_step(node, main, params, position, scopes[main.name]))
     return steps + _outputs({name: position[out] for name, out in graph.outputs.items()}, steps)
+
+
+def main_layer(program: Program, node: Node) -> Layer:
+    """Of the layers that a node stands for, the one that gives it its colour."""
+    return max((program.layers[name] for name in node.origin.layers), key=_importance)
 
 
 def _layer_step(layer: Layer, position: Mapping[Layer, int], scopes: tuple[Scope, ...]) -> Step:

@@ -24,7 +24,7 @@ def caption_lines(part: Part, title: str, palette: Palette) -> list[Shape]:
         palette.explain_sharing()
         lines.append(Text("shared", theme.shared, bold=True))
     elif part.params:
-        palette.explain("parameters", Text("1,234", theme.ink, bold=True))
+        palette.explain("parameters", Text("bold", theme.ink, bold=True))
         lines.append(Text(f"{part.params:,}", theme.ink, bold=True))
         if len({copy.params for copy in part.copies}) == 1:
             lines.append(Text(f"{part.copies[0].params:,} each", theme.muted))

@@ -1,0 +1,81 @@
+"""`dlfc explore`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dlfc.cli import options, terminal
+from dlfc.compiler import limits
+from dlfc.compiler.notation import byte_size
+
+if TYPE_CHECKING:
+    from dlfc.viz.explorer import Page
+
+
+@click.command("explore")
+@options.network_options
+@click.option(
+    "-o", "--output", type=options.PATH, metavar="FILE.html", help="Optional with --watch."
+)
+@click.option(
+    "--input",
+    "inputs",
+    type=options.PATH,
+    multiple=True,
+    metavar="FILE",
+    help="A sample to follow through the layers, read as `run` does. One for each input.",
+)
+@options.weight_options
+@options.classes_option
+@options.pixels_option
+@click.option("--watch", is_flag=True, help="Serve the page, and refresh it at every save.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="For --watch. By default, a free one."
+)
+def command(
+    net: Path,
+    defines: dict[str, str],
+    output: Path | None,
+    inputs: tuple[Path, ...],
+    weights: Path | None,
+    seed: int,
+    classes: Path | None,
+    pixels: str | None,
+    watch: bool,
+    port: int,
+) -> None:
+    """Write one offline page that shows the network being compiled and run."""
+    from dlfc.cli import watching
+    from dlfc.runtime.inputs import Reader
+
+    if not output and not watch:
+        raise click.UsageError("give -o FILE.html, or --watch")
+    files = [path for path in (net, weights, classes, *inputs) if path]
+    if output:
+        options.protect_inputs(output, *files)
+
+    def build() -> "Page":
+        network = options.open_network(net, defines, outputs=[output])
+        program = network.program
+        limits.EXPLORED_LAYERS.check(len(program.layers))
+        model = options.bind_weights(network, weights, seed, optimize=False)
+        if names := options.class_names(classes, program.outputs):
+            model.classes = next(iter(names.values()))
+        reader = Reader(program, terminal.Notes(), model.columns or (), pixels)
+        batch = next(reader.batches(inputs)) if inputs else None
+        # The page may be mailed, so it names the file and not its folders.
+        page = (
+            model.explore(batch.arrays, name=Path(batch.names[0]).name)
+            if batch
+            else model.explore()
+        )
+        if output:
+            page.save(output)
+            terminal.note(f"wrote {output} ({byte_size(output.stat().st_size)})")
+        return page
+
+    if watch:
+        watching.watch(build, files, port)
+    else:
+        build()

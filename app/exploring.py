@@ -1,0 +1,44 @@
+"""Gathering what the explorer shows: the compiler's records and the runtime's numbers."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from dlfc.compiler import limits
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.program import Program
+from dlfc.compiler.schedule.plan import Target
+from dlfc.compiler.stages import first_round, pass_records
+from dlfc.runtime.arrays import Array
+from dlfc.runtime.comparison import can_compare, pass_differences, random_inputs
+from dlfc.runtime.plain import run_graph
+from dlfc.viz.explorer import Page, Sample, explorer_page
+
+ONE_THREAD = Target()  # so that the page is the same on every machine
+
+
+def explore(
+    program: Program,
+    weights: Mapping[str, Array],
+    inputs: Mapping[str, np.ndarray] | None,
+    name: str,
+    classes: Sequence[str] | None,
+    trained: bool,
+) -> Page:
+    limits.EXPLORED_LAYERS.check(len(program.layers))
+    graph, sample = program.graph, None
+    if inputs is not None:
+        inputs = {key: array[:1] for key, array in inputs.items()}
+        if not all(map(len, inputs.values())):
+            raise Error("there is no sample to follow")
+        every = graph.with_outputs({key: layer.result for key, layer in program.layers.items()})
+        results = run_graph(every, weights, inputs)
+        sample = Sample(name, {key: batch[0] for key, batch in results.items()}, classes)
+    records, differences = pass_records(graph, 1, ONE_THREAD), {}
+    if can_compare(program):
+        differences = pass_differences(records, weights, inputs or random_inputs(program, 1))
+    schedule = first_round(graph, 1, ONE_THREAD)
+    with limits.deep_recursion():
+        return explorer_page(
+            program, weights, records, differences, schedule, sample, trained=trained
+        )

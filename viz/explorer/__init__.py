@@ -1,0 +1,85 @@
+"""The explorer: one HTML file that needs no server and no network.
+
+Python gathers plain data, a file for each tab. The scripts in `page/` draw it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from dlfc.compiler.files import PathLike, write_whole
+from dlfc.compiler.passes import PassRecord
+from dlfc.compiler.program import Program
+from dlfc.compiler.schedule.plan import Schedule
+from dlfc.viz.explorer.backward import backward_data
+from dlfc.viz.explorer.network import network_data
+from dlfc.viz.explorer.optimizer import memory_data, pass_data
+from dlfc.viz.explorer.sample import Sample, sample_data
+from dlfc.viz.theme import CATEGORY_COLORS, THEMES
+
+__all__ = ["Page", "Sample", "explorer_page", "page_text"]
+
+SCRIPTS = (
+    *("elements", "selection", "viewport", "flow"),
+    *("source", "table", "details", "diagram", "optimizer", "memory", "backward"),
+    *("maps", "sample", "watch", "main"),
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Page:
+    data: Mapping[str, Any]
+
+    def save(self, path: PathLike) -> None:
+        write_whole(path, page_text(self.data).encode())
+
+    def __repr__(self) -> str:
+        return f"<Page of {self.data['network']['name']}>"
+
+
+def explorer_page(
+    program: Program,
+    weights: Mapping[str, np.ndarray],
+    records: Sequence[PassRecord],
+    differences: Mapping[str, float],
+    schedule: Schedule,
+    sample: Sample | None,
+    *,
+    trained: bool,
+) -> Page:
+    return Page(
+        {
+            "network": network_data(program),
+            "passes": [pass_data(program, each, differences.get(each.name)) for each in records],
+            "memory": memory_data(program, schedule),
+            "backward": backward_data(program),
+            "sample": sample and sample_data(program, weights, sample),
+            "trained": trained,
+        }
+    )
+
+
+def page_text(data: Mapping[str, Any] | None, *, watching: bool = False) -> str:
+    """Only a page that is watching may make a request, and only to its own server."""
+    colors = {
+        "themes": {name: asdict(theme) for name, theme in THEMES.items()},
+        "categories": {category.value: color for category, color in CATEGORY_COLORS.items()},
+    }
+    template = jinja2.Environment(autoescape=True).from_string(_resource("page.html"))
+    return template.render(
+        title=data["network"]["name"] if data else "dlfc",
+        style=_resource("style.css"),
+        script="\n".join(_resource(f"{name}.js") for name in SCRIPTS),
+        watching=watching,
+        content={"data": data, "colors": colors, "watching": watching},
+    )
+
+
+@cache
+def _resource(name: str) -> str:
+    return files(__name__).joinpath("page", name).read_text(encoding="utf-8")

@@ -1,0 +1,57 @@
+"""The source, the tree of layers with their arithmetic, and the figures."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.notation import times
+from dlfc.compiler.program import Layer, Program, Scope
+from dlfc.viz.diagram import STYLES, draw
+from dlfc.viz.summary import explanation
+from dlfc.viz.summary.view import View, field_text
+from dlfc.viz.theme import THEMES
+
+
+def network_data(program: Program) -> dict[str, Any]:
+    view = View(program, None, explain=True)
+    return {
+        "name": program.name,
+        "file": program.root.span.source.name.replace("\\", "/").rpartition("/")[2],
+        "source": program.root.span.source.text,
+        "params": program.params,
+        "macs": program.macs,
+        "depth": view.fitting_depth,
+        "items": [_item(child, view) for child in program.root.children],
+        "facts": [*explanation.network_facts(program), *view.totals[-2:]],
+        "warnings": [{"line": w.span and w.span.line, "text": w.message} for w in program.warnings],
+        "figures": {style: found for style in STYLES if (found := figures(program, style=style))},
+    }
+
+
+def figures(program: Program, **options: Any) -> dict[str, str] | None:
+    """The SVG in each theme; none, if this style cannot show this network."""
+    with suppress(Error):
+        return {name: draw(program, theme=name, **options)._repr_svg_() for name in THEMES}
+    return None
+
+
+def _item(item: Layer | Scope, view: View) -> dict[str, Any]:
+    # A layer that `-D` gave stands on no line of the file.
+    in_file = item.span.source is view.program.root.span.source
+    common = {"name": item.name, "call": item.call, "line": item.span.line if in_file else 0}
+    if isinstance(item, Scope):
+        children = [_item(child, view) for child in item.children]
+        shape = times(item.result.shape) if item.result else ""
+        return common | {"kind": item.kind, "shape": shape, "children": children}
+    return common | {
+        "kind": item.kind,
+        "category": item.category.value,
+        "shape": times(item.shape),
+        "params": item.params,
+        "macs": item.macs,
+        "field": field_text(view.fields[item.result]),
+        "sources": [source.name for source in item.sources],
+        "title": explanation.layer_title(item),
+        "working": list(map(asdict, explanation.layer_working(item))),
+    }

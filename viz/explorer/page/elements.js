@@ -1,0 +1,88 @@
+// Making elements. Text only ever goes in as text nodes, so no name can become markup.
+
+const SVG = "http://www.w3.org/2000/svg";
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value !== undefined && value !== null) node.setAttribute(name, value);
+  }
+  node.append(...children.flat(Infinity).filter((child) => child || child === 0));
+  return node;
+}
+
+// html("p.note", {}, "text") is <p class="note">text</p>.
+function html(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes);
+  return filled(node, attributes, children);
+}
+
+function svg(tag, attributes = {}, ...children) {
+  return filled(document.createElementNS(SVG, tag), attributes, children);
+}
+
+function panel(kind, title, tools, ...body) {
+  const heading = html("header", {}, html("h2", {}, title), tools);
+  return html(`section.panel.${kind}`, { "aria-label": title }, heading, body);
+}
+
+function button(text, label, action) {
+  return html("button", { type: "button", title: label, "aria-label": label, onclick: action }, text);
+}
+
+// A list that is one stop for Tab, and in which the arrow keys move and choose.
+function navigable(list, selector, keys = ["ArrowUp", "ArrowDown"]) {
+  const members = () => [...list.querySelectorAll(selector)];
+  const makeStop = (chosen) => members().forEach((each) => (each.tabIndex = each === chosen ? 0 : -1));
+  makeStop(members().find((each) => each.matches("[aria-selected=true]")) ?? members()[0]);
+  list.addEventListener("focusin", (event) => event.target.matches(selector) && makeStop(event.target));
+  list.addEventListener("keydown", (event) => {
+    const all = members();
+    const at = all.indexOf(event.target);
+    const places = { [keys[0]]: at - 1, [keys[1]]: at + 1, Home: 0, End: all.length - 1, Enter: at, " ": at };
+    const next = at < 0 ? null : all[places[event.key]];
+    if (!next) return;
+    event.preventDefault();
+    next.focus();
+    next.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+  });
+  return list;
+}
+
+// A row of buttons, of which one is chosen.
+function choices(label, names, current, choose) {
+  const tabs = Object.entries(names).map(([key, text]) => {
+    const pick = () => {
+      tabs.forEach((each) => each.setAttribute("aria-selected", each === tab));
+      choose(key);
+    };
+    const tab = html("button", { type: "button", role: "tab", "aria-selected": key === current, onclick: pick }, text);
+    return tab;
+  });
+  const row = html("div.choices", { role: "tablist", "aria-label": label }, tabs);
+  return navigable(row, "button", ["ArrowLeft", "ArrowRight"]);
+}
+
+// Scrolls only the element's own pane, and never the page.
+function reveal(element) {
+  const pane = element?.closest(".scroll");
+  if (!pane) return;
+  const [inner, outer] = [element.getBoundingClientRect(), pane.getBoundingClientRect()];
+  if (inner.top < outer.top + 30 || inner.bottom > outer.bottom) {
+    pane.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 3;
+  }
+}
+
+const count = (number) => number.toLocaleString("en-US");
+const percent = (share) => `${Math.round(100 * share)}%`;
+const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+function scaled(number, base, units) {
+  let power = 0;
+  for (; number >= base - 0.5 && power < units.length - 1; power++) number /= base;
+  return (number >= 100 ? Math.round(number) : Number(number.toPrecision(3))) + units[power];
+}
+const compact = (number) => scaled(number, 1000, ["", "K", "M", "G", "T"]);
+const byteSize = (number) => scaled(number, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);

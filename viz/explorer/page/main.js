@@ -1,0 +1,92 @@
+// The frame around the tabs.
+
+const TABS = { network: networkTab, optimizer: optimizerTab, memory: memoryTab, backward: backwardTab, sample: sampleTab };
+const TAB_NAMES = { network: "Network", optimizer: "Optimizer", memory: "Memory", backward: "Backward", sample: "Input" };
+
+function drawTab() {
+  redraws = { selection: [], scopes: [] };
+  TABS[state.tab]((element) => document.querySelector("main").replaceChildren(element));
+  showSelection();
+}
+
+function searchBox() {
+  const tally = html("output");
+  const go = (step) => {
+    const found = matches();
+    const at = step ? found.findIndex((item) => item.name === state.chosen[0]) + step : 0;
+    const item = found.at(at % found.length);
+    tally.textContent = state.query.trim() ? `${item ? found.indexOf(item) + 1 : 0}/${found.length}` : "";
+    state.chosen = item ? [item.name] : [];
+    if (item) openAround(item);
+    else showSelection();
+  };
+  const box = html("input", {
+    type: "search",
+    placeholder: "Find a layer  /",
+    "aria-label": "Find a layer",
+    value: state.query,
+    oninput: () => {
+      state.query = box.value;
+      go(0);
+    },
+    onkeydown: (event) => event.key === "Enter" && go(event.shiftKey ? -1 : 1),
+  });
+  return html("label.search", {}, box, tally);
+}
+
+function applyTheme() {
+  const root = document.documentElement;
+  root.style.colorScheme = state.theme;
+  for (const [name, color] of Object.entries(theme())) root.style.setProperty(`--${name}`, color);
+}
+
+function setTheme(name) {
+  state.theme = name;
+  applyTheme();
+  if (data) keepingScroll(drawTab);
+}
+
+function drawPage() {
+  indexItems();
+  const { name, params, macs } = data.network;
+  const tabs = choices("View", TAB_NAMES, state.tab, (tab) => {
+    state.tab = tab;
+    drawTab();
+  });
+  const title = html("div.title", {}, html("h1", {}, name), html("p", {}, `${count(params)} parameters · ${compact(macs)} MACs`));
+  const flip = button("◐", "Switch between light and dark", () => setTheme(state.theme === "dark" ? "light" : "dark"));
+  document.getElementById("page").replaceChildren(html("header.top", {}, title, html("nav", {}, tabs), searchBox(), flip), html("main"));
+  drawTab();
+}
+
+function keepingScroll(draw) {
+  const panes = () => [document.scrollingElement, ...document.querySelectorAll(".scroll")];
+  const offsets = panes().map((pane) => pane.scrollTop);
+  draw();
+  panes().forEach((pane, index) => (pane.scrollTop = offsets[index] ?? 0));
+}
+
+const drawKeepingPlace = () => keepingScroll(drawPage);
+
+document.addEventListener("keydown", (event) => {
+  if (!data) return;
+  if (event.key === "Escape") choose([]);
+  if (event.key === "/" && !event.target.matches("input")) {
+    event.preventDefault();
+    document.querySelector(".search input").focus();
+  }
+});
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", (event) => setTheme(event.matches ? "dark" : "light"));
+
+// A phone's address bar changes the height at every scroll, so only a new width fits the pictures again.
+let lastWidth = innerWidth;
+addEventListener("resize", () => {
+  if (!data || innerWidth === lastWidth) return;
+  lastWidth = innerWidth;
+  state.views.clear();
+  keepingScroll(drawTab);
+});
+
+applyTheme();
+if (data) drawPage();
+if (content.watching) watch();

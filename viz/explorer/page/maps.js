@@ -1,0 +1,89 @@
+// Arrays of numbers as pictures.
+
+function decoded(text, ArrayType) {
+  return new ArrayType(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
+}
+
+const channelsOf = (color) => [1, 3, 5].map((at) => parseInt(color.slice(at, at + 2), 16));
+
+// `colorAt` gives red, green and blue for each cell's index.
+function painted(height, width, colorAt) {
+  const canvas = html("canvas", { width, height });
+  const image = new ImageData(width, height);
+  for (let index = 0; index < width * height; index++) image.data.set([...colorAt(index), 255], 4 * index);
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  return canvas;
+}
+
+// Zero is the colour of the paper, and each sign has its own.
+function signedMap(cells, number, height, width) {
+  const [zero, positive, negative] = ["panel", "positive", "negative"].map((name) => channelsOf(theme()[name]));
+  return painted(height, width, (index) => {
+    const share = cells[number * height * width + index] / 127;
+    return zero.map((start, channel) => start + Math.abs(share) * ((share > 0 ? positive : negative)[channel] - start));
+  });
+}
+
+function inputPicture(input, cells) {
+  const [, height, width] = input.shape;
+  const low = input.pixels ? 0 : cells.reduce((a, b) => Math.min(a, b));
+  const high = input.pixels ? 255 : cells.reduce((a, b) => Math.max(a, b));
+  const level = (plane, index) => (255 * (cells[plane * height * width + index] - low)) / (high - low || 1);
+  return painted(height, width, (index) => [0, 1, 2].map((plane) => level(input.colour ? plane : 0, index)));
+}
+
+function filterPictures(filters) {
+  const [planes, height, width] = filters.shape;
+  const cells = decoded(filters.cells, Int8Array);
+  return Array.from({ length: planes / (filters.colour ? 3 : 1) }, (_, number) => {
+    if (!filters.colour) return signedMap(cells, number, height, width);
+    const scales = filters.scales.slice(3 * number, 3 * number + 3);
+    const level = (plane, index) => (cells[(3 * number + plane) * height * width + index] * scales[plane]) / (Math.max(...scales) || 1);
+    return painted(height, width, (index) => [0, 1, 2].map((plane) => 128 + level(plane, index)));
+  });
+}
+
+// The first and the last cell of the input that a cell depends on. The fields repeat with a period.
+function fieldAt({ period, advance }, cell) {
+  const shift = Math.floor(cell / period.length) * advance;
+  return period[cell % period.length]?.map((end) => end + shift);
+}
+
+// A canvas with a box that can be laid over some of its cells.
+function marked(canvas, attributes = {}) {
+  const box = html("div.mark", { hidden: "" });
+  const ratio = Math.min(Math.max(canvas.width / canvas.height, 0.4), 8);
+  const element = html("div.picture", { style: `aspect-ratio: ${ratio}`, ...attributes }, canvas, box);
+  const mark = (rows, columns) => {
+    box.hidden = !rows || !columns;
+    if (box.hidden) return;
+    const share = (cells, size) => `${(100 * cells) / size}%`;
+    Object.assign(box.style, {
+      top: share(rows[0], canvas.height),
+      height: share(rows[1] - rows[0] + 1, canvas.height),
+      left: share(columns[0], canvas.width),
+      width: share(columns[1] - columns[0] + 1, canvas.width),
+    });
+  };
+  return { element, mark };
+}
+
+// Calls `point` with a row and a column, as the pointer or the arrow keys move over the picture.
+function pointable(element, height, width, point) {
+  let at = [Math.floor(height / 2), Math.floor(width / 2)];
+  const move = (row, column) => {
+    at = [Math.min(Math.max(row, 0), height - 1), Math.min(Math.max(column, 0), width - 1)];
+    point(...at);
+  };
+  const follow = (event) => {
+    const box = element.getBoundingClientRect();
+    move(Math.floor(((event.clientY - box.top) / box.height) * height), Math.floor(((event.clientX - box.left) / box.width) * width));
+  };
+  const step = (event) => {
+    const by = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    move(at[0] + by[0], at[1] + by[1]);
+  };
+  return filled(element, { tabindex: 0, role: "img", onpointermove: follow, onpointerdown: follow, onkeydown: step, onfocus: () => move(...at) }, []);
+}

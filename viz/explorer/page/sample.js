@@ -1,0 +1,133 @@
+// One input's way through the network.
+
+const MATRIX_SIDE = 9;
+const MOST_NUMBERED = 16; // a vector of so few units has their values written below it
+const COLOUR_PLANES = { 0: "Red", 1: "Green", 2: "Blue" };
+
+const rounded = (value) => String(Number(value.toPrecision(2)));
+
+function matrixOf(input, cells, plane, centre, field) {
+  const [, height, width] = input.shape;
+  const around = (middle, size) => {
+    const start = Math.max(0, Math.min(middle - (MATRIX_SIDE >> 1), size - MATRIX_SIDE));
+    return Array.from({ length: Math.min(size, MATRIX_SIDE) }, (_, offset) => start + offset);
+  };
+  const [rows, columns] = [around(centre[0], height), around(centre[1], width)];
+  const inside = (at, range) => range && range[0] <= at && at <= range[1];
+  const cell = (row, column) => {
+    const value = cells[(plane * height + row) * width + column];
+    const shade = input.pixels ? `background: rgb(${value} ${value} ${value}); color: ${value > 120 ? "#000" : "#fff"}` : null;
+    const tag = inside(row, field[0]) && inside(column, field[1]) ? "td.seen" : "td";
+    return html(tag, { style: shade }, input.bytes ? String(value) : rounded(value));
+  };
+  return html("table.matrix", { "aria-label": "The input's numbers" },
+    html("tr", {}, html("th"), columns.map((column) => html("th", {}, String(column * input.steps[1])))),
+    rows.map((row) => html("tr", {}, html("th", {}, String(row * input.steps[0])), columns.map((column) => cell(row, column)))));
+}
+
+// The input as a picture and as numbers. `look` marks some rows and columns of it in both.
+function inputView(name) {
+  const input = data.sample.inputs[name];
+  const [, height, width] = input.shape;
+  const cells = decoded(input.cells, input.bytes ? Uint8Array : Float32Array);
+  const picture = marked(inputPicture(input, cells), { "aria-label": "The input. Arrow keys move over its pixels." });
+  const numbers = html("div.numbers");
+  let [plane, field] = [0, [null, null]];
+  const look = (...ranges) => {
+    field = ranges.map((range, axis) => range?.map((end) => Math.floor(end / input.steps[axis])));
+    const centre = field.map((range, axis) => (range ? (range[0] + range[1]) >> 1 : [height, width][axis] >> 1));
+    picture.mark(...field);
+    numbers.replaceChildren(matrixOf(input, cells, plane, centre, field));
+  };
+  const pixel = (at, axis) => [at * input.steps[axis], at * input.steps[axis]];
+  pointable(picture.element, height, width, (row, column) => look(pixel(row, 0), pixel(column, 1)));
+  const planes = input.colour && choices("Channel", COLOUR_PLANES, "0", (key) => {
+    plane = Number(key);
+    look(...field.map((range, axis) => range?.map((end) => end * input.steps[axis])));
+  });
+  look(null, null);
+  const whole = [height, width].map((size, axis) => [0, size * input.steps[axis] - 1]);
+  return { element: html("div.input", {}, Math.max(height, width) > MATRIX_SIDE && picture.element, html("div", {}, planes, numbers)), look, whole };
+}
+
+function receptiveField(maps, whole, row, column) {
+  if (maps.field === "all") return whole;
+  if (!maps.field) return [null, null];
+  const [down, across] = maps.rank === 2 ? [whole[0], fieldAt(maps.field[0], column)] : [fieldAt(maps.field[0], row), fieldAt(maps.field[1], column)];
+  const cut = (range, [, last]) => (range && range[0] <= last && range[1] >= 0 ? [Math.max(range[0], 0), Math.min(range[1], last)] : null);
+  return [cut(down, whole[0]), cut(across, whole[1])];
+}
+
+function featureMaps(name, input, caption) {
+  const maps = data.sample.layers[name];
+  const [shown, height, width] = maps.shape;
+  const cells = decoded(maps.cells, Int8Array);
+  const pictures = Array.from({ length: shown }, (_, number) => marked(signedMap(cells, number, height, width), { "aria-label": `Map ${number} of ${name}` }));
+  pictures.forEach(({ element }, number) => pointable(element, height, width, (y, x) => {
+    const [row, column] = [y * maps.steps[0], x * maps.steps[1]];
+    const [rows, columns] = receptiveField(maps, input.whole, row, column);
+    const value = (cells[(number * height + y) * width + x] / 127) * maps.scales[number];
+    const place = maps.rank > 3 ? [row, column] : [number, row, column].slice(-maps.rank);
+    const sees = maps.field === "all" ? " It sees the whole input." : rows && columns ? ` It sees rows ${rows.join("–")} and columns ${columns.join("–")} of the input.` : "";
+    caption.textContent = `${name}[${place.join(", ")}] ≈ ${rounded(value)}.${sees}`;
+    pictures.forEach((each) => each.mark([y, y], [x, x]));
+    input.look(rows, columns);
+  }));
+  const remarks = [shown < maps.of && `the first ${shown} of ${count(maps.of)} maps`, Math.max(...maps.steps) > 1 && `one cell in ${Math.max(...maps.steps)}`];
+  return [
+    html("h3", {}, name, html("span.note", {}, [items.get(name).shape, ...remarks].filter(Boolean).join(" · "))),
+    html(shown > 1 ? "div.maps" : maps.rank > 2 ? "div.maps.single" : "div.strip", {}, pictures.map((each) => each.element)),
+    maps.rank === 1 && width <= MOST_NUMBERED && html("div.units", {}, Array.from(cells, (cell) => html("span", {}, rounded((cell / 127) * maps.scales[0])))),
+  ].filter(Boolean);
+}
+
+function bar(label, share, text) {
+  return [html("span.name", { title: label }, label), html("span.bar", { style: `--share: ${100 * Math.min(Math.max(share, 0), 1)}%` }), html("span.value", {}, text)];
+}
+
+function resultView(result) {
+  const largest = Math.max(1, ...result.classes.map((each) => each.score));
+  const rows = result.classes.map(({ name, score }) => html("div.barred", {}, bar(name, score / largest, score.toFixed(3))));
+  return [html("h3", {}, rows.length ? "Top classes" : result.name), rows.length ? rows : html("p", {}, result.values)];
+}
+
+function filtersView(filters) {
+  const pictures = filterPictures(filters).map((canvas) => marked(canvas).element);
+  const remarks = [pictures.length < filters.of && `the first ${pictures.length} of ${count(filters.of)}`, !filters.colour && filters.channels > 1 && "their first channel"];
+  return [
+    html("h3", {}, `Weights of ${filters.layer}`, html("span.note", {}, remarks.filter(Boolean).join(" · "))),
+    html(pictures.length > 1 ? "div.filters" : "div.strip", {}, pictures),
+  ];
+}
+
+function layerList() {
+  const rows = [...items.values()].filter((item) => !item.children).map((layer) => {
+    const { off } = data.sample.layers[layer.name];
+    const silent = off !== null && html("span.off", { style: `--share: ${percent(off)}`, title: "The share of its units that ReLU switched off" }, `${percent(off)} off`);
+    const dot = html("span.dot", { style: `background: ${colorOf(layer.category)}` });
+    return link(html("div.pass", { role: "option", title: layer.name }, dot, html("code", {}, layer.name), silent), [layer.name]);
+  });
+  return panel("passes", "Layers", null, navigable(html("div.scroll.follows", { role: "listbox", "aria-label": "Layers" }, rows), ".pass"));
+}
+
+function sampleTab(place) {
+  const { sample } = data;
+  if (!sample) {
+    const command = `dlfc explore ${data.network.file.replace(" (imported)", "")} --input photo.jpg --weights net.safetensors -o page.html`;
+    return place(html("div.empty", {}, html("p", {}, "Give the page an input to see each layer's feature maps."), html("pre.example", {}, command)));
+  }
+  const [inputPlace, maps, caption] = [html("div"), html("div.scroll.padded"), html("p.caption", { "aria-live": "polite" })];
+  const untrained = !data.trained && html("p.warning", {}, "The weights are untrained, so these results mean nothing.");
+  place(html("div.sample", {},
+    layerList(),
+    panel("features", "Feature maps", html("span.signs", {}, "−", html("i"), "+"), maps, caption),
+    panel("seen", sample.name, null, html("div.scroll.padded", {}, inputPlace, untrained, sample.results.map(resultView), sample.filters && filtersView(sample.filters)))));
+  redraws.selection.push(() => {
+    if (!chosenLayers().length) return choose([sample.filters?.layer ?? Object.keys(sample.inputs)[0]]);
+    const { name } = chosenLayers().at(-1);
+    const input = inputView(sample.layers[name].input);
+    caption.textContent = "Point at a cell to see which part of the input it depends on.";
+    inputPlace.replaceChildren(input.element);
+    maps.replaceChildren(...featureMaps(name, input, caption));
+  });
+}

@@ -1,0 +1,162 @@
+"""One sample's way through the network: feature maps, filters, silent units and top classes."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from math import ceil, prod
+from typing import Any
+
+import numpy as np
+
+from dlfc.compiler.analysis.receptive_field import Field, Reach, placed_fields
+from dlfc.compiler.program import Category, Layer, Program
+from dlfc.viz.results import class_count, top_classes, values_text
+
+LARGEST_SIDE = 64  # cells; of a larger map, every second or third is shown
+LONGEST_ROW = 512
+MOST_MAPS, FEWEST_MAPS = 32, 4
+MAP_BYTES = 4 * 2**20  # for all the layers together, as far as the fewest maps allow
+LARGEST_INPUT_SIDE = 512
+MOST_FILTERS = 64
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    activations: Mapping[str, np.ndarray]  # every layer's result, without the batch axis
+    classes: Sequence[str] | None = None
+
+
+def sample_data(
+    program: Program, weights: Mapping[str, np.ndarray], sample: Sample
+) -> dict[str, Any]:
+    fields, values = placed_fields(program.graph), sample.activations
+    one_map_each = sum(_thinned(values[name], 1)[0].size for name in program.layers)
+    count = min(max(MAP_BYTES // one_map_each, FEWEST_MAPS), MOST_MAPS)
+    origins: dict[Layer, str] = {}
+    for layer in program.layers.values():
+        origins[layer] = origins[layer.sources[0]] if layer.sources else layer.name
+    return {
+        "name": sample.name,
+        "inputs": {name: _input(layer, values[name]) for name, layer in program.inputs.items()},
+        "layers": {
+            name: {
+                **_maps(values[name], count),
+                "input": origins[layer],
+                "field": _field(fields[layer.result]),
+                "off": float(np.mean(values[name] == 0))
+                if layer.kind in ("relu", "relu6")
+                else None,
+            }
+            for name, layer in program.layers.items()
+        },
+        "filters": _filters(program, weights),
+        "results": [
+            _result(n, layer, values[layer.name], sample.classes)
+            for n, layer in program.outputs.items()
+        ],
+    }
+
+
+def _as_maps(value: np.ndarray) -> np.ndarray:
+    """maps × rows × columns. A vector is one row, and a signal has a row for each channel."""
+    return value.reshape(-1, *(1, *value.shape)[-2:])
+
+
+def _thinned(
+    value: np.ndarray, count: int, side: int = LARGEST_SIDE
+) -> tuple[np.ndarray, list[int]]:
+    maps = _as_maps(value)
+    widest = side if value.ndim > 2 else max(side, LONGEST_ROW)
+    steps = [ceil(maps.shape[1] / side), ceil(maps.shape[2] / widest)]
+    return maps[:count, :: steps[0], :: steps[1]], steps
+
+
+def _maps(value: np.ndarray, count: int) -> dict[str, Any]:
+    """A byte for each cell, as a share of its map's largest magnitude."""
+    maps, steps = _thinned(np.nan_to_num(value), count)
+    scales = np.abs(maps).max(axis=(1, 2), keepdims=True)
+    shares = np.divide(maps, scales, out=np.zeros(maps.shape), where=scales > 0)
+    return {
+        "rank": value.ndim,
+        "shape": maps.shape,
+        "of": len(_as_maps(value)),
+        "steps": steps,
+        "scales": [float(f"{scale:.4g}") for scale in scales.flat],
+        "cells": _encoded(np.round(shares * 127), "i1"),
+    }
+
+
+def _encoded(array: np.ndarray, kind: str) -> str:
+    return b64encode(np.ascontiguousarray(array, kind).data).decode()
+
+
+def _input(layer: Layer, value: np.ndarray) -> dict[str, Any]:
+    """Its numbers as they are, for the matrix."""
+    is_last = (
+        layer.kind == "tensor"
+        and value.ndim == 3
+        and value.shape[2] in (1, 3)
+        and value.shape[0] > 4
+    )
+    maps, steps = _thinned(
+        np.nan_to_num(np.moveaxis(value, 2, 0) if is_last else value), 3, LARGEST_INPUT_SIDE
+    )
+    are_bytes = bool((maps == maps.clip(0, 255).round()).all())
+    return {
+        "shape": maps.shape,
+        "steps": steps,
+        "colour": len(maps) == 3 and 3 in (value.shape[0], value.shape[-1]),
+        "pixels": layer.kind == "image",
+        "bytes": are_bytes,
+        "cells": _encoded(maps, "u1" if are_bytes else "<f4"),
+    }
+
+
+def _field(field: Field) -> object:
+    if isinstance(field, tuple):
+        return list(map(asdict, field))
+    return "all" if field is Reach.ALL else None
+
+
+def _filters(program: Program, weights: Mapping[str, np.ndarray]) -> dict[str, Any] | None:
+    """The first layer's weights as pictures. A dense unit's are as large as the input itself."""
+    linear = (Category.CONVOLUTION, Category.DENSE)
+    layer = next((each for each in program.layers.values() if each.category in linear), None)
+    if layer is None:
+        return None
+    weight, before = weights[layer.weights[0].name], layer.sources[0]
+    while (
+        before.sources
+        and len(before.shape) == 1
+        and before.category in (Category.SHAPE, Category.SCALING, Category.DROPOUT)
+    ):
+        before = before.sources[0]
+    if layer.kind == "dense" and len(before.shape) == 3 and prod(before.shape) == weight.shape[1]:
+        weight = weight.reshape(-1, *before.shape)
+    if weight.ndim < 4:  # one picture, with a row for each unit
+        weight = weight.reshape(1, 1, len(weight), -1)
+    colour = weight.shape[1] == 3
+    planes = weight[:MOST_FILTERS, : 3 if colour else 1]
+    maps = _maps(planes.reshape(-1, *planes.shape[2:]), 3 * MOST_FILTERS)
+    return {
+        **maps,
+        "layer": layer.name,
+        "colour": colour,
+        "of": len(weight),
+        "channels": weight.shape[1],
+    }
+
+
+def _result(
+    name: str, layer: Layer, values: np.ndarray, classes: Sequence[str] | None
+) -> dict[str, Any]:
+    names = classes if classes and len(classes) == class_count(layer) else None
+    best = top_classes(layer, values, names is not None, top=5)
+    return {
+        "name": name,
+        "values": values_text(values),
+        "classes": [
+            {"name": names[i] if names else f"class {i}", "score": score} for i, score in best
+        ],
+    }
