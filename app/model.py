@@ -1,6 +1,7 @@
 """A network with its weights."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -55,9 +56,11 @@ class Model:
         names = names or stored_names(weights)
         self.classes: Sequence[str] | None = names.classes
         self.columns: Sequence[str] | None = names.columns  # of the table that it was trained on
+        self.names: DataNames = names  # the rest of what was saved with the weights
         self.is_trained: bool = weights is not None
         self.optimize: bool = optimize
         self._seed: int = seed
+        self._fits: int = 0  # each call of `fit` shuffles and drops out in its own way
         machine = this_machine(threads)
         self._target: Target | None = machine if optimize else None
         self._engine: Engine | None = engine_for(backend, device, machine.threads, optimize)
@@ -115,28 +118,32 @@ class Model:
         The settings are the options of `dlfc train`. `validation` is a share of the samples, or
         `(x, labels)`. After an error or Ctrl-C, the model has the last finished epoch's weights.
         """
-        chosen = Settings.of(**{"seed": self._seed, **settings})
+        chosen = Settings.of(**{"seed": self._seed + self._fits, **settings})
         split = split_of(self.program, x, labels)
         task = task_for(self.program, split.targets, chosen.loss)
         judged: Split | None
-        if isinstance(validation, tuple):
+        if isinstance(validation, tuple) and len(validation) == 2:
             train, judged = split, split_of(self.program, *validation)
             task.check_fits(self.program, judged.targets)
         else:
             train, judged = with_validation(split, validation)
         start = State(self._bound.weights)
         training = Training(self.program, start, task, chosen, train, judged, self._target)
+        self._fits += 1
         for state in training.epochs():
             self._bind(state.result)
-            self.is_trained = True
+            self.is_trained, self.names = True, replace(self.names, loss=task.objective.loss)
         return by_column(training.state.history)
 
     def evaluate(
         self, x: Feed, labels: ArrayLike | None = None, loss: str | None = None
     ) -> Evaluation:
-        """The `loss`, and for a classifier the `accuracy` and the `confusion` matrix."""
+        """The `loss`, and for a classifier the `accuracy` and the `confusion` matrix.
+
+        Without `loss`, it is the one that the weights were trained with, if they say.
+        """
         split = split_of(self.program, x, labels)
-        task = task_for(self.program, split.targets, loss)
+        task = task_for(self.program, split.targets, loss or self.names.loss)
         return evaluate(self.runner_for(task.objective.forward(self.program.graph)), task, split)
 
     def runner_for(self, graph: Graph) -> Runner:
@@ -155,12 +162,15 @@ class Model:
         agreed with NumPy's. False if a value is too large to try that."""
         from dlfc.runtime.exporting import export
 
-        metadata = DataNames(self.classes, self.columns).metadata()
+        metadata = self._saved_names().metadata()
         return export(self.program, self.weights, path, metadata, optimize=self.optimize)
 
     def save(self, path: PathLike) -> None:
         """Write the weights, and any names of classes and columns, as a safetensors file."""
-        save_weights(self._bound.weights, path, DataNames(self.classes, self.columns))
+        save_weights(self._bound.weights, path, self._saved_names())
+
+    def _saved_names(self) -> DataNames:
+        return replace(self.names, classes=self.classes, columns=self.columns)
 
     def _bind(self, weights: Mapping[str, Array]) -> None:
         """One assignment, so that a call on another thread sees old weights or new, never both."""

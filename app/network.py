@@ -13,6 +13,7 @@ from dlfc.compiler.program import Program
 if TYPE_CHECKING:  # the heavy libraries are imported by the methods that need them
     from dlfc.compiler.onnx.importing import Imported
     from dlfc.model import Model
+    from dlfc.runtime.class_names import DataNames
     from dlfc.runtime.weights import WeightSource
     from dlfc.viz.diagram import Figure
     from dlfc.viz.summary import Summary
@@ -58,6 +59,15 @@ class Network:
         """The files beside an ONNX file that hold its weights."""
         return self.imported.file.data_files if self.imported else ()
 
+    @property
+    def names(self) -> "DataNames":
+        """The names of classes and columns that an ONNX file brings."""
+        from dlfc.runtime.class_names import DataNames
+
+        if not self.imported:
+            return DataNames()
+        return DataNames.from_metadata(self.imported.file.metadata, str(self.imported.file.path))
+
     def summary(self, *, depth: int | None = None, explain: bool = False) -> "Summary":
         """Shapes and counts, layer by layer. It allocates no weights."""
         from dlfc.viz.summary import Summary
@@ -98,12 +108,10 @@ class Network:
         """Bind weights: a safetensors file or a dict of arrays. Without any, an ONNX file's own, or
         else untrained ones from `seed`. The device `cuda` implies the backend `onnxruntime`."""
         from dlfc.model import Model
-        from dlfc.runtime.class_names import DataNames
 
         names = None
         if weights is None and self.imported:
-            weights, file = self.imported.weights, self.imported.file
-            names = DataNames.from_metadata(file.metadata, str(file.path))
+            weights, names = self.imported.weights, self.names
         return Model(
             self.program,
             weights,

@@ -3,7 +3,7 @@
 Passes and runtimes read the graph. Tables, explanations and diagrams read the tree.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -132,6 +132,13 @@ class Program:
     hyperparameters: Mapping[str, str]  # each top-level `let`, with its value as source text
     warnings: tuple[Diagnostic, ...] = ()
     gaps: tuple[Diagnostic, ...] = ()  # an error for each ONNX operator that dlfc lacks
+    aliases: Mapping[str, str] = field(default_factory=dict)  # an ONNX file's name for each input
+
+    def input_keys(self, given: Collection[str]) -> Mapping[str, str]:
+        """What each input is called among these names of arrays."""
+        if self.aliases and all(alias in given for alias in self.aliases.values()):
+            return self.aliases
+        return {name: name for name in self.inputs}
 
     def check_complete(self) -> None:
         """With gaps, it can be counted in part and drawn, but nothing more."""

@@ -21,10 +21,11 @@ def checked_feeds(program: Program, given: Feed) -> dict[str, np.ndarray]:
                 help="pass a dict of arrays, by name",
             )
         given = dict.fromkeys(program.inputs, given)
-    if set(given) != set(program.inputs):
+    keys = program.input_keys(given)
+    if set(given) != set(keys.values()):
         found = _names(given) or "none"
         raise Error(f"{program.name} takes {_names(program.inputs)}, but the arrays are {found}")
-    arrays = {name: as_batch(layer, given[name])[0] for name, layer in program.inputs.items()}
+    arrays = {name: as_batch(layer, given[keys[name]])[0] for name, layer in program.inputs.items()}
     if len(set(map(len, arrays.values()))) > 1:
         sizes = listed(f"`{name}` has {len(array)}" for name, array in arrays.items())
         raise Error(f"every input needs the same number of samples, but {sizes}")

@@ -9,7 +9,6 @@ import click
 
 from dlfc.cli import learning, options, terminal
 from dlfc.compiler.diagnostics import Error
-from dlfc.runtime.data import load_dataset
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.training.evaluation import Evaluation, evaluate
 from dlfc.runtime.training.matching import matched, renumbered
@@ -40,6 +39,8 @@ def command(
     weights: Path | None,
     data: str,
     target: tuple[str, ...],
+    ignore: tuple[str, ...],
+    pixels: str | None,
     limit: int | None,
     loss: str | None,
     part: str,
@@ -55,9 +56,12 @@ def command(
         raise Error("eval needs trained weights", help="give --weights FILE, from `dlfc train`")
     learning.check_outputs([confusion, boundary], [weights, Path(data)])
     model = network.compile(weights, **how)
-    known = model.columns or ()
-    dataset = load_dataset(data, program, target=target, trained_on=known, tell=terminal.Notes())
-    task, dataset = matched(program, renumbered(dataset, model.classes), loss, every_class=False)
+    targets, loss = model.names.in_trained_order(target), loss or model.names.loss
+    dataset = learning.dataset_for(program, data, model.names, targets, ignore, pixels)
+    dataset = renumbered(dataset, model.classes)
+    task, dataset = matched(program, dataset, loss, every_class=False, asked=bool(target))
+    if task.objective.reconstructs:
+        terminal.note("note: the loss compares the output with the network's own input")
     pictures = learning.Pictures(program, task, dataset, confusion, boundary)
 
     split = limited(_chosen(dataset, part), limit)

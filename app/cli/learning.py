@@ -1,6 +1,6 @@
 """What `dlfc train` and `dlfc eval` share: their data, and their pictures of a classifier."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from dlfc.compiler.files import check_writable
 from dlfc.compiler.notation import listed
 from dlfc.compiler.program import Program
 from dlfc.runtime.arrays import Runner
+from dlfc.runtime.class_names import DataNames
+from dlfc.runtime.data import load_dataset
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.training.evaluation import MOST_CONFUSED_CLASSES, Evaluation
 from dlfc.runtime.training.splits import limited
@@ -23,8 +25,16 @@ from dlfc.viz import plots
 MOST_PLOTTED_POINTS = 5_000
 
 
+def column_options(command: Command) -> Command:
+    """Gives a command `target` and `ignore`."""
+    for name, purpose in {"--ignore": "leave out", "--target": "predict"}.items():
+        text = f"A column of a CSV file to {purpose}. May be repeated."
+        command = click.option(name, multiple=True, metavar="COLUMN", help=text)(command)
+    return command
+
+
 def data_options(command: Command) -> Command:
-    """Gives a command `data`, `target`, `limit` and `loss`."""
+    """Gives a command `data`, `target`, `ignore`, `pixels`, `limit` and `loss`."""
     for option in (
         click.option(
             "--loss",
@@ -34,12 +44,8 @@ def data_options(command: Command) -> Command:
         click.option(
             "--limit", type=click.IntRange(min=1), metavar="N", help="Use only N of the samples."
         ),
-        click.option(
-            "--target",
-            multiple=True,
-            metavar="COLUMN",
-            help="The column of a CSV file to predict. May be repeated.",
-        ),
+        options.pixels_option,
+        column_options,
         click.option(
             "--data",
             required=True,
@@ -49,6 +55,25 @@ def data_options(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+def dataset_for(
+    program: Program,
+    data: str,
+    known: DataNames,
+    target: Sequence[str],
+    ignore: Sequence[str],
+    pixels: str | None,
+) -> Dataset:
+    return load_dataset(
+        data,
+        program,
+        target=target,
+        ignore=ignore,
+        trained_on=known.columns or (),
+        pixels=pixels,
+        tell=terminal.Notes(),
+    )
 
 
 def picture_option(name: str, what: str) -> Callable[[Command], Command]:

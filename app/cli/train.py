@@ -1,6 +1,6 @@
 """`dlfc train`"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,24 +10,20 @@ import click
 from dlfc.cli import learning, options, terminal
 from dlfc.cli.progress import run_training
 from dlfc.cli.train_options import train_options
-from dlfc.compiler.diagnostics import Error
+from dlfc.cli.train_start import Start, earlier_run, new_start
 from dlfc.compiler.files import write_whole
 from dlfc.compiler.notation import counted, printable
 from dlfc.compiler.program import Program
-from dlfc.runtime.arrays import Array
 from dlfc.runtime.bound_weights import BoundWeights
 from dlfc.runtime.class_names import DataNames
-from dlfc.runtime.data import load_dataset
-from dlfc.runtime.initialization import untrained_weights
 from dlfc.runtime.threads import this_machine
 from dlfc.runtime.training import checkpoint, diagnosis
 from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.loop import State, Training, by_column
-from dlfc.runtime.training.matching import matched
-from dlfc.runtime.training.selection import weights_named
+from dlfc.runtime.training.matching import matched, renumbered
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.splits import limited, usual_validation, with_validation
-from dlfc.runtime.weights import WeightSource, load_weights, save_weights, stored_names
+from dlfc.runtime.weights import save_weights
 from dlfc.viz import plots
 from dlfc.viz import training_report as report
 
@@ -47,6 +43,8 @@ def command(
     defines: dict[str, str],
     data: str,
     target: tuple[str, ...],
+    ignore: tuple[str, ...],
+    pixels: str | None,
     output: Path,
     init: Path | None,
     reset: tuple[str, ...],
@@ -68,40 +66,48 @@ def command(
     network = options.open_network(net, defines, outputs=written)
     learning.check_outputs(written, [init, Path(data)])
     program = network.program
-    earlier = _earlier_run(output, sidecar, resume=resume, force=force)
+    earlier = earlier_run(output, resume=resume, force=force)
     given = {name: value for name, value in hyperparameters.items() if value not in (None, ())}
     chosen = checkpoint.continued(earlier.options, given) if earlier else given
     limit, share = chosen.pop("limit", None), chosen.pop("validation", None)
     settings = Settings.of(**chosen)
-    given_weights = init or (network.imported.weights if network.imported else None)
-    start = (
-        earlier.state
-        if earlier
-        else State(_first_weights(program, given_weights, reset, settings.seed))
-    )
+    if earlier:
+        start = Start(earlier.state, earlier.names)
+    else:
+        start = new_start(network, init, reset, settings.seed)
 
-    known = () if reset else stored_names(init).columns or ()
-    dataset = load_dataset(data, program, target=target, trained_on=known, tell=terminal.Notes())
-    task, dataset = matched(program, dataset, settings.loss, every_class=True)
+    targets = start.names.in_trained_order(target)
+    dataset = learning.dataset_for(program, data, start.names, targets, ignore, pixels)
+    if set(dataset.classes or ()) & set(start.names.classes or ()):
+        advice = "to learn other classes, start the last layer afresh with --reset"
+        dataset = renumbered(dataset, start.names.classes, advice)
+    task, dataset = matched(program, dataset, settings.loss, every_class=True, asked=bool(target))
+    names = DataNames(dataset.classes, dataset.columns, targets, task.objective.loss)
     pictures = learning.Pictures(program, task, dataset, confusion, boundary)
     samples = limited(dataset.train, limit)
     share = usual_validation(samples) if share is None else share
     run = asdict(settings) | {"lr": settings.rate, "loss": task.objective.loss}
     run |= {"limit": limit, "validation": share} | checkpoint.fingerprints(program, samples)
+    run["start"] = [checkpoint.file_digest(init), sorted(reset)]
     if earlier:
+        run["start"] = run["start"] if init or reset else earlier.options.get("start")
         checkpoint.check_same_run(earlier.options, run, sidecar)
 
     def save(state: State) -> None:
-        checkpoint.save_checkpoint(sidecar, checkpoint.Checkpoint(state, run))
-        save_weights(state.result, output, DataNames(dataset.classes, dataset.columns))
+        replaces = checkpoint.file_digest(output)
+        checkpoint.save_checkpoint(sidecar, checkpoint.Checkpoint(state, run, names, replaces))
+        save_weights(state.result, output, names)
         if history:
             write_whole(history, report.history_csv(state.history).encode())
 
     machine = this_machine(threads) if optimize else None
-    training = Training(program, start, task, settings, *with_validation(samples, share), machine)
+    parts = with_validation(samples, share)
+    training = Training(program, start.state, task, settings, *parts, machine)
     terminal.note("\n".join(map(printable, _plan(program, training))))
+    if dataset.held_out:
+        terminal.note(f"another {len(dataset.test):,} are held out for `dlfc eval`")
     if earlier:
-        save(start)  # a kill may have come between the files
+        save(start.state)  # a kill may have come between the files
     first_norms = diagnosis.gradient_norms(program, training)
     run_training(training, save, output)
     terminal.note(f"wrote {output}" + f" and {history}" * bool(history))
@@ -112,38 +118,6 @@ def command(
     lines += report.gradient_lines(first_norms, diagnosis.gradient_norms(program, training))
     lines += report.dead_unit_lines(*diagnosis.dead_units(program, trained, training.train))
     terminal.show("\n".join(lines))
-
-
-def _earlier_run(
-    output: Path, sidecar: Path, *, resume: bool, force: bool
-) -> checkpoint.Checkpoint | None:
-    if resume and force:
-        raise click.UsageError("--resume goes on with a run, and --force starts it again: give one")
-    if resume and sidecar.exists():
-        return checkpoint.load_checkpoint(sidecar)
-    if resume and output.exists():
-        raise Error(
-            f"there is no {sidecar}, so the run cannot go on",
-            help=f"start a new run from its weights: --init {output}, with another -o",
-        )
-    if resume:
-        terminal.note(f"note: there is no {sidecar} yet, so the run starts from the beginning")
-    elif not force and (existing := next(filter(Path.is_file, (output, sidecar)), None)):
-        raise Error(
-            f"{existing} exists, and training would replace it",
-            help="choose another -o; or add --resume to go on with it, or --force to start again",
-        )
-    return None
-
-
-def _first_weights(
-    program: Program, init: WeightSource | None, reset: Sequence[str], seed: int
-) -> dict[str, Array]:
-    if reset and not init:
-        raise click.UsageError("--reset needs --init: without it, every layer starts afresh")
-    afresh = weights_named(program, reset)
-    loaded = load_weights(program, init, without=afresh) if init else {}
-    return untrained_weights(program, seed) | loaded if afresh or not init else loaded
 
 
 def _plan(program: Program, training: Training) -> Iterator[str]:

@@ -17,17 +17,25 @@ def load_dataset(
     program: Program,
     *,
     target: Sequence[str] = (),
+    ignore: Sequence[str] = (),
     trained_on: Sequence[str] = (),
+    pixels: str | None = None,
     tell: Callable[[str], None],
 ) -> Dataset:
-    """A named set or a path. In a CSV file, `target` names the columns to predict, and
-    `trained_on` those that some weights expect. `tell` hears how the data was read."""
+    """A named set or a path. In a CSV file, `target` names the columns to predict, `ignore` those
+    to leave out, and `trained_on` those that some weights expect. `pixels` is how a `tensor` wants
+    photos scaled. `tell` hears how the data was read."""
     # The readers bring Pillow with them, which those who want only `dataset` should not wait for.
     from dlfc.runtime.data.fitting import fitted
     from dlfc.runtime.data.reading import read_source
     from dlfc.runtime.data.splitting import as_dataset
 
     data = read_source(
-        source, target=target, trained_on=trained_on, input_names=list(program.inputs), tell=tell
+        source,
+        target=target,
+        ignore=ignore,
+        trained_on=trained_on,
+        input_names=list(program.inputs),
+        tell=tell,
     )
-    return as_dataset(source, fitted(source, data, program, tell))
+    return as_dataset(source, fitted(source, data, program, tell, pixels))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from math import prod
+from pathlib import Path
 
 import numpy as np
 
@@ -17,11 +18,15 @@ from dlfc.runtime.data.source import SAMPLES, Source
 from dlfc.runtime.feeds import as_batch
 from dlfc.runtime.inputs import Tell
 from dlfc.runtime.inputs.arrays import tell_if_unscaled
-from dlfc.runtime.inputs.photos import MODES, takes_photos
+from dlfc.runtime.inputs.photos import MODES, photo_form, takes_photos
 from dlfc.runtime.inputs.tables import check_takes_rows
 
 
-def fitted(name: str, source: Source, program: Program, tell: Tell) -> Source:
+def fitted(
+    name: str, source: Source, program: Program, tell: Tell, pixels: str | None = None
+) -> Source:
+    if pixels and not any(isinstance(each, Photos) for each in source.train.inputs.values()):
+        raise Error(f"--pixels is for a folder of images, which {name} is not", help="omit it")
     layers = _layers_by_key(name, source, program)
     tell = cache(tell)  # the test split would only repeat the training split's notes
 
@@ -31,7 +36,7 @@ def fitted(name: str, source: Source, program: Program, tell: Tell) -> Source:
             samples = split.inputs[key]
             place = name if len(layers) == 1 else f"`{key}` in {name}"
             if isinstance(samples, Photos):
-                inputs[layer.name] = photos = _fitted_photos(samples, layer, place, tell)
+                inputs[layer.name] = photos = _fitted_photos(samples, layer, place, tell, pixels)
                 if not is_test and (example := photos.example_of_fitting()):
                     tell(f"each photo is fitted to {times(photos.shape)}, as is {example}")
                 continue
@@ -96,14 +101,18 @@ def _reshaped(array: np.ndarray, layer: Layer, source: str) -> tuple[np.ndarray,
     return array.reshape(len(array), *layer.shape), how
 
 
-def _fitted_photos(photos: Photos, layer: Layer, source: str, tell: Tell) -> Photos:
-    if takes_photos(layer):
+def _fitted_photos(
+    photos: Photos, layer: Layer, source: str, tell: Tell, pixels: str | None
+) -> Photos:
+    if takes_photos(layer) and not pixels:
         return Photos(photos.paths, layer.shape)
+    if pixels or len(layer.shape) == 3:
+        return Photos(photos.paths, *photo_form(layer, Path(photos.paths[0]), pixels))
     for channels in (1, 3):
         shape = (channels, *photos.shape[1:])
         if layer.shape == (prod(shape),):
             tell(f"{source}: its {times(shape)} images are read as flat rows")
-            return Photos(photos.paths, shape, flat=True)
+            return Photos(photos.paths, shape, np.ravel)
     raise Error(
         f"{source} holds photos, the first of them {times(photos.shape)}, "
         f"but the input `{layer.name}` is {layer.call}",

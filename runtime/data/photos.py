@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from math import ceil, prod
@@ -24,11 +24,14 @@ class Photos:
     """`Samples` of bytes, each fitted to `shape` (C×H×W): by default, that of the first photo."""
 
     def __init__(
-        self, paths: Sequence[str], shape: Shape | None = None, flat: bool = False
+        self,
+        paths: Sequence[str],
+        shape: Shape | None = None,
+        as_input: Callable[[np.ndarray], np.ndarray] | None = None,  # for what is no `image`
     ) -> None:
         self.paths = paths
         self.shape = shape or natural_shape(Path(paths[0]))
-        self._flat = flat
+        self._as_input = as_input
         self._is_kept = np.zeros(len(paths), bool)
 
     def __len__(self) -> int:
@@ -42,7 +45,7 @@ class Photos:
             self._kept[new] = self._decoded(new)
             self._is_kept[new] = True
             batch = self._kept[rows]
-        return batch.reshape(len(rows), prod(self.shape)) if self._flat else batch
+        return np.array([*map(self._as_input, batch)]) if self._as_input else batch
 
     @cached_property
     def _kept(self) -> np.ndarray:

@@ -27,6 +27,7 @@ def read_source(
     name: str,
     *,
     target: Sequence[str] = (),
+    ignore: Sequence[str] = (),
     trained_on: Sequence[str] = (),
     input_names: Sequence[str] = (SAMPLES,),
     tell: Tell,
@@ -36,13 +37,13 @@ def read_source(
     try:
         with file_errors("read", name):
             if _means_named_set(name, path, tell):
-                _refuse_target(name, target)
+                _refuse_columns(name, target, ignore)
                 return NAMED[name](tell)
             if not name or not path.exists():
                 raise _not_found(name, path)
             if path.suffix.lower() in TABLES and not path.is_dir():
-                return read_csv(path, target, trained_on, tell)
-            _refuse_target(name, target)
+                return read_csv(path, target, ignore, trained_on, tell)
+            _refuse_columns(name, target, ignore)
             return (
                 _read_folder(path, tell) if path.is_dir() else _read_file(path, input_names, tell)
             )
@@ -61,9 +62,10 @@ def _means_named_set(name: str, path: Path, tell: Tell) -> bool:
     return True
 
 
-def _refuse_target(name: str, target: Sequence[str]) -> None:
-    if target:
-        raise Error(f"--target names a column of a CSV file, which {name} is not", help="omit it")
+def _refuse_columns(name: str, target: Sequence[str], ignore: Sequence[str]) -> None:
+    if target or ignore:
+        option = "--target" if target else "--ignore"
+        raise Error(f"{option} names a column of a CSV file, which {name} is not", help="omit it")
 
 
 def _not_found(name: str, path: Path) -> Error:

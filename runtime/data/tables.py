@@ -22,11 +22,14 @@ DRESSED_NUMBER = re.compile(r"[-−+($€£¥' ]*\d[\d.,'’\s]*[-)%$€£¥ ]*"
 FEW_ROWS = 20  # in a table this short, it is no surprise if few labels repeat
 
 
-def read_csv(path: Path, target: Sequence[str], trained_on: Sequence[str], tell: Tell) -> Source:
-    with open_table(path, tell, known_headings=[*target, *trained_on]) as table:
+def read_csv(
+    path: Path, target: Sequence[str], ignore: Sequence[str], trained_on: Sequence[str], tell: Tell
+) -> Source:
+    with open_table(path, tell, known_headings=[*target, *ignore, *trained_on]) as table:
         layout = table.layout
-        targets = _target_columns(target, layout, path)
-        features = [column for column in layout.columns if column not in targets]
+        named = _named_columns([*target, *ignore], layout, path)
+        targets = named[: len(target)]
+        features = [column for column in layout.columns if column not in named]
         features = layout.inputs(features, trained_on, path)
         if not features:
             raise Error(f"--target takes every column of {path}, which leaves no input")
@@ -43,7 +46,7 @@ def _all(layout: Layout) -> str:
     return f"the columns are {quoted(layout.headings[layout.columns.start :])}"
 
 
-def _target_columns(target: Sequence[str], layout: Layout, path: Path) -> list[int]:
+def _named_columns(target: Sequence[str], layout: Layout, path: Path) -> list[int]:
     names = layout.headings or [str(number) for number in range(1, layout.width + 1)]
     columns: list[int] = []
     for wanted in target:
@@ -59,7 +62,7 @@ def _target_columns(target: Sequence[str], layout: Layout, path: Path) -> list[i
         if len(found) > 1:
             raise Error(f"{path} has {len(found)} columns named `{wanted}`", help="rename them")
         if found[0] in columns:
-            raise Error(f"--target names `{wanted}` twice")
+            raise Error(f"the options name `{wanted}` twice")
         columns += found
     return columns
 
@@ -74,7 +77,7 @@ def _read_rows(
     table: Table, features: list[int], targets: list[int], advice: str | None
 ) -> tuple[np.ndarray, list[Row]]:
     """The targets stay text for now: only a whole column shows whether it holds classes."""
-    help = advice or "every column but the target must hold plain numbers: remove or encode it"
+    help = advice or "every column but the target must hold plain numbers: encode or --ignore it"
     parts, target_rows = [], []
     for rows in table.chunks():
         for line, cells in rows:

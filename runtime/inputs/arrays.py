@@ -95,7 +95,7 @@ def read_npy(layer: Layer, path: Path, tell: Callable[[str], None]) -> np.ndarra
 
 def read_npz(program: Program, path: Path, tell: Callable[[str], None]) -> dict[str, np.ndarray]:
     with open_npz(path) as archive:
-        keys = {name: name for name in program.inputs}
+        keys = program.input_keys(archive.keys)
         if len(keys) == len(archive.keys) == 1:
             keys = dict.fromkeys(keys, archive.keys[0])  # whatever it is called
         if missing := [key for key in keys.values() if key not in archive.keys]:

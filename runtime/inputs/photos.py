@@ -75,17 +75,28 @@ def read_photo(
     layer: Layer, path: Path, tell: Callable[[str], None], scaling: str | None = None
 ) -> Array:
     """For an `image`, C×H×W from 0 to 255. For a `tensor`, in its order and the named scaling."""
-    if takes_photos(layer) and scaling:
-        raise Error(f"`{layer.name}` is an image, and the network scales it", help="omit --pixels")
     if not takes_photos(layer):
         _decode(path, [])  # a file that is no photo at all has its own error
-    axes = (0, 1, 2) if takes_photos(layer) else _tensor_axes(layer, path, scaling)
-    whole = (1, *layer.shape)[-3:]
-    pixels, changes = fitted_pixels(path, tuple(whole[axis] for axis in axes))
+    shape, as_input = photo_form(layer, path, scaling)
+    pixels, changes = fitted_pixels(path, shape)
     if changes:
         tell(f"{path}: {', '.join(changes)}")
-    values = _scaled(pixels, scaling) if scaling else pixels
-    return values.transpose(np.argsort(axes)).reshape(layer.shape).astype(np.float32)
+    return as_input(pixels)
+
+
+def photo_form(
+    layer: Layer, path: Path, scaling: str | None
+) -> tuple[Shape, Callable[[np.ndarray], Array]]:
+    """The C×H×W that a photo is fitted to, and what turns its pixels into the input's values."""
+    if takes_photos(layer) and scaling:
+        raise Error(f"`{layer.name}` is an image, and the network scales it", help="omit --pixels")
+    axes = (0, 1, 2) if takes_photos(layer) else _tensor_axes(layer, path, scaling)
+
+    def as_input(pixels: np.ndarray) -> Array:
+        values = _scaled(pixels, scaling) if scaling else pixels
+        return values.transpose(np.argsort(axes)).reshape(layer.shape).astype(np.float32)
+
+    return tuple((1, *layer.shape)[-3:][axis] for axis in axes), as_input
 
 
 def _tensor_axes(layer: Layer, path: Path, scaling: str | None) -> Shape:

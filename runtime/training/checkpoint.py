@@ -14,21 +14,26 @@ from typing import Any
 import numpy as np
 
 from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.files import file_errors
 from dlfc.compiler.program import Program
+from dlfc.runtime.class_names import DataNames
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.tensor_files import open_tensors, write_tensors
 from dlfc.runtime.training.loop import State
 
 RUN_KEY = "dlfc.run"
-FINGERPRINTED = {"network": "another network", "data": "other data"}
+FINGERPRINTED = {"network": "another network", "data": "other data", "start": "another start"}
 LENGTH = ("epochs", "steps")
-SAMPLED = 64  # the samples that go into the fingerprint of a data set
+SAMPLED = 64  # the samples that go into the fingerprint of a folder of images
+HASHED_BYTES = 2**24  # at a time
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     state: State
     options: Mapping[str, Any]  # all that the result depends on, by name
+    names: DataNames
+    replaces: str | None  # the digest of the weights file that this state's is about to replace
 
 
 def checkpoint_path(weights: Path) -> Path:
@@ -45,7 +50,8 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     tensors = {f"{group}/{n}": a for group, arrays in groups.items() for n, a in arrays.items()}
     history = [row for row in state.history if row["step"] <= state.step]
     run = {"step": state.step, "best_epoch": state.best_epoch, "history": history}
-    write_tensors(path, tensors, {RUN_KEY: json.dumps({**run, "options": checkpoint.options})})
+    text = json.dumps({**run, "options": checkpoint.options, "replaces": checkpoint.replaces})
+    write_tensors(path, tensors, {RUN_KEY: text, **checkpoint.names.metadata()})
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
@@ -61,9 +67,33 @@ def load_checkpoint(path: Path) -> Checkpoint:
             state = State(
                 groups["weights"], optimizer, run["step"], run["history"], best, run["best_epoch"]
             )
-            return Checkpoint(state, run["options"])
+            names = DataNames.from_metadata(tensors.metadata(), str(path))
+            return Checkpoint(state, run["options"], names, run["replaces"])
         except (KeyError, TypeError, ValueError):
             raise Error(f"{path} is damaged, or was not written by `dlfc train`") from None
+
+
+def file_digest(path: Path | None) -> str | None:
+    if path is None or not path.is_file():
+        return None
+    with file_errors("read", path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_own_weights(checkpoint: Checkpoint, output: Path) -> None:
+    """Going on replaces `output`, so that must hold this run's last weights, or those before."""
+    if file_digest(output) in (None, checkpoint.replaces):
+        return
+    last = checkpoint.state.result
+    with open_tensors(output) as tensors:
+        if set(tensors.keys()) == set(last) and all(
+            np.array_equal(tensors.get_tensor(name), array) for name, array in last.items()
+        ):
+            return
+    raise Error(
+        f"{output} holds other weights than the run in {checkpoint_path(output)} left there",
+        help=f"move it away to go on with that run; or start from it: --init {output}, another -o",
+    )
 
 
 def fingerprints(program: Program, split: Split) -> dict[str, str]:
@@ -76,11 +106,14 @@ def fingerprints(program: Program, split: Split) -> dict[str, str]:
 
 
 def _data_fingerprint(split: Split) -> str:
-    """Of every target and a few samples, so that it is quick for a folder of a million images."""
+    """Of every target and sample. Of photos, which may be a million, it decodes only a few."""
     digest = hashlib.sha256(str(len(split)).encode())
-    some = split.part(slice(None, None, -(-len(split) // SAMPLED))).arrays().values()
-    for array in (*some, *([] if split.targets is None else [split.targets])):
-        digest.update(np.ascontiguousarray(array, np.float32).data)
+    for samples in split.inputs.values():
+        rows = split.rows[:: 1 if isinstance(samples, np.ndarray) else -(-len(split) // SAMPLED)]
+        for some in np.array_split(rows, 1 + len(rows) * samples[rows[:1]].nbytes // HASHED_BYTES):
+            digest.update(np.ascontiguousarray(samples[some], np.float32).tobytes())
+    if split.targets is not None:
+        digest.update(np.ascontiguousarray(split.targets, np.float32).data)
     return digest.hexdigest()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import isnan, nan
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def evaluate(run: Runner, task: Task, split: Split) -> Evaluation:
             right += np.mean(actual == predicted) * len(batch)
             if confusion is not None:
                 np.add.at(confusion, (actual, predicted), 1)
-    accuracy = float(right / len(split)) if classes else None
+    accuracy = (nan if isnan(loss) else float(right / len(split))) if classes else None
     return Evaluation(len(split), task.objective.loss, loss / len(split), accuracy, confusion)
 
 

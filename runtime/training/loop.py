@@ -11,6 +11,7 @@ from math import isfinite, isnan
 
 import numpy as np
 
+from dlfc.compiler.autodiff import SCORES
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import counted
 from dlfc.compiler.program import Program
@@ -127,9 +128,13 @@ class Training:
             on_step(step, tally.loss / tally.samples)
         weights, row = self.backprop.snapshot(), self._row(epoch + 1, step, tally)
         finite = all(np.isfinite(array).all() for array in weights.values())
-        if not finite or not isfinite(row.get("val_loss", 0)):
+        if not finite or not isfinite(row.get("val_loss") or self._largest_result(batch)):
             raise self._diverged("the weights or their results overflowed", step, batch)
         return self._after(weights, row)
+
+    def _largest_result(self, batch: Split) -> float:
+        """The last update can leave finite weights whose results overflow."""
+        return float(np.abs(self._infer(batch.part(slice(1)).arrays())[SCORES]).max())
 
     def _row(self, epoch: int, step: int, tally: Tally) -> Row:
         row = {"epoch": epoch, "step": step, "loss": tally.loss / tally.samples}

@@ -14,14 +14,15 @@ from dlfc.runtime.training.task import Task, task_for, wrong_class_count
 
 
 def matched(
-    program: Program, data: Dataset, loss: str | None, *, every_class: bool
+    program: Program, data: Dataset, loss: str | None, *, every_class: bool, asked: bool = False
 ) -> tuple[Task, Dataset]:
-    """The task, and the data as it needs it: an autoencoder has no use for labels.
+    """The task, and the data as it needs it: an autoencoder has no use for labels, unless they
+    were `asked` for by name.
 
     To be trained, a classifier needs data with `every_class`.
     """
     targets = _all_targets(data)
-    reconstructs = could_reconstruct(program) and loss != "cross_entropy"
+    reconstructs = could_reconstruct(program) and loss != "cross_entropy" and not asked
     if targets is not None and reconstructs and not _are_for_the_output(program, targets):
         targets, data = None, _with_targets(replace(data, classes=None), lambda _: None)
     task = task_for(program, targets, loss, data.classes)
@@ -42,10 +43,12 @@ def _are_for_the_output(program: Program, targets: np.ndarray) -> bool:
     shape, size = first_output(program).shape, np.prod(targets.shape[1:])
     if size == np.prod(shape):
         return True
-    return bool(targets.max() + 1 == shape[0] if size == 1 else size == np.prod(shape[1:]))
+    if size > 1:
+        return bool(size == np.prod(shape[1:]))
+    return bool(targets.max() + 1 == shape[0] or (targets.min(), targets.max()) == (1, shape[0]))
 
 
-def renumbered(data: Dataset, classes: Sequence[str] | None) -> Dataset:
+def renumbered(data: Dataset, classes: Sequence[str] | None, help: str | None = None) -> Dataset:
     """With the class numbers that the weights were trained on: a file may hold only some."""
     if not classes or not data.classes:
         return data
@@ -54,6 +57,7 @@ def renumbered(data: Dataset, classes: Sequence[str] | None) -> Dataset:
         raise Error(
             f"{data.name} has classes that the weights were not trained on: {listed(unknown)}",
             notes=[f"they know {listed(classes)}"],
+            help=help,
         )
     table = np.array([numbers[name] for name in data.classes])
     return _with_targets(replace(data, classes=tuple(classes)), lambda old: table[old])

@@ -24,6 +24,8 @@ def split_of(program: Program, x: Feed, labels: ArrayLike | None) -> Split:
         raise Error(
             f"there are {counted(len(split), 'sample')} but {counted(len(targets), 'label')}"
         )
+    if targets is not None and not targets.size:
+        raise Error("`labels` holds no values")
     if targets is not None and not np.isfinite(targets).all():
         raise Error("`labels` holds NaN or infinite values")
     return split

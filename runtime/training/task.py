@@ -15,7 +15,7 @@ from dlfc.compiler.autodiff.objective import (
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.notation import counted, listed, times
-from dlfc.compiler.program import Program
+from dlfc.compiler.program import Category, Program
 from dlfc.runtime.arrays import Array
 
 
@@ -88,7 +88,7 @@ def task_for(
     size = first_output(program).result.type.size
     has_values = np.prod(targets.shape[1:]) == size
     yes_or_no = has_values and bool(np.isin(targets, (0, 1)).all())
-    loss = loss or natural_loss(program) or _loss_for(has_values, yes_or_no and size == 1)
+    loss = loss or natural_loss(program) or _loss_for(program, targets, has_values, yes_or_no)
     objective = objective_for(program, loss)
     if has_values and not (names and len(names) > 2 and size == 1):
         _check_values(program, objective, targets)
@@ -97,10 +97,16 @@ def task_for(
     return Task(objective, numbered=True)
 
 
-def _loss_for(has_values: bool, two_classes: bool) -> str:
-    if two_classes:
-        return "binary_cross_entropy"
-    return "squared_error" if has_values else "cross_entropy"
+def _loss_for(program: Program, targets: np.ndarray, has_values: bool, yes_or_no: bool) -> str:
+    if not has_values:
+        return "cross_entropy"
+    # What has passed through `tanh` or `relu` is bounded, so it cannot be a logit.
+    if yes_or_no and last_computing_layer(program).category is not Category.ACTIVATION:
+        if targets.size == len(targets):
+            return "binary_cross_entropy"
+        if targets.ndim == 2 and (targets.sum(axis=1) == 1).all():
+            return "cross_entropy"
+    return "squared_error"
 
 
 def _threshold(objective: Objective) -> float | None:

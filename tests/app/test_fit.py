@@ -173,3 +173,18 @@ def test_divergence_keeps_the_last_good_weights():
 def test_mistakes(ending, labels, settings, words):
     with pytest.raises(dlfc.Error, match=words):
         network(f"input vector(4); {ending}").compile().fit(X, labels, **settings)
+
+
+def test_each_call_of_fit_draws_new_dropout_masks():
+    model = dlfc.parse("network N { input vector(8)\n dropout(0.5) -> dense(1) }").compile()
+    x, y = np.ones((16, 8)), np.full(16, 2.0)
+    assert len({model.fit(x, y, epochs=1, lr=0)["loss"][0] for _ in range(3)}) == 3
+
+
+@pytest.mark.parametrize(
+    ("end", "labels", "loss"),
+    [("dense(1) -> tanh", [0, 1], "squared_error"), ("dense(2)", np.eye(2), "cross_entropy")],
+)
+def test_only_unbounded_scores_are_taken_for_logits(end, labels, loss):
+    model = dlfc.parse(f"network N {{ input vector(3)\n {end} }}").compile()
+    assert model.evaluate(np.ones((2, 3)), labels).loss_name == loss

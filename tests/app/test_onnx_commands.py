@@ -202,3 +202,21 @@ def test_asking_for_cuda_never_runs_on_the_cpu(monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA])
     result = dlfc_command("run", IRIS, "x.npy", "--device", "cuda", status=1)
     assert "cannot run this on cuda" in result.stderr and "class" not in result.stdout
+
+
+@pytest.mark.parametrize("activation", ["Sigmoid", "Softmax"])
+def test_a_channels_last_segmenter_takes_its_own_names_and_can_be_scored(tmp_path, activation):
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["" : 17]>
+        net (float[N, 4, 5, 1] pixels) => (float[N, 4, 5, 2] y) <float[2, 1, 1, 1] w = {{1, -2}}> {{
+            first = Transpose <perm = [0, 3, 1, 2]> (pixels)
+            scores = Conv (first, w)
+            last = Transpose <perm = [0, 2, 3, 1]> (scores)
+            y = {activation} (last)
+        }}""")
+    model.graph.input[0].name = model.graph.node[0].input[0] = "serving:0"
+    onnx.save(model, tmp_path / "net.onnx")
+    x = np.random.default_rng(0).normal(size=(3, 4, 5, 1))
+    wanted = np.concatenate([x > 0, x <= 0], axis=3)
+    imported = dlfc.load(tmp_path / "net.onnx").compile()
+    assert imported.evaluate({"serving:0": x}, wanted).accuracy == 1

@@ -247,3 +247,86 @@ def test_mistakes_are_found_before_training(ending, data, more, words):
 
 def test_eval_refuses_untrained_weights():
     assert "--weights" in dlfc_command("eval", IRIS, "--data", "iris", status=1).stderr
+
+
+def table(path, columns):
+    with Path(path).open("w", newline="") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+    return path
+
+
+A, B = np.random.default_rng(0).normal(size=(2, 300))
+SIDES = np.where(A > 0, "right", "left")
+TWO_LAYERS = "input vector(2)\n hidden: dense(8) -> relu -> head: dense(2)"
+QUICKLY = ("--target", "y", "--lr", "0.05")
+
+
+def test_eval_uses_the_loss_that_training_did():
+    net, data = source("input vector(1)\n dense(1)"), table("t.csv", {"a": A, "y": (A > 0) * 1})
+    train(net, data, *QUICKLY, "--loss", "squared_error")
+    result = scores(net, data, "--target", "y")
+    assert (result["loss_name"], result["accuracy"] > 0.9) == ("squared_error", True)
+
+
+def test_a_named_target_is_never_dropped_but_a_column_can_be_ignored():
+    net, data = source(TWO_LAYERS), table("t.csv", {"a": A, "b": B, "y": (A > 0) + 1})
+    assert "subtract 1" in train(net, data, *QUICKLY, status=1).stderr
+    assert "its own input" in train(net, data, "--ignore", "y").stderr
+
+
+def test_resume_replaces_only_its_own_weights():
+    train(IRIS, "iris")
+    train(IRIS, "iris", "--seed", "1", output="other.safetensors")
+    precious = Path("other.safetensors").read_bytes()
+    WEIGHTS.write_bytes(precious)
+    assert "other weights" in train(IRIS, "iris", "--resume", status=1).stderr
+    assert WEIGHTS.read_bytes() == precious
+
+
+def test_resume_notices_one_changed_cell_and_another_start():
+    net, data = source(TWO_LAYERS), table("t.csv", {"a": A, "b": B, "y": SIDES})
+    train(net, data, *QUICKLY)
+    train(net, data, *QUICKLY, output="other.safetensors")
+    started = train(net, data, *QUICKLY, "--resume", "--init", "other.safetensors", status=1)
+    assert "another start" in started.stderr
+    table("t.csv", {"a": A, "b": B + np.isin(np.arange(300), [101, 102]), "y": SIDES})
+    assert "other data" in train(net, data, *QUICKLY, "--resume", status=1).stderr
+
+
+def test_fine_tuning_matches_columns_and_classes_by_name():
+    net = source(TWO_LAYERS)
+    train(net, table("t.csv", {"a": A, "b": B, "y": SIDES}), *QUICKLY)
+    tuning = (*QUICKLY, "--init", WEIGHTS, "--reset", "head", "--freeze", "hidden")
+    train(net, "t.csv", *tuning, output="straight.safetensors")
+    swapped = table("swapped.csv", {"b": B, "a": A, "y": SIDES})
+    train(net, swapped, *tuning, "--epochs", "5", output="swapped.safetensors")
+    train(net, swapped, *QUICKLY, "--resume", "--epochs", "10", output="swapped.safetensors")
+    assert Path("straight.safetensors").read_bytes() == Path("swapped.safetensors").read_bytes()
+    renamed = table("renamed.csv", {"a": A, "b": B, "y": np.where(A > 0, "east", "left")})
+    refused = train(net, renamed, *QUICKLY, "--init", WEIGHTS, output="new.safetensors", status=1)
+    assert "east" in refused.stderr
+
+
+def test_targets_may_be_named_in_any_order():
+    net, data = source(TWO_LAYERS), table("t.csv", {"a": A, "b": B, "y": A + 5, "z": B})
+    train(net, data, *QUICKLY, "--target", "z")
+    assert scores(net, data, "--target", "z", "--target", "y")["loss"] < 0.5
+
+
+def test_weights_whose_results_overflow_replace_nothing():
+    train(DIGITS, "digits", "--epochs", "1")
+    good = WEIGHTS.read_bytes()
+    wild = ("--lr", "1e30", "--optimizer", "sgd", "--batch-size", "full", "--validation", "0")
+    assert "diverged" in train(DIGITS, "digits", "--force", *wild, status=1).stderr
+    assert WEIGHTS.read_bytes() == good
+
+
+def test_a_tensor_input_takes_a_folder_of_photos_with_pixels():
+    for name, level in {"dark": 40, "light": 210}.items():
+        Path("photos", name).mkdir(parents=True)
+        for number in range(10):
+            Image.new("RGB", (9, 7), (level + number,) * 3).save(f"photos/{name}/{number}.png")
+    net = source("input tensor(4, 4, 3)\n flatten -> dense(2)")
+    assert "--pixels" in train(net, "photos", status=1).stderr
+    train(net, "photos", "--pixels", "-1..1", "--lr", "0.05")
+    assert scores(net, "photos", "--pixels", "-1..1")["accuracy"] == 1

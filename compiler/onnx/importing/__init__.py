@@ -56,4 +56,4 @@ def import_onnx(path: PathLike, defines: Mapping[str, object] | None = None) -> 
     }
     inputs = dict(zip(program.inputs, flow.inputs, strict=True))
     outputs = dict(zip(program.outputs, flow.outputs, strict=True))
-    return Imported(file, program, source, weights, inputs, outputs)
+    return Imported(file, replace(program, aliases=inputs), source, weights, inputs, outputs)

@@ -12,6 +12,7 @@ from dlfc.compiler.onnx.importing.values import reshaped
 
 Rule = Callable[[Step, Counter[Step]], Step | None]  # given how often each step is used
 RESHAPES = ("reshape", "flatten")
+PROBABILITIES = ("sigmoid", "softmax", "log_softmax")
 CELL_BY_CELL = ("dropout", "relu", "tanh", "sigmoid")
 
 
@@ -30,6 +31,9 @@ def tidied(flow: Flow) -> Flow:
         _Twins(flow.is_ours).rule,
     ):
         _sweep(flow, rule)
+    if not flow.is_ours:
+        uses = flow.uses()
+        flow.outputs = {name: _activation_last(step, uses) for name, step in flow.outputs.items()}
     used = set(flow.steps())
     flow.inputs = {name: step for name, step in flow.inputs.items() if step in used}
     return flow
@@ -88,6 +92,18 @@ def _permute_first(step: Step, uses: Counter[Step]) -> Step | None:
         return None
     moved = layer_step("permute", scaling.sources, **step.arguments)
     return layer_step("rescale", [moved], **scaling.arguments)
+
+
+def _activation_last(output: Step, uses: Counter[Step]) -> Step:
+    """sigmoid → permute: a loss needs the activation that it absorbs to end the network."""
+    last = output.sources[0] if output.kind == "permute" else output
+    if last is output or last.kind not in PROBABILITIES or max(uses[last], uses[output]) > 1:
+        return output
+    moved = layer_step("permute", last.sources, **output.arguments)
+    if last.kind == "sigmoid":
+        return layer_step(last.kind, [moved])
+    axis = output.arguments["axes"].index((last.arguments["axis"] or 0) % len(last.shape))
+    return layer_step(last.kind, [moved], axis=axis)
 
 
 def _permute_weights_instead(dense: Step, uses: Counter[Step]) -> None:
