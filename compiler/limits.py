@@ -48,6 +48,9 @@ WEIGHT_BYTES = Limit(
     "allocated weights", 16 * 2**30, "16 GiB", help="`summary` and `draw` allocate none"
 )
 ONNX_BYTES = Limit("an ONNX file, without its external data", 2**31 - 1, "2 GiB")
+CLUSTERED_BYTES = Limit(
+    "the features that `cluster` holds", 2 * 2**30, "2 GiB", "use --limit, or a smaller --layer"
+)
 EXPLORED_LAYERS = Limit("the layers of an explorer page", 3_000, "3,000")
 
 _recursion_lock = threading.RLock()

@@ -12,7 +12,7 @@ from dlfc.compiler.onnx.importing.call import OPERATORS
 from dlfc.compiler.passes import PORTABLE, for_numpy
 from support.networks import EXAMPLES, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def text_of(name):

@@ -1,6 +1,5 @@
 """`dlfc eval`"""
 
-import json
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,9 @@ import click
 from dlfc.cli import learning, options, terminal
 from dlfc.compiler.diagnostics import Error
 from dlfc.runtime.data.dataset import Dataset, Split
-from dlfc.runtime.training.evaluation import Evaluation, evaluate
+from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.matching import matched, renumbered
 from dlfc.runtime.training.splits import joined, limited
-from dlfc.viz.training_report import confusion_lines
 
 
 @click.command("eval")
@@ -28,7 +26,7 @@ from dlfc.viz.training_report import confusion_lines
     show_default=True,
     help="`all` is for a file that training never saw.",
 )
-@click.option("--format", "style", type=click.Choice(["table", "json"]), default="table")
+@learning.format_option
 @learning.picture_options
 @options.backend_options
 @options.optimize_option
@@ -72,32 +70,10 @@ def command(
     title = f"{program.name} on {Path(data).name} ({part})"
     pictures.save_confusion(result, title)
     pictures.save_boundary(run, split, title)
-    terminal.show((_json if style == "json" else _table)(result, dataset, part))
+    learning.show_scores(result, dataset, part, style)
 
 
 def _chosen(data: Dataset, part: str) -> Split:
     if part == "test" and data.held_out:
         terminal.note("note: this is the part that `dlfc train` holds out; --split all takes all")
     return {"test": data.test, "train": data.train}.get(part) or joined(data.train, data.test)
-
-
-def _json(result: Evaluation, data: Dataset, part: str) -> str:
-    fields = {
-        "accuracy": result.accuracy,
-        "loss": result.loss,
-        "loss_name": result.loss_name,
-        "split": part,
-        "samples": result.samples,
-        "classes": data.classes,
-        "confusion": None if result.confusion is None else result.confusion.tolist(),
-    }
-    return json.dumps(fields)
-
-
-def _table(result: Evaluation, data: Dataset, part: str) -> str:
-    lines = [] if result.accuracy is None else [f"accuracy  {result.accuracy:.4f}"]
-    lines.append(f"loss      {result.loss:#.4g} ({result.loss_name})")
-    lines.append(f"samples   {result.samples:,} ({part})")
-    if result.confusion is not None:
-        lines += ["", *confusion_lines(result.confusion, data.classes)]
-    return "\n".join(lines)

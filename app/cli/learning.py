@@ -1,5 +1,6 @@
 """What `dlfc train` and `dlfc eval` share: their data, and their pictures of a classifier."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,8 +22,17 @@ from dlfc.runtime.training.evaluation import MOST_CONFUSED_CLASSES, Evaluation
 from dlfc.runtime.training.splits import limited
 from dlfc.runtime.training.task import Task
 from dlfc.viz import plots
+from dlfc.viz.training_report import confusion_lines
 
 MOST_PLOTTED_POINTS = 5_000
+
+
+limit_option = click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help="Use only N of the samples."
+)
+format_option = click.option(
+    "--format", "style", type=click.Choice(["table", "json"]), default="table"
+)
 
 
 def column_options(command: Command) -> Command:
@@ -41,9 +51,7 @@ def data_options(command: Command) -> Command:
             type=click.Choice(list(LOSSES)),
             help="By default, chosen from the network and the targets.",
         ),
-        click.option(
-            "--limit", type=click.IntRange(min=1), metavar="N", help="Use only N of the samples."
-        ),
+        limit_option,
         options.pixels_option,
         column_options,
         click.option(
@@ -74,6 +82,36 @@ def dataset_for(
         pixels=pixels,
         tell=terminal.Notes(),
     )
+
+
+def show_scores(result: Evaluation, data: Dataset, part: str, style: str) -> None:
+    terminal.show((_json if style == "json" else _table)(result, data, part))
+
+
+def _json(result: Evaluation, data: Dataset, part: str) -> str:
+    fields = {
+        "accuracy": result.accuracy,
+        "baseline": result.baseline,
+        "loss": result.loss if result.loss_name else None,
+        "loss_name": result.loss_name,
+        "split": part,
+        "samples": result.samples,
+        "classes": data.classes,
+        "confusion": None if result.confusion is None else result.confusion.tolist(),
+    }
+    return json.dumps(fields)
+
+
+def _table(result: Evaluation, data: Dataset, part: str) -> str:
+    lines = [] if result.accuracy is None else [f"accuracy  {result.accuracy:.4f}"]
+    if result.baseline:
+        lines.append(f"baseline  {result.baseline:.4f} (always the commonest class)")
+    if result.loss_name:
+        lines.append(f"loss      {result.loss:#.4g} ({result.loss_name})")
+    lines.append(f"samples   {result.samples:,} ({part})")
+    if result.confusion is not None:
+        lines += ["", *confusion_lines(result.confusion, data.classes)]
+    return "\n".join(lines)
 
 
 def picture_option(name: str, what: str) -> Callable[[Command], Command]:

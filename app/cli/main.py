@@ -12,7 +12,7 @@ from dlfc.compiler.diagnostics import Error
 
 COMMANDS = (
     *("compile", "summary", "draw", "explore", "run", "train", "eval"),
-    *("export", "import", "ir", "examples", "layers"),
+    *("knn", "cluster", "charts", "export", "import", "ir", "examples", "layers"),
 )
 BAD_INPUT = 1  # click exits with 2 for a wrong call
 INTERRUPTED = 130

@@ -34,18 +34,20 @@ def _parse_defines(ctx: click.Context, _: click.Parameter, pairs: Iterable[str])
     return defines
 
 
+define_option = click.option(
+    "-D",
+    "--define",
+    "defines",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_parse_defines,
+    help="Replace a top-level `let`, or give a size that ONNX leaves open. May be repeated.",
+)
+
+
 def network_options(command: Command) -> Command:
     """Gives a command `net` and `defines`, for `open_network`."""
-    command = click.option(
-        "-D",
-        "--define",
-        "defines",
-        metavar="NAME=VALUE",
-        multiple=True,
-        callback=_parse_defines,
-        help="Replace a top-level `let`, or give a size that ONNX leaves open. May be repeated.",
-    )(command)
-    return click.argument("net", type=PATH)(command)
+    return click.argument("net", type=PATH)(define_option(command))
 
 
 weights_option = click.option(

@@ -106,6 +106,8 @@ def command(
     terminal.note("\n".join(map(printable, _plan(program, training))))
     if dataset.held_out:
         terminal.note(f"another {len(dataset.test):,} are held out for `dlfc eval`")
+    if samples.spans is not None:
+        terminal.note("the parts follow each other in time, with gaps so that no two share a day")
     if earlier:
         save(start.state)  # a kill may have come between the files
     first_norms = diagnosis.gradient_norms(program, training)

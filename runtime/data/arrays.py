@@ -17,7 +17,7 @@ from dlfc.runtime.inputs.arrays import Archive, open_npy, open_npz
 from dlfc.runtime.inputs.table_cells import LARGEST, MISSING
 from dlfc.runtime.inputs.tables import utf8_errors
 
-TARGETS = "y"
+TARGETS, SPANS, CLASSES = "y", "spans", "classes"
 Keys = Mapping[str, str]  # the file's own key for each input, and for the targets if it has them
 
 
@@ -29,10 +29,15 @@ def read_npz_source(path: Path, input_names: Sequence[str], tell: Tell) -> Sourc
     with open_npz(path) as archive:
         halves = _halves(archive.keys, input_names, path)
         splits = [_split(archive, keys, path) for keys in halves]
+        extras = {key: archive[key] for key in (SPANS, CLASSES) if key in archive.keys}
     used = {key for keys in halves for key in keys.values()}
+    if SPANS in extras.keys() - used and len(splits) == 1:
+        splits = [_with_spans(splits[0], extras[SPANS], path)]
+        used.add(SPANS)
+    classes = _names_of_numbers(extras.get(CLASSES), splits)
+    used |= {CLASSES} if classes else set()
     if unused := [key for key in archive.keys if key not in used]:
         tell(f"{path}: did not use {quoted(unused)}")
-    classes = None
     if any(split.targets is not None and split.targets.dtype.kind == "U" for split in splits):
         sources = [f"`{keys[TARGETS]}` in {path}" for keys in halves]
         splits, classes = _with_class_numbers(splits, sources, tell)
@@ -40,6 +45,28 @@ def read_npz_source(path: Path, input_names: Sequence[str], tell: Tell) -> Sourc
     if train is not None and test is not None:
         _check_alike(train, test, path)
     return from_halves(train, test, classes)
+
+
+def _with_spans(split: Split, spans: np.ndarray, path: Path) -> Split:
+    fits = spans.shape == (len(split), 2) and spans.dtype.kind in "Miu"
+    if not fits or not (spans[:, 0] <= spans[:, 1]).all():
+        raise Error(f"`{SPANS}` in {path} needs a first and a last day for each sample, N×2")
+    return replace(split, spans=spans)
+
+
+def _names_of_numbers(names: np.ndarray | None, splits: list[Split]) -> tuple[str, ...] | None:
+    """If they are a list of texts, and every target is the number of one."""
+    if names is None or names.ndim != 1 or names.dtype.kind != "U":
+        return None
+    targets = [split.targets for split in splits]
+    fit = all(
+        t is not None
+        and t.ndim == 1
+        and t.dtype.kind in "iu"
+        and 0 <= t.min() <= t.max() < len(names)
+        for t in targets
+    )
+    return tuple(names.tolist()) if fit else None
 
 
 def _halves(found: list[str], input_names: Sequence[str], path: Path) -> list[Keys]:

@@ -22,6 +22,7 @@ class Split:
     inputs: Mapping[str, Samples]  # by the name of the network's input, in that input's shape
     targets: np.ndarray | None  # class numbers or values, one entry for each of `rows`
     rows: np.ndarray  # which of the inputs' samples belong to it
+    spans: np.ndarray | None = None  # in a time series, the first and last day that each reads
 
     @staticmethod
     def of(inputs: Mapping[str, Samples], targets: np.ndarray | None) -> "Split":
@@ -32,13 +33,26 @@ class Split:
 
     def part(self, chosen: np.ndarray | slice) -> "Split":
         targets = None if self.targets is None else self.targets[chosen]
-        return Split(self.inputs, targets, self.rows[chosen])
+        spans = None if self.spans is None else self.spans[chosen]
+        return Split(self.inputs, targets, self.rows[chosen], spans)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Its samples in memory, so call it on a part the size of a batch."""
         return {name: samples[self.rows] for name, samples in self.inputs.items()}
 
     def divided(self, share: float, seed: int) -> tuple["Split", "Split"]:
+        """The rest, and a share to judge by: at random, or the latest of a time series.
+
+        Neighbouring windows are nearly the same, and one's label is in the next one's picture. So
+        the rest keeps only samples that end before any of the share begins.
+        """
+        if self.spans is None:
+            return self.drawn(share, seed)
+        first, last = self.spans.T
+        border = np.sort(first)[-max(1, round(share * len(self)))]
+        return self.part(last < border), self.part(first >= border)
+
+    def drawn(self, share: float, seed: int) -> tuple["Split", "Split"]:
         """The rest, and a random share of at least one sample. Each keeps its order."""
         order = np.random.default_rng(seed).permutation(len(self))
         count = max(1, round(share * len(self)))

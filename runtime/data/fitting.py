@@ -30,7 +30,8 @@ def fitted(
     layers = _layers_by_key(name, source, program)
     tell = cache(tell)  # the test split would only repeat the training split's notes
 
-    def fit(split: Split, is_test: bool) -> Split:
+    def fit(split: Split) -> Split:
+        is_test = split is not source.train
         inputs: dict[str, Samples] = {}
         for key, layer in layers.items():
             samples = split.inputs[key]
@@ -48,9 +49,7 @@ def fitted(
             inputs[layer.name] = batch
         return replace(split, inputs=inputs)
 
-    train = fit(source.train, is_test=False)
-    test = None if source.test is None else fit(source.test, is_test=True)
-    return replace(source, train=train, test=test)
+    return source.changed(fit)
 
 
 def _layers_by_key(name: str, source: Source, program: Program) -> dict[str, Layer]:

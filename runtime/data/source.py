@@ -1,6 +1,7 @@
 """What a reader gives: samples in the shape that their files have, and perhaps no test split."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +17,17 @@ class Source:
     classes: tuple[str, ...] | None = None
     columns: tuple[str, ...] | None = None
     advice: str | None = None  # what to try if its rows are too long for the network
+
+    @property
+    def splits(self) -> list[Split]:
+        """XOR is tested on its own four samples, so it has only one."""
+        if self.test is None or self.test is self.train:
+            return [self.train]
+        return [self.train, self.test]
+
+    def changed(self, change: Callable[[Split], Split]) -> "Source":
+        changed = list(map(change, self.splits))
+        return replace(self, train=changed[0], test=None if self.test is None else changed[-1])
 
 
 def split_of(samples: Samples, targets: np.ndarray | None) -> Split:

@@ -17,8 +17,16 @@ def as_dataset(name: str, source: Source) -> Dataset:
     whole = source.train
     if len(whole) < 2:
         raise Error(f"{name} has {counted(len(whole), 'sample')}, too few to train and test on")
-    held = _held_out(_strata(source))
-    train, test = whole.part(~held), whole.part(held)
+    if whole.spans is None:
+        held = _held_out(_strata(source))
+        train, test = whole.part(~held), whole.part(held)
+    else:
+        train, test = whole.divided(TEST_SHARE, SEED)
+    if not len(train):
+        raise Error(
+            f"every sample of {name} shares a day with the latest ones, which are for testing",
+            help="give a longer history",
+        )
     return Dataset(name, train, test, source.classes, held_out=True, columns=source.columns)
 
 
@@ -27,7 +35,7 @@ def _strata(source: Source) -> np.ndarray:
     targets, count = source.train.targets, len(source.train)
     if targets is not None and targets.size == count:
         labels = targets.ravel()
-    elif targets is not None and targets.ndim == 2 and _is_one_hot(targets):
+    elif targets is not None and targets.ndim == 2 and is_one_hot(targets):
         labels = targets.argmax(axis=1)
     else:
         return np.zeros(count, int)
@@ -36,7 +44,7 @@ def _strata(source: Source) -> np.ndarray:
     return strata if source.classes or repeated_whole_numbers else np.zeros(count, int)
 
 
-def _is_one_hot(targets: np.ndarray) -> bool:
+def is_one_hot(targets: np.ndarray) -> bool:
     return bool(((targets == 0) | (targets == 1)).all() and (targets.sum(axis=1) == 1).all())
 
 

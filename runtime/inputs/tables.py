@@ -75,19 +75,24 @@ def utf8_errors(path: object) -> Iterator[None]:
 
 
 @contextmanager
+def csv_lines(path: Path) -> Iterator[Iterator[str]]:
+    with file_errors("read", path), utf8_errors(path), path.open(encoding="utf-8-sig") as file:
+        try:
+            yield _lines(file, path)
+        except csv.Error as error:
+            raise Error(f"{path} is not a CSV file", notes=[str(error)]) from None
+
+
+@contextmanager
 def open_table(
     path: Path, tell: Callable[[str], None], known_headings: Collection[str] = ()
 ) -> Iterator[Table]:
-    with file_errors("read", path), utf8_errors(path), path.open(encoding="utf-8-sig") as file:
-        try:
-            lines = _lines(file, path)
-            first_lines = list(islice(lines, SAMPLED_LINES))
-            layout = find_layout(first_lines, path, known_headings)
-            _describe(layout, path, tell)
-            table = Table(path, layout, chain(first_lines, lines))
-            yield table
-        except csv.Error as error:
-            raise Error(f"{path} is not a CSV file", notes=[str(error)]) from None
+    with csv_lines(path) as lines:
+        first_lines = list(islice(lines, SAMPLED_LINES))
+        layout = find_layout(first_lines, path, known_headings)
+        _describe(layout, path, tell)
+        table = Table(path, layout, chain(first_lines, lines))
+        yield table
     table.check_decimal_marks()
 
 

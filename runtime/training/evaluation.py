@@ -21,10 +21,17 @@ MOST_CONFUSED_CLASSES = 1000
 @dataclass(frozen=True)
 class Evaluation:
     samples: int
-    loss_name: str
+    loss_name: str | None  # None for nearest neighbours, which have no loss
     loss: float
     accuracy: float | None = None  # from 0 to 1; None for regression
     confusion: np.ndarray | None = None  # a row for each true class, a column for each predicted
+
+    @property
+    def baseline(self) -> float | None:
+        """The accuracy of always answering the commonest class of these samples."""
+        if self.confusion is None:
+            return None
+        return float(self.confusion.sum(axis=1).max() / self.confusion.sum())
 
 
 def evaluate(run: Runner, task: Task, split: Split) -> Evaluation:

@@ -35,7 +35,7 @@ def limited(split: Split, most: int | None) -> Split:
     """A random few, since the first few of a sorted file would all be of one class."""
     if most is None or most >= len(split):
         return split
-    return split.divided(most / len(split), LIMIT_SEED)[1]
+    return split.drawn(most / len(split), LIMIT_SEED)[1]
 
 
 def joined(first: Split, second: Split) -> Split:
@@ -77,5 +77,8 @@ def with_validation(split: Split, share: float) -> tuple[Split, Split | None]:
         return split, None
     train, validation = split.divided(share, VALIDATION_SEED)
     if not len(train):
-        raise Error(f"a validation share of {share:g} leaves no sample to train on")
+        raise Error(
+            f"a validation share of {share:g} leaves no sample to train on",
+            help="give more data, or a smaller share such as --validation 0",
+        )
     return train, validation

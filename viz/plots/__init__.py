@@ -5,7 +5,7 @@ matplotlib is imported only when a plot is drawn, so a command can check a path 
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import PathLike
@@ -15,13 +15,23 @@ if TYPE_CHECKING:
     import numpy as np
 
 __all__ = [
+    "Strip",
     "check_plot_path",
     "save_confusion_matrix",
+    "save_contact_sheet",
     "save_decision_boundary",
     "save_learning_curve",
 ]
 
 _SUFFIXES = (".svg", ".png", ".pdf")
+
+
+class Strip(NamedTuple):
+    """One row of a contact sheet."""
+
+    heading: Sequence[str]  # its lines
+    images: "np.ndarray"  # N×C×H×W, with one channel or three
+    captions: Sequence[str] = ()
 
 
 def check_plot_path(path: PathLike) -> None:
@@ -72,3 +82,12 @@ def save_decision_boundary(
     from dlfc.viz.plots.decision_boundary import decision_boundary
 
     decision_boundary(probabilities, points, labels, classes, axes).save(path, title)
+
+
+def save_contact_sheet(
+    path: PathLike, strips: Sequence[Strip], *, title: str, summary: str
+) -> None:
+    check_plot_path(path)
+    from dlfc.viz.plots.contact_sheet import contact_sheet
+
+    contact_sheet(strips, summary).save(path, title)

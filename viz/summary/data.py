@@ -10,6 +10,7 @@ from dlfc.compiler.analysis.depth import longest_path, width
 from dlfc.compiler.analysis.receptive_field import Reach
 from dlfc.compiler.notation import times
 from dlfc.compiler.program import Layer
+from dlfc.viz.spreadsheets import inert
 from dlfc.viz.summary.explanation import layer_working
 from dlfc.viz.summary.view import View, field_text
 
@@ -78,8 +79,8 @@ def as_csv(view: View) -> str:
             each.replace("×", "x") for each in (times(row.shape), field_text(row.field))
         )
         cells = [
-            _inert(row.name),
-            _inert(row.kind),
+            inert(row.name),
+            inert(row.kind),
             shape,
             row.params,
             row.buffers,
@@ -92,8 +93,3 @@ def as_csv(view: View) -> str:
             cells.append("; ".join(f"{line.subject}: {line.numbers}" for line in working))
         writer.writerow(cells)
     return text.getvalue().removesuffix("\n")
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

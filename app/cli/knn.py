@@ -1,0 +1,29 @@
+"""`dlfc knn`"""
+
+from typing import Any
+
+import click
+
+from dlfc.cli import learning
+from dlfc.cli.points import open_points, point_options
+from dlfc.compiler.diagnostics import Error
+from dlfc.runtime.baselines.neighbours import score_neighbours
+from dlfc.runtime.data.splitting import as_dataset
+
+
+@click.command("knn")
+@click.option(
+    "-k", type=click.IntRange(min=1), default=5, show_default=True, help="How many neighbours vote."
+)
+@point_options
+def command(data: str, k: int, style: str, **how: Any) -> None:
+    """Classify the test split by its nearest training samples. DATA is as in `train --data`."""
+    points = open_points(data, **how)
+    if not points.source.classes:
+        raise Error(
+            f"{data} has no classes for the neighbours to vote on",
+            help="give names or whole numbers as labels; in a CSV file, with --target",
+        )
+    dataset = as_dataset(data, points.source)
+    result = score_neighbours(points.features, dataset.train, dataset.test, k)
+    learning.show_scores(result, dataset, "test", style)

@@ -1,0 +1,1 @@
+"""Learning without weights: nearest neighbours and k-means, on any features."""
