@@ -31,14 +31,14 @@ SHOWN_CLUSTERS, SHOWN_MEMBERS = 30, 12
     "--output",
     type=options.PATH,
     metavar="FILE.csv",
-    help="The contact sheet is FILE.png. By default, out/NAME-clusters.csv.",
+    help="The contact sheet is FILE-sheet.png. By default, out/NAME-clusters.csv.",
 )
 def command(
     data: str, k: int, limit: int | None, seed: int, output: Path | None, style: str, **how: Any
 ) -> None:
     """Group all the samples by k-means, without their labels. DATA is as in `train --data`."""
     table = output or Path("out", f"{Path(data).absolute().stem}-clusters.csv")
-    sheet = table.parent / f"{table.stem}.png"
+    sheet = table.parent / f"{table.stem}-sheet.png"
     learning.check_outputs([table, sheet], [Path(data), how["net"], how["weights"]])
     points = open_points(data, **how)
     split = _whole(points.source, limit)

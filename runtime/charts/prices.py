@@ -34,6 +34,9 @@ class Prices:
 
 def read_prices(path: Path, tell: Tell) -> Prices:
     dates, columns = _by_day(*read_columns(path), path)
+    columns = {name: values for name, values in columns.items() if (values > 0).any()}
+    if empty := [name for name in PRICES if name not in columns]:
+        raise Error(f"the `{empty[0]}` column of {path} holds no prices")
     if "volume" not in columns:
         tell(f"{path} has no volume, so the charts' lower part stays empty")
     volume = columns.pop("volume", np.zeros(len(dates)))

@@ -80,7 +80,7 @@ def test_a_folder_of_unlabelled_photos():
         1,
         3,
     ]
-    assert Path("groups.png").exists()
+    assert Path("groups-sheet.png").exists()
 
 
 def test_trained_features_cluster_better_than_pixels():

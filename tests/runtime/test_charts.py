@@ -95,6 +95,7 @@ ROWS = GOOGLE[:60]
 SAVED = {
     "newest first": [HEADINGS, *map(plain, ROWS[::-1])],
     "joined downloads": [HEADINGS, *map(plain, ROWS[:40] + ROWS[30:])],
+    "an empty adjusted close": [HEADINGS, *(plain([*row[:6], ""]) for row in ROWS)],
     "a split": [HEADINGS, *map(split_later, ROWS)],
     "European": ["\ufeffGOOG;;", "", "Date;Open;High;Low;Close;Volume", *map(european, ROWS), ";;"],
     "dollars": [
