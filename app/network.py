@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dlfc.compiler.diagnostics import Diagnostic
+from dlfc.compiler.diagnostics import Diagnostic, Error
 from dlfc.compiler.files import PathLike
 from dlfc.compiler.frontend import compile_file, compile_text
 from dlfc.compiler.program import Program
@@ -18,6 +18,12 @@ if TYPE_CHECKING:  # the heavy libraries are imported by the methods that need t
     from dlfc.viz.diagram import Figure
     from dlfc.viz.summary import Summary
 
+EXPORTERS = {
+    **dict.fromkeys((".pt", ".pth"), 'in PyTorch, call torch.onnx.export(model, (x,), "net.onnx")'),
+    **dict.fromkeys((".h5", ".keras"), "convert the Keras model to ONNX with tf2onnx"),
+    ".safetensors": "it holds only weights: give the network, and this file after --weights",
+}
+
 
 def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Network":
     """Read and check a `.dl` file, or an `.onnx` file, which brings its own weights.
@@ -29,6 +35,8 @@ def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Networ
 
         imported = import_onnx(path, defines)
         return Network(imported.program, imported)
+    if how := EXPORTERS.get(Path(path).suffix.lower()):
+        raise Error(f"{path} is not a .dl or .onnx file", help=how)
     return Network(compile_file(path, defines))
 
 

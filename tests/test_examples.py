@@ -12,6 +12,7 @@ from support.networks import (
     EXAMPLES,
     SHARED,
     assert_agree,
+    examples_to_run,
     exported,
     lively_weights,
     needs_shared,
@@ -80,7 +81,7 @@ def with_modest_scores(net, weights, inputs):
     return {**weights, **{each.name: weights[each.name] * scale for each in last.weights}}
 
 
-@pytest.mark.parametrize("name", examples.names())
+@pytest.mark.parametrize("name", examples_to_run())
 def test_onnx_runtime_agrees_with_both_numpy_paths(name):
     net = dlfc.load(EXAMPLES / f"{name}.dl")
     inputs = random_inputs(net, batch=2)
@@ -187,6 +188,7 @@ network M5 {
     ],
     ids=["densenet", "squeezenet", "efficientnet", "mixer", "dcgan", "m5"],
 )
+@pytest.mark.slow
 def test_other_architectures_have_their_published_counts(source, params):
     net = dlfc.parse(source)
     assert net.summary().params == params

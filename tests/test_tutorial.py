@@ -11,6 +11,10 @@ from nbclient import NotebookClient
 from support.networks import ROOT
 
 SCRIPT = runpy.run_path(str(ROOT / "docs" / "make_tutorial.py"))
+LESSONS = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * ("charts" in path.stem))
+    for path in SCRIPT["LESSONS"]
+]
 
 
 def wording(text):
@@ -18,7 +22,7 @@ def wording(text):
     return re.findall(r"[A-Za-z]{2,}", text)
 
 
-@pytest.mark.parametrize("lesson", SCRIPT["LESSONS"], ids=lambda lesson: lesson.stem)
+@pytest.mark.parametrize("lesson", LESSONS)
 def test_a_lesson(lesson, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shown = lesson.read_text(encoding="utf-8")

@@ -8,6 +8,7 @@ from dlfc.cli import options, terminal
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import check_writable, write_whole
 from dlfc.compiler.notation import counted, printable, shorten
+from dlfc.network import EXPORTERS
 
 
 @click.command("import")
@@ -26,7 +27,10 @@ def command(net: Path, defines: dict[str, str], output: Path, force: bool) -> No
     from dlfc.runtime.import_check import check_import
 
     if net.suffix.lower() != ".onnx":
-        raise Error(f"import takes a file that ends in .onnx, and not {net}")
+        raise Error(
+            f"import takes a file that ends in .onnx, and not {net}",
+            help=EXPORTERS.get(net.suffix.lower()),
+        )
     if output.suffix.lower() != ".dl":
         raise Error(f"import writes source, so -o must end in .dl, and not be {output}")
     weights = output.with_suffix(".safetensors")

@@ -22,7 +22,7 @@ def command(data: str, k: int, style: str, **how: Any) -> None:
     if not points.source.classes:
         raise Error(
             f"{data} has no classes for the neighbours to vote on",
-            help="give names or whole numbers as labels; in a CSV file, with --target",
+            help="give labels: --target in a CSV file, or a subfolder for each class",
         )
     dataset = as_dataset(data, points.source)
     result = score_neighbours(points.features, dataset.train, dataset.test, k)

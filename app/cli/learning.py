@@ -105,7 +105,7 @@ def _json(result: Evaluation, data: Dataset, part: str) -> str:
 def _table(result: Evaluation, data: Dataset, part: str) -> str:
     lines = [] if result.accuracy is None else [f"accuracy  {result.accuracy:.4f}"]
     if result.baseline:
-        lines.append(f"baseline  {result.baseline:.4f} (always the commonest class)")
+        lines.append(f"baseline  {result.baseline:.4f} (the share of the commonest class here)")
     if result.loss_name:
         lines.append(f"loss      {result.loss:#.4g} ({result.loss_name})")
     lines.append(f"samples   {result.samples:,} ({part})")

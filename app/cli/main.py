@@ -1,5 +1,6 @@
 """The entry point: finds the subcommand, and turns mistakes into messages and exit statuses."""
 
+import gc
 import sys
 import warnings
 from importlib import import_module
@@ -16,6 +17,7 @@ COMMANDS = (
 )
 BAD_INPUT = 1  # click exits with 2 for a wrong call
 INTERRUPTED = 130
+YOUNG_OBJECTS = 50_000  # a large graph is many objects that all live on, so sweeping often is waste
 
 
 class _Commands(click.Group):
@@ -56,4 +58,10 @@ def dlfc() -> None:
 
 def main() -> None:
     terminal.tolerate_narrow_encodings()
-    dlfc(prog_name="dlfc")
+    gc.set_threshold(YOUNG_OBJECTS)
+    try:
+        dlfc(prog_name="dlfc")
+    except OSError as error:  # such as a full disk while click prints the help
+        sys.stdout = None  # or Python would try again on its way out
+        terminal.show_diagnostics(Error(str(error)).diagnostics)
+        sys.exit(BAD_INPUT)

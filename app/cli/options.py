@@ -158,6 +158,11 @@ def export_model(model: "Model", path: Path) -> None:
 def protect_inputs(output: Path, *inputs: Path | None) -> None:
     with file_errors("write", output):
         for path in inputs:
+            is_inside = path and path.is_dir() and output.resolve().is_relative_to(path.resolve())
+            if is_inside and output.suffix.lower() == ".png":
+                raise Error(
+                    f"{output} would be among the images of {path}", help="write it elsewhere"
+                )
             if path and output.exists() and path.exists() and output.samefile(path):
                 raise Error(
                     f"{output} is also an input, and would be lost", help="write to another file"

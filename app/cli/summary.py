@@ -24,4 +24,4 @@ def command(
     summary = options.open_network(net, defines, gaps_allowed=True).summary(
         depth=depth, explain=explain
     )
-    terminal.show(summary.format(form))
+    terminal.show(summary.format(form), is_document=form != "table")

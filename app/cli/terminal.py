@@ -34,15 +34,18 @@ def _spell_plainly(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
     character = error.object[error.start]
     plain = PLAIN_SPELLINGS.get(character) or unicodedata.normalize("NFKC", character)
+    if unicodedata.name(character, "").startswith("GREEK"):
+        plain = PLAIN_SPELLINGS.get(character) or unicodedata.name(character).split()[-1].lower()
     if unicodedata.decomposition(character).startswith("<super>") and plain.isascii():
         first = not unicodedata.decomposition(error.object[error.start - 1]).startswith("<super>")
         plain = "^" * first + plain
     return plain.encode("ascii", "backslashreplace").decode(), error.start + 1
 
 
-def show(text: str) -> None:
+def show(text: str, *, is_document: bool = False) -> None:
+    """A document that goes to a file is UTF-8, whatever the terminal's code page."""
     try:
-        click.echo(text)
+        click.echo(text.encode() if is_document and not sys.stdout.isatty() else text)
     except BrokenPipeError:
         raise  # click ends quietly, as `| head` expects
     except OSError as error:

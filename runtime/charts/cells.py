@@ -33,7 +33,8 @@ def dates_of(cells: Sequence[Cell], path: Path) -> np.ndarray:
     if not whole:
         line, text = cells[max(map(len, readings))]
         raise Error(
-            f"{path}:{line}: cannot read `{shorten(text, 40)}` as a date like those above it",
+            f"{path}:{line}: cannot read `{shorten(text, 40)}` as a date"
+            + " like those above it" * (line > cells[0][0]),
             help="write every date in one way, such as 2024-12-31",
         )
     if len(whole) > 1:

@@ -46,7 +46,7 @@ def read_cifar_archive(path: Path, tell: Tell) -> Source:
     ):
         for member in archive:
             name = PurePosixPath(member.name).name
-            if member.size > most_bytes:
+            if not 0 <= member.size <= most_bytes:
                 raise tarfile.ReadError(f"{name} claims to have {member.size:,} bytes")
             wanted = member.isfile() and (BATCH_NAME.fullmatch(name) or name == NAMES_FILE)
             if wanted and (file := archive.extractfile(member)):

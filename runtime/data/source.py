@@ -17,6 +17,7 @@ class Source:
     classes: tuple[str, ...] | None = None
     columns: tuple[str, ...] | None = None
     advice: str | None = None  # what to try if its rows are too long for the network
+    lots: np.ndarray | None = None  # without a test split, they decide which samples become one
 
     @property
     def splits(self) -> list[Split]:

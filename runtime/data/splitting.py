@@ -8,7 +8,6 @@ from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.data.source import Source
 
 TEST_SHARE = 0.2
-SEED = 0  # never the user's seed: training and evaluating must hold out the same samples
 
 
 def as_dataset(name: str, source: Source) -> Dataset:
@@ -18,10 +17,10 @@ def as_dataset(name: str, source: Source) -> Dataset:
     if len(whole) < 2:
         raise Error(f"{name} has {counted(len(whole), 'sample')}, too few to train and test on")
     if whole.spans is None:
-        held = _held_out(_strata(source))
+        held = _held_out(_strata(source), source.lots)
         train, test = whole.part(~held), whole.part(held)
     else:
-        train, test = whole.divided(TEST_SHARE, SEED)
+        train, test = whole.divided(TEST_SHARE, seed=0)
     if not len(train):
         raise Error(
             f"every sample of {name} shares a day with the latest ones, which are for testing",
@@ -48,13 +47,13 @@ def is_one_hot(targets: np.ndarray) -> bool:
     return bool(((targets == 0) | (targets == 1)).all() and (targets.sum(axis=1) == 1).all())
 
 
-def _held_out(strata: np.ndarray) -> np.ndarray:
-    """Shuffle each class into a queue, and take those nearest the front of their own.
+def _held_out(strata: np.ndarray, lots: np.ndarray | None) -> np.ndarray:
+    """Queue each class by its samples' lots, and take those nearest the front of their own.
 
     Each class then gives its share as nearly as it can, and a class of one is the last to give.
     """
-    # Unlike NumPy's newer generators, RandomState gives the same numbers in every release.
-    shuffled = np.random.RandomState(SEED).permutation(len(strata))
+    assert lots is not None
+    shuffled = np.argsort(lots, kind="stable")
     queued = shuffled[np.argsort(strata[shuffled], kind="stable")]
     sizes = np.bincount(strata)
     starts = np.cumsum(sizes) - sizes

@@ -14,6 +14,7 @@ from dlfc.compiler.files import file_errors
 
 Stream = IO[bytes] | BufferedIOBase
 
+DAMAGE = (EOFError, ValueError, OverflowError, zlib.error, gzip.BadGzipFile, tarfile.TarError)
 GZIP_MAGIC = b"\x1f\x8b"
 BEST_COMPRESSION = 1032  # no gzip file unpacks to more than this many times its size
 PIECE_BYTES = 2**20
@@ -33,7 +34,7 @@ def open_unpacked(path: Path) -> Iterator[tuple[BufferedIOBase, int]]:
                     yield unpacked, size * BEST_COMPRESSION
             else:
                 yield file, size
-        except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError) as error:
+        except DAMAGE as error:
             raise Error(f"{path} is truncated or damaged", notes=[str(error)]) from None
 
 

@@ -1,5 +1,6 @@
 """`.npy` and `.npz` files. Neither is ever unpickled."""
 
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -46,10 +47,15 @@ class Archive:
             _check_header(file, entry.file_size, source)
             file.seek(0)
             try:
-                return np.lib.format.read_array(file, allow_pickle=False)
+                array = np.lib.format.read_array(file, allow_pickle=False)
             except MemoryError:
                 size = byte_size(entry.file_size)
                 raise Error(f"{source} takes {size}, which does not fit in memory") from None
+        if array.dtype.kind == "U" and array.size and array.itemsize:
+            letters = np.frombuffer(array.tobytes(), f"{array.dtype.byteorder}u4")
+            if letters.max() > sys.maxunicode:
+                raise Error(f"{source} is damaged: its text is not Unicode")
+        return array
 
 
 def _check_header(file: IO[bytes], size: int, source: str) -> None:

@@ -82,7 +82,7 @@ def task_for(
             raise Error(
                 f"there are no targets, and {program.name} is no autoencoder",
                 notes=["an autoencoder's output has the shape of its input"],
-                help="give the labels or the values to learn; in a CSV file, with --target",
+                help="give labels or values: --target in a CSV file, or a subfolder for each class",
             )
         return Task(objective_for(program, loss or "squared_error", reconstructs=True))
     size = first_output(program).result.type.size

@@ -330,3 +330,22 @@ def test_a_tensor_input_takes_a_folder_of_photos_with_pixels():
     assert "--pixels" in train(net, "photos", status=1).stderr
     train(net, "photos", "--pixels", "-1..1", "--lr", "0.05")
     assert scores(net, "photos", "--pixels", "-1..1")["accuracy"] == 1
+
+
+def test_editing_the_data_does_not_turn_training_samples_into_test_samples():
+    program = dlfc.load(source(TWO_LAYERS)).program
+
+    def held_out(rows):
+        data = table("t.csv", {"a": A[rows], "b": B[rows], "y": SIDES[rows]})
+        split = load_dataset(data, program, target=["y"], tell=print).test
+        return set(split.arrays()["input"][:, 0])
+
+    whole = held_out(slice(None))
+    assert held_out(slice(None, None, -1)) == whole
+    assert len(held_out(slice(1, None)) - whole) <= 1
+
+
+def test_no_picture_is_written_among_the_images():
+    Path("photos").mkdir()
+    refused = train(DIGITS, "photos", "--plot", "photos/a/1.png", status=1)
+    assert "among the images" in refused.stderr

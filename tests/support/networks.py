@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 
 import dlfc
+from dlfc import examples
 from dlfc.compiler.onnx import to_onnx
 from dlfc.compiler.passes import PORTABLE, optimized
 from dlfc.runtime.constants import Constants
@@ -94,3 +95,9 @@ def assert_all_paths_agree(net, batch=3, weights=None):
     assert_agree(plain.outputs(inputs), expected)
     assert_agree(scheduled.outputs(inputs), expected)
     assert_agree(run_onnx(exported(scheduled), inputs, optimize=True), expected)
+
+
+def examples_to_run():
+    """Their names as test parameters, the largest marked as slow."""
+    large = ("alexnet", "ohlc60", "resnet50", "unet", "vgg16")
+    return [pytest.param(n, marks=[pytest.mark.slow] * (n in large)) for n in examples.names()]

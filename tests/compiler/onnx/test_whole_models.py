@@ -8,12 +8,12 @@ import pytest
 from onnx import numpy_helper
 
 import dlfc
-from dlfc import examples
 from dlfc.runtime.plain import run_graph
 from support.networks import (
     EXAMPLES,
     SHARED,
     assert_agree,
+    examples_to_run,
     exported,
     lively_weights,
     needs_shared,
@@ -37,7 +37,7 @@ def round_trip(net, path, optimize):
     return again
 
 
-@pytest.mark.parametrize("name", examples.names())
+@pytest.mark.parametrize("name", examples_to_run())
 def test_every_example_survives(tmp_path, name):
     net = dlfc.load(EXAMPLES / f"{name}.dl")
     again = round_trip(net, tmp_path / "net.onnx", optimize=False)
@@ -83,6 +83,7 @@ def with_random_weights(model):
         "zfnet512",
     ],
 )
+@pytest.mark.slow
 def test_the_light_models(tmp_path, name):
     net = dlfc.load(LIGHT / f"light_{name}.onnx")
     net.draw().save(tmp_path / "net.svg")

@@ -26,6 +26,7 @@ SOURCES = {
 
 
 @pytest.mark.parametrize("name", SOURCES)
+@pytest.mark.slow
 def test_it_fits_a_page_and_accounts_for_every_layer(name):
     source = compile_text(SOURCES[name])
     figure = draw(source)
