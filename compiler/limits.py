@@ -1,4 +1,4 @@
-"""How large a program may be. Work stops as soon as it passes a limit, with an error that names it."""
+"""How large a program may be. Work stops at a limit, with an error that names it."""
 
 import sys
 import threading
