@@ -44,7 +44,7 @@ def read_prices(path: Path, tell: Tell) -> Prices:
     adjusted = columns.get("adjusted close", columns["close"])
     factor = adjusted / columns["close"] if "adjusted close" in columns else 1
     bars = [columns[name] * factor for name in PRICES[:3]]
-    if gaps := int(np.isnan([*bars, adjusted]).any(axis=0).sum()):
+    if gaps := int(np.isnan(np.stack([*bars, adjusted])).any(axis=0).sum()):
         tell(f"{path}: a price is missing or not above 0 on {counted(gaps, 'day')}")
     jumps = np.abs(np.diff(np.log(adjusted))) > np.log(SPLIT_LIKE)
     if jumps.any() and "adjusted close" not in columns:

@@ -94,7 +94,7 @@ def photo_form(
 
     def as_input(pixels: np.ndarray) -> Array:
         values = _scaled(pixels, scaling) if scaling else pixels
-        return values.transpose(np.argsort(axes)).reshape(layer.shape).astype(np.float32)
+        return values.transpose(*np.argsort(axes)).reshape(layer.shape).astype(np.float32)
 
     return tuple((1, *layer.shape)[-3:][axis] for axis in axes), as_input
 

@@ -13,7 +13,7 @@ from dlfc.runtime.plain.window import padded, taps, unpadded
 
 @kernel(ops.Dense)
 def dense(op: ops.Dense, x: Array, weight: Array, bias: Array | None = None) -> Array:
-    y = x @ weight.T
+    y: Array = x @ weight.T
     return y if bias is None else y + bias
 
 
@@ -52,7 +52,7 @@ def _mix_channels(mixing: Array, x: Array) -> Array:
     """At every cell, multiply each group of channels by its own outputs×inputs matrix."""
     groups, outputs, inputs = mixing.shape
     columns = x.reshape(len(x), groups, inputs, prod(x.shape[2:]))
-    mixed = np.ascontiguousarray(mixing) @ columns
+    mixed: Array = np.ascontiguousarray(mixing) @ columns
     return mixed.reshape(len(x), groups * outputs, *x.shape[2:])
 
 

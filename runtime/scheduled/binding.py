@@ -147,7 +147,7 @@ class BoundSchedule:
         shape = (self.schedule.batch if shared else len(tile), *whole.shape)
         order = whole.layout.order(whole.rank)
         cells = arena[place.buffer.offset // 4 :][: shape[0] * whole.size]
-        value = cells.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+        value = cells.reshape([shape[axis] for axis in order]).transpose(*np.argsort(order))
         samples = slice(tile.start, tile.stop) if shared else slice(None)
         return value[samples, place.first_channel : place.first_channel + node.shape[0]]
 

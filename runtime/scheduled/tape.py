@@ -107,7 +107,7 @@ def memory_order(array: np.ndarray) -> tuple[int, ...]:
 
 
 def _in_order(allocate: Callable[..., NDArray[Any]], shape: Shape, order: Shape) -> NDArray[Any]:
-    return allocate(*(shape[axis] for axis in order)).transpose(np.argsort(order))
+    return allocate(*(shape[axis] for axis in order)).transpose(*np.argsort(order))
 
 
 def copy_parts(out: Array, source: np.ndarray) -> list[tuple[Array, np.ndarray]]:

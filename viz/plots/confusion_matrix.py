@@ -83,7 +83,7 @@ def _write_counts(axes: Axes, counts: np.ndarray, colors: np.ndarray, cell: floa
     size = min(NORMAL + 1, 0.5 * cell, (cell - 4) / _widest_count(counts, 1))
     if size < SMALLEST_TEXT:
         return
-    for true, predicted in np.argwhere(counts):
+    for true, predicted in np.argwhere(counts).tolist():
         ink = ink_on(to_hex(colors[true, predicted]))
         count = f"{counts[true, predicted]:,.0f}"
         axes.text(predicted, true, count, size=size, color=ink, ha="center", va="center_baseline")

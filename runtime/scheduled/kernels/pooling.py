@@ -31,7 +31,7 @@ def shares_of(tape: Tape, op: ops.AvgPool, x: Array, y: Array, rows: range) -> A
     outputs = (rows, *map(range, y.shape[3:]))
     counts = map(_counted_cells, op.window.axes, op.counted, x.shape[2:], outputs)
     divisors = np.prod(np.meshgrid(*counts, indexing="ij"), axis=0)
-    shares = (1 / divisors).astype(np.float32)
+    shares = np.asarray(1 / divisors, np.float32)
     uniform = bool((shares == shares.flat[0]).all())
     return np.float32(shares.flat[0]) if uniform else tape.spread(shares, y)
 

@@ -37,7 +37,7 @@ def multiply(tape: Tape, rows: Array, weights: Array, out: Array, first_column: 
 
 def _lies_by_columns(weights: Array) -> bool:
     """As a dense layer's do in training, where they are read without being packed."""
-    return min(weights.shape[-2:]) > 1 and weights.strides[-1] != weights.itemsize
+    return bool(min(weights.shape[-2:]) > 1 and weights.strides[-1] != weights.itemsize)
 
 
 def _transposed(tape: Tape, rows: Array, weights: Array, out: Array) -> None:
