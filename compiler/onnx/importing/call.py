@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -55,12 +56,22 @@ class Call:
 
     def constant(self, index: int) -> np.ndarray:
         known = self.known(index)
-        demand(known.at_other_batch is None, f"its input {index + 1} depends on the batch size")
+        demand(known.at_other_batch is None, _follows_the_batch(index))
         return known.array
 
     def numbers(self, index: int, name: str, default: Any = None) -> Any:
         """What older opsets give as an attribute, and newer ones as an input."""
-        return self.known(index).array.tolist() if self.has(index) else self.get(name, default)
+        return self.constant(index).tolist() if self.has(index) else self.get(name, default)
+
+    def sizes(self, index: int, name: str, axes: Sequence[int] | None) -> Any:
+        """`numbers` along these axes, or all. Only the batch axis's may follow the batch size."""
+        if not self.has(index):
+            return self.get(name)
+        known, rank = self.known(index), len(self.x.axes) + 1
+        if known.at_other_batch is not None:
+            following = compress(axes or range(rank), known.array != known.at_other_batch)
+            demand(not any(axis % rank for axis in following), _follows_the_batch(index))
+        return known.array.tolist()
 
     def axis(self, written: int, rank: int | None = None) -> int:
         """Counted from 0 after the batch. `rank` includes the batch."""
@@ -74,6 +85,10 @@ class Call:
         result.step.stored_as = self.known(weight).stored_as
         result.step.name = layer_name(result.step.stored_as, self.node.name)
         return result
+
+
+def _follows_the_batch(index: int) -> str:
+    return f"its input {index + 1} depends on the batch size"
 
 
 Translation = Callable[[Call], Flowing | Sequence[Flowing]]

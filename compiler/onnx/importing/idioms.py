@@ -73,7 +73,8 @@ class Idioms:
         """Its earlier nodes have their own steps by now, which nothing will use."""
         for formula in self._formulas(call):
             kinds = {each.node.op_type for each in formula.calls}
-            if kinds >= {"ReduceMean", "Sqrt"} and (norm := _layer_norm(formula)):
+            is_norm = kinds >= {"ReduceMean", "Sqrt"} and _bends_only_statistics(formula)
+            if is_norm and (norm := _layer_norm(formula)):
                 return norm
             is_curve = kinds <= {*ARITHMETIC, *CURVES} and not kinds.isdisjoint(CURVES)
             if is_curve and (activation := _activation(formula) or _prelu(formula)):
@@ -149,6 +150,18 @@ def _prelu(formula: Formula) -> Flowing | None:
         if found.shape == x.shape and np.allclose(found, np.where(x > 0, x, slope * x), rtol=1e-6):
             return prelu_from(formula.x, slope) if slope.size in slope.shape else None
     return None
+
+
+def _bends_only_statistics(formula: Formula) -> bool:
+    """A norm may keep its variance from falling below zero. Any other curve, such as a clip to ±5,
+    could change just the rare large values, which random probes do not reach."""
+    return all(
+        call.node.op_type in ("Max", "Relu") and prod(value.shape) < prod(formula.x.shape)
+        for call in formula.calls
+        if call.node.op_type in CURVES
+        for value in call.inputs
+        if isinstance(value, Flowing)
+    )
 
 
 def _layer_norm(formula: Formula) -> Flowing | None:

@@ -144,4 +144,4 @@ def _number(value: float) -> str:
         return str(int(value))
     divisor = round(2 / value) / 2
     is_reciprocal = 1 < abs(divisor) < 1e6 and decimal(1 / divisor) == value
-    return f"1/{divisor:g}" if is_reciprocal and len(repr(value)) > 8 else repr(value)
+    return f"1/{divisor:.7g}" if is_reciprocal and len(repr(value)) > 8 else repr(value)

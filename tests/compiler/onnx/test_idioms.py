@@ -3,6 +3,7 @@
 from math import sqrt
 
 import numpy as np
+import onnxruntime
 import pytest
 from onnx import TensorProto
 
@@ -28,10 +29,18 @@ def flattened(m, x):
     return m.Reshape(x, m.Concat(samples, [-1], axis=0))
 
 
-def layer_norm(m, x):
+def batch_size(m):
+    return m.Slice(m.Shape("x"), [0], [1])
+
+
+def standardized(m, x, floored=False):
     centred = m.Sub(x, m.ReduceMean(x, axes=[-1]))
     variance = m.ReduceMean(m.Pow(centred, 2.0), axes=[-1])
-    return m.Add(m.Mul(m.Div(centred, m.Sqrt(m.Add(variance, 1e-5))), m.weight(5)), m.weight(5))
+    return m.Div(centred, m.Sqrt(m.Add(m.Max(variance, 0.0) if floored else variance, 1e-5)))
+
+
+def layer_norm(m, x):
+    return m.Add(m.Mul(standardized(m, x), m.weight(5)), m.weight(5))
 
 
 def keras_layer_norm(m, x):
@@ -76,6 +85,9 @@ IDIOMS = [
         "flatten; dense(3)",
     ),
     (lambda m, x: m.Div(x, 255.0), "rescale(1/255)"),
+    (lambda m, x: m.Div(x, 100000.5), "rescale(1/100000.5)"),
+    (lambda m, x: m.Relu(m.Slice(x, [0], batch_size(m), [0])), "relu"),
+    (lambda m, x: standardized(m, m.Flatten(x), floored=True), "flatten -> layernorm"),
     (
         lambda m, x: m.Div(m.Sub(x, np.arange(4.0).reshape(4, 1, 1)), 0.1),
         "normalize([0, 1, 2, 3], 0.1)",
@@ -125,6 +137,16 @@ def test_a_channels_last_model_keeps_one_leading_permute(tmp_path):
     source = assert_imports(m.save(tmp_path / "m.onnx", y))
     assert body_of(source).startswith("permute(2, 0, 1) -> rescale(1/255)")
     assert source.count("permute") == 1 and "head: dense(4" in source
+
+
+@pytest.mark.parametrize(
+    "limit", [lambda m, y: m.Clip(y, -5.0, 5.0), lambda m, y: m.Relu(m.Sub(5.0, y))]
+)
+def test_a_layer_norm_does_not_swallow_a_limit_that_only_outliers_reach(tmp_path, limit):
+    m, x = Sketch(64), np.eye(2, 64, dtype=np.float32)
+    path = m.save(tmp_path / "m.onnx", limit(m, standardized(m, "x")))
+    (expected,) = onnxruntime.InferenceSession(path).run(None, {"x": x})
+    np.testing.assert_allclose(dlfc.load(path).compile()(x), expected, atol=1e-5)
 
 
 def test_a_bias_is_not_taken_from_a_result_that_has_another_user(tmp_path):
@@ -189,6 +211,9 @@ REFUSED = [
     (lambda m: m.Gemm(m.Flatten("x"), m.weight(7919, 2), transA=1), "batch axis"),
     (lambda m: m.Reshape("x", [-1, 5]), "batch axis"),
     (lambda m: m.Div("x", m.Cast(m.Gather(m.Shape("x"), 0), to=1)), "depends on the batch size"),
+    (lambda m: m.Slice("x", [0], batch_size(m), [2]), "depends on the batch size"),
+    (lambda m: m.Pad("x", m.Concat([0] * 7, batch_size(m), axis=0)), "depends on the batch size"),
+    (lambda m: m.Celu("x", alpha=-2.0), "alpha is not positive"),
     (
         lambda m: m.Resize(
             "x", "", [1.0, 1, 2, 2], mode="linear", coordinate_transformation_mode="align_corners"

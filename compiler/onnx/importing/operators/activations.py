@@ -72,8 +72,10 @@ def selu(call: Call) -> Flowing:
 
 @operator("Celu")
 def celu(call: Call) -> Flowing:
-    """α·elu(x/α)"""
-    if (alpha := call.get("alpha", 1.0)) == 1:
+    """max(0, x) + min(0, α(exp(x/α) − 1)), which for a positive α is α·elu(x/α)."""
+    alpha = call.get("alpha", 1.0)
+    demand(alpha > 0, "its alpha is not positive")
+    if alpha == 1:
         return call.x.then("elu")
     return call.x.then("rescale", factor=1 / alpha).then("elu").then("rescale", factor=alpha)
 

@@ -66,7 +66,8 @@ def _scales(call: Call) -> dict[int, int]:
     axes = call.get("axes", range(len(whole)))
     if call.has(3) and call.known(3).array.size:
         demand(call.get("keep_aspect_ratio_policy", "stretch") == "stretch", "it keeps proportions")
-        scales = [size / whole[axis] for axis, size in zip(axes, call.numbers(3, ""), strict=True)]
+        sizes = call.sizes(3, "sizes", axes)
+        scales = [size / whole[axis] for axis, size in zip(axes, sizes, strict=True)]
     else:
         scales = call.numbers(1 if call.opset < 11 else 2, "scales")
     demand(all(s >= 1 and s % 1 == 0 for s in scales), "dlfc only enlarges, by whole scales")

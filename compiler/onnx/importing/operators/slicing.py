@@ -13,11 +13,9 @@ from dlfc.compiler.onnx.importing.values import Flowing
 
 @operator("Slice")
 def strided_slice(call: Call) -> Flowing:
-    x, starts, ends = call.x, call.numbers(1, "starts"), call.numbers(2, "ends")
-    axes, steps = (
-        call.numbers(3, "axes", range(len(starts))),
-        call.numbers(4, "steps", [1] * len(starts)),
-    )
+    x, axes = call.x, call.numbers(3, "axes")
+    starts, ends = call.sizes(1, "starts", axes), call.sizes(2, "ends", axes)
+    axes, steps = axes or range(len(starts)), call.numbers(4, "steps", [1] * len(starts))
     whole, kept = (call.batch, *x.shape), {}
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         demand(step > 0, "it runs backwards")
