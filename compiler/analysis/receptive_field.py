@@ -22,9 +22,7 @@ LONGEST_PERIOD = 256
 
 class Reach(Enum):
     ALL = "all"  # the whole input, as after `flatten` and `dense`
-    SCATTERED = (
-        "scattered"  # moved about, as after `flatten`: each cell has its field, but no place
-    )
+    SCATTERED = "scattered"  # as after `flatten` alone: each cell has its field, but no place
 
 
 @dataclass(frozen=True)

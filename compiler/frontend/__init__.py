@@ -1,4 +1,14 @@
-"""From text to a program: tokens, syntax, names, then lowering."""
+"""From text to a program, in three stages. Each is named here with the files that serve it.
+
+1. `parser` makes the tree of `syntax`: grammar.lark, tokens, tree_builder, syntax_errors.
+2. `resolver` checks names and calls everywhere: frames, labels, built_in, signatures, hints.
+3. `lowering` runs what is taken, and so builds the graph:
+   - expressions: evaluator, values, arithmetic, binding, references
+   - steps: flow, assembly, naming, loops, forecast, reuse, boundary, step_errors, recovery
+
+`defines` applies -D after the first stage, `report` gathers the mistakes of the other two, and
+`lint` looks the finished program over.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace

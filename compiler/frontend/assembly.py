@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from dlfc.compiler import limits
-from dlfc.compiler.frontend.flow import Flow, Unknown
 from dlfc.compiler.frontend.values import Bound
 from dlfc.compiler.ir import Builder, Node, Origin, Shape, TensorType
 from dlfc.compiler.layers import Definition
@@ -56,32 +55,10 @@ class Assembly:
             working=tuple(site.working),
         )
 
-    def after_mistake(self, step: object, entry: Flow, span: Span) -> Flow:
-        """What a step that could not be applied would surely have given.
-
-        The more that is known, the more of the later mistakes are found in the same run. A guess
-        would report mistakes that are not there.
-        """
-        if not isinstance(step, Bound) or not isinstance(definition := step.callee, Definition):
-            return Unknown()
-        if definition.keeps_shape and isinstance(entry, Layer | Unknown):
-            return entry
-        if definition.name in ("flatten", "vector"):
-            return Unknown(is_vector=True)
-        is_vector = isinstance(entry, Unknown) and entry.is_vector
-        if definition.name == "dense" and (is_vector or _has_not_two_axes(entry)):
-            units = step.arguments["units"].value if step.arguments else None
-            return self.stand_in((units,), span) if isinstance(units, int) else Unknown(True)
-        return Unknown()
-
     def stand_in(self, shape: Shape, span: Span) -> Layer:
         """A value of which only the shape is known."""
         node = self.builder.emit(Input("dense", TensorType(shape)))
         return Layer("dense", "dense", Category.DENSE, {}, "dense", span, (), node)
-
-
-def _has_not_two_axes(flow: Flow) -> bool:
-    return isinstance(flow, Layer) and len(flow.shape) != 2
 
 
 def all_arguments(definition: Definition, bound: Bound) -> dict[str, object]:

@@ -1,4 +1,8 @@
-"""Working out expressions, while the program is being lowered."""
+"""Working out expressions, while the program is being lowered.
+
+There is a method for each class of expression in `syntax.py`. A call of a layer only binds its
+arguments and gives a value: `lowering.py` applies it.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -6,11 +10,10 @@ from typing import Any
 
 from dlfc.compiler import limits
 from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.frontend import arithmetic, built_in, labels, signatures, syntax
+from dlfc.compiler.frontend import arithmetic, built_in, labels, references, signatures, syntax
 from dlfc.compiler.frontend.arithmetic import NUMBERS
 from dlfc.compiler.frontend.binding import checked
 from dlfc.compiler.frontend.flow import Flow, NoInput, known
-from dlfc.compiler.frontend.frames import path_starts
 from dlfc.compiler.frontend.report import AlreadyReportedError, Report
 from dlfc.compiler.frontend.values import (
     FAILED,
@@ -50,6 +53,7 @@ class Evaluator:
         }
 
     def spend(self, operations: int, span: Span) -> None:
+        """Slower work, such as binding a call, counts as several, so that the limit bounds time."""
         self.operations_left -= operations
         if self.operations_left < 0:
             raise limits.OPERATIONS.error(span)
@@ -69,11 +73,7 @@ class Evaluator:
         return (name and self.label(name, frame)) or self.value(expression, frame)
 
     def label(self, name: syntax.Name, frame: Environment) -> Applied | None:
-        for scope in frame.outwards():
-            if applied := _follow(name.text, scope.labels):
-                _check_unambiguous(applied, name)
-                return applied
-        return None
+        return references.labelled(name, frame)
 
     def name(self, name: syntax.Name, frame: Environment) -> object:
         if variable := frame.variable(name.text):
@@ -100,7 +100,7 @@ class Evaluator:
         )
 
     def quoted(self, quoted: syntax.Quoted, frame: Environment) -> object:
-        raise AlreadyReportedError
+        raise AlreadyReportedError  # by the resolver
 
     def list_display(self, display: syntax.ListDisplay, frame: Environment) -> object:
         return ListValue.of([self.value(item, frame) for item in display.items], display.span)
@@ -219,30 +219,3 @@ def _shown(argument: Given) -> str:
 
 def _cost(value: object) -> int:
     return value.size if isinstance(value, ListValue) else 0
-
-
-def _follow(path: str, within: Mapping[str, Applied]) -> Applied | None:
-    for applied, rest in path_starts(path, within):
-        if found := _follow(rest, applied.inner) if rest else applied:
-            return found
-    return None
-
-
-def _check_unambiguous(applied: Applied, use: syntax.Name) -> None:
-    """In `skip: conv(8, 3) -> relu`, is `skip` before the ReLU or after it? Readers disagree."""
-    if not applied.line:
-        return
-    first, *others = applied.line.steps
-    # A path picks one step out of a line that labels several, as in `layer1.0.conv1`.
-    if use.text != applied.label and any(step.label for step in others):
-        return
-    assert first.label
-    steps = [step.action.span.text.partition("\n")[0] for step in applied.line.steps]
-    raise Error(
-        f"`{use.text}` is ambiguous: a label names one step, not its whole line",
-        use.span,
-        notes=[f"on line {first.span.line} it names `{steps[0]}` alone, without `{steps[-1]}`"],
-        help=f"for the end of the line, write `{' -> '.join(steps[:-1])} -> {applied}: {steps[-1]}`"
-        f" or `{applied}: {{ … }}`; for the first step, put a line break after it",
-        cause=first.label.span,
-    )

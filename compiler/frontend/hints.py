@@ -92,15 +92,15 @@ def for_name(name: str, own: Iterable[str], built_in: Iterable[str]) -> str | No
 
 def for_argument(name: str, value: str, call: str, definition: Definition) -> str | None:
     """`call` is the step as it would be without this argument."""
-    folded = fold_name(name)
+    folded, unquoted = fold_name(name), value.strip("\"'")
     ours = [parameter.name for parameter in definition.parameters]
     if folded == "activation" and definition.role is Role.LAYER:
-        step = layer_meant(value.strip("\"'"))
+        step = layer_meant(unquoted)
         return f"an activation is a step of its own: {call} -> {step.name if step else 'relu'}"
     if folded in _INPUT_SIZE_ARGUMENTS:
         return f"leave it out: {INPUT_SIZES}"
     if folded == "name":
-        return f"a label names a step: {value.strip(chr(34) + chr(39))}: {call}"
+        return f"a label names a step: {unquoted}: {call}"
     if folded == "inplace":
         return "leave it out: the compiler decides what is done in place"
     known = next((each for each in FOREIGN_ARGUMENTS.get(folded, ()) if each in ours), None)

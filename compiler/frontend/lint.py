@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dlfc.compiler.diagnostics import Diagnostic
 from dlfc.compiler.layers.axis_order import reordered
 from dlfc.compiler.notation import counted, times
+from dlfc.compiler.ops import AlongAxis
 from dlfc.compiler.program import Category, Layer, Program
 from dlfc.compiler.source import Span
 
@@ -74,9 +75,14 @@ def _dense_along_length(layer: Layer) -> Finding | None:
     )
 
 
+def _axis(softmax: Layer) -> int:
+    assert isinstance(softmax.result.op, AlongAxis)
+    return softmax.result.op.axis
+
+
 def _softmax_twice(layer: Layer) -> Finding | None:
     previous = _previous(layer)
-    if previous.kind != "softmax" or vars(previous.result.op) != vars(layer.result.op):  # the axis
+    if previous.kind != "softmax" or _axis(previous) != _axis(layer):
         return None
     return (
         f"{layer.name} takes the result of {previous.name}: a second softmax flattens the "

@@ -2,18 +2,22 @@
 
 Lowering runs the source as an interpreter would, except that a layer adds nodes to a graph instead
 of computing. Loops unroll, conditions are decided and blocks are expanded along the way.
+
+The state that it threads through is the *flow*: the current value. Read `body`, `chain`, `step` and
+`apply`, in that order; `layer` is where a step at last becomes nodes.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from dlfc.compiler import limits
 from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.frontend import arithmetic, built_in, labels, signatures, step_errors, syntax
+from dlfc.compiler.frontend import labels, loops, recovery, signatures, step_errors, syntax
 from dlfc.compiler.frontend.assembly import Assembly, all_arguments
-from dlfc.compiler.frontend.boundary import Boundary
+from dlfc.compiler.frontend.boundary import DEFAULT_INPUT, Boundary
 from dlfc.compiler.frontend.evaluator import Evaluator
 from dlfc.compiler.frontend.flow import Flow, NoInput, Unknown, known
+from dlfc.compiler.frontend.forecast import Forecast
 from dlfc.compiler.frontend.naming import OpenScope
 from dlfc.compiler.frontend.report import AlreadyReportedError, Report
 from dlfc.compiler.frontend.reuse import replay
@@ -60,6 +64,7 @@ class _Lowering:
         self.assembly = Assembly()
         self.boundary = Boundary(report)
         self.top = Environment()
+        self.forecast = Forecast(self.top)
         self.open_merges = 0
         self.written: dict[syntax.Body, frozenset[str]] = {}
         self.leading_labels: list[tuple[Applied, syntax.Chain]] = []
@@ -83,6 +88,7 @@ class _Lowering:
         return self.written[body]
 
     def record(self, error: Error | AlreadyReportedError, scope: OpenScope | None = None) -> None:
+        """Inside a block, a mistake may be the caller's, so a note says which call it was."""
         if isinstance(error, Error):
             if scope and scope.caller and not isinstance(error, limits.LimitError):
                 error = Error.of(
@@ -163,15 +169,15 @@ class _Lowering:
                 full_name = place.scope.full_name(step.label.text)
                 place = replace(place, name=place.scope.claim(full_name, step.label.span))
             if isinstance(step.action, syntax.Expression):
-                value = self.intended_layer(step.action, place.frame)
+                value = recovery.intended_layer(step.action, place.frame)
                 value = self.evaluator.step_value(step.action, place.frame)
                 applied = self.apply(value, place)
             else:
                 applied = self.construct(step.action, place)
         except (Error, AlreadyReportedError) as error:
             self.record(error, place.scope)
-            entry = place.entry
-            applied = Applied(self.assembly.after_mistake(value, entry, place.span), entry)
+            result = recovery.after_mistake(value, place.entry, place.span, self.assembly)
+            applied = Applied(result, place.entry)
         if applied.item:
             place.scope.children.append(applied.item)
         if step.label:
@@ -179,14 +185,8 @@ class _Lowering:
             place.frame.labels[step.label.text] = applied
         return applied
 
-    def intended_layer(self, action: syntax.Expression, frame: Environment) -> object:
-        """The layer that a call names, which is worth knowing if its arguments turn out wrong."""
-        name = action.callee if isinstance(action, syntax.Call) else None
-        is_ours = isinstance(name, syntax.Name) and not frame.variable(name.text)
-        return built_in.look_up(name.span.text) if name and is_ours else None
-
     def construct(
-        self, action: syntax.Body | syntax.Declaration | syntax.Repeat | syntax.For, place: _Place
+        self, action: syntax.Body | syntax.Declaration | syntax.Loop, place: _Place
     ) -> Applied:
         match action:
             case syntax.Declaration():
@@ -194,20 +194,8 @@ class _Lowering:
             case syntax.Body():
                 frame = Environment(place.frame, entry=place.entry)
                 return self.scope_of(action, frame, place.name_as("group"), "group", "", place)
-            case syntax.Repeat():
-                value = self.evaluator.value(action.count, place.frame)
-                count = arithmetic.integer(value, "`repeat`", action.count.span)
-                if count < 0:
-                    raise Error(f"`repeat` needs 0 or more, but this is {count}", action.count.span)
-                limits.STEPS.check(count, action.span)
-                passes: Iterator[dict[str, Given]] = ({} for _ in range(count))
-                return self.loop(action.body, passes, f"repeat {count}", place)
-            case syntax.For():
-                value = self.evaluator.value(action.values, place.frame)
-                items = arithmetic.sequence(value, "`for`", action.values.span)
-                passes = (step_errors.unpack(action, item) for item in items)
-                names = ", ".join(variable.text for variable in action.variables)
-                return self.loop(action.body, passes, f"for {names} in {value_text(items)}", place)
+            case _:
+                return self.loop(action, place)
 
     def apply(self, value: object, place: _Place) -> Applied:
         match value:
@@ -233,8 +221,7 @@ class _Lowering:
     def layer(
         self, definition: Definition, bound: Bound, name: str, sources: list[Layer], place: _Place
     ) -> Applied:
-        spans = {key: given.span for key, given in bound.arguments.items()}
-        site = self.assembly.site(name, definition, place.span, sources, spans)
+        site = self.assembly.site(name, definition, place.span, sources, bound.spans)
         layer = self.assembly.apply(definition, site, all_arguments(definition, bound), str(bound))
         return Applied(layer, place.entry, layer)
 
@@ -244,7 +231,7 @@ class _Lowering:
         bound = self.evaluator.value(declaration.kind, place.frame)
         definition, bound = step_errors.input_kind(bound, declaration.kind.span)
         self.boundary.check_new_input(place.name, place.span)
-        name = place.name or place.scope.claim("input", place.span)
+        name = place.name or place.scope.claim(DEFAULT_INPUT, place.span)
         applied = self.layer(definition, bound, name, [], place)
         place.frame.entry = self.boundary.add_input(known(applied.result, place.span))
         return applied
@@ -287,9 +274,9 @@ class _Lowering:
         return self.scope_of(block.syntax.body, frame, name, "block", str(bound), place)
 
     def stack(self, definition: Definition, bound: Bound, place: _Place) -> Applied:
+        """A built-in that stands for several layers, as `pyramid` does, is a scope like a block."""
         name, flow = place.name_as(definition.name), place.entry
-        spans = {key: given.span for key, given in bound.arguments.items()}
-        site = self.assembly.site(name, definition, place.span, (), spans)
+        site = self.assembly.site(name, definition, place.span, (), bound.spans)
         inner = place.scope.inner(name, frozenset(), place.span)
         for step in definition.call(site, all_arguments(definition, bound)):
             self.assembly.count_step(place.span)
@@ -300,23 +287,26 @@ class _Lowering:
             flow = applied.result
         return Applied(flow, place.entry, inner.close("block", str(bound), place.span, flow))
 
-    def loop(
-        self, body: syntax.Body, passes: Iterator[dict[str, Given]], header: str, place: _Place
-    ) -> Applied:
-        name = place.name_as(header.split()[0])
+    def loop(self, loop: syntax.Loop, place: _Place) -> Applied:
+        passes = loops.passes_of(loop, place.frame, self.evaluator)
+        if len(passes.items) > 1:
+            ahead = len(passes.items) * self.forecast.one_pass(loop, place.frame)
+            limits.STEPS.check(self.assembly.steps + ahead, loop.span)
+        name = place.name_as(passes.keyword)
         inner = place.scope.inner(name, frozenset(), place.span)
         flow, done = place.entry, {}
-        for index, variables in enumerate(passes):
+        for index, item in enumerate(passes.items):
             steps_before = self.assembly.steps
             pass_name = inner.claim(f"{name}.{index}", place.span)
-            frame = Environment(place.frame, variables, entry=flow)
-            applied = self.one_pass(body, _Place(inner, frame, flow, place.span, pass_name))
+            frame = Environment(place.frame, loops.variables_of(loop, item), entry=flow)
+            applied = self.one_pass(loop.body, _Place(inner, frame, flow, place.span, pass_name))
             if self.assembly.steps == steps_before:
                 self.assembly.count_step(place.span)
             applied.label = pass_name
             inner.children += [applied.item] if applied.item else []
             flow, done[str(index)] = applied.result, applied
-        return Applied(flow, place.entry, inner.close("loop", header, place.span, flow), done)
+        scope = inner.close("loop", passes.header, place.span, flow)
+        return Applied(flow, place.entry, scope, done)
 
     def one_pass(self, body: syntax.Body, place: _Place) -> Applied:
         """Where the body is one unlabelled step, that step itself takes the pass's name."""

@@ -2,7 +2,7 @@
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.frontend import built_in, signatures, syntax
-from dlfc.compiler.frontend.values import Applied, Bound, Environment, Given, ListValue, described
+from dlfc.compiler.frontend.values import Applied, Bound, Environment, described
 from dlfc.compiler.layers import DEFINITIONS, Definition, Role
 from dlfc.compiler.layers.arguments import StepValue
 from dlfc.compiler.notation import listed
@@ -50,8 +50,8 @@ def check_declaration_place(in_network: bool, leading: bool, span: Span) -> None
 
 
 def input_kind(value: object, span: Span) -> tuple[Definition, Bound]:
-    if isinstance(value, Bound) and isinstance(kind := value.callee, Definition):  # noqa: SIM102
-        if kind.role is Role.INPUT:
+    match value:
+        case Bound(callee=Definition(role=Role.INPUT) as kind):
             if not value.arguments:
                 signatures.match(kind, (), span)  # says what is missing
             return kind, value
@@ -61,18 +61,3 @@ def input_kind(value: object, span: Span) -> tuple[Definition, Bound]:
         span,
         help=f"write {listed(kinds, 'or')}; to go on from the input, write `input -> …`",
     )
-
-
-def unpack(loop: syntax.For, item: object) -> dict[str, Given]:
-    """The loop's variables for one element of its list."""
-    count, span = len(loop.variables), loop.values.span
-    values = item if count > 1 else (item,)
-    if count > 1 and not (isinstance(values, ListValue) and len(values) == count):
-        raise Error(
-            f"this loop has {count} variables, so each element must be a list of {count}, "
-            f"but one is {described(item)}",
-            span,
-        )
-    assert isinstance(values, tuple)
-    pairs = zip(loop.variables, values, strict=True)
-    return {name.text: Given(value, name.span, name.span) for name, value in pairs}

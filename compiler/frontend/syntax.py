@@ -128,11 +128,14 @@ class For:
     body: Body
 
 
+Loop = Repeat | For
+
+
 @node
 class Step:
     span: Span
     label: Name | None
-    action: Expression | Body | Declaration | Repeat | For
+    action: Expression | Body | Declaration | Loop
 
 
 @node

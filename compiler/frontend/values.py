@@ -32,7 +32,7 @@ class ListValue(tuple[object, ...]):
         return made
 
 
-FAILED = object()  # the value of a `let` whose expression had a mistake
+FAILED = object()  # a variable whose value is not known, as after a mistake in its `let`
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +51,10 @@ class Bound(StepValue):
     callee: Callee
     arguments: Mapping[str, Given] = field(default_factory=dict)
     text: str = field(default="", compare=False)
+
+    @property
+    def spans(self) -> dict[str, Span]:
+        return {name: given.span for name, given in self.arguments.items()}
 
     def __str__(self) -> str:
         return self.text or self.callee.name

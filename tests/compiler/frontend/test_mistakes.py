@@ -308,3 +308,37 @@ def test_a_mutated_program_gives_a_result_or_a_diagnostic(name):
             refused += 1
             assert re.search(r"<source>:\d+:\d+", str(error))
     assert refused
+
+
+@pytest.mark.parametrize(
+    ("top", "body"),
+    [
+        ("", "repeat 1000 { repeat 1000 { relu } }"),
+        ("let n = 20000", "for width in [8, 4, 2] { repeat n { dense(width) -> relu } }"),
+        ("", "for i in range(400) { { for j in range(400) { dense(i + j + 1) } } }"),
+        ("block B(n) { dense(n) -> relu }", "repeat 90000 { B(4) }"),
+        ("block B { repeat 999 { relu } }", "repeat 999 { B }"),
+    ],
+)
+def test_loops_that_must_pass_the_limit_are_refused_before_they_are_unrolled(top, body):
+    (error,) = mistakes(f"{VECTOR}; {body}", top)
+    assert "unrolled steps" in error.message
+    assert body.startswith(error.span.text)
+
+
+@pytest.mark.parametrize(
+    ("top", "body"),
+    [
+        ("", "repeat 3 { repeat 0 { repeat 99999 { relu } } }"),
+        ("", "repeat 3 { if false { repeat 99999 { relu } } }"),
+        ("let n = 99999; block B(n) { repeat n { relu } }", "repeat 3 { B(1) }"),
+        ("block B(n) { repeat 99999 { relu } }", "B: dense(4); repeat 3 { B }"),
+        ("", "dense(99999) -> x: relu; repeat 3 { x: dense(1); repeat shape(x)[0] { relu } }"),
+        ("", "dense(99999); repeat 3 { dense(1); repeat channels { relu } }"),
+        ("", "repeat 3 { let max = min; repeat max(1, 99999) { relu } }"),
+        ("", "repeat 3 { if 1 < 2 { let max = min }; repeat max(1, 99999) { relu } }"),
+    ],
+)
+def test_loops_that_only_look_long_are_accepted(top, body):
+    net = dlfc.parse(f"{top}\nnetwork N {{ {VECTOR}; {body} }}")
+    assert len(net.program.layers) < 10
