@@ -68,7 +68,8 @@ def objective_for(program: Program, loss: str, *, reconstructs: bool = False) ->
             )
         scores = last.sources[0]
     if isinstance(last.result.op, ops.AlongAxis) and _keeps_order(output, last):
-        scores, axis = last if scores is output else scores, last.result.op.axis
+        axis = last.result.op.axis  # which counts in the softmax's shape, before any reshape
+        scores = last if scores is output else scores
     return Objective(loss, output, scores, axis, scaled_input(program) if reconstructs else None)
 
 

@@ -36,7 +36,7 @@ def training_graph(
     mode = training_mode(optimized(forward, BEFORE_AUTODIFF) if optimize else forward, trainable)
 
     rewriter = Rewriter(mode.graph)
-    outputs = rewriter.apply(lambda node: None)
+    outputs = rewriter.apply(lambda node: None)  # a plain copy, to which the rest is appended
     loss = objective.emit(rewriter, outputs[SCORES], outputs.pop(TARGET, None))
     statistics = tuple(name for name in outputs if name != SCORES)
     weights = {
@@ -45,8 +45,8 @@ def training_graph(
         if isinstance(node.op, ops.Weight) and node.op.key in trainable
     }
     found = {weights[weight]: node for weight, node in backward(rewriter, loss, weights).items()}
-    graph = rewriter.finish({LOSS: loss, **outputs, **{f"∇{n}": node for n, node in found.items()}})
+    output_names = {name: f"∇{name}" for name in found}
+    gradients = {output_names[name]: node for name, node in found.items()}
+    graph = rewriter.finish({LOSS: loss, **outputs, **gradients})
     verify(graph, "differentiation")
-    return TrainingGraph(
-        graph, {name: f"∇{name}" for name in found}, statistics, mode.dropout_rates
-    )
+    return TrainingGraph(graph, output_names, statistics, mode.dropout_rates)

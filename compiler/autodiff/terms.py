@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dlfc.compiler import ops
-from dlfc.compiler.ir import Builder, Node, Op, Shape
+from dlfc.compiler.ir import Builder, Node, Op, Shape, along_channels
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Term:
         return samples if in_a_sample == 1 else samples * in_a_sample
 
     def for_channels_of(self, x: "Term") -> "Term":
-        """A vector of C as C×1×1, which stretches over each channel's cells."""
-        return self.reshaped((x.shape[0], *[1] * (len(x.shape) - 1)))
+        """A vector of C as C×1×1."""
+        return self.reshaped(along_channels(x.shape[0], len(x.shape)))
 
     def _term(self, value: "Term | float") -> "Term":
         if isinstance(value, Term):

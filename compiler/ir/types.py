@@ -11,6 +11,11 @@ Shape = tuple[int, ...]
 BYTES_PER_ELEMENT = {"float32": 4}
 
 
+def along_channels(count: int, rank: int) -> Shape:
+    """C×1×1: one number for each channel, in the shape that stretches over the channel's cells."""
+    return (count, *[1] * (rank - 1))
+
+
 class Layout(Enum):
     """The order of a value's axes in memory. Shapes always read C×H×W, whatever the layout."""
 

@@ -86,7 +86,7 @@ def global_maxpool(site: Site, *, keep: Flag = False) -> Node:
 
 
 def _global_pool(site: Site, op: GlobalPool, keep: bool) -> Node:
-    site.spatial_sizes()
+    site.spatial_sizes()  # refuses a vector
     pooled = site.emit(op, site.x)
     site.explain("values", "one for each channel", f"{site.x.shape[0]} × 1", pooled.type.size)
     return pooled if keep else site.emit(Reshape(pooled.shape[:1]), pooled)
@@ -98,7 +98,7 @@ def _pool_window(
     """The window, and its padding without the overhang of `ceil`."""
     kernel, sizes = site.per_axis("size", size), site.spatial_sizes()
     written = windows.sliding_window(site, kernel, size if stride is None else stride, padding)
-    if any(max(axis.before, axis.after) >= axis.kernel for axis in written.axes):
+    if not written.always_meets_input:
         raise site.error(
             f"the padding of {site.name} must be less than its size, {times(kernel)}",
             "padding",
@@ -113,7 +113,7 @@ def _pool_window(
 def _with_overhang(slide: Slide, size: int) -> Slide:
     """Round the number of windows up, by padding the end. As in PyTorch, a window that would
     start beyond the input is left out."""
-    outputs = -(-(size + slide.before + slide.after - slide.extent) // slide.stride) + 1
+    outputs = slide.outputs_rounded_up(size)
     if (outputs - 1) * slide.stride >= size + slide.before:
         outputs -= 1
     return replace(slide, after=max(slide.after, slide.covered(outputs) - size - slide.before))

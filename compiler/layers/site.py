@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from dlfc.compiler import limits
 from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.ir import Builder, Node, Op, Shape
+from dlfc.compiler.ir import Builder, Node, Op, Shape, along_channels
 from dlfc.compiler.notation import counted, times
 from dlfc.compiler.ops import Reshape, Weight
 from dlfc.compiler.program import DeclaredWeight, Fans, Layer, Working
@@ -59,9 +59,9 @@ class Site:
         return self.weight_nodes[declared.name]
 
     def channel_weight(self, role: str, count: int, start: float) -> Node:
-        """A weight that is stored as a vector, as C×1×1, which stretches over each channel."""
-        vector, ones = self.weight(role, (count,), start), (1,) * (self.x.type.rank - 1)
-        return self.emit(Reshape((count, *ones)), vector) if ones else vector
+        """A weight that is stored as a vector, and used as C×1×1."""
+        vector, shape = self.weight(role, (count,), start), along_channels(count, self.x.type.rank)
+        return vector if vector.shape == shape else self.emit(Reshape(shape), vector)
 
     def weight_and_bias(self, shape: Shape, fans: Fans, biases: int) -> list[Node]:
         weight = self.weight("weight", shape, fans)

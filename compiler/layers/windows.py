@@ -101,7 +101,7 @@ def explain_sizes(site: Site, window: Window, results: tuple[int, ...], ceil: bo
         rule, kernel = extent_texts(slide)
         padding = slide.before + slide.after
         # `ceil` may add a window that starts in the padding, where it would see no real cell.
-        dropped = ceil and -(-(size + padding - slide.extent) // slide.stride) + 1 > result
+        dropped = ceil and slide.outputs_rounded_up(size) > result
         site.explain(
             name,
             f"{opening}({name} + padding − {rule}) / stride{closing} + 1"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dlfc.compiler.ir import Op, TensorType, require
+from dlfc.compiler.ir import Op, TensorType, along_channels, require
 from dlfc.compiler.ops.window import Padding, Window
 
 
@@ -15,10 +15,7 @@ class Pool(Op):
 
     def infer(self, inputs: Sequence[TensorType]) -> TensorType:
         (x,) = inputs
-        require(
-            all(max(axis.before, axis.after) < axis.kernel for axis in self.window.axes),
-            "a real cell in every window",
-        )
+        require(self.window.always_meets_input, "a real cell in every window")
         return x.with_shape((x.shape[0], *self.window.outputs(x.shape[1:])))
 
 
@@ -47,7 +44,7 @@ class GlobalPool(Op):
     def infer(self, inputs: Sequence[TensorType]) -> TensorType:
         (x,) = inputs
         require(x.rank >= 2, "a spatial axis")
-        return x.with_shape((x.shape[0], *[1] * (x.rank - 1)))
+        return x.with_shape(along_channels(x.shape[0], x.rank))
 
 
 @dataclass(frozen=True)

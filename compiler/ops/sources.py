@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from dlfc.compiler.ir import Op, Shape, TensorType, require
+from dlfc.compiler.ir import Op, Shape, TensorType, along_channels, require
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,6 @@ class Constant(Op):
 
     @staticmethod
     def per_channel(values: Sequence[float], rank: int) -> "Constant":
-        """One number for all, or C×1×1, which stretches over each channel's cells."""
-        shape = () if len(values) == 1 else (len(values), *[1] * (rank - 1))
+        """One number for all, or one for each channel."""
+        shape = () if len(values) == 1 else along_channels(len(values), rank)
         return Constant(tuple(map(float, values)), shape)

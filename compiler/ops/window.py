@@ -26,6 +26,10 @@ class Slide:
         """⌊(n + padding − extent) / stride⌋ + 1"""
         return (size + self.before + self.after - self.extent) // self.stride + 1
 
+    def outputs_rounded_up(self, size: int) -> int:
+        """⌈(n + padding − extent) / stride⌉ + 1: with a last window that hangs over the edge."""
+        return self.outputs(size + self.stride - 1)
+
     def covered(self, outputs: int) -> int:
         """The cells, padding included, that this many outputs read: (n − 1)·stride + extent."""
         return (outputs - 1) * self.stride + self.extent
@@ -54,6 +58,11 @@ class Window:
     @property
     def padded(self) -> bool:
         return any(map(any, self.padding))
+
+    @property
+    def always_meets_input(self) -> bool:
+        """Whether no window holds only padding, which would have neither a maximum nor a mean."""
+        return all(max(axis.before, axis.after) < axis.kernel for axis in self.axes)
 
     def outputs(self, sizes: Shape) -> Shape:
         require(len(sizes) == len(self.axes), "a size for each axis of the window")

@@ -1,4 +1,8 @@
-"""The optimizer: passes from graph to graph, and the order in which they run."""
+"""The optimizer: passes from graph to graph, and the order in which they run.
+
+Each pass has the file of its name. They are built on `rewriter`, and some share `constant_steps`
+and `weight_algebra`.
+"""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass

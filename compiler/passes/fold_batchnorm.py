@@ -10,7 +10,7 @@ layer can do both at no cost.
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ops import Add, BatchNorm, Constant, Dense, Linear, Mul
 from dlfc.compiler.passes import weight_algebra as algebra
-from dlfc.compiler.passes.merge_scaling import constant_of, is_moderate
+from dlfc.compiler.passes.constant_steps import constant_of, foldable_constant_of
 from dlfc.compiler.passes.rewriter import Rewriter, chains
 
 BATCHNORM_ALGEBRA = "W′ = W·s,  b′ = (b − μ)·s + β,  where s = γ/√(σ² + ε)"
@@ -41,8 +41,7 @@ def _is_per_channel(node: Node) -> bool:
 
 
 def _is_foldable_constant(node: Node) -> bool:
-    constant = constant_of(node) if isinstance(node.op, Add | Mul) else None
-    return constant is not None and all(not v or is_moderate(v) for v in constant.values)
+    return isinstance(node.op, Add | Mul) and foldable_constant_of(node) is not None
 
 
 def _why_not(graph: Graph, source: Node) -> str:

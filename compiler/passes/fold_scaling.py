@@ -12,12 +12,11 @@ from math import prod
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ops import Add, Constant, Conv, Dense, Linear, Mul, Reshape, Sum
 from dlfc.compiler.passes import weight_algebra as algebra
-from dlfc.compiler.passes.merge_scaling import constant_of, is_moderate
+from dlfc.compiler.passes.constant_steps import foldable_constant_of
 from dlfc.compiler.passes.rewriter import Rewriter
 
-LARGEST_SHIFT = (
-    8  # in units of the scaled value. W·x − W·mean cancels badly where the mean is large
-)
+# In units of the scaled value. W·x − W·mean cancels badly where the mean is large.
+LARGEST_SHIFT = 8
 
 
 def fold_scaling(rewriter: Rewriter) -> Graph:
@@ -58,10 +57,10 @@ def _fold(rewriter: Rewriter, linear: Node) -> Node | None:
 
 
 def _constant(graph: Graph, node: Node, kind: type, per_channel: bool) -> Constant | None:
-    constant = constant_of(node) if isinstance(node.op, kind) and graph.only_user(node) else None
-    if constant and (per_channel or not constant.shape):
-        return constant if all(not v or is_moderate(v) for v in constant.values) else None
-    return None
+    if not isinstance(node.op, kind) or not graph.only_user(node):
+        return None
+    constant = foldable_constant_of(node)
+    return constant if constant and (per_channel or not constant.shape) else None
 
 
 def _why_shift_stays(linear: Node, shift: Constant, scale: Constant | None) -> str | None:

@@ -39,8 +39,8 @@ def _with_padding(op: Conv | AvgPool, padding: Padding) -> Op | None:
     )
     if isinstance(op, Conv):
         return replace(op, window=window)
-    if any(max(axis.before, axis.after) >= axis.kernel for axis in window.axes):
-        return None  # a pool's window must hold a real cell
+    if not window.always_meets_input:
+        return None
     # The pad's zeros were real cells to the pool, so they stay counted.
     pairs = zip(op.counted, padding, strict=True)
     return AvgPool(window, tuple((a + c, b + d) for (a, b), (c, d) in pairs))

@@ -8,54 +8,42 @@ The scale comes last because it can then fold into any convolution, padded or no
 
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ops import Add, Constant, Div, Mul, Sub
+from dlfc.compiler.passes.constant_steps import constant_of, is_moderate
 from dlfc.compiler.passes.rewriter import Rewriter, chains
 
 Line = tuple[float, float]  # (a, b) in a·x + b
 
 
 def merge_scaling(rewriter: Rewriter) -> Graph:
-    runs = chains(rewriter.graph, is_constant_step, lambda _, user: is_constant_step(user))
+    runs = chains(rewriter.graph, _is_constant_step, lambda _, user: _is_constant_step(user))
 
     def rule(node: Node) -> Node | None:
         run = runs.get(node, [])
         if [type(step.op) for step in run] in ([], [Add], [Mul], [Add, Mul]):
-            return None
+            return None  # it has that form already
         lines = _compose(run)
         if not all(is_moderate(a) and (b == 0 or is_moderate(b / a)) for a, b in lines):
             rewriter.refused("the combined constants would lose precision in float32")
             return None
         rewriter.absorb(run)
         rewriter.did("constant scalings combine into one", "a·x + b = (x + b/a)·a")
-        result = rewriter[run[0].inputs[0]]
-        for op, values, idle in (
-            (Add(), [b / a for a, b in lines], 0),
-            (Mul(), [a for a, _ in lines], 1),
-        ):
-            if set(values) != {idle}:
-                constant = Constant.per_channel(
-                    values if len(set(values)) > 1 else values[:1], node.type.rank
-                )
-                result = rewriter.emit(op, result, rewriter.emit(constant))
-        return result
+        x = rewriter[run[0].inputs[0]]
+        shifted = _step(rewriter, Add(), x, [b / a for a, b in lines], idle=0)
+        return _step(rewriter, Mul(), shifted, [a for a, _ in lines], idle=1)
 
     return rewriter.run(rule)
 
 
-def constant_of(node: Node) -> Constant | None:
-    """The second operand, if it is one number or one for each channel of the first."""
-    if len(node.inputs) != 2 or not isinstance(constant := node.inputs[1].op, Constant):
-        return None
-    shape = node.inputs[0].shape
-    return constant if constant.shape in ((), (shape[0], *[1] * (len(shape) - 1))) else None
+def _step(rewriter: Rewriter, op: Add | Mul, x: Node, values: list[float], idle: float) -> Node:
+    """Nothing, if every value is the `idle` one that changes nothing."""
+    if set(values) == {idle}:
+        return x
+    constant = Constant.per_channel(values if len(set(values)) > 1 else values[:1], x.type.rank)
+    return rewriter.emit(op, x, rewriter.emit(constant))
 
 
-def is_constant_step(node: Node) -> bool:
+def _is_constant_step(node: Node) -> bool:
     return isinstance(node.op, Add | Sub | Mul | Div) and constant_of(node) is not None
-
-
-def is_moderate(value: float) -> bool:
-    """Far enough from float32's ends that a product with a weight neither overflows nor fades."""
-    return 1e-15 < abs(value) < 1e15
 
 
 def _compose(run: list[Node]) -> list[Line]:

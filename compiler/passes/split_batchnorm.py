@@ -6,7 +6,7 @@ after:   a = x · s;  y = a + (β − μ·s)      where s = γ / √(σ² + ε)
 The square root is then taken once for each channel, and both steps can be fused.
 """
 
-from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ir import Graph, Node, along_channels
 from dlfc.compiler.ops import Add, BatchNorm, Mul, TrainingBatchNorm
 from dlfc.compiler.passes import weight_algebra as algebra
 from dlfc.compiler.passes.rewriter import Rewriter
@@ -23,7 +23,7 @@ def split_batchnorm(rewriter: Rewriter) -> Graph:
             scale = algebra.batchnorm_scale(rewriter, node.op.eps, gamma, variance)
         else:
             return None
-        column = (x.shape[0], *[1] * (x.type.rank - 1))
+        column = along_channels(x.shape[0], x.type.rank)
         rewriter.did("its statistics are the same for every sample", "y = x·s + (β − μ·s)")
         scaled = rewriter.emit(Mul(), x, algebra.reshaped(rewriter, scale, column))
         return rewriter.emit(Add(), scaled, algebra.reshaped(rewriter, shift, column))

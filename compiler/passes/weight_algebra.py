@@ -2,7 +2,7 @@
 
 from math import prod
 
-from dlfc.compiler.ir import Builder, Graph, Node, Op, Shape
+from dlfc.compiler.ir import Builder, Graph, Node, Op, Shape, along_channels
 from dlfc.compiler.ops import Add, Constant, ConvTranspose, Div, Mul, Reshape, Sqrt, Sub
 
 
@@ -49,7 +49,7 @@ def times_each_input(builder: Builder, op: Op, weight: Node, factors: Node) -> N
 
 
 def _times_rows(builder: Builder, weight: Node, factors: Node) -> Node:
-    column = (factors.type.size, *[1] * (weight.type.rank - 1)) if factors.shape else ()
+    column = along_channels(factors.type.size, weight.type.rank) if factors.shape else ()
     return builder.emit(Mul(), weight, reshaped(builder, factors, column))
 
 

@@ -18,6 +18,7 @@ def relu(op: ops.Relu, dy: Term, y: Term, x: Term) -> Shares:
 
 @rule(ops.Clip)
 def clip(op: ops.Clip, dy: Term, y: Term, x: Term) -> Shares:
+    """1 between the bounds, else 0"""
     return [dy.apply(ops.PassBetween(op.low, op.high), y)]
 
 
@@ -30,6 +31,7 @@ def leaky_relu(op: ops.LeakyRelu, dy: Term, y: Term, x: Term) -> Shares:
 
 @rule(ops.PRelu)
 def prelu(op: ops.PRelu, dy: Term, y: Term, x: Term, slope: Term) -> Shares:
+    """dx as for a leaky ReLU. Where x ≤ 0, y = slope·x, so there the slope gets dy·x."""
     positive = dy.apply(ops.PassBetween(0), x)
     negative = dy - positive
     return negative * slope + positive, negative * x
@@ -50,16 +52,19 @@ def sigmoid(op: ops.Sigmoid, dy: Term, y: Term, x: Term) -> Shares:
 
 @rule(ops.Tanh)
 def tanh(op: ops.Tanh, dy: Term, y: Term, x: Term) -> Shares:
+    """1 − y²"""
     return [(1 - y * y) * dy]
 
 
 @rule(ops.Softplus)
 def softplus(op: ops.Softplus, dy: Term, y: Term, x: Term) -> Shares:
+    """eˣ/(1 + eˣ) = sigmoid(x)"""
     return [x.apply(ops.Sigmoid()) * dy]
 
 
 @rule(ops.HardSigmoid)
 def hard_sigmoid(op: ops.HardSigmoid, dy: Term, y: Term, x: Term) -> Shares:
+    """⅙ between −3 and 3, else 0"""
     return [dy.apply(ops.PassBetween(0, 1), y) / 6]
 
 

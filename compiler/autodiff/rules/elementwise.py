@@ -22,11 +22,13 @@ def mul(op: ops.Mul, dy: Term, y: Term, a: Term, b: Term) -> Shares:
 
 @rule(ops.Div)
 def div(op: ops.Div, dy: Term, y: Term, a: Term, b: Term) -> Shares:
+    """∂(a/b)/∂b = −a/b² = −y/b"""
     return dy / b, -dy * y / b
 
 
 @rule(ops.Sqrt)
 def sqrt(op: ops.Sqrt, dy: Term, y: Term, x: Term) -> Shares:
+    """1/(2√x)"""
     return [dy / y * 0.5]
 
 

@@ -19,6 +19,7 @@ def dense(op: ops.Dense, dy: Term, y: Term, x: Term, weight: Term, *bias: Term) 
 
 @rule(ops.Conv)
 def conv(op: ops.Conv, dy: Term, y: Term, x: Term, weight: Term, *bias: Term) -> Shares:
+    """Each dy goes back over its window, through the kernel: a transposed convolution."""
     d_weight = dy.apply(ops.ConvWeightGradient(op.window, op.groups), x)
     d_bias = [dy.apply(ops.BatchSum(kept=0)) for _ in bias]
     # With a stride, the last few cells may lie in no window. Their gradient is zero.

@@ -15,6 +15,7 @@ from dlfc.compiler.autodiff.terms import Term
 
 @rule(ops.BatchNorm)
 def batch_norm(op: ops.BatchNorm, dy: Term, y: Term, x: Term, *vectors: Term) -> Shares:
+    """With its running statistics, as when it is frozen, it is only a scale: dx = dy·γ/σ."""
     gamma, _, mean, variance = vectors
     sigma = (variance + op.eps).apply(ops.Sqrt())
     d_gamma = dy.apply(ops.BatchSum(kept=0), x - mean.for_channels_of(x)) / sigma
