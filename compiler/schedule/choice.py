@@ -1,21 +1,27 @@
-"""Choosing a step's kernel, and cutting the step into pieces, by the cost model."""
+"""Choosing a step's kernel, and cutting the step into pieces, by the cost model.
 
-from collections.abc import Container, Iterator
+Every kernel that could do the step is tried with every cut. Bands of rows keep a large image in
+the cache. Parts of the channels let threads share a small one without each fetching every weight.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
-from math import ceil
+from math import ceil, prod
 
 from dlfc.compiler import ops
-from dlfc.compiler.ir import Layout, Node
+from dlfc.compiler.ir import Layout
 from dlfc.compiler.schedule import costs
-from dlfc.compiler.schedule.costs import Share, Work
+from dlfc.compiler.schedule.costs import PieceSize
 from dlfc.compiler.schedule.packing import blocking
 from dlfc.compiler.schedule.plan import Algorithm, Kernel, Piece, Target
 from dlfc.compiler.schedule.winograd import MOST_POINTS
+from dlfc.compiler.schedule.work import Work
 
 BAND_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024, 4096)
 FEWEST_WINOGRAD_CHANNELS = 8  # below this the transforms are all overhead
+REGISTER = 16  # floats in an AVX-512 register
 
 
 @dataclass(frozen=True)
@@ -27,34 +33,7 @@ class Choice:
     reason: str = ""
 
 
-def work_of(node: Node, trained: Container[Node] = ()) -> Work:
-    """`trained` holds the values that depend on weights which change."""
-    if node.sums_batch:
-        return _summing_work(node)
-    chain = ops.Fused.of(node)
-    op, inputs = next(chain.links([source.type for source in node.inputs]))
-    pool = next((each for each in chain.ops[1:] if isinstance(each, ops.MaxPool)), None)
-    has_bias = isinstance(op, ops.Linear) and len(inputs) == 3
-    passes = len(chain.ops) - 1 - bool(pool) + has_bias
-    changes = isinstance(op, ops.Linear) and node.inputs[1] in trained
-    return Work(op, tuple(inputs), op.infer(inputs), node.type, pool, passes, trained=changes)
-
-
-def _summing_work(node: Node) -> Work:
-    """A weight's gradient takes the same multiplications as its layer, and the same kernels."""
-    dy, *others = (source.type for source in node.inputs)
-    op, inputs = node.op, (dy, *others)
-    if isinstance(op, ops.WeightGradient):
-        inputs = (*others, node.type)
-        op = (
-            ops.Conv(op.window, op.groups)
-            if isinstance(op, ops.ConvWeightGradient)
-            else ops.Dense()
-        )
-    return Work(op, inputs, dy, dy, pool=None, passes=0, sums_batch=True)
-
-
-@lru_cache(maxsize=4096)  # most of a deep network's steps repeat
+@lru_cache(maxsize=4096)
 def choose(work: Work, samples: int, threads: int, turns: float, target: Target) -> Choice:
     """The cheapest way for `threads` threads together to take `samples` through a step, and its
     cost when they do so `turns` times."""
@@ -63,17 +42,18 @@ def choose(work: Work, samples: int, threads: int, turns: float, target: Target)
         cut = min(_cuts(work, kernel, samples, threads, target), key=lambda option: option.cost)
         options.append(replace(cut, cost=turns * cut.cost + costs.packing_cost(work, kernel)))
     best = min(options, key=lambda option: option.cost)
-    return Choice(best.kernel, best.band, best.part, best.cost, _reason(best, options))
+    return replace(best, reason=_reason(best, options))
 
 
 def pieces(work: Work, choice: Choice) -> tuple[Piece, ...]:
-    def cut(size: int, step: int) -> list[range | None]:
-        return (
-            [range(size)[at : at + step] for at in range(0, size, step)] if step < size else [None]
-        )
+    bands, parts = _spans(work.height, choice.band), _spans(work.channels, choice.part)
+    return tuple(Piece(band, part) for part, band in product(parts, bands))
 
-    rows, channels = cut(_height(work), choice.band), cut(work.output.shape[0], choice.part)
-    return tuple(Piece(band, part) for part, band in product(channels, rows))
+
+def _spans(size: int, length: int) -> list[range | None]:
+    if length >= size:
+        return [None]
+    return [range(start, min(start + length, size)) for start in range(0, size, length)]
 
 
 def _kernels(work: Work, target: Target) -> Iterator[Kernel]:
@@ -104,61 +84,72 @@ def _convolution_kernels(conv: ops.Conv, work: Work, target: Target) -> Iterator
         yield Kernel(Algorithm.IM2COL)
         wide = min(channels, filters) >= FEWEST_WINOGRAD_CHANNELS and conv.groups == 1
         if wide and unit_steps and max(window.kernel) > 1 and "winograd" not in target.without:
-            for points in range(max(window.kernel) + 1, MOST_POINTS + 1):
-                tile = tuple(points - taps + 1 if taps > 1 else 1 for taps in window.kernel)
-                yield Kernel(Algorithm.WINOGRAD, tile)
+            yield from _winograd_kernels(window)
 
 
-def _height(work: Work) -> int:
-    return work.output.shape[1] if work.output.rank > 1 else 1
+def _winograd_kernels(window: ops.Window) -> Iterator[Kernel]:
+    """With p points, r taps give p − r + 1 outputs. An axis with one tap has nothing to save."""
+    for points in range(max(window.kernel) + 1, MOST_POINTS + 1):
+        tile = tuple(points - taps + 1 if taps > 1 else 1 for taps in window.kernel)
+        yield Kernel(Algorithm.WINOGRAD, tile)
 
 
 def _cuts(
     work: Work, kernel: Kernel, samples: int, threads: int, target: Target
 ) -> Iterator[Choice]:
-    """Bands of rows keep a large image in the cache. Parts of the channels let threads share a
-    small one without each fetching all the weights."""
-    height, channels = _height(work), work.output.shape[0]
-    values = samples * (work.output.size + sum(x.size for x in work.inputs if x.batched))
-    for band, part in product(
-        _bands(work, kernel, threads, target), _parts(work, kernel, threads, target)
-    ):
-        count = ceil(height / band) * ceil(channels / part)
-        rows = band
-        if work.pool:  # overlapping windows make neighbouring bands compute some rows twice
-            rows = min(work.pool.window.axes[0].covered(band), work.result.shape[1])
-        each = costs.piece_cost(work, kernel, Share(samples, rows, part), target)
-        yield Choice(
-            kernel, band, part, costs.turns(count, threads) * each + costs.spill(values / threads)
-        )
+    """Each way to cut the step, with its cost for one turn."""
+    elements = samples * (work.output.size + sum(x.size for x in work.inputs if x.batched))
+    bands, parts = _bands(work, kernel, threads, target), _parts(work, kernel, threads, target)
+    for band, part in product(bands, parts):
+        count = ceil(work.height / band) * ceil(work.channels / part)
+        piece = PieceSize(samples, _rows_computed(work, band), prod(work.result.shape[2:]), part)
+        cost = costs.turns(count, threads) * costs.piece_cost(work, kernel, piece, target)
+        yield Choice(kernel, band, part, cost + costs.spill(elements / threads))
+
+
+def _rows_computed(work: Work, band: int) -> int:
+    """A pool reads more rows than it writes. Where its windows overlap, two bands compute some."""
+    if not work.pool:
+        return band
+    return min(work.pool.window.axes[0].covered(band), work.result.shape[1])
 
 
 def _bands(work: Work, kernel: Kernel, threads: int, target: Target) -> list[int]:
-    height = _height(work)
+    """The heights to try, tallest first. Each gives the threads equally many bands."""
     by_rows = ops.Conv | ops.ConvTranspose | ops.Pool | ops.Elementwise | ops.Input
     if not isinstance(work.op, by_rows):
-        return [height]
+        return [work.height]
     counts = (1,) if "bands" in target.without else BAND_COUNTS
-    whole_tiles = kernel.tile[0] if kernel.tile and not work.pool else 1
-    sizes = (ceil(height / (count * threads) / whole_tiles) * whole_tiles for count in counts)
-    return sorted({height, *(min(size, height) for size in sizes)}, reverse=True)
+    unit = kernel.tile[0] if kernel.tile and not work.pool else 1  # whole Winograd tiles
+    heights = (_portion(work.height, count * threads, unit) for count in counts)
+    return sorted({work.height, *heights}, reverse=True)
 
 
 def _parts(work: Work, kernel: Kernel, threads: int, target: Target) -> list[int]:
-    channels = work.output.shape[0]
+    """The numbers of channels to try: all of them, and a part for each thread."""
+    depth = _matrix_depth(work, kernel)
+    if threads == 1 or depth is None:
+        return [work.channels]
+    _, panel = blocking(work, depth, work.channels, target)
+    unit = panel if panel < work.channels else REGISTER  # a part is whole panels
+    return sorted({work.channels, _portion(work.channels, threads, unit)}, reverse=True)
+
+
+def _matrix_depth(work: Work, kernel: Kernel) -> int | None:
+    """The rows of the weight matrix, if each of its columns gives one channel of the result."""
     match work.op:
-        case _ if threads == 1:
-            return [channels]
         case ops.Dense() if work.output.rank == 1:
-            depth = work.inputs[0].shape[0]
+            return work.inputs[0].shape[0]
+        case ops.Conv(groups=1) if kernel.algorithm is Algorithm.WINOGRAD:
+            return work.weight.shape[1]
         case ops.Conv(groups=1) if kernel.algorithm is not Algorithm.BATCH_LAST:
-            weight = work.inputs[1]
-            depth = weight.shape[1] if kernel.tile else weight.size // channels
-        case _:
-            return [channels]
-    _, panel = blocking(work, depth, channels, target)
-    unit = panel if panel < channels else 16  # a part is whole panels
-    return sorted({channels, min(channels, ceil(channels / threads / unit) * unit)}, reverse=True)
+            return work.weight.size // work.channels
+    return None
+
+
+def _portion(size: int, count: int, unit: int) -> int:
+    """size / count, rounded up to whole units."""
+    return min(ceil(size / count / unit) * unit, size)
 
 
 REASONS = {

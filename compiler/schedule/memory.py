@@ -6,71 +6,92 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dlfc.compiler.ir import Node
-from dlfc.compiler.schedule.plan import ALIGNMENT, Algorithm, Buffer, Place, Stage
+from dlfc.compiler.schedule.plan import ALIGNMENT, Algorithm, Buffer, Place, Stage, Step
+from dlfc.compiler.schedule.sharing import Members
 
 
 @dataclass(frozen=True)
-class Lifetime:
+class Need:
+    """A buffer that has no offset yet."""
+
+    shared: bool
     size: int
     first: int
     last: int
 
 
-def plan_memory(
-    stages: Sequence[Stage], batch: int, members: Mapping[Node, tuple[Node, int]]
-) -> dict[Node, Place]:
-    steps = [(number, step) for number, stage in enumerate(stages) for step in stage.steps]
-    # Each value is part of a whole (itself, or a concat), and each whole lies in an owner's buffer.
-    wholes: dict[Node, tuple[Node, int]] = {}
-    for _, step in reversed(steps):
-        concat, channel = members.get(step.node, (step.node, 0))
-        whole, start = wholes.get(concat, (concat, 0)) if concat is not step.node else (concat, 0)
-        wholes[step.node] = (whole, start + channel)
+def plan_memory(stages: Sequence[Stage], batch: int, members: Members) -> dict[Node, Place]:
+    steps = [step for stage in stages for step in stage.steps]
+    wholes = _wholes(steps, members)
+    owners = _owners(steps, wholes)
+    needs = _needs(stages, batch, owners)
+    buffers = {}
+    for shared in (True, False):
+        arena = {owner: need for owner, need in needs.items() if need.shared == shared}
+        for (owner, need), offset in zip(arena.items(), _offsets([*arena.values()]), strict=True):
+            buffers[owner] = Buffer(shared, offset, need.size, need.first, need.last)
+    return {
+        node: Place(buffers[owner], *wholes[node]) for node, owner in owners.items() if node.batched
+    }
+
+
+def _wholes(steps: Sequence[Step], members: Members) -> Members:
+    """Each value is part of a whole: itself, or the outermost `concat` that it is computed into."""
+    wholes = {step.node: (step.node, 0) for step in steps}
+    for node in reversed(wholes):  # so that a `concat` comes before its members
+        if node in members:
+            concat, channel = members[node]
+            whole, start = wholes[concat]
+            wholes[node] = (whole, start + channel)
+    return wholes
+
+
+def _owners(steps: Sequence[Step], wholes: Members) -> dict[Node, Node]:
+    """The value whose buffer each lies in: its whole, or for a view, the owner of its source."""
     owners: dict[Node, Node] = {}
+    for step in steps:
+        if step.kernel.algorithm is Algorithm.VIEW:
+            owners[step.node] = owners[step.node.inputs[0]]
+        elif step.kernel.algorithm is not Algorithm.STORE:
+            owners[step.node], _ = wholes[step.node]
+    return owners
+
+
+def _needs(stages: Sequence[Stage], batch: int, owners: Mapping[Node, Node]) -> dict[Node, Need]:
+    """A buffer lives from the first step that touches it to the last. Tiles pass through a stage
+    at different times, so a shared one lives for whole stages."""
+    steps = [(number, step) for number, stage in enumerate(stages) for step in stage.steps]
     uses: dict[Node, list[int]] = defaultdict(list)
     for time, (_, step) in enumerate(steps):
-        is_view = step.kernel.algorithm is Algorithm.VIEW
-        owners.setdefault(
-            step.node, owners[step.node.inputs[0]] if is_view else wholes[step.node][0]
-        )
         for value in (step.node, *step.operands):
             if value.batched:
                 uses[owners[value]].append(time)
-
-    # Tiles pass through a stage at different times, so a shared buffer lives for whole stages.
-    arenas: dict[bool, dict[Node, Lifetime]] = {True: {}, False: {}}
+    needs = {}
     for owner, times in uses.items():
-        first, last = steps[times[0]][0], steps[times[-1]][0]
-        if first != last or stages[first].split:
-            arenas[True][owner] = Lifetime(_padded(owner.type.bytes * batch), first, last)
+        (first_stage, _), (last_stage, _) = steps[times[0]], steps[times[-1]]
+        if first_stage != last_stage or stages[first_stage].split:
+            needs[owner] = Need(True, _size(owner, batch), first_stage, last_stage)
         else:
-            size = _padded(owner.type.bytes * stages[first].tile)
-            arenas[False][owner] = Lifetime(size, times[0], times[-1])
-    buffers = {
-        owner: Buffer(shared, offset, life.size, life.first, life.last)
-        for shared, lifetimes in arenas.items()
-        for (owner, life), offset in zip(
-            lifetimes.items(), offsets([*lifetimes.values()]), strict=True
-        )
-    }
-    return {n: Place(buffers[owner], *wholes[n]) for n, owner in owners.items() if n.batched}
+            needs[owner] = Need(False, _size(owner, stages[first_stage].tile), times[0], times[-1])
+    return needs
 
 
-def _padded(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
+def _size(value: Node, samples: int) -> int:
+    """In bytes, rounded up so that the next buffer starts on a cache line too."""
+    return -(-value.type.bytes * samples // ALIGNMENT) * ALIGNMENT
 
 
-def offsets(lifetimes: Sequence[Lifetime]) -> list[int]:
+def _offsets(needs: Sequence[Need]) -> list[int]:
     """Go through time as `malloc` and `free` would: each buffer takes the first gap that fits."""
     events = sorted(
         (time, is_end, index)
-        for index, life in enumerate(lifetimes)
-        for time, is_end in ((life.first, False), (life.last, True))
+        for index, need in enumerate(needs)
+        for time, is_end in ((need.first, False), (need.last, True))
     )
-    gaps = [(0, sum(life.size for life in lifetimes))]  # (start, end), in order
-    found = [0] * len(lifetimes)
+    gaps = [(0, sum(need.size for need in needs))]  # (start, end), in order
+    found = [0] * len(needs)
     for _, is_end, index in events:
-        size = lifetimes[index].size
+        size = needs[index].size
         if is_end:
             _release(gaps, found[index], found[index] + size)
             continue
@@ -81,6 +102,7 @@ def offsets(lifetimes: Sequence[Lifetime]) -> list[int]:
 
 
 def _release(gaps: list[tuple[int, int]], start: int, end: int) -> None:
+    """Add a gap, merged with those that it touches."""
     at = bisect(gaps, (start, end))
     if at < len(gaps) and gaps[at][0] == end:
         end = gaps.pop(at)[1]

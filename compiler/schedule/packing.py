@@ -1,22 +1,24 @@
 """Weights rearranged for the kernel that reads them, as ordinary batch-free nodes.
 
 A matrix product's weights are stack × blocks × panels × depth × width: a stack of matrices (one for
-each group, or each Winograd point), each cut into blocks of rows and panels of columns.
+each group, or each Winograd point), each cut into blocks of rows and panels of columns. A
+matrix's depth is its number of rows, which is the length of the sums in the product.
 """
 
 from itertools import product
 from math import prod
 
 from dlfc.compiler.ir import Builder, Node, Shape
-from dlfc.compiler.ops import Constant, Conv, ConvTranspose, Dense, Transpose
+from dlfc.compiler.ops import Constant, ConvTranspose, Dense, Transpose
 from dlfc.compiler.passes.weight_algebra import reshaped
-from dlfc.compiler.schedule.costs import Work
 from dlfc.compiler.schedule.plan import Algorithm, Kernel, Target
 from dlfc.compiler.schedule.winograd import transforms
+from dlfc.compiler.schedule.work import Work
 
-DEEPEST_BLOCK = 1024
+DEEPEST_WHOLE = 1024  # a deeper matrix is cut into blocks …
+BLOCK_DEPTHS = range(768, 127, -1)  # … of the first of these that divides its depth
 PANEL_WIDTHS = (64, 48, 80, 32, 96, 40, 56)  # the best first: 64 floats are four AVX-512 registers
-WIDEST_WHOLE = 160
+WIDEST_WHOLE = 160  # up to here, a matrix that no panel width divides is one panel
 
 
 def blocking(work: Work, depth: int, width: int, target: Target) -> tuple[int, int]:
@@ -28,31 +30,32 @@ def blocking(work: Work, depth: int, width: int, target: Target) -> tuple[int, i
     time, and a dense layer reads its weights where they lie.
     """
     in_place = work.trained and isinstance(work.op, Dense)
-    if not target.small_products or in_place or "blocking" in target.without:
+    if in_place or not target.cuts_products:
         return depth, width
     panel = next((each for each in PANEL_WIDTHS if width % each == 0), width)
-    depths = (each for each in range(DEEPEST_BLOCK * 3 // 4, 127, -1) if depth % each == 0)
-    block = depth if depth <= DEEPEST_BLOCK else next(depths, None)
+    depths = (each for each in BLOCK_DEPTHS if depth % each == 0)
+    block = depth if depth <= DEEPEST_WHOLE else next(depths, None)
     return (depth, width) if block is None or panel > WIDEST_WHOLE else (block, panel)
 
 
 def packed(work: Work, kernel: Kernel, weight: Node, target: Target) -> Node:
-    op, builder = work.op, Builder()
+    """The comments give the axes of the result, and `rows → columns` those of a matrix."""
+    builder = Builder()
     builder.origin = weight.origin
     spatial = tuple(range(2, weight.type.rank))
-    match kernel.algorithm, op:
+    match kernel.algorithm, work.op:
         case Algorithm.DEPTHWISE, _:  # kernel × channels
             return builder.emit(Transpose((*spatial, 0, 1)), weight)
         case Algorithm.BATCH_LAST, ConvTranspose():  # (taps, filters) × channels
             return builder.emit(Transpose((*spatial, 1, 0)), weight)
         case Algorithm.BATCH_LAST, _:  # filters × (columns, rows, channels)
             return builder.emit(Transpose((0, *reversed(spatial), 1)), weight)
-        case Algorithm.WINOGRAD, Conv():
+        case Algorithm.WINOGRAD, _:  # channels → filters
             matrices = _at_winograd_points(builder, weight, kernel.tile)
         case _, ConvTranspose(groups=groups):  # channels → (taps, filters)
             matrices = _taps_before_channels(builder, weight, groups)
         case _:  # (taps, channels) → filters
-            by_filter = _taps_before_channels(builder, weight, getattr(op, "groups", 1))
+            by_filter = _taps_before_channels(builder, weight, getattr(work.op, "groups", 1))
             matrices = builder.emit(Transpose((0, 2, 1)), by_filter)
     stack, depth, width = matrices.shape
     block, panel = blocking(work, depth, width, target)
@@ -61,6 +64,7 @@ def packed(work: Work, kernel: Kernel, weight: Node, target: Target) -> Node:
 
 
 def _taps_before_channels(builder: Builder, weight: Node, groups: int) -> Node:
+    """A weight of rows × channels × taps as groups × rows of a group × (taps, channels)."""
     rows, channels, taps = weight.shape[0] // groups, weight.shape[1], prod(weight.shape[2:])
     grouped = reshaped(builder, weight, (groups, rows, channels, taps))
     swapped = builder.emit(Transpose((0, 1, 3, 2)), grouped)

@@ -4,6 +4,12 @@ A batch passes through a list of stages. In a stage, each thread takes a few sam
 through all the stage's steps before it takes the next few, so that their values stay in its cache.
 Threads meet between stages. A sum over the batch is complete only then, so whatever needs it waits
 for the next stage.
+
+    step    one node, with the kernel that computes it
+    piece   some rows or channels of a step's result, computed at one go
+    tile    the samples that go through a stage together
+    share   what a thread takes when it is free: a tile, a run of tiles, or a split stage's piece
+    arena   one long array, in which each value has a stretch for as long as it is needed
 """
 
 from collections.abc import Mapping
@@ -16,7 +22,7 @@ from dlfc.compiler.notation import times
 
 ALIGNMENT = 64  # bytes in a cache line
 RUNS_PER_THREAD = 4
-SMALL_SUBTOTALS = 2**16
+SMALL_SUBTOTALS = 2**16  # elements; with more, adding up extra subtotals costs more than it saves
 
 
 @dataclass(frozen=True)
@@ -28,24 +34,29 @@ class Target:
     without: frozenset[str] = frozenset()  # passes and techniques turned off, to see what each buys
     trained: frozenset[str] = frozenset()  # weights that change, and are packed again at each call
 
+    @property
+    def cuts_products(self) -> bool:
+        """Whether a large matrix product is cut into small ones, as `packing.blocking` explains."""
+        return self.small_products and "blocking" not in self.without
+
 
 class Algorithm(Enum):
     LOAD = "load"  # from the caller's array
     STORE = "store"  # to the caller's array
     VIEW = "view"  # the same bytes under another type: no work
     DIRECT = "direct"  # the op's one kernel
-    GEMM = "gemm"
-    IM2COL = "im2col"
-    WINOGRAD = "winograd"
-    DEPTHWISE = "depthwise"
-    BATCH_LAST = "batch-last"
-    SCATTER = "scatter"
+    GEMM = "gemm"  # BLAS's name for a general matrix product
+    IM2COL = "im2col"  # "image to columns": a matrix product with copies of the windows
+    WINOGRAD = "winograd"  # fewer multiplications, on transformed inputs and weights
+    DEPTHWISE = "depthwise"  # each channel with its own filter
+    BATCH_LAST = "batch-last"  # a small product for each cell, across the samples
+    SCATTER = "scatter"  # a transposed convolution: each input cell adds its stamp to the result
 
 
 @dataclass(frozen=True)
 class Kernel:
     algorithm: Algorithm
-    tile: Shape = ()  # for Winograd, the outputs computed at once along each axis
+    tile: Shape = ()  # of cells, not samples: the outputs that Winograd computes at once
 
     def __str__(self) -> str:
         return f"{self.algorithm.value} {times(self.tile)}".strip()
@@ -65,7 +76,7 @@ class Step:
     kernel: Kernel
     operands: tuple[Node, ...]  # the node's inputs, with the weights as this kernel wants them
     pieces: tuple[Piece, ...] = (Piece(),)
-    reason: str = ""
+    reason: str = ""  # for the choice of kernel
     output: str = ""  # for a store, the name of the result
 
 
@@ -95,7 +106,10 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Place:
-    """Where a value lies: it is some channels of `whole`, which fills the buffer."""
+    """Where a value lies: it is some channels of `whole`, which fills the buffer.
+
+    `whole` is the value itself, or a `concat` that it is computed straight into.
+    """
 
     buffer: Buffer
     whole: Node
@@ -144,5 +158,6 @@ class Schedule:
         return min(self.shares(stage), self.target.threads)
 
     def arena_bytes(self, *, shared: bool) -> int:
-        buffers = (place.buffer for place in self.places.values())
-        return max((b.offset + b.size for b in buffers if b.shared == shared), default=0)
+        """The size of the shared arena, or of each thread's own."""
+        buffers = (place.buffer for place in self.places.values() if place.buffer.shared == shared)
+        return max((buffer.offset + buffer.size for buffer in buffers), default=0)

@@ -3,6 +3,8 @@
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Graph, Node, TensorType
 
+Members = dict[Node, tuple[Node, int]]  # for a value, the one that it lies in and its first channel
+
 
 def is_view(node: Node) -> bool:
     """Whether a node's bytes would be its input's bytes, in the same order."""
@@ -24,20 +26,21 @@ def _memory_order(value: TensorType) -> list[int]:
     return [axis for axis in order if axis == 0 or value.shape[axis - 1] > 1]
 
 
-def concat_members(graph: Graph, views: set[Node]) -> dict[Node, tuple[Node, int]]:
-    """The operands that are computed straight into their `concat`, each with its first channel.
+def concat_members(graph: Graph) -> Members:
+    """The operands that are computed straight into their `concat`.
 
     A view needs its bytes to lie together, so neither it nor its source can be one. A value can lie
     in only one place, so a second `concat` of it copies.
     """
-    whole = views | {view.inputs[0] for view in views}
-    members: dict[Node, tuple[Node, int]] = {}
+    views = {node for node in graph.nodes if node.batched and is_view(node)}
+    contiguous = views | {view.inputs[0] for view in views}
+    members: Members = {}
     for concat in graph.nodes:
         if not isinstance(concat.op, ops.Concat):
             continue
         channel = 0
         for operand in concat.inputs:
-            if operand not in whole and operand.type.layout is concat.type.layout:
+            if operand not in contiguous and operand.type.layout is concat.type.layout:
                 members.setdefault(operand, (concat, channel))
             channel += operand.shape[0]
     return members

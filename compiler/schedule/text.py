@@ -44,23 +44,28 @@ def _step_lines(schedule: Schedule, step: Step, names: Mapping[Node, str]) -> It
         yield f"  return {step.output}={names[step.node]}"
         return
     yield f"  {node_text(step.node, names)}"
+    cuts = list(_cuts(step))
+    if step.reason or cuts:
+        reason = f" ({step.reason})" if step.reason else ""
+        yield f"      kernel: {', '.join([str(step.kernel), *cuts])}{reason}"
+    yield f"      memory: {_place_text(schedule, step.node, names)}"
+
+
+def _cuts(step: Step) -> Iterator[str]:
     bands = len({piece.rows for piece in step.pieces})
     parts = len(step.pieces) // bands
-    cuts = [f"{bands} bands of rows"] * (bands > 1) + [f"{parts} parts of the channels"] * (
-        parts > 1
-    )
-    if step.reason or cuts:
-        how = ", ".join([str(step.kernel), *cuts])
-        yield f"      kernel: {how}" + f" ({step.reason})" * bool(step.reason)
-    if step.node.sums_batch:
-        yield "      memory: a subtotal for each run of tiles, added up when the stage ends"
-        return
-    place = schedule.places[step.node]
-    buffer = place.buffer
-    inside = f", from channel {place.first_channel} of {names[place.whole]}"
-    yield (
-        f"      memory: {byte_size(buffer.size)} at {buffer.offset:,} in the "
-        f"{'shared' if buffer.shared else 'thread’s'} arena"
-        + inside
-        * (place.whole is not step.node)
-    )
+    if bands > 1:
+        yield f"{bands} bands of rows"
+    if parts > 1:
+        yield f"{parts} parts of the channels"
+
+
+def _place_text(schedule: Schedule, node: Node, names: Mapping[Node, str]) -> str:
+    if node.sums_batch:
+        return "a subtotal for each run of tiles, added up when the stage ends"
+    place = schedule.places[node]
+    arena = "shared" if place.buffer.shared else "thread’s"
+    text = f"{byte_size(place.buffer.size)} at {place.buffer.offset:,} in the {arena} arena"
+    if place.whole is node:
+        return text
+    return f"{text}, from channel {place.first_channel} of {names[place.whole]}"

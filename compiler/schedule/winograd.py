@@ -8,10 +8,13 @@ transpose of that: G and A evaluate, and B interpolates. In two dimensions each 
 along each axis, so F(4×4, 3×3) needs 36 multiplications where the direct sum needs 144.
 """
 
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache
 from math import prod
 from typing import NamedTuple
+
+from dlfc.compiler.ir import Shape
 
 Matrix = tuple[tuple[float, ...], ...]
 
@@ -26,6 +29,11 @@ class Transforms(NamedTuple):
     outputs: Matrix  # Aᵀ
 
 
+def point_counts(tile: Shape, kernel: Shape) -> Shape:
+    """m + r − 1 along each axis."""
+    return tuple(outputs + taps - 1 for outputs, taps in zip(tile, kernel, strict=True))
+
+
 def bias_position(points: int) -> int:
     """At the point 1 every power is 1, so what is added there reaches every output alike."""
     return POINTS.index(1) if points > 1 else 0
@@ -33,18 +41,22 @@ def bias_position(points: int) -> int:
 
 @cache
 def transforms(outputs: int, taps: int) -> Transforms:
-    count = outputs + taps - 1
-    points = POINTS[: count - 1]
+    points = POINTS[: outputs + taps - 2]  # and infinity
     others = [[q for q in points if q != p] for p in points]
     # Lagrange's basis polynomial for p is Π(x − q) / Π(p − q). The divisor moves into G.
     divisors = [prod(p - q for q in rest) for p, rest in zip(points, others, strict=True)]
-    interpolation = [[*_with_roots(rest), 0] for rest in others] + [_with_roots(list(points))]
+    interpolation = [[*_with_roots(rest), Fraction(0)] for rest in others] + [
+        _with_roots(list(points))
+    ]
     evaluation = _powers(points, taps)
-    scaled = [[x / d for x in row] for row, d in zip(evaluation, [*divisors, 1], strict=True)]
-    summation = list(zip(*_powers(points, outputs), strict=True))
-    return Transforms(
-        *(tuple(tuple(map(float, row)) for row in m) for m in (interpolation, scaled, summation))
-    )
+    rows = zip(evaluation, [*divisors, 1], strict=True)
+    scaled = [[power / divisor for power in row] for row, divisor in rows]
+    summation = zip(*_powers(points, outputs), strict=True)
+    return Transforms(_floats(interpolation), _floats(scaled), _floats(summation))
+
+
+def _floats(rows: Iterable[Iterable[Fraction]]) -> Matrix:
+    return tuple(tuple(map(float, row)) for row in rows)
 
 
 def _powers(points: tuple[Fraction, ...], count: int) -> list[list[Fraction]]:
