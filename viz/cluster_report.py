@@ -1,37 +1,38 @@
 """Clusters as text and as CSV."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dlfc.compiler.notation import counted, printable
-from dlfc.viz.spreadsheets import inert
+from dlfc.viz.columns import lined_up
+from dlfc.viz.spreadsheets import csv_text
 
 MEASURES = ("silhouette", "purity", "adjusted_mutual_information")
 
 
 def heading(number: int, cluster: Mapping[str, Any]) -> list[str]:
-    return [f"{number}: {counted(cluster['size'], 'sample')}", *_make_up(cluster)]
-
-
-def _make_up(cluster: Mapping[str, Any]) -> list[str]:
-    return [f"{cluster['share']:.0%} {printable(cluster['label'])}"] if "label" in cluster else []
+    """The lines beside a cluster's row of the contact sheet."""
+    lines = [f"{number}: {counted(cluster['size'], 'sample')}"]
+    if "label" in cluster:
+        lines.append(f"{cluster['share']:.0%} in class {printable(cluster['label'])}")
+    return lines
 
 
 def as_text(report: Mapping[str, Any]) -> str:
     known = [name for name in MEASURES if report[name] is not None]
     lines = [f"{name.replace('_', ' '):<29}{report[name]:.4f}" for name in known]
-    lines += ["", "cluster  samples" + "  commonest class" * (report["purity"] is not None)]
-    for number, cluster in enumerate(report["clusters"]):
-        lines.append("  ".join([f"{number:>7}", f"{cluster['size']:>7,}", *_make_up(cluster)]))
-    return "\n".join(lines).lstrip("\n")
+    return "\n".join([*lines, "", *_table(report["clusters"])]).lstrip("\n")
+
+
+def _table(clusters: Sequence[Mapping[str, Any]]) -> list[str]:
+    rows = [["cluster", "samples"]]
+    rows += [[str(number), f"{cluster['size']:,}"] for number, cluster in enumerate(clusters)]
+    if "label" not in clusters[0]:
+        return lined_up(rows, ">>")
+    classes = [["commonest class", "its share"]]
+    classes += [[cluster["label"], f"{cluster['share']:.0%}"] for cluster in clusters]
+    return lined_up([left + right for left, right in zip(rows, classes, strict=True)], ">><>")
 
 
 def assignments_csv(columns: Mapping[str, Sequence[Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    for row in zip(*columns.values(), strict=True):
-        writer.writerow(inert(cell) if isinstance(cell, str) else cell for cell in row)
-    return text.getvalue()
+    return csv_text([list(columns), *zip(*columns.values(), strict=True)])

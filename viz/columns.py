@@ -9,21 +9,26 @@ from dlfc.compiler.notation import printable
 GAP = "  "
 
 
-def column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
-    return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+def _width(text: str) -> int:
+    """In a terminal's cells, of which a Chinese character takes two."""
+    return cell_len(printable(text))
+
+
+def _column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(_width, column)) for column in zip(*rows, strict=True)]
 
 
 def total_width(rows: Sequence[Sequence[str]]) -> int:
-    widths = column_widths(rows)
+    widths = _column_widths(rows)
     return sum(widths) + len(GAP) * (len(widths) - 1)
 
 
 def lined_up(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
     """`alignments` has a `<` or a `>` for each column."""
-    widths = column_widths(rows)
+    widths = _column_widths(rows)
 
     def cell(text: str, width: int, alignment: str) -> str:
-        room = " " * (width - cell_len(text))
+        room = " " * (width - _width(text))
         return printable(text + room if alignment == "<" else room + text)
 
     return [GAP.join(map(cell, row, widths, alignments)).rstrip() for row in rows]

@@ -25,7 +25,7 @@ def _wrapped(text: str, indent: str = "", hanging: str = "") -> str:
 def layer_list() -> str:
     lines = []
     for category, definitions in _by_category():
-        lines += [category.value, *(_wrapped(d.signature, "  ", "    ") for d in definitions)]
+        lines += [category.value, *(_wrapped(each.signature, "  ", "    ") for each in definitions)]
     return "\n".join([*lines, "", "`dlfc layers NAME` explains one."])
 
 
@@ -52,5 +52,6 @@ def layer_entry(name: str) -> str:
 def markdown_reference() -> str:
     lines = ["| Layer | What it does |", "|---|---|"]
     for _, definitions in _by_category():
-        lines += [f"| `{d.signature}` | {' '.join(d.description.split())} |" for d in definitions]
+        for each in definitions:
+            lines.append(f"| `{each.signature}` | {' '.join(each.description.split())} |")
     return "\n".join(lines)

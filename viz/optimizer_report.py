@@ -26,6 +26,7 @@ def optimizer_report(records: Sequence[PassRecord], schedule: Schedule) -> str:
 
 
 def operations(graph: Graph) -> int:
+    """Those that run at every call. The inputs and the weights are only data."""
     return sum(node.batched for node in graph.nodes) - len(graph.inputs)
 
 
@@ -42,9 +43,9 @@ def _entries(rewrites: Sequence[Rewrite], prefix: str) -> Iterator[str]:
 
 
 def _labelled(label: str, entries: Sequence[str]) -> list[str]:
-    lines = [
+    first, *others = (
         line
         for entry in entries
         for line in textwrap.wrap(printable(entry), WIDTH - INDENT, subsequent_indent="  ")
-    ]
-    return [f"  {label if not i else ''}".ljust(INDENT) + line for i, line in enumerate(lines)]
+    )
+    return [f"  {label}".ljust(INDENT) + first, *(" " * INDENT + line for line in others)]

@@ -19,29 +19,49 @@ def result_lines(
     if not best:
         yield printable(f"{title}: {values_text(values)}")
         return
-    rows = [["", f"{p:.4f}", f"class {i}", classes[i] if classes else ""] for i, p in best]
+    rows = [
+        ["", f"{score:.4f}", f"class {number}", name_beside(number, classes)]
+        for number, score in best
+    ]
     yield printable(title)
     yield from lined_up(rows, "<><<")
 
 
+def name_beside(number: int, classes: Sequence[str] | None) -> str:
+    """A class's name, unless it would only repeat the class's number."""
+    return classes[number] if classes and classes[number] != str(number) else ""
+
+
 def top_classes(layer: Layer, values: np.ndarray, named: bool, top: int) -> list[tuple[int, float]]:
     """Each class's number and score; none, unless the layer or the names say they are classes."""
-    while layer.kind in ("identity", "dropout"):
-        layer = layer.sources[0]
-    ranks = layer.kind in ("softmax", "log_softmax") or named
-    if values.ndim > 1 or not ranks or not np.isfinite(values).all():
+    kind = _computing(layer).kind
+    are_scores = kind in ("softmax", "log_softmax") or named
+    if values.ndim > 1 or not are_scores or not np.isfinite(values).all():
         return []
-    scores = np.exp(values) if layer.kind == "log_softmax" else values
-    if len(scores) == 1 and layer.kind == "sigmoid":  # the probability of the second of two classes
+    scores = np.exp(values) if kind == "log_softmax" else values
+    if _is_binary(layer):
         scores = np.array([1 - scores[0], scores[0]])
-    return [(int(i), float(scores[i])) for i in np.argsort(-scores, kind="stable")[:top]]
+    best = np.argsort(-scores, kind="stable")[:top]
+    return [(int(number), float(scores[number])) for number in best]
 
 
 def class_count(layer: Layer) -> int | None:
     """How many class names a result takes, if it can take any."""
     if len(layer.shape) > 1:
         return None
-    return 2 if layer.shape == (1,) and layer.kind == "sigmoid" else layer.shape[0]
+    return 2 if _is_binary(layer) else layer.shape[0]
+
+
+def _is_binary(layer: Layer) -> bool:
+    """A lone sigmoid gives the probability of the second of two classes."""
+    return layer.shape == (1,) and _computing(layer).kind == "sigmoid"
+
+
+def _computing(layer: Layer) -> Layer:
+    """The layer that made this one's values, which some kinds only pass on."""
+    while layer.kind in ("identity", "dropout"):
+        layer = layer.sources[0]
+    return layer
 
 
 def values_text(values: np.ndarray) -> str:

@@ -1,15 +1,17 @@
 """Training and evaluation as text, from plain data."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from dlfc.compiler.notation import printable, shorten
 from dlfc.viz.columns import lined_up, ruled
+from dlfc.viz.results import name_beside
+from dlfc.viz.spreadsheets import csv_text
 
 MOST_TABLED_CLASSES = 20
+MOST_MISTAKES = 10  # that are listed where the classes are more
+LONGEST_NAME = 24
 VANISHING = 30  # times smaller at the first layer than at the last
 
 
@@ -25,24 +27,21 @@ def epoch_line(row: Mapping[str, float], epochs: int) -> str:
 
 
 def history_csv(history: Sequence[Mapping[str, float]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(history[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(history)
-    return text.getvalue()
+    names = list(history[0])
+    return csv_text([names, *([row.get(name) for name in names] for row in history)])
 
 
-def gradient_lines(first: Mapping[str, float], last: Mapping[str, float]) -> list[str]:
+def gradient_lines(before: Mapping[str, float], after: Mapping[str, float]) -> list[str]:
     """Each layer's gradient norm on one batch, before training and after it."""
-    rows = [[name, f"{first[name]:.2e}", f"{last[name]:.2e}"] for name in first]
+    names = list(before)
+    rows = [[name, f"{before[name]:.2e}", f"{after[name]:.2e}"] for name in names]
     lines = ruled([["Gradient norm", "At the start", "At the end"], *rows], "<>>")
-    (top, at_top), *_, (bottom, at_bottom) = [*first.items()] * 2
-    if 0 < VANISHING * at_top < at_bottom:
-        ratio = at_bottom / at_top
-        lines.append(
-            f"It vanishes: it started {ratio:,.0f} times smaller at {top} than at {bottom}."
-        )
-    return list(map(printable, lines))
+    first, last = names[0], names[-1]
+    if 0 < VANISHING * before[first] < before[last]:
+        ratio = before[last] / before[first]
+        remark = f"It vanishes: it started {ratio:,.0f} times smaller at {first} than at {last}."
+        lines.append(printable(remark))
+    return lines
 
 
 def dead_unit_lines(dead: Mapping[str, tuple[int, int]], samples: int) -> list[str]:
@@ -55,20 +54,27 @@ def dead_unit_lines(dead: Mapping[str, tuple[int, int]], samples: int) -> list[s
 
 def confusion_lines(counts: np.ndarray, classes: Sequence[str] | None) -> list[str]:
     """A row for each true class and a column for each predicted one; of many, the worst cells."""
-    names = [shorten(name, 24) for name in classes or map(str, range(len(counts)))]
+    names = [shorten(name, LONGEST_NAME) for name in classes or map(str, range(len(counts)))]
     if len(counts) > MOST_TABLED_CLASSES:
-        mistakes = counts - np.diag(counts.diagonal())
-        worst = np.unravel_index(np.argsort(-mistakes, axis=None, kind="stable")[:10], counts.shape)
-        cells = [(a, b) for a, b in zip(*worst, strict=True) if mistakes[a, b]]
-        rows = [[names[a], names[b], f"{counts[a, b]:,}"] for a, b in cells]
-        return ruled([["True class", "Taken for", "Times"], *rows], "<<>")
+        return _worst_mistakes(counts, names)
     rows = [
         [
-            str(number) if name == str(number) else f"{number} {name}",
+            f"{number} {name_beside(number, names)}".rstrip(),
             *(str(count) if count else "·" for count in row),
             f"{row[number] / row.sum():.1%}" if row.sum() else "",
         ]
-        for number, (name, row) in enumerate(zip(names, counts, strict=True))
+        for number, row in enumerate(counts)
     ]
     heading = ["True \\ predicted", *map(str, range(len(counts))), "Right"]
     return ruled([heading, *rows], "<" + ">" * (len(counts) + 1))
+
+
+def _worst_mistakes(counts: np.ndarray, names: Sequence[str]) -> list[str]:
+    mistakes = counts - np.diag(counts.diagonal())
+    worst = np.argsort(-mistakes, axis=None, kind="stable")[:MOST_MISTAKES]
+    rows = [
+        [names[true], names[predicted], f"{mistakes[true, predicted]:,}"]
+        for true, predicted in zip(*np.unravel_index(worst, counts.shape), strict=True)
+        if mistakes[true, predicted]
+    ]
+    return ruled([["True class", "Taken for", "Times"], *rows], "<<>")

@@ -176,6 +176,18 @@ def test_the_memory_chart_names_its_buffers(page):
     expect(page.locator(".caption")).to_contain_text("1 KiB")  # 4×8×8 values of 4 bytes
 
 
+def test_each_buffer_of_one_layer_has_its_own_caption(visit, tmp_path):
+    network = dlfc.parse("network Twice { input tensor(4, 2, 2); groupnorm(2) }")
+    network.compile().explore().save(tmp_path / "page.html")
+    page = visit((tmp_path / "page.html").as_uri())
+    open_tab(page, "Memory")
+    titles = page.locator(".chart .card title").all_text_contents()
+    assert len({title.partition(":")[0] for title in titles}) < len(titles)
+    for buffer, title in zip(page.locator(".chart .card").all(), titles, strict=True):
+        buffer.click()
+        expect(page.locator(".caption")).to_contain_text(title)
+
+
 def test_a_gradient_stands_beside_its_forward_node(page):
     open_tab(page, "Backward")
     pair = page.locator(".pair", has=page.locator("h3:text-is('stem')"))

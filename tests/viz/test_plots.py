@@ -1,4 +1,4 @@
-"""Learning curves, confusion matrices and decision boundaries."""
+"""Learning curves, confusion matrices, decision boundaries and contact sheets."""
 
 import subprocess
 import sys
@@ -89,6 +89,20 @@ def test_a_missing_glyph_is_reported_once(tmp_path):
     with pytest.warns(MissingGlyphWarning, match="\U0003fff0") as caught:  # unassigned
         matrix(tmp_path / "plot.png", classes=["a", "\U0003fff0"])
     assert len(caught) == 1
+
+
+def test_a_missing_glyph_is_reported_at_the_line_that_saves(tmp_path):
+    with pytest.warns(MissingGlyphWarning) as caught:
+        matrix(tmp_path / "plot.png", title="\U0003fff0")
+    assert caught[0].lineno == matrix.__code__.co_firstlineno + 1
+
+
+def test_every_text_of_a_contact_sheet_stays_text(words):
+    def sheet(path):
+        strip = plots.Strip(["$a$\0"], np.zeros((1, 1, 4, 4)), ["<b>\0"])
+        plots.save_contact_sheet(path, [strip], title="Title", summary="&\0")
+
+    assert set(words(sheet)) == {"Title", "$a$\ufffd", "<b>\ufffd", "&\ufffd"}
 
 
 def test_long_names_are_not_clipped(tmp_path):

@@ -6,7 +6,9 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
+from onnx import helper
 
 import dlfc
 from dlfc import examples
@@ -128,3 +130,25 @@ def test_names_stay_text():
     assert summary.format("latex").count(latex) == 2
     assert not re.search("<i>", summary._repr_html_())
     assert json.loads(summary.format("json"))["layers"][0]["name"] == hostile.name
+
+
+def latex_with_unsupported(operator, operands, path):
+    ends = [
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["N", 3])] for name in "xy"
+    ]
+    nodes = [
+        helper.make_node(operator, operands, ["other"], domain="custom"),
+        helper.make_node("Add", ["x", "other"], ["y"]),
+    ]
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("custom", 1)]
+    onnx.save(helper.make_model(helper.make_graph(nodes, "net", *ends), opset_imports=opsets), path)
+    return dlfc.load(path).summary(explain=True).format("latex")
+
+
+def test_an_unsupported_operators_name_stays_text_in_the_equations(tmp_path):
+    latex = latex_with_unsupported(r"A}%$\x", ["x"], tmp_path / "net.onnx")
+    assert r"&= \text{A\}\%\$\textbackslash{}x}\bigl(x\bigr) \\" in latex
+
+
+def test_an_unsupported_operator_may_have_no_operands(tmp_path):
+    assert r"\text{Noise}\bigl(\bigr)" in latex_with_unsupported("Noise", [], tmp_path / "net.onnx")

@@ -11,7 +11,7 @@ from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.limits import deep_recursion
 from dlfc.compiler.notation import listed
 from dlfc.compiler.program import Program
-from dlfc.viz.diagram.figure import Figure, MissingGlyphWarning
+from dlfc.viz.diagram.figure import Figure
 from dlfc.viz.diagram.layout.glyph import Direction
 from dlfc.viz.diagram.model.steps import Step, graph_steps, source_steps
 from dlfc.viz.diagram.model.training import Training
@@ -23,6 +23,7 @@ from dlfc.viz.diagram.styles.neurons import neurons_page
 from dlfc.viz.diagram.styles.page import Brief
 from dlfc.viz.diagram.styles.palette import Coloring
 from dlfc.viz.diagram.styles.volumes import volumes_page
+from dlfc.viz.lettering.missing import MissingGlyphWarning
 from dlfc.viz.theme import THEMES
 
 __all__ = ["COLORINGS", "DIRECTIONS", "STAGES", "STYLES", "Figure", "MissingGlyphWarning", "draw"]

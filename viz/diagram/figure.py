@@ -1,29 +1,14 @@
 """A finished diagram."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import PathLike, write_whole
-from dlfc.compiler.notation import shorten
 from dlfc.viz.diagram.canvas.shapes import Group
 from dlfc.viz.diagram.canvas.svg import svg_text
-
-
-class MissingGlyphWarning(UserWarning):
-    """A PNG or a PDF shows a placeholder for some characters."""
-
-
-def warn_of_missing_glyphs(missing: str) -> None:
-    if missing:
-        warnings.warn(
-            f"no installed font has a glyph for {shorten(missing, 20)}; install one that has, "
-            "or save as SVG, which uses the reader's fonts",
-            MissingGlyphWarning,
-            stacklevel=5,  # the line that asked for the file
-        )
+from dlfc.viz.lettering.missing import warn_of_missing_glyphs
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +28,11 @@ class Figure:
             case ".svg":
                 return self._repr_svg_().encode()
             case ".png" | ".pdf" as suffix:
-                return self._printed(suffix.removeprefix("."))
+                from dlfc.viz.diagram.canvas.printing import printed
+
+                content, missing = printed(self.picture, suffix.removeprefix("."))
+                warn_of_missing_glyphs(missing)
+                return content
             case ".dot" if self.dot:
                 return self.dot().encode()
             case ".dot":
@@ -55,13 +44,6 @@ class Figure:
             f"cannot tell which format {path} should have",
             help="end the name in .svg, .png, .pdf or .dot",
         )
-
-    def _printed(self, file_format: str) -> bytes:
-        from dlfc.viz.diagram.canvas.printing import printed
-
-        content, missing = printed(self.picture, file_format)
-        warn_of_missing_glyphs(missing)
-        return content
 
     def _repr_svg_(self) -> str:
         return svg_text(self.picture, self.title)

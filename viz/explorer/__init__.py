@@ -1,6 +1,7 @@
 """The explorer: one HTML file that needs no server and no network.
 
-Python gathers plain data, a file for each tab. The scripts in `page/` draw it.
+Python gathers plain data, in a file for each tab, and the scripts in `page/` draw it. Begin with
+`network.py`, and then read the scripts in the order of `SCRIPTS`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,22 +18,28 @@ from dlfc.compiler.passes import PassRecord
 from dlfc.compiler.program import Program
 from dlfc.compiler.schedule.plan import Schedule
 from dlfc.viz.explorer.backward import backward_data
+from dlfc.viz.explorer.memory import memory_data
 from dlfc.viz.explorer.network import network_data
-from dlfc.viz.explorer.optimizer import memory_data, pass_data
+from dlfc.viz.explorer.optimizer import pass_data
 from dlfc.viz.explorer.sample import Sample, sample_data
 from dlfc.viz.theme import CATEGORY_COLORS, THEMES
 
 __all__ = ["Page", "Sample", "explorer_page", "page_text"]
 
+# They are joined into one script, and so see each other's names.
 SCRIPTS = (
-    *("elements", "selection", "viewport", "flow"),
-    *("source", "table", "details", "diagram", "optimizer", "memory", "backward"),
-    *("maps", "sample", "watch", "main"),
+    *("elements", "notation", "selection", "viewport", "flow"),  # what the tabs share
+    *("source", "table", "details", "diagram"),  # the Network tab
+    *("optimizer", "memory", "backward"),  # a tab each
+    *("maps", "sample"),  # the Input tab
+    *("watch", "main"),
 )
 
 
 @dataclass(frozen=True, repr=False)
 class Page:
+    """`save` writes it as one HTML file."""
+
     data: Mapping[str, Any]
 
     def save(self, path: PathLike) -> None:

@@ -23,8 +23,11 @@ def network_data(program: Program) -> dict[str, Any]:
         "macs": program.macs,
         "depth": view.fitting_depth,
         "items": [_item(child, view) for child in program.root.children],
-        "facts": [*explanation.network_facts(program), *view.totals[-2:]],
-        "warnings": [{"line": w.span and w.span.line, "text": w.message} for w in program.warnings],
+        "facts": [*explanation.network_facts(program), *view.memory_totals],
+        "warnings": [
+            {"line": warning.span and warning.span.line, "text": warning.message}
+            for warning in program.warnings
+        ],
         "figures": {style: found for style in STYLES if (found := figures(program, style=style))},
     }
 
@@ -43,9 +46,8 @@ def _item(item: Layer | Scope, view: View) -> dict[str, Any]:
     if isinstance(item, Scope):
         children = [_item(child, view) for child in item.children]
         shape = times(item.result.shape) if item.result else ""
-        return common | {"kind": item.kind, "shape": shape, "children": children}
+        return common | {"shape": shape, "children": children}
     return common | {
-        "kind": item.kind,
         "category": item.category.value,
         "shape": times(item.shape),
         "params": item.params,

@@ -1,18 +1,14 @@
-"""Each pass with its graphs and its reasons, and the memory plan."""
+"""Each pass with its graphs and its reasons."""
 
 from collections import Counter
-from itertools import accumulate
 from typing import Any
 
 from dlfc.compiler.ir import Graph, Node
-from dlfc.compiler.notation import byte_size
 from dlfc.compiler.ops.describe import attributes_text, op_title
 from dlfc.compiler.passes import PassRecord, description_of
 from dlfc.compiler.passes.rewriter import Rewrite
 from dlfc.compiler.program import Program
-from dlfc.compiler.schedule.plan import Buffer, Schedule
-from dlfc.compiler.schedule.text import memory_text
-from dlfc.viz.diagram.model.steps import main_layer
+from dlfc.viz.diagram.model.steps import batched_positions, main_layer
 from dlfc.viz.optimizer_report import operations
 
 
@@ -38,7 +34,10 @@ def _by_reason(rewrites: tuple[Rewrite, ...]) -> list[dict[str, Any]]:
     for each in rewrites:
         place = {"text": str(each.origin), "layers": each.origin.layers}
         places.setdefault((each.reason, each.algebra), []).append(place)
-    return [{"reason": r, "algebra": a, "places": found} for (r, a), found in places.items()]
+    return [
+        {"reason": reason, "algebra": algebra, "places": found}
+        for (reason, algebra), found in places.items()
+    ]
 
 
 def _costs(graph: Graph) -> dict[str, int]:
@@ -54,7 +53,7 @@ def _costs(graph: Graph) -> dict[str, int]:
 
 def _nodes(program: Program, graph: Graph, other: Graph) -> list[dict[str, Any]]:
     """One is marked as changed if the other graph has none like it."""
-    position = {node: index for index, node in enumerate(n for n in graph.nodes if n.batched)}
+    position = batched_positions(graph)
     unmatched = Counter(_likeness(node) for node in other.nodes if node.batched)
     nodes = []
     for node in position:
@@ -75,38 +74,10 @@ def _nodes(program: Program, graph: Graph, other: Graph) -> list[dict[str, Any]]
 
 
 def _likeness(node: Node) -> object:
+    """Nodes compare by identity, and a pass may rebuild one that it leaves as it was."""
     return (
         node.op,
         node.origin,
         node.type,
         tuple(source.op for source in node.inputs[1:] if not source.batched),
     )
-
-
-def memory_data(program: Program, schedule: Schedule) -> dict[str, Any]:
-    """Time counts steps. The thread's own arena is shown above the shared one."""
-    steps = schedule.steps
-    starts = [0, *accumulate(len(stage.steps) for stage in schedule.stages)]
-    shared = schedule.arena_bytes(shared=True)
-    values: dict[Buffer, list[Node]] = {}
-    for node, place in schedule.places.items():
-        values.setdefault(place.buffer, []).append(node)
-    return {
-        "summary": f"For one sample, {memory_text(schedule)}.",
-        "bytes": shared + schedule.arena_bytes(shared=False),
-        "steps": [f"{step.node.origin}: {step.kernel}" for step in steps],
-        "buffers": [
-            {
-                "first": starts[buffer.first] if buffer.shared else buffer.first,
-                "last": starts[buffer.last + 1] - 1 if buffer.shared else buffer.last,
-                "offset": buffer.offset + shared * (not buffer.shared),
-                "size": buffer.size,
-                "title": str(nodes[0].origin),
-                "label": main_layer(program, nodes[0]).name,
-                "sizeText": byte_size(buffer.size),
-                "layers": [name for node in nodes for name in node.origin.layers],
-                "category": main_layer(program, nodes[0]).category.value,
-            }
-            for buffer, nodes in values.items()
-        ],
-    }

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dlfc.compiler.analysis.receptive_field import Field, Reach, placed_fields
+from dlfc.compiler.ir import Shape
 from dlfc.compiler.program import Category, Layer, Program
 from dlfc.viz.results import class_count, top_classes, values_text
 
@@ -18,6 +19,7 @@ MOST_MAPS, FEWEST_MAPS = 32, 4
 MAP_BYTES = 4 * 2**20  # for all the layers together, as far as the fewest maps allow
 LARGEST_INPUT_SIDE = 512
 MOST_FILTERS = 64
+FULL_SCALE = 127  # of a signed byte
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def sample_data(
     fields, values = placed_fields(program.graph), sample.activations
     one_map_each = sum(_thinned(values[name], 1)[0].size for name in program.layers)
     count = min(max(MAP_BYTES // one_map_each, FEWEST_MAPS), MOST_MAPS)
-    origins: dict[Layer, str] = {}
+    origins: dict[Layer, str] = {}  # the input that each layer's first operand comes from
     for layer in program.layers.values():
         origins[layer] = origins[layer.sources[0]] if layer.sources else layer.name
     return {
@@ -44,18 +46,20 @@ def sample_data(
                 **_maps(values[name], count),
                 "input": origins[layer],
                 "field": _field(fields[layer.result]),
-                "off": float(np.mean(values[name] == 0))
-                if layer.kind in ("relu", "relu6")
-                else None,
+                "off": _share_off(layer, values[name]),
             }
             for name, layer in program.layers.items()
         },
         "filters": _filters(program, weights),
         "results": [
-            _result(n, layer, values[layer.name], sample.classes)
-            for n, layer in program.outputs.items()
+            _result(name, layer, values[layer.name], sample.classes)
+            for name, layer in program.outputs.items()
         ],
     }
+
+
+def _share_off(layer: Layer, value: np.ndarray) -> float | None:
+    return float(np.mean(value == 0)) if layer.kind in ("relu", "relu6") else None
 
 
 def _as_maps(value: np.ndarray) -> np.ndarray:
@@ -66,6 +70,7 @@ def _as_maps(value: np.ndarray) -> np.ndarray:
 def _thinned(
     value: np.ndarray, count: int, side: int = LARGEST_SIDE
 ) -> tuple[np.ndarray, list[int]]:
+    """The first `count` maps, and how many rows and columns each cell that is kept stands for."""
     maps = _as_maps(value)
     widest = side if value.ndim > 2 else max(side, LONGEST_ROW)
     steps = [ceil(maps.shape[1] / side), ceil(maps.shape[2] / widest)]
@@ -83,7 +88,7 @@ def _maps(value: np.ndarray, count: int) -> dict[str, Any]:
         "of": len(_as_maps(value)),
         "steps": steps,
         "scales": [float(f"{scale:.4g}") for scale in scales.flat],
-        "cells": _encoded(np.round(shares * 127), "i1"),
+        "cells": _encoded(np.round(shares * FULL_SCALE), "i1"),
     }
 
 
@@ -93,24 +98,23 @@ def _encoded(array: np.ndarray, kind: str) -> str:
 
 def _input(layer: Layer, value: np.ndarray) -> dict[str, Any]:
     """Its numbers as they are, for the matrix."""
-    is_last = (
-        layer.kind == "tensor"
-        and value.ndim == 3
-        and value.shape[2] in (1, 3)
-        and value.shape[0] > 4
-    )
-    maps, steps = _thinned(
-        np.nan_to_num(np.moveaxis(value, 2, 0) if is_last else value), 3, LARGEST_INPUT_SIDE
-    )
+    planes = np.moveaxis(value, 2, 0) if _has_channels_last(layer) else value
+    maps, steps = _thinned(np.nan_to_num(planes), 3, LARGEST_INPUT_SIDE)
     are_bytes = bool((maps == maps.clip(0, 255).round()).all())
     return {
         "shape": maps.shape,
         "steps": steps,
-        "colour": len(maps) == 3 and 3 in (value.shape[0], value.shape[-1]),
+        "rgb": len(maps) == 3 and 3 in (value.shape[0], value.shape[-1]),
         "pixels": layer.kind == "image",
         "bytes": are_bytes,
         "cells": _encoded(maps, "u1" if are_bytes else "<f4"),
     }
+
+
+def _has_channels_last(layer: Layer) -> bool:
+    """Whether an input looks like the H×W×C image that an imported Keras model takes."""
+    shape = layer.shape
+    return layer.kind == "tensor" and len(shape) == 3 and shape[2] in (1, 3) and shape[0] > 4
 
 
 def _field(field: Field) -> object:
@@ -125,27 +129,29 @@ def _filters(program: Program, weights: Mapping[str, np.ndarray]) -> dict[str, A
     layer = next((each for each in program.layers.values() if each.category in linear), None)
     if layer is None:
         return None
-    weight, before = weights[layer.weights[0].name], layer.sources[0]
-    while (
-        before.sources
-        and len(before.shape) == 1
-        and before.category in (Category.SHAPE, Category.SCALING, Category.DROPOUT)
-    ):
-        before = before.sources[0]
-    if layer.kind == "dense" and len(before.shape) == 3 and prod(before.shape) == weight.shape[1]:
-        weight = weight.reshape(-1, *before.shape)
+    weight, shape = weights[layer.weights[0].name], _unflattened(layer.sources[0])
+    if layer.kind == "dense" and len(shape) == 3 and prod(shape) == weight.shape[1]:
+        weight = weight.reshape(-1, *shape)
     if weight.ndim < 4:  # one picture, with a row for each unit
         weight = weight.reshape(1, 1, len(weight), -1)
-    colour = weight.shape[1] == 3
-    planes = weight[:MOST_FILTERS, : 3 if colour else 1]
+    is_rgb = weight.shape[1] == 3
+    planes = weight[:MOST_FILTERS, : 3 if is_rgb else 1]
     maps = _maps(planes.reshape(-1, *planes.shape[2:]), 3 * MOST_FILTERS)
     return {
         **maps,
         "layer": layer.name,
-        "colour": colour,
+        "rgb": is_rgb,
         "of": len(weight),
         "channels": weight.shape[1],
     }
+
+
+def _unflattened(layer: Layer) -> Shape:
+    """The shape that a vector had before it was flattened, if its units kept their places since."""
+    passing = (Category.SHAPE, Category.SCALING, Category.DROPOUT)
+    while len(layer.shape) == 1 and layer.category in passing:
+        layer = layer.sources[0]
+    return layer.shape
 
 
 def _result(
@@ -157,6 +163,7 @@ def _result(
         "name": name,
         "values": values_text(values),
         "classes": [
-            {"name": names[i] if names else f"class {i}", "score": score} for i, score in best
+            {"name": names[number] if names else f"class {number}", "score": score}
+            for number, score in best
         ],
     }

@@ -1,5 +1,7 @@
 """Plots of training and its results, from plain data, as SVG, PNG or PDF.
 
+Begin with `plot.py`, which has what they share, and then `learning_curve.py`.
+
 matplotlib is imported only when a plot is drawn, so a command can check a path at no cost.
 """
 
@@ -87,6 +89,7 @@ def save_decision_boundary(
 def save_contact_sheet(
     path: PathLike, strips: Sequence[Strip], *, title: str, summary: str
 ) -> None:
+    """A row of small images for each strip."""
     check_plot_path(path)
     from dlfc.viz.plots.contact_sheet import contact_sheet
 

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import counted, times
-from dlfc.viz.diagram.canvas.fonts import NORMAL, SMALL, text_width
-from dlfc.viz.diagram.canvas.printing import POINTS_PER_INCH
+from dlfc.viz.lettering.fonts import NORMAL, SMALL, text_width
 from dlfc.viz.plots.names import class_names
 from dlfc.viz.plots.plot import THEME, Plot
+from dlfc.viz.print_settings import POINTS_PER_INCH
 from dlfc.viz.theme import ink_on
 
 CELL = 30  # points, where there is room

@@ -1,4 +1,4 @@
-"""Rows of small images, each row under a heading."""
+"""Rows of small images, each row beside a heading."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from dlfc.viz.diagram.canvas.fonts import SMALL
-from dlfc.viz.diagram.model.wording import plain
+from dlfc.viz.lettering.fonts import SMALL
+from dlfc.viz.lettering.plain import plain
 from dlfc.viz.plots import Strip
 from dlfc.viz.plots.names import LONGEST_NAME
-from dlfc.viz.plots.plot import THEME, Plot
+from dlfc.viz.plots.plot import LONGEST_TITLE, THEME, Plot
 
 WIDTH = 6.0  # inches, as are the rest
 LARGEST_SIDE, LOWEST_ROW, GAP, CAPTION = 1.3, 0.36, 0.05, 0.22
@@ -23,10 +23,22 @@ def contact_sheet(strips: Sequence[Strip], summary: str) -> Plot:
     cell = (scale * columns, scale * rows)
     below = CAPTION if any(strip.captions for strip in strips) else 0
     pitch = (max(cell[0], 4 * below) + GAP, max(cell[1], LOWEST_ROW) + GAP + below)
-    strips = [s._replace(heading=[plain(t, LONGEST_NAME) for t in s.heading]) for s in strips]
     size = (across * pitch[0], len(strips) * pitch[1])
-    names = [line for strip in strips for line in strip.heading]
-    return Plot(partial(_paint, strips, cell, pitch), size, summary, names)
+    strips = list(map(_with_plain_text, strips))
+    names = [line for strip in strips for line in (*strip.heading, *strip.captions)]
+    return Plot(partial(_paint, strips, cell, pitch), size, plain(summary, LONGEST_TITLE), names)
+
+
+def _with_plain_text(strip: Strip) -> Strip:
+    heading = [plain(line, LONGEST_NAME) for line in strip.heading]
+    return Strip(heading, strip.images, [plain(caption) for caption in strip.captions])
+
+
+def _black_and_white(strips: Sequence[Strip]) -> tuple[float, float]:
+    """One scale for all the images, so that they can be compared."""
+    every = np.concatenate([strip.images for strip in strips])
+    are_pixels = every.dtype == np.uint8 and every.max() > 1
+    return (0, 255) if are_pixels else (float(every.min()), float(every.max()))
 
 
 def _paint(
@@ -34,18 +46,15 @@ def _paint(
 ) -> None:
     axes = figure.add_subplot()
     axes.set_axis_off()
-    every = np.concatenate([strip.images for strip in strips])
-    low, high = (
-        (0, 255) if every.dtype == np.uint8 and every.max() > 1 else (every.min(), every.max())
-    )
+    black, white = _black_and_white(strips)
     for row, strip in enumerate(strips):
         top, heading = row * pitch[1], "\n".join(strip.heading)
         axes.text(-2 * GAP, top + cell[1] / 2, heading, size=SMALL, ha="right", va="center")
         for column, image in enumerate(strip.images):
             left = column * pitch[0]
-            shades = (image.astype(float) - float(low)) / (float(high) - float(low) or 1)
-            colours = np.broadcast_to(shades, (3, *image.shape[1:])).transpose(1, 2, 0)
-            axes.imshow(colours, extent=(left, left + cell[0], top + cell[1], top), aspect="auto")
+            shades = (image.astype(float) - black) / (white - black or 1)
+            colors = np.broadcast_to(shades, (3, *image.shape[1:])).transpose(1, 2, 0)
+            axes.imshow(colors, extent=(left, left + cell[0], top + cell[1], top), aspect="auto")
         for column, caption in enumerate(strip.captions):
             place = (column * pitch[0], top + cell[1] + GAP)
             axes.text(*place, caption, size=SMALL, color=THEME.muted, va="top")

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import counted, times
-from dlfc.viz.diagram.model.wording import plain
+from dlfc.viz.lettering.plain import plain
 from dlfc.viz.plots.names import class_names
 from dlfc.viz.plots.plot import THEME, Plot
 from dlfc.viz.plots.regions import Classifier, Regions, regions_around

@@ -20,6 +20,7 @@ CURVES = {
     "": ("training", SERIES_COLORS[0], "solid"),
     "val_": ("validation", SERIES_COLORS[1], (0, (3.5, 1.5))),
 }
+DOTS = (0, (1, 2))
 PANEL = (4.3, 2.9)  # inches
 MOST_DOTTED = 25  # rows
 MOST_DRAWN = 500  # rows; more than a panel can resolve are averaged
@@ -70,7 +71,9 @@ def _paint(columns: Columns, measures: list[str], best_epoch: int | None, figure
         for prefix, values in curves.items():
             _draw_curve(axes, columns["epoch"], values, prefix)
         if best_epoch is not None:
-            axes.axvline(best_epoch, color=THEME.ink, lw=1, ls=(0, (1, 2)), label="best epoch")
+            axes.axvline(
+                best_epoch, color=THEME.ink, linewidth=1, linestyle=DOTS, label="best epoch"
+            )
         shown = np.concatenate(list(curves.values()))
         scale = _scale_loss if measure == "loss" else _scale_accuracy
         scale(axes, shown[~np.isnan(shown)])
@@ -95,9 +98,10 @@ def _draw_curve(axes: Axes, epochs: np.ndarray, values: np.ndarray, prefix: str)
         lengths = np.diff(starts, append=len(values))
         lowest, highest = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
         epochs, values = (np.add.reduceat(each, starts) / lengths for each in (epochs, values))
-        axes.fill_between(epochs, lowest, highest, color=color, alpha=0.2, lw=0)
+        axes.fill_between(epochs, lowest, highest, color=color, alpha=0.2, linewidth=0)
     marker = "o" if len(values) <= MOST_DOTTED else ""
-    axes.plot(epochs, values, color=color, ls=dashes, lw=1.7, marker=marker, ms=4, label=label)
+    (curve,) = axes.plot(epochs, values, color=color, label=label)
+    curve.set(linestyle=dashes, linewidth=1.7, marker=marker, markersize=4)
 
 
 def _scale_epochs(axes: Axes, epochs: np.ndarray) -> None:

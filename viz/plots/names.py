@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import counted
-from dlfc.viz.diagram.model.wording import plain
+from dlfc.viz.lettering.plain import plain
 
 LONGEST_NAME = 28
 ENDING = 8  # characters

@@ -16,12 +16,11 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from dlfc.compiler.files import PathLike, write_whole
-from dlfc.viz.diagram.canvas import printing
-from dlfc.viz.diagram.canvas.fallback import fonts_for, quiet_about_fonts
-from dlfc.viz.diagram.canvas.fonts import FAMILY, NORMAL, SMALL, SUBSTITUTES, text_width
-from dlfc.viz.diagram.canvas.printing import DOTS_PER_INCH, POINTS_PER_INCH
-from dlfc.viz.diagram.figure import warn_of_missing_glyphs
-from dlfc.viz.diagram.model.wording import plain
+from dlfc.viz.lettering.fallback import fonts_for, quiet_about_fonts
+from dlfc.viz.lettering.fonts import FAMILY, NORMAL, SMALL, SUBSTITUTES, text_width
+from dlfc.viz.lettering.missing import warn_of_missing_glyphs
+from dlfc.viz.lettering.plain import plain
+from dlfc.viz.print_settings import DOTS_PER_INCH, POINTS_PER_INCH, SETTINGS, UNDATED
 from dlfc.viz.theme import THEMES, mix
 
 THEME = THEMES["light"]
@@ -29,7 +28,7 @@ TITLE_SIZE = 14.0
 LONGEST_TITLE = 120  # characters
 MARGIN = 0.22  # inches
 LOOK = {
-    **printing.SETTINGS,
+    **SETTINGS,
     "text.parse_math": False,  # a `$` in a name starts no formula
     "svg.fonttype": "none",  # text stays text
     "svg.hashsalt": "dlfc",  # or else the identifiers in an SVG are random
@@ -66,7 +65,7 @@ class Plot:
         title = plain(title, LONGEST_TITLE)
         families, missing = ["sans-serif"], ""  # an SVG is shown in the reader's fonts
         if file_format != "svg":
-            families, missing = fonts_for(regular=self.names, bold=[title])
+            families, missing = fonts_for(regular=[*self.names, self.summary], bold=[title])
         settings: list[Any] = ["default", LOOK, {"font.family": families}]
         with matplotlib.style.context(settings), quiet_about_fonts():
             content = self._content(title, file_format)
@@ -84,7 +83,7 @@ class Plot:
             content,
             format=file_format,
             bbox_inches=figure.get_tightbbox().padded(MARGIN),
-            metadata=printing.UNDATED[file_format],
+            metadata=UNDATED[file_format],
         )
         return content.getvalue()
 

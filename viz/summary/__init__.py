@@ -1,16 +1,20 @@
-"""The layer table, with its working, in every format."""
+"""The layer table, with its working, in every format.
+
+Begin with `view.py`, which decides what the table says, and `explanation.py`, which adds the
+working. Each of the other files writes that in one format; `terminal.py` is the usual one.
+"""
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import listed
 from dlfc.compiler.program import Layer, Program
-from dlfc.viz.summary import data, latex, markup, terminal
+from dlfc.viz.summary import data, latex, markdown, notebook, terminal
 from dlfc.viz.summary.view import View
 
 FORMATS = {
     "table": terminal.as_table,
     "json": data.as_json,
     "csv": data.as_csv,
-    "markdown": markup.as_markdown,
+    "markdown": markdown.as_markdown,
     "latex": latex.as_latex,
 }
 
@@ -43,4 +47,4 @@ class Summary:
         return self.format()
 
     def _repr_html_(self) -> str:
-        return markup.as_html(self._view)
+        return notebook.as_html(self._view)

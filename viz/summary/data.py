@@ -1,18 +1,15 @@
 """The table for other programs: JSON and CSV, with exact numbers and every layer."""
 
-import csv
-import io
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
 
 from dlfc.compiler.analysis.depth import longest_path, width
-from dlfc.compiler.analysis.receptive_field import Reach
 from dlfc.compiler.notation import times
 from dlfc.compiler.program import Layer
-from dlfc.viz.spreadsheets import inert
+from dlfc.viz.spreadsheets import csv_text
 from dlfc.viz.summary.explanation import layer_working
-from dlfc.viz.summary.view import View, field_text
+from dlfc.viz.summary.view import Row, View, field_text
 
 CSV_COLUMNS = ("name", "kind", "shape", "params", "buffers", "macs", "receptive_field", "line")
 
@@ -50,11 +47,7 @@ def _layer(view: View, layer: Layer) -> dict[str, object]:
         "buffers": layer.buffers,
         "macs": layer.macs,
         "line": layer.span.line,
-        "receptive_field": list(field)
-        if isinstance(field, tuple)
-        else "all"
-        if field is Reach.ALL
-        else None,
+        "receptive_field": list(field) if isinstance(field, tuple) else field_text(field) or None,
         "sources": [source.name for source in layer.sources],
         "shares": layer.shares,
     }
@@ -69,27 +62,16 @@ def as_json(view: View) -> str:
 
 def as_csv(view: View) -> str:
     """No row of totals, so that a column adds up to the total."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*CSV_COLUMNS, *["working"] * view.explain])
-    for row in view.rows(view.depth):
-        if row.heading or row.name in view.program.inputs:
-            continue
-        shape, field = (
-            each.replace("×", "x") for each in (times(row.shape), field_text(row.field))
-        )
-        cells = [
-            inert(row.name),
-            inert(row.kind),
-            shape,
-            row.params,
-            row.buffers,
-            row.macs,
-            field,
-            row.line,
-        ]
-        if view.explain:
-            working = [] if row.folded else layer_working(view.program.layers[row.name])
-            cells.append("; ".join(f"{line.subject}: {line.numbers}" for line in working))
-        writer.writerow(cells)
-    return text.getvalue().removesuffix("\n")
+    inputs = view.program.inputs
+    rows = (row for row in view.rows(view.depth) if not row.heading and row.name not in inputs)
+    headings = [*CSV_COLUMNS, *["working"] * view.explain]
+    return csv_text([headings, *(_cells(view, row) for row in rows)]).removesuffix("\n")
+
+
+def _cells(view: View, row: Row) -> list[object]:
+    shape, field = (text.replace("×", "x") for text in (times(row.shape), field_text(row.field)))
+    cells = [row.name, row.kind, shape, row.params, row.buffers, row.macs, field, row.line]
+    if view.explain:
+        working = [] if row.folded else layer_working(view.program.layers[row.name])
+        cells.append("; ".join(f"{line.subject}: {line.numbers}" for line in working))
+    return cells

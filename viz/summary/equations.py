@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from dlfc.compiler.analysis.depth import is_weighted
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.program import Layer, Program
+from dlfc.compiler.program import Category, Layer, Program
+from dlfc.viz.summary.latex_text import escaped
 
 DEEPEST_NESTING = 4  # more would not fit on a line
 SILENT = ("identity", "dropout")
@@ -43,6 +44,17 @@ def _space(shape: Shape) -> str:
     return rf"\mathbb{{R}}^{{{sizes}}}"
 
 
+def _in_space(text: str, shape: Shape) -> str:
+    """After an unsupported operator, the shape can be unknown."""
+    return rf"{text} \in {_space(shape)}" if shape else text
+
+
+def _function(layer: Layer) -> str:
+    if layer.category is Category.UNSUPPORTED:  # its kind is whatever the ONNX file calls it
+        return rf"\text{{{escaped(layer.kind)}}}"
+    return SYMBOLS.get(layer.kind, rf"\operatorname{{{escaped(layer.kind)}}}")
+
+
 class _Writer:
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -59,7 +71,7 @@ class _Writer:
             self.terms[layer] = _Term(symbol)
             self.lines.append(rf"{symbol} &\in {_space(layer.shape)}")
         for layer in self.program.layers.values():
-            if layer.sources:
+            if layer not in self.terms:
                 self.terms[layer] = self.term(layer)
             is_deep = self.terms[layer].nesting >= DEEPEST_NESTING
             if is_deep or layer in outputs or len(self.program.users[layer]) != 1:
@@ -67,6 +79,8 @@ class _Writer:
         return self.lines
 
     def term(self, layer: Layer) -> _Term:
+        if not layer.sources:  # an unsupported operator, such as one that makes random numbers
+            return _Term(rf"{_function(layer)}\bigl(\bigr)", 1)
         if layer.kind in SILENT:
             return self.terms[layer.sources[0]]
         if is_weighted(layer):
@@ -75,13 +89,12 @@ class _Writer:
             self.symbol(other)
         if layer.kind == "mul":
             self.symbol(layer.sources[0])
-        first, texts = self.terms[layer.sources[0]], [self.terms[x].text for x in layer.sources]
+        first = self.terms[layer.sources[0]]
+        texts = [self.terms[source].text for source in layer.sources]
         if layer.kind in ("add", "mul"):
             text = (" + " if layer.kind == "add" else r" \odot ").join(texts)
         else:
-            name = layer.kind.replace("_", r"\_")
-            function = SYMBOLS.get(layer.kind, rf"\operatorname{{{name}}}")
-            text = rf"{function}\bigl({', '.join(texts)}\bigr)"
+            text = rf"{_function(layer)}\bigl({', '.join(texts)}\bigr)"
         return _Term(text, first.nesting + 1, first.weighted)
 
     def product(self, layer: Layer) -> str:
@@ -98,7 +111,7 @@ class _Writer:
         term = self.terms[layer]
         if term.nesting:
             symbol = self.new_symbol(term)
-            self.lines.append(rf"{symbol} &= {term.text} \in {_space(layer.shape)}")
+            self.lines.append(_in_space(f"{symbol} &= {term.text}", layer.shape))
             if term.weighted and not term.weighted.shares:
                 self.lines.append(self.sizes(term.weighted))
             self.terms[layer] = _Term(symbol)
@@ -116,5 +129,5 @@ class _Writer:
         number = self.numbers[layer.name]
         each = zip("Wb", layer.weights, strict=False)
         return r"&\qquad " + r",\quad ".join(
-            rf"{letter}^{{({number})}} \in {_space(weight.shape)}" for letter, weight in each
+            _in_space(f"{letter}^{{({number})}}", weight.shape) for letter, weight in each
         )

@@ -44,12 +44,8 @@ def network_facts(program: Program) -> Iterator[tuple[str, str]]:
         yield "Widths", " → ".join(_runs([width(layer) for layer in path]))
     yield "Parameters", f"{program.params:,}, which training learns"
     settings = ", ".join(f"{name} = {value}" for name, value in program.hyperparameters.items())
-    yield (
-        "Hyperparameters",
-        f"{settings}, and the layers' arguments: you fix them before training"
-        if settings
-        else "the layers' arguments: you fix them before training",
-    )
+    chosen = f"{settings}, and the layers' arguments" if settings else "the layers' arguments"
+    yield "Hyperparameters", f"{chosen}: you fix them before training"
     if program.buffers:
         yield (
             "In Keras",

@@ -3,47 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from dlfc.compiler.notation import printable
 from dlfc.viz.summary import explanation
 from dlfc.viz.summary.equations import equations
-from dlfc.viz.summary.markup import document_rows
+from dlfc.viz.summary.latex_text import escaped
 from dlfc.viz.summary.view import View
 
 ROWS_ON_A_PAGE = 42
 LINE_WIDTH, PADDING = 345, 3  # points: the text of a plain `article`, and each side of a cell
 LETTER_WIDTHS = {"normalsize": 5.2, "small": 4.8, "footnotesize": 4.4, "scriptsize": 4.1}
 
-_REPLACEMENTS = str.maketrans(
-    {
-        **{character: f"\\{character}" for character in "&%$#_{}"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",  # after `\\` or `\item`, a bracket or a star would start an argument
-        "]": "{]}",
-        "*": "{*}",
-        "`": r"\textasciigrave{}",
-        "×": r"\ensuremath{\times}",
-        "−": r"\ensuremath{-}",
-        "→": r"\ensuremath{\to}",
-        "⌊": r"\ensuremath{\lfloor}",
-        "⌋": r"\ensuremath{\rfloor}",
-        "⌈": r"\ensuremath{\lceil}",
-        "⌉": r"\ensuremath{\rceil}",
-        "…": r"\dots{}",
-    }
-)
-
-
-def escaped(text: str) -> str:
-    return printable(text).translate(_REPLACEMENTS)
-
 
 def as_latex(view: View) -> str:
-    rows = document_rows(view)
+    rows = view.document_rows()
     size, columns = _fitted(rows)
     wraps = "p{" in columns
     head, *body, total = (_row(row, wraps) for row in rows)

@@ -31,18 +31,18 @@ def _table(view: View, rows: list[Row], width: int) -> list[str]:
     """The fullest form that fits. Names and parameter counts are never cut."""
     for call_room, exact in ((LONGEST_CALL, True), (LONGEST_CALL, False), (24, False), (0, False)):
         names = [_name_cells(row, call_room) for row in rows]
-        more = [""] * bool(call_room)
+        call_column = [""] * bool(call_room)
         table = [
-            ["Layer", *more, *view.headings],
+            ["Layer", *call_column, *view.headings],
             *(
                 [*name, *view.cells(row, exact_macs=exact)]
                 for name, row in zip(names, rows, strict=True)
             ),
-            ["Total", *more, *view.total_cells(exact_macs=exact)],
+            ["Total", *call_column, *view.total_cells(exact_macs=exact)],
         ]
         if total_width(table) <= width:
             break
-    return ruled(table, "<" * (1 + len(more)) + ">" * len(view.headings), footer=True)
+    return ruled(table, "<" * (1 + len(call_column)) + ">" * len(view.headings), footer=True)
 
 
 def _name_cells(row: Row, call_room: int) -> list[str]:

@@ -1,12 +1,12 @@
 """What the table says, whatever its format."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dlfc.compiler.analysis.receptive_field import Reach, receptive_fields
 from dlfc.compiler.ir import Node, Shape
-from dlfc.compiler.notation import byte_size, compact, times
+from dlfc.compiler.notation import byte_size, compact, printable, times
 from dlfc.compiler.program import Category, Layer, Program, Scope
 
 FITTING_ROWS = 64  # a screen or two
@@ -17,12 +17,12 @@ FLOAT_BYTES = 4
 class Row:
     """A layer, a folded scope, or the heading of an open one."""
 
-    name: str
-    local_name: str
-    kind: str
-    call: str
-    line: int
-    level: int
+    name: str = ""
+    local_name: str = ""
+    kind: str = ""
+    call: str = ""
+    line: int = 0
+    level: int = 0
     heading: bool = False
     folded: bool = False
     shape: Shape = ()
@@ -75,28 +75,20 @@ class View:
             if isinstance(item, Scope) and is_open:
                 pending += [(child, item.name, level + 1) for child in reversed(item.children)]
 
-    def _row(self, item: Layer | Scope, local: str, level: int, heading: bool) -> Row:
-        last: Layer | Scope
-        if isinstance(item, Layer):
-            kind, layers, last, original = item.kind, [item], item, item.shares
-        else:
-            kind = item.call.partition("(")[0] if item.kind == "block" else item.kind
-            layers, last, original = (
-                [] if heading else list(item.layers()),
-                item.result or item,
-                item.reuses,
-            )
+    def _row(self, item: Layer | Scope, local: str, level: int, is_open: bool) -> Row:
+        original = item.shares if isinstance(item, Layer) else item.reuses
         call = f"reuse({original})" if original else item.call
-        if heading or not isinstance(last, Layer):
-            return Row(item.name, local, kind, call, item.span.line, level, heading=True)
-        return Row(
-            item.name,
-            local,
-            kind,
-            call,
-            item.span.line,
-            level,
-            folded=isinstance(item, Scope),
+        kind = item.call.partition("(")[0] if item.kind == "block" else item.kind
+        row = Row(item.name, local, kind, call, item.span.line, level)
+        if isinstance(item, Layer):
+            return self._with_counts(row, [item], item)
+        if is_open or item.result is None:
+            return replace(row, heading=True)
+        return self._with_counts(replace(row, folded=True), list(item.layers()), item.result)
+
+    def _with_counts(self, row: Row, layers: list[Layer], last: Layer) -> Row:
+        return replace(
+            row,
             shape=last.shape,
             params=sum(layer.params for layer in layers),
             buffers=sum(layer.buffers for layer in layers),
@@ -130,10 +122,17 @@ class View:
 
     def total_cells(self, *, exact_macs: bool = True) -> list[str]:
         program = self.program
-        total = Row(
-            "", "", "", "", 0, 0, params=program.params, buffers=program.buffers, macs=program.macs
-        )
+        total = Row(params=program.params, buffers=program.buffers, macs=program.macs)
         return self.cells(total, exact_macs=exact_macs)
+
+    def document_rows(self) -> list[list[str]]:
+        """The headings, then rows with full names and no indentation, then the totals."""
+        rows = (row for row in self.rows(self.fitting_depth) if not row.heading)
+        return [
+            ["Layer", "Kind", *self.headings],
+            *([printable(row.name), printable(row.kind), *self.cells(row)] for row in rows),
+            ["Total" + " (incomplete)" * bool(self.program.gaps), "", *self.total_cells()],
+        ]
 
     @property
     def weight_bytes(self) -> int:
@@ -147,12 +146,18 @@ class View:
     @property
     def totals(self) -> list[tuple[str, str]]:
         program = self.program
-        largest = max(program.layers.values(), key=lambda layer: layer.result.type.size)
         return [
             *[("Incomplete", "the counts leave out the unsupported nodes")] * bool(program.gaps),
             ("Parameters", f"{program.params:,}"),
             *[("Buffers", f"{program.buffers:,}")] * bool(program.buffers),
             ("MACs", f"{program.macs:,} for each sample"),
+            *self.memory_totals,
+        ]
+
+    @property
+    def memory_totals(self) -> list[tuple[str, str]]:
+        largest = max(self.program.layers.values(), key=lambda layer: layer.result.type.size)
+        return [
             ("Weights", f"{byte_size(self.weight_bytes)} as float32"),
             (
                 "Activations",
@@ -175,4 +180,6 @@ def _count(count: int) -> str:
 def _share(part: int, whole: int) -> str:
     if not part:
         return ""
-    return "100%" if part == whole else f"{part / whole:.1%}" if part / whole >= 0.0005 else "<0.1%"
+    if part == whole:
+        return "100%"
+    return f"{part / whole:.1%}" if part / whole >= 0.0005 else "<0.1%"

@@ -17,25 +17,12 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from dlfc.viz.diagram.canvas.fallback import fonts_for, quiet_about_fonts
 from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Text
+from dlfc.viz.lettering.fallback import fonts_for, quiet_about_fonts
+from dlfc.viz.print_settings import DOTS_PER_INCH, POINTS_PER_INCH, SETTINGS, UNDATED
 
-POINTS_PER_INCH = 72
-DOTS_PER_INCH = 200
 MOST_PIXELS = 40_000_000
 LONGEST_SIDE = 30_000  # pixels
-SETTINGS = {
-    "pdf.fonttype": 42,  # TrueType, which can be searched and which publishers ask for
-    "pdf.use14corefonts": False,
-    "savefig.bbox": None,
-    "text.hinting": "no_hinting",  # hinting would change the widths that were measured
-}
-# A date would make two files of the same picture differ.
-UNDATED: dict[str, dict[str, None]] = {
-    "png": {},
-    "pdf": {"CreationDate": None},
-    "svg": {"Date": None},
-}
 
 
 def printed(picture: Group, file_format: str) -> tuple[bytes, str]:

@@ -3,8 +3,8 @@
 import json
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from dlfc.viz.diagram.canvas.fonts import FAMILY, SUBSTITUTES
 from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Shape, Text
+from dlfc.viz.lettering.fonts import FAMILY, SUBSTITUTES
 
 
 def svg_text(picture: Group, title: str) -> str:

@@ -11,6 +11,7 @@ from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import Step
 from dlfc.viz.diagram.model.training import Training
+from dlfc.viz.lettering.plain import plain
 
 NABLA = "∇"
 SEED = f"{NABLA}loss = 1"  # where the backward pass starts
@@ -86,20 +87,20 @@ def _totals(training: Training, part: Part) -> Iterator[Result]:
 
 def _weight_gradients(weights: Sequence[DeclaredWeight]) -> str:
     named = (f"{NABLA}{each.name.rpartition('.')[2]} {times(each.shape)}" for each in weights)
-    return ", ".join(map(wording.plain, named))
+    return ", ".join(map(plain, named))
 
 
 def _input_gradient(training: Training, part: Part) -> str:
     shapes = [training.steps[entry].shape for entry in training.handed_back(part)]
     if len(shapes) > 1:
         return f"{NABLA}x of {len(shapes):,} operands"
-    return wording.plain(f"{NABLA}x {times(shapes[0])}") if shapes else ""
+    return plain(f"{NABLA}x {times(shapes[0])}") if shapes else ""
 
 
 def loss_lines(training: Training) -> list[str]:
     """What the loss compares, and the operations that it consists of."""
     objective = training.objective
-    shape = wording.plain(times(objective.shape))
+    shape = plain(times(objective.shape))
     lines = ["the input is the target" if objective.reconstructs else f"target of shape {shape}"]
     last = last_computing_layer(training.program)
     if objective.scores in last.sources:

@@ -48,9 +48,8 @@ def layer_steps(program: Program, position: Mapping[Layer, int]) -> list[Step]:
 
 
 def graph_steps(program: Program, graph: Graph) -> list[Step]:
-    """The nodes that work on the batch. The others only prepare weights for them."""
     scopes = _scopes_by_layer(program)
-    position = {node: index for index, node in enumerate(n for n in graph.nodes if n.batched)}
+    position = batched_positions(graph)
     counted: set[Node] = set()
     steps = []
     for node in position:
@@ -59,6 +58,12 @@ def graph_steps(program: Program, graph: Graph) -> list[Step]:
         params = sum(weight.size for weight in stored if weight.trainable)
         steps.append(_node_step(node, main, params, position, scopes[main.name]))
     return steps + _outputs({name: position[out] for name, out in graph.outputs.items()}, steps)
+
+
+def batched_positions(graph: Graph) -> dict[Node, int]:
+    """The nodes that work on the batch, numbered. The others only prepare weights for them."""
+    batched = (node for node in graph.nodes if node.batched)
+    return {node: index for index, node in enumerate(batched)}
 
 
 def main_layer(program: Program, node: Node) -> Layer:

@@ -3,19 +3,13 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from dlfc.compiler.notation import counted, printable, shorten, times
+from dlfc.compiler.notation import counted, times
 from dlfc.compiler.program import Category
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT, Step
+from dlfc.viz.lettering.plain import plain
 
 LONGEST_NAME = 20
-LONGEST_TITLE = 36
-NOT_IN_XML = {0xFFFE: "\ufffd", 0xFFFF: "\ufffd"}
-
-
-def plain(text: str, width: int = LONGEST_TITLE) -> str:
-    """Users' text, fit for one line of a picture."""
-    return printable(shorten(text, width)).translate(NOT_IN_XML)
 
 
 def local_name(name: str, frame: str = "", width: int = LONGEST_NAME) -> str:

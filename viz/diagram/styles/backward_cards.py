@@ -5,7 +5,6 @@ A backward card differs from a forward one in more than colour: it has cut corne
 
 from dataclasses import dataclass, replace
 
-from dlfc.viz.diagram.canvas.fonts import NORMAL
 from dlfc.viz.diagram.canvas.shapes import (
     ORIGIN,
     Box,
@@ -23,6 +22,7 @@ from dlfc.viz.diagram.model.results import Result, backward_title, loss_lines, r
 from dlfc.viz.diagram.model.training import Training
 from dlfc.viz.diagram.styles.cards import HEADER, RADIUS, Cards, chip
 from dlfc.viz.diagram.styles.rows import ROW, Row, optional_text, rows_width, set_rows, with_repeats
+from dlfc.viz.lettering.fonts import NORMAL
 from dlfc.viz.theme import Theme, mix
 
 CUT = 5  # off each corner

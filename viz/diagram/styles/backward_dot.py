@@ -2,7 +2,6 @@
 
 import graphviz
 
-from dlfc.viz.diagram.canvas.fonts import FAMILY
 from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.results import SEED, backward_title, loss_lines, results
@@ -11,6 +10,7 @@ from dlfc.viz.diagram.model.view import View
 from dlfc.viz.diagram.styles.backward_cards import backward_fill
 from dlfc.viz.diagram.styles.dot import add_card, dot_label, titled_digraph
 from dlfc.viz.diagram.styles.page import Brief
+from dlfc.viz.lettering.fonts import FAMILY
 from dlfc.viz.theme import Theme
 
 

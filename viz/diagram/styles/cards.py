@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from dlfc.compiler.notation import times
-from dlfc.viz.diagram.canvas.fonts import NORMAL
 from dlfc.viz.diagram.canvas.shapes import (
     ORIGIN,
     Box,
@@ -21,6 +20,7 @@ from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part, PartMaker
 from dlfc.viz.diagram.styles.palette import SWATCH, Palette
 from dlfc.viz.diagram.styles.rows import ROW, Row, optional_text, rows_width, set_rows, with_repeats
+from dlfc.viz.lettering.fonts import NORMAL
 from dlfc.viz.theme import ink_on, mix
 
 HEADER = 19

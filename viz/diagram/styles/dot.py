@@ -4,12 +4,13 @@ from itertools import count
 
 import graphviz
 
-from dlfc.viz.diagram.canvas.fonts import FAMILY
 from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.view import OUTSIDE, View, walk
 from dlfc.viz.diagram.styles.page import Brief
 from dlfc.viz.diagram.styles.palette import Palette
+from dlfc.viz.lettering.fonts import FAMILY
+from dlfc.viz.lettering.plain import plain
 from dlfc.viz.theme import ink_on
 
 
@@ -68,7 +69,7 @@ def _lines(part: Part) -> list[str]:
     layers = part.lead.layers if part.lead.is_node and not part.children else ()
     return [
         f"{wording.title(part)} {wording.repeats(part)}".rstrip(),
-        wording.plain(" + ".join(layers), 120) or wording.subtitle(part),
+        plain(" + ".join(layers), 120) or wording.subtitle(part),
         wording.details(part),
         ", ".join(map(wording.rider, part.shown_riders)),
         f"{wording.each_copy(part)} = {count}" if part.copies and part.params else count,

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from dlfc.viz.diagram.canvas.fonts import NORMAL
 from dlfc.viz.diagram.canvas.shapes import Box, Outline, Point, Text, group
 from dlfc.viz.diagram.layout.glyph import Glyph
 from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.styles.cards import Cards
 from dlfc.viz.diagram.styles.rows import ROW, Row, optional_text, rows_width, set_rows, with_repeats
+from dlfc.viz.lettering.fonts import NORMAL
 from dlfc.viz.theme import mix
 
 FRAME_PADDING = 11

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from dlfc.viz.diagram.canvas.fonts import NORMAL
 from dlfc.viz.diagram.canvas.shapes import Group, Point, Text, beside, group, line, stacked
 from dlfc.viz.diagram.layout.glyph import PORT, Direction, Flow, Glyph, Node
 from dlfc.viz.diagram.layout.hairpin import hairpin, nested_skips
@@ -26,6 +25,7 @@ from dlfc.viz.diagram.model.view import (
 from dlfc.viz.diagram.styles.cards import Cards, tag
 from dlfc.viz.diagram.styles.frames import FRAME_PADDING, framed, header_width
 from dlfc.viz.diagram.styles.page import Brief, Page, best, first_legible, titled
+from dlfc.viz.lettering.fonts import NORMAL
 
 UPRIGHT: Direction = "down"
 MOST_CLOSE_UPS = 2

@@ -7,7 +7,6 @@ from itertools import accumulate, pairwise
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import times
 from dlfc.compiler.program import Category
-from dlfc.viz.diagram.canvas.fonts import NORMAL, SMALL
 from dlfc.viz.diagram.canvas.shapes import Group, Point, Shape, Text, beside, group, stacked, wire
 from dlfc.viz.diagram.layout.glyph import Flow
 from dlfc.viz.diagram.model import wording
@@ -18,6 +17,7 @@ from dlfc.viz.diagram.styles import links
 from dlfc.viz.diagram.styles.captions import caption_lines
 from dlfc.viz.diagram.styles.columns import Column, column
 from dlfc.viz.diagram.styles.page import Brief, Page, first_legible, titled
+from dlfc.viz.lettering.fonts import NORMAL, SMALL
 
 MOST_UNFOLDED = 13  # columns
 MOST_COLUMNS = 24

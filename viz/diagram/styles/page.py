@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from dlfc.compiler.notation import compact, counted
 from dlfc.compiler.program import Program
-from dlfc.viz.diagram.canvas.fonts import NORMAL, SMALL
 from dlfc.viz.diagram.canvas.shapes import Box, Group, Outline, Text, flowed, group, stacked
 from dlfc.viz.diagram.layout.glyph import Direction
-from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.view import View, Viewer
 from dlfc.viz.diagram.styles.palette import Coloring, Palette
+from dlfc.viz.lettering.fonts import NORMAL, SMALL
+from dlfc.viz.lettering.plain import plain
 from dlfc.viz.theme import Theme
 
 A4 = (842, 595)
@@ -41,7 +41,7 @@ class Brief:
 
     @property
     def name(self) -> str:
-        return wording.plain(self.program.name, 48)
+        return plain(self.program.name, 48)
 
     @property
     def totals(self) -> str:

@@ -8,7 +8,6 @@ from functools import partial
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.ir import Shape as Sizes
 from dlfc.compiler.program import Category
-from dlfc.viz.diagram.canvas.fonts import NORMAL
 from dlfc.viz.diagram.canvas.shapes import (
     Box,
     Group,
@@ -34,6 +33,7 @@ from dlfc.viz.diagram.styles.cards import tag
 from dlfc.viz.diagram.styles.page import Brief, Page, best, first_legible, titled
 from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.diagram.styles.slabs import Scale, Slab
+from dlfc.viz.lettering.fonts import NORMAL
 from dlfc.viz.theme import BLACK, mix
 
 MOST_IN_A_STAGE = 5

@@ -8,11 +8,12 @@ function pairs(entries) {
 
 function layerDetails(layer) {
   const working = layer.working.map((line) => [line.subject, html("span.rule", {}, line.rule), html("b", {}, line.numbers)]);
-  const field = { "": [], all: [["sees", "the whole input"]] }[layer.field] ?? [["sees", `a field of ${layer.field} cells across on the input`]];
+  const seen = layer.field === "all" ? "the whole input" : `a field of ${layer.field} cells across on the input`;
+  const hasField = layer.field && working.length && layer.sources.length;
   return html("article", {},
-    html("h3", {}, html("span.dot", { style: `background: ${colorOf(layer.category)}` }), layer.name),
+    html("h3", {}, categoryDot(layer), layer.name),
     html("p", {}, layer.title),
-    pairs([...working, ...(working.length && layer.sources.length ? field : [])]));
+    pairs(hasField ? [...working, ["sees", seen]] : working));
 }
 
 function detailsPanel() {

@@ -38,7 +38,7 @@ function diagramPanel() {
     const isBlocks = state.style === "blocks";
     stage.show(isBlocks ? blocksPicture() : figure(figures[state.style]), state.style, !isBlocks);
   };
-  const names = Object.fromEntries(["blocks", ...Object.keys(figures)].map((key) => [key, key[0].toUpperCase() + key.slice(1)]));
+  const names = Object.fromEntries(["blocks", ...Object.keys(figures)].map((key) => [key, capitalized(key)]));
   const styles = choices("Style", names, state.style, (style) => {
     state.style = style;
     draw();

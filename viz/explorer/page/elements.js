@@ -1,6 +1,8 @@
 // Making elements. Text only ever goes in as text nodes, so no name can become markup.
 
 const SVG = "http://www.w3.org/2000/svg";
+const UP_AND_DOWN = ["ArrowUp", "ArrowDown"];
+const LEFT_AND_RIGHT = ["ArrowLeft", "ArrowRight"];
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -23,6 +25,10 @@ function svg(tag, attributes = {}, ...children) {
   return filled(document.createElementNS(SVG, tag), attributes, children);
 }
 
+function svgText(text, x, y, size, fill, more = {}) {
+  return svg("text", { x, y, "font-size": size, fill, ...more }, text);
+}
+
 function panel(kind, title, tools, ...body) {
   const heading = html("header", {}, html("h2", {}, title), tools);
   return html(`section.panel.${kind}`, { "aria-label": title }, heading, body);
@@ -33,7 +39,7 @@ function button(text, label, action) {
 }
 
 // A list that is one stop for Tab, and in which the arrow keys move and choose.
-function navigable(list, selector, keys = ["ArrowUp", "ArrowDown"]) {
+function navigable(list, selector, keys = UP_AND_DOWN) {
   const members = () => [...list.querySelectorAll(selector)];
   const makeStop = (chosen) => members().forEach((each) => (each.tabIndex = each === chosen ? 0 : -1));
   makeStop(members().find((each) => each.matches("[aria-selected=true]")) ?? members()[0]);
@@ -55,14 +61,19 @@ function navigable(list, selector, keys = ["ArrowUp", "ArrowDown"]) {
 function choices(label, names, current, choose) {
   const tabs = Object.entries(names).map(([key, text]) => {
     const pick = () => {
-      tabs.forEach((each) => each.setAttribute("aria-selected", each === tab));
+      markChosen(tab, tabs);
       choose(key);
     };
     const tab = html("button", { type: "button", role: "tab", "aria-selected": key === current, onclick: pick }, text);
     return tab;
   });
   const row = html("div.choices", { role: "tablist", "aria-label": label }, tabs);
-  return navigable(row, "button", ["ArrowLeft", "ArrowRight"]);
+  return navigable(row, "button", LEFT_AND_RIGHT);
+}
+
+// For one of several tabs or options, of which only one is chosen at a time.
+function markChosen(chosen, all) {
+  all.forEach((each) => each.setAttribute("aria-selected", each === chosen));
 }
 
 // Scrolls only the element's own pane, and never the page.
@@ -74,15 +85,3 @@ function reveal(element) {
     pane.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 3;
   }
 }
-
-const count = (number) => number.toLocaleString("en-US");
-const percent = (share) => `${Math.round(100 * share)}%`;
-const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
-
-function scaled(number, base, units) {
-  let power = 0;
-  for (; number >= base - 0.5 && power < units.length - 1; power++) number /= base;
-  return (number >= 100 ? Math.round(number) : Number(number.toPrecision(3))) + units[power];
-}
-const compact = (number) => scaled(number, 1000, ["", "K", "M", "G", "T"]);
-const byteSize = (number) => scaled(number, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);

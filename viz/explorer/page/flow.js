@@ -60,10 +60,6 @@ function wire(from, to) {
     svg("path", { d: `M${end} ${to.y}l-3.5 -6h7z`, fill: theme().wire }));
 }
 
-function flowText(text, x, y, size, fill, more = {}) {
-  return svg("text", { x, y, "font-size": size, fill, ...more }, text);
-}
-
 function flowCard(node, { x, y }) {
   const { card, rule, ink, muted } = theme();
   const [right, atEnd] = [CARD.width - 9, { "text-anchor": "end" }];
@@ -73,10 +69,10 @@ function flowCard(node, { x, y }) {
     svg("title", {}, [node.title, node.note, node.shape, node.hint].filter(Boolean).join("\n")),
     svg("rect", { ...CARD, rx: 6, fill: card, stroke: rule, class: "face" }),
     svg("path", { d: `M6 0a6 6 0 0 0 -6 6v${CARD.height - 12}a6 6 0 0 0 6 6z`, fill: colorOf(node.category) }),
-    flowText(shorten(node.title, 28 - fact.length - (fact ? 1 : 0)), 14, 17, 12, ink, { "font-weight": 600 }),
-    flowText(fact, right, 17, 11, ink, atEnd),
-    flowText(shorten(node.note, 34 - shape.length), 14, 32, 10.5, muted),
-    flowText(shape, right, 32, 10.5, muted, atEnd));
+    svgText(shorten(node.title, 28 - fact.length - (fact ? 1 : 0)), 14, 17, 12, ink, { "font-weight": 600 }),
+    svgText(fact, right, 17, 11, ink, atEnd),
+    svgText(shorten(node.note, 34 - shape.length), 14, 32, 10.5, muted),
+    svgText(shape, right, 32, 10.5, muted, atEnd));
   if (node.open) element.addEventListener("dblclick", node.open);
   return link(element, node.layers, node.names);
 }
@@ -85,5 +81,5 @@ function flowFrame(frame, { top, bottom }, x, width) {
   return svg("g", { class: "frame", onclick: frame.close },
     svg("title", {}, `Close ${frame.title}`),
     svg("rect", { x, y: top, width, height: bottom - top, rx: 9, fill: theme().panel, stroke: theme().rule }),
-    flowText(`▾ ${shorten(frame.title, 29)}`, x + 9, top + 17, 11, theme().muted, { "font-weight": 600 }));
+    svgText(`▾ ${shorten(frame.title, 29)}`, x + 9, top + 17, 11, theme().muted, { "font-weight": 600 }));
 }

@@ -1,5 +1,6 @@
 // The frame around the tabs.
 
+// A tab hands its element to `place` before it draws, since a picture is fitted to the room that it gets.
 const TABS = { network: networkTab, optimizer: optimizerTab, memory: memoryTab, backward: backwardTab, sample: sampleTab };
 const TAB_NAMES = { network: "Network", optimizer: "Optimizer", memory: "Memory", backward: "Backward", sample: "Input" };
 
@@ -65,8 +66,6 @@ function keepingScroll(draw) {
   draw();
   panes().forEach((pane, index) => (pane.scrollTop = offsets[index] ?? 0));
 }
-
-const drawKeepingPlace = () => keepingScroll(drawPage);
 
 document.addEventListener("keydown", (event) => {
   if (!data) return;

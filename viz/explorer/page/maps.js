@@ -1,5 +1,7 @@
 // Arrays of numbers as pictures.
 
+const FULL_SCALE = 127; // a map's largest magnitude, as sample.py stores it in a signed byte
+
 function decoded(text, ArrayType) {
   return new ArrayType(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
 }
@@ -15,11 +17,11 @@ function painted(height, width, colorAt) {
   return canvas;
 }
 
-// Zero is the colour of the paper, and each sign has its own.
+// Zero is the colour of the background, and each sign has its own.
 function signedMap(cells, number, height, width) {
   const [zero, positive, negative] = ["panel", "positive", "negative"].map((name) => channelsOf(theme()[name]));
   return painted(height, width, (index) => {
-    const share = cells[number * height * width + index] / 127;
+    const share = cells[number * height * width + index] / FULL_SCALE;
     return zero.map((start, channel) => start + Math.abs(share) * ((share > 0 ? positive : negative)[channel] - start));
   });
 }
@@ -29,14 +31,14 @@ function inputPicture(input, cells) {
   const low = input.pixels ? 0 : cells.reduce((a, b) => Math.min(a, b));
   const high = input.pixels ? 255 : cells.reduce((a, b) => Math.max(a, b));
   const level = (plane, index) => (255 * (cells[plane * height * width + index] - low)) / (high - low || 1);
-  return painted(height, width, (index) => [0, 1, 2].map((plane) => level(input.colour ? plane : 0, index)));
+  return painted(height, width, (index) => [0, 1, 2].map((plane) => level(input.rgb ? plane : 0, index)));
 }
 
 function filterPictures(filters) {
   const [planes, height, width] = filters.shape;
   const cells = decoded(filters.cells, Int8Array);
-  return Array.from({ length: planes / (filters.colour ? 3 : 1) }, (_, number) => {
-    if (!filters.colour) return signedMap(cells, number, height, width);
+  return Array.from({ length: planes / (filters.rgb ? 3 : 1) }, (_, number) => {
+    if (!filters.rgb) return signedMap(cells, number, height, width);
     const scales = filters.scales.slice(3 * number, 3 * number + 3);
     const level = (plane, index) => (cells[(3 * number + plane) * height * width + index] * scales[plane]) / (Math.max(...scales) || 1);
     return painted(height, width, (index) => [0, 1, 2].map((plane) => 128 + level(plane, index)));

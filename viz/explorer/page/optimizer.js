@@ -6,38 +6,42 @@ function passList(show) {
   const rows = data.passes.map((pass) => {
     const [done, refused] = [timesIn(pass.rewrites), timesIn(pass.refusals)];
     const pick = () => {
-      rows.forEach((each) => each.setAttribute("aria-selected", each === row));
+      markChosen(row, rows);
       show(pass);
     };
-    const row = html(done || refused ? "div.pass" : "div.pass.idle", { role: "option", "aria-selected": pass.name === state.pass, onclick: pick },
+    const row = html(done || refused ? "div.entry" : "div.entry.idle", { role: "option", "aria-selected": pass.name === state.pass, onclick: pick },
       html("code", {}, pass.name),
       refused > 0 && html("span.badge.refused", { title: "Refused" }, `${refused} no`),
       done > 0 && html("span.badge", { title: "Rewrites" }, done));
     return row;
   });
-  return panel("passes", "Passes", null, navigable(html("div.scroll", { role: "listbox", "aria-label": "Passes" }, rows), ".pass"));
+  return panel("list", "Passes", null, navigable(html("div.scroll", { role: "listbox", "aria-label": "Passes" }, rows), ".entry"));
+}
+
+function tile(title, value, remark) {
+  return html("div.figure", {}, html("span", {}, title), html("b", {}, value), html("span", {}, remark));
 }
 
 function saving(title, before, after, format) {
   const change = after === before ? "no change" : after < before ? `${format(before - after)} saved` : `${format(after - before)} more`;
   const figures = after === before ? format(after) : `${format(before)} → ${format(after)}`;
-  return html("div.figure", {}, html("span", {}, title), html("b", {}, figures), html("span", {}, change));
+  return tile(title, figures, change);
 }
 
 function measuredDifference(pass) {
-  const size = pass.difference === null ? "not run" : pass.difference ? pass.difference.toExponential(0) : "none";
+  const title = "Change in the output";
+  if (pass.difference === null) return tile(title, "not run", "");
   const basis = `of the largest, on ${data.sample ? "the input" : "a random input"}`;
-  return html("div.figure", {}, html("span", {}, "Change in the output"), html("b", {}, size), html("span", {}, pass.difference === null ? "" : basis));
+  return tile(title, pass.difference ? pass.difference.toExponential(0) : "none", basis);
 }
 
-function reasons(title, groups) {
-  const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+function reasons(title, groups, sentence) {
   return groups.length > 0 && [
     html("h3", {}, title),
     groups.map((group) => html("article", {},
-      html("p", {}, title === "Refused" ? `Not here: ${group.reason}.` : sentence(group.reason)),
+      html("p", {}, sentence(group.reason)),
       group.algebra && html("p.algebra", {}, group.algebra),
-      navigable(html("div.chips", {}, group.places.map((place) => link(html("button", { type: "button" }, place.text), place.layers))), "button", ["ArrowLeft", "ArrowRight"]))),
+      navigable(html("div.chips", {}, group.places.map((place) => link(html("button", { type: "button" }, place.text), place.layers))), "button", LEFT_AND_RIGHT))),
   ];
 }
 
@@ -51,8 +55,8 @@ function passStory(pass) {
       saving("MACs", before.macs, after.macs, compact),
       saving("Results and weights", before.bytes, after.bytes, byteSize),
       measuredDifference(pass)),
-    reasons("Done", pass.rewrites) || html("p.note", {}, "It changed nothing in this network."),
-    reasons("Refused", pass.refusals));
+    reasons("Done", pass.rewrites, (reason) => `${capitalized(reason)}.`) || html("p.note", {}, "It changed nothing in this network."),
+    reasons("Refused", pass.refusals, (reason) => `Not here: ${reason}.`));
 }
 
 function optimizerTab(place) {

@@ -2,7 +2,7 @@
 
 const MATRIX_SIDE = 9;
 const MOST_NUMBERED = 16; // a vector of so few units has their values written below it
-const COLOUR_PLANES = { 0: "Red", 1: "Green", 2: "Blue" };
+const PLANE_NAMES = { 0: "Red", 1: "Green", 2: "Blue" };
 
 const rounded = (value) => String(Number(value.toPrecision(2)));
 
@@ -41,7 +41,7 @@ function inputView(name) {
   };
   const pixel = (at, axis) => [at * input.steps[axis], at * input.steps[axis]];
   pointable(picture.element, height, width, (row, column) => look(pixel(row, 0), pixel(column, 1)));
-  const planes = input.colour && choices("Channel", COLOUR_PLANES, "0", (key) => {
+  const planes = input.rgb && choices("Channel", PLANE_NAMES, "0", (key) => {
     plane = Number(key);
     look(...field.map((range, axis) => range?.map((end) => end * input.steps[axis])));
   });
@@ -50,12 +50,18 @@ function inputView(name) {
   return { element: html("div.input", {}, Math.max(height, width) > MATRIX_SIDE && picture.element, html("div", {}, planes, numbers)), look, whole };
 }
 
+// The input's rows and columns that a cell depends on. A signal's row is a channel, and sees them all.
 function receptiveField(maps, whole, row, column) {
   if (maps.field === "all") return whole;
   if (!maps.field) return [null, null];
   const [down, across] = maps.rank === 2 ? [whole[0], fieldAt(maps.field[0], column)] : [fieldAt(maps.field[0], row), fieldAt(maps.field[1], column)];
   const cut = (range, [, last]) => (range && range[0] <= last && range[1] >= 0 ? [Math.max(range[0], 0), Math.min(range[1], last)] : null);
   return [cut(down, whole[0]), cut(across, whole[1])];
+}
+
+function whatItSees(maps, rows, columns) {
+  if (maps.field === "all") return " It sees the whole input.";
+  return rows && columns ? ` It sees rows ${rows.join("–")} and columns ${columns.join("–")} of the input.` : "";
 }
 
 function featureMaps(name, input, caption) {
@@ -66,10 +72,9 @@ function featureMaps(name, input, caption) {
   pictures.forEach(({ element }, number) => pointable(element, height, width, (y, x) => {
     const [row, column] = [y * maps.steps[0], x * maps.steps[1]];
     const [rows, columns] = receptiveField(maps, input.whole, row, column);
-    const value = (cells[(number * height + y) * width + x] / 127) * maps.scales[number];
+    const value = (cells[(number * height + y) * width + x] / FULL_SCALE) * maps.scales[number];
     const place = maps.rank > 3 ? [row, column] : [number, row, column].slice(-maps.rank);
-    const sees = maps.field === "all" ? " It sees the whole input." : rows && columns ? ` It sees rows ${rows.join("–")} and columns ${columns.join("–")} of the input.` : "";
-    caption.textContent = `${name}[${place.join(", ")}] ≈ ${rounded(value)}.${sees}`;
+    caption.textContent = `${name}[${place.join(", ")}] ≈ ${rounded(value)}.${whatItSees(maps, rows, columns)}`;
     pictures.forEach((each) => each.mark([y, y], [x, x]));
     input.look(rows, columns);
   }));
@@ -77,7 +82,7 @@ function featureMaps(name, input, caption) {
   return [
     html("h3", {}, name, html("span.note", {}, [items.get(name).shape, ...remarks].filter(Boolean).join(" · "))),
     html(shown > 1 ? "div.maps" : maps.rank > 2 ? "div.maps.single" : "div.strip", {}, pictures.map((each) => each.element)),
-    maps.rank === 1 && width <= MOST_NUMBERED && html("div.units", {}, Array.from(cells, (cell) => html("span", {}, rounded((cell / 127) * maps.scales[0])))),
+    maps.rank === 1 && width <= MOST_NUMBERED && html("div.units", {}, Array.from(cells, (cell) => html("span", {}, rounded((cell / FULL_SCALE) * maps.scales[0])))),
   ].filter(Boolean);
 }
 
@@ -93,7 +98,7 @@ function resultView(result) {
 
 function filtersView(filters) {
   const pictures = filterPictures(filters).map((canvas) => marked(canvas).element);
-  const remarks = [pictures.length < filters.of && `the first ${pictures.length} of ${count(filters.of)}`, !filters.colour && filters.channels > 1 && "their first channel"];
+  const remarks = [pictures.length < filters.of && `the first ${pictures.length} of ${count(filters.of)}`, !filters.rgb && filters.channels > 1 && "their first channel"];
   return [
     html("h3", {}, `Weights of ${filters.layer}`, html("span.note", {}, remarks.filter(Boolean).join(" · "))),
     html(pictures.length > 1 ? "div.filters" : "div.strip", {}, pictures),
@@ -104,10 +109,9 @@ function layerList() {
   const rows = [...items.values()].filter((item) => !item.children).map((layer) => {
     const { off } = data.sample.layers[layer.name];
     const silent = off !== null && html("span.off", { style: `--share: ${percent(off)}`, title: "The share of its units that ReLU switched off" }, `${percent(off)} off`);
-    const dot = html("span.dot", { style: `background: ${colorOf(layer.category)}` });
-    return link(html("div.pass", { role: "option", title: layer.name }, dot, html("code", {}, layer.name), silent), [layer.name]);
+    return link(html("div.entry", { role: "option", title: layer.name }, categoryDot(layer), html("code", {}, layer.name), silent), [layer.name]);
   });
-  return panel("passes", "Layers", null, navigable(html("div.scroll.follows", { role: "listbox", "aria-label": "Layers" }, rows), ".pass"));
+  return panel("list", "Layers", null, navigable(html("div.scroll.follows", { role: "listbox", "aria-label": "Layers" }, rows), ".entry"));
 }
 
 function sampleTab(place) {

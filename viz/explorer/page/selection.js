@@ -17,12 +17,14 @@ const state = {
 
 let items = new Map(); // every layer and scope by name, in order
 let redraws = { selection: [], scopes: [] }; // what the views on the screen do after a change
-const linked = new WeakMap();
+const linked = new WeakMap(); // the names of the layers that each element stands for
 
 const theme = () => content.colors.themes[state.theme];
 const colorOf = (category) => content.colors.categories[category];
+const categoryDot = (layer) => html("span.dot", { style: `background: ${colorOf(layer.category)}` });
 const total = (layers, key) => layers.reduce((sum, layer) => sum + layer[key], 0);
 
+// Each item gets its `parent`, its `level`, and all the `layers` in it.
 function indexItems() {
   items = new Map();
   const visit = (item, parent) => {

@@ -3,7 +3,7 @@
 const TOKENS = /(#.*)|\b(network|block|let|if|else|for|in|repeat|input|output)\b|([\p{L}\p{N}_.]+(?=\s*:))|(\b\d[\d.x]*(?:e-?\d+)?\b)|(->|→)/gu;
 const TOKEN_KINDS = ["comment", "keyword", "label", "number", "arrow"];
 
-function coloured(line) {
+function highlighted(line) {
   const parts = [];
   let done = 0;
   for (const match of line.matchAll(TOKENS)) {
@@ -22,7 +22,7 @@ function sourcePanel() {
     const indent = `--indent: ${text.length - text.trimStart().length + 2}ch`;
     const row = html("div.line", { role: steps.length ? "option" : "presentation" },
       html("span.gutter", { "aria-hidden": true }, index + 1),
-      html("code", { style: indent }, coloured(text)));
+      html("code", { style: indent }, highlighted(text)));
     if (steps.length) link(row, steps.flatMap(namesIn), steps.map((step) => step.name));
     return [row, (warnings.get(index + 1) ?? []).map((each) => html("p.warning", {}, `warning: ${each.text}`))];
   });

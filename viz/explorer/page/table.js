@@ -10,7 +10,7 @@ function tableRow(item) {
   };
   const mark = item.children
     ? html("button.toggle", { type: "button", tabindex: -1, "aria-label": `${open ? "Close" : "Open"} ${item.name}`, onclick: toggle }, open ? "▾" : "▸")
-    : html("span.dot", { style: `background: ${colorOf(item.category)}` });
+    : categoryDot(item);
   const row = html("tr", {
     role: "row",
     title: `${item.name}: ${item.call}`,

@@ -1,7 +1,8 @@
 // With --watch: asking the server for each new version. It answers when there is one.
 
-async function watch(version = -1) {
+async function watch() {
   const problem = document.getElementById("problem");
+  let version = -1;
   for (;;) {
     let news;
     try {
@@ -15,7 +16,7 @@ async function watch(version = -1) {
     Object.assign(problem, { hidden: !news.problem, textContent: news.problem ?? "" });
     if (news.data && (!news.problem || !data)) {
       data = news.data;
-      drawKeepingPlace();
+      keepingScroll(drawPage);
     }
   }
 }

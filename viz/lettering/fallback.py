@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from dlfc.viz.diagram.canvas.fonts import FAMILY, font_file
+from dlfc.viz.lettering.fonts import FAMILY, font_file
 
 
 def fonts_for(regular: Iterable[str], bold: Iterable[str]) -> tuple[list[str], str]:
