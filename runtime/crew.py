@@ -47,7 +47,7 @@ class Crew:
     def _hire(self) -> None:
         queues = (self._jobs, self._outcomes)
         threading.Thread(target=_help, args=queues, name="dlfc", daemon=True).start()
-        weakref.finalize(self, self._jobs.put, None)
+        weakref.finalize(self, self._jobs.put, None)  # the helper goes when the crew does
         self._helpers += 1
 
 

@@ -1,4 +1,8 @@
-"""dlfc shares out the work itself, so BLAS must stay on one thread while it does."""
+"""dlfc shares out the work itself, so BLAS must stay on one thread while it does.
+
+BLAS is the library behind NumPy's matrix products. `this_machine` tells the scheduler which kind it
+is and how many threads there are, and `with single_threaded_blas():` holds it to one.
+"""
 
 import os
 import threading
@@ -21,6 +25,7 @@ SMALL_PRODUCT_CORES = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
 @cache
 def blas() -> Any:
+    """threadpoolctl's handle on the BLAS libraries that are loaded."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -60,6 +65,7 @@ def _set_threads(counts: Mapping[Any, int]) -> dict[Any, int]:
 
 
 def limit_this_thread() -> dict[Any, int]:
+    """For the libraries that keep a limit for each thread. Returns the counts to restore."""
     return _set_threads(dict.fromkeys(_libraries(for_each_thread=True), 1))
 
 

@@ -29,6 +29,8 @@ class Live:
 
 
 class BatchFreeValues:
+    """An array for each such operand of each step, and the calls to make between the stages."""
+
     def __init__(self, schedule: Schedule, constant: Callable[[Node], Array], live: Live) -> None:
         self.before: dict[Stage, list[Call]] = {}
         self.at_the_end: list[Call] = []
@@ -37,7 +39,7 @@ class BatchFreeValues:
         self._batch, self._constant, self._weights = schedule.batch, constant, live.weights
         self._changing: dict[Node, Array] = {}
         self._fixed: set[Node] = set()
-        self._blocks: set[int] = set()
+        self._allocations: set[int] = set()  # those of the changing arrays
         self._homes = {schedule.graph.outputs[name]: array for name, array in live.results.items()}
         for stage in schedule.stages:
             self.before[stage] = []
@@ -50,7 +52,7 @@ class BatchFreeValues:
 
     def changes(self, array: Array) -> bool:
         """Whether this is, or is a view of, one of the arrays that are brought up to date."""
-        return _block(array) in self._blocks
+        return _allocation(array) in self._allocations
 
     def _prepare(self, step: Step, calls: list[Call], shares: int) -> None:
         # BLAS takes a transposed matrix as it lies. All other kernels count on contiguous weights.
@@ -69,9 +71,12 @@ class BatchFreeValues:
         if isinstance(node.op, ops.ConvWeightGradient):  # with channels last, as kernels give it
             filters, channels, *kernel = node.shape
             return np.moveaxis(aligned((filters, *kernel, channels)), -1, 1)
-        return self._homes[node] if node in self._homes and not share else aligned(node.shape)
+        if share == 0 and node in self._homes:  # the others are added to the first
+            return self._homes[node]
+        return aligned(node.shape)
 
     def _value(self, wanted: Node, calls: list[Call]) -> Array:
+        """Appends the calls that bring it up to date, unless an earlier stage has them."""
         for node in ancestry(wanted, self._changing):
             array = None if node in self._fixed else self._changing_array(node, calls)
             if array is None:
@@ -84,6 +89,7 @@ class BatchFreeValues:
         return self._changing[node] if node in self._changing else self._constant(node)
 
     def _changing_array(self, node: Node, calls: list[Call]) -> Array | None:
+        """None for a constant."""
         if isinstance(node.op, ops.Weight):
             return self._weights.get(node.op.key)
         if isinstance(node.op, ops.BatchSize):
@@ -92,8 +98,10 @@ class BatchFreeValues:
             total, *others = self.subtotals[node]
             calls += [partial(np.add, total, other, total) for other in others]
             return total
-        if self._fixed.issuperset(node.inputs):
-            return None
+        return None if self._fixed.issuperset(node.inputs) else self._recomputed(node, calls)
+
+    def _recomputed(self, node: Node, calls: list[Call]) -> Array:
+        """A formula on values that change. The plain kernels evaluate all but the commonest."""
         formula = partial(apply, node, *map(self._array, node.inputs))
         with np.errstate(all="ignore"):
             trial = formula()
@@ -111,10 +119,10 @@ class BatchFreeValues:
         return array
 
     def _noted(self, array: Array) -> Array:
-        self._blocks.add(_block(array))
+        self._allocations.add(_allocation(array))
         return array
 
 
-def _block(array: Array) -> int:
+def _allocation(array: Array) -> int:
     """All the views of one allocation have it as their `base`."""
     return id(array if array.base is None else array.base)

@@ -9,11 +9,15 @@ import numpy as np
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ops import Input
 from dlfc.compiler.schedule.plan import Algorithm, Piece, Schedule, Stage, Step
-from dlfc.runtime.arrays import Array, aligned
+from dlfc.runtime.arrays import Array
+from dlfc.runtime.scheduled.arenas import Arenas
 from dlfc.runtime.scheduled.batch_free import BatchFreeValues
-from dlfc.runtime.scheduled.kernels.step import part_of, record_piece
+from dlfc.runtime.scheduled.kernels.step import record_piece
 from dlfc.runtime.scheduled.kernels.sums import record_sum
-from dlfc.runtime.scheduled.tape import Call, Spreads, Tape, copy_parts
+from dlfc.runtime.scheduled.kernels.views import part_of
+from dlfc.runtime.scheduled.spreads import Spreads
+from dlfc.runtime.scheduled.strides import copy_parts, in_order
+from dlfc.runtime.scheduled.tape import Call, Tape
 
 Task = list[tuple[Step, list[Call]]]  # one share of a stage
 MOST_EAGER_TASKS = 256  # beyond this, a thread binds a share when it first takes it
@@ -36,34 +40,25 @@ class Turn:
     tile: range
     first: bool  # of its share, so that it starts the subtotals and does not add to them
 
-
-class Memory:
-    """The arenas. Schedules for every batch size use the same ones, which only ever grow."""
-
-    def __init__(self) -> None:
-        self.arenas: dict[tuple[str, int], Array] = {}
-        self.generation = 0  # views from an earlier one would keep replaced arenas alive
-
-    def arena(self, kind: str, worker: int, elements: int = 0) -> Array:
-        old = self.arenas.get((kind, worker))
-        if old is None or len(old) < elements:
-            self.arenas[kind, worker] = aligned((elements,))
-            self.generation += old is not None and len(old) > 0
-        return self.arenas[kind, worker]
+    @property
+    def samples(self) -> slice:
+        return slice(self.tile.start, self.tile.stop)
 
 
 class BoundSchedule:
-    def __init__(self, schedule: Schedule, values: BatchFreeValues, memory: Memory, port: Port):
-        self.schedule, self._values, self._memory, self._port = schedule, values, memory, port
+    """Any thread may take any share, on its own buffers, so each pair of the two has its calls."""
+
+    def __init__(
+        self, schedule: Schedule, values: BatchFreeValues, arenas: Arenas, port: Port
+    ) -> None:
+        self.schedule, self._values, self._arenas, self._port = schedule, values, arenas, port
         written: dict[Hashable, Array] = {}
         self._spreads = {stage: Spreads(values.changes, written) for stage in schedule.stages}
-        self._elements = {
-            shared: schedule.arena_bytes(shared=shared) // 4 for shared in (True, False)
-        }
+        self._shared = schedule.arena_bytes(shared=True) // 4  # elements, like `_scratch`
+        self._own = schedule.arena_bytes(shared=False) // 4
         self._tasks: dict[tuple[Stage, int, int], Task] = {}
         self._same_for_every_tile: dict[tuple[Step, int, int], list[Call]] = {}
-        # Kernels take scratch memory as they go, so a trial on each stage's first tile measures it.
-        self._scratch = max(map(self._trial, schedule.stages))
+        self._scratch = max(map(self._scratch_needed, schedule.stages))
         for stage in schedule.stages:
             workers, shares = schedule.workers(stage), schedule.shares(stage)
             for worker, share in product(range(workers), range(shares)):
@@ -94,21 +89,26 @@ class BoundSchedule:
         key = (step, turn.worker, len(turn.tile))
         if key in self._same_for_every_tile:
             return self._same_for_every_tile[key]
-        tape = self._tape(stage, self._memory.arena("scratch", turn.worker, self._scratch))
+        tape = self._tape(stage, self._arenas.at_least(self._scratch, "scratch", turn.worker))
         self._record(tape, step, (step.pieces[turn.share],) if stage.split else step.pieces, turn)
-        places = (
-            self.schedule.places[node] for node in (step.node, *step.operands) if node.batched
-        )
-        leaves = step.kernel.algorithm in (Algorithm.LOAD, Algorithm.STORE) or step.node.sums_batch
-        if not leaves and not any(place.buffer.shared for place in places):
+        if self._stays_in_own_arena(step):
             self._same_for_every_tile[key] = tape.calls
         return tape.calls
+
+    def _stays_in_own_arena(self, step: Step) -> bool:
+        """Then every tile lies in the same bytes, and one recording serves them all."""
+        if step.kernel.algorithm in (Algorithm.LOAD, Algorithm.STORE) or step.node.sums_batch:
+            return False
+        values = (node for node in (step.node, *step.operands) if node.batched)
+        return not any(self.schedule.places[node].buffer.shared for node in values)
 
     def _tape(self, stage: Stage, scratch: Array) -> Tape:
         return Tape(scratch, self._spreads[stage], self.schedule.target)
 
-    def _trial(self, stage: Stage) -> int:
+    def _scratch_needed(self, stage: Stage) -> int:
+        """Kernels take scratch memory as they go, so a trial on the first tile measures it."""
         tape = self._tape(stage, np.empty(0, np.float32))
+        # Only a share's later tiles need room for their sums besides the subtotal.
         alone = self.schedule.tile_count(stage) == self.schedule.shares(stage)
         turn = Turn(0, 0, self.schedule.tiles(stage, 0)[0], first=alone)
         for step in stage.steps:
@@ -116,7 +116,7 @@ class BoundSchedule:
         return tape.scratch_needed
 
     def _record(self, tape: Tape, step: Step, pieces: tuple[Piece, ...], turn: Turn) -> None:
-        algorithm, samples = step.kernel.algorithm, slice(turn.tile.start, turn.tile.stop)
+        algorithm, samples = step.kernel.algorithm, turn.samples
         if algorithm is Algorithm.VIEW:
             return
         arrays = [
@@ -139,16 +139,16 @@ class BoundSchedule:
 
     def _view(self, node: Node, turn: Turn) -> Array:
         """A tile of a value as N×C×H×W. Its strides carry its layout."""
-        place, tile = self.schedule.places[node], turn.tile
-        shared, whole = place.buffer.shared, place.whole.type
-        arena = self._memory.arena(
-            *(("shared", 0) if shared else ("own", turn.worker)), self._elements[shared]
-        )
-        shape = (self.schedule.batch if shared else len(tile), *whole.shape)
-        order = whole.layout.order(whole.rank)
-        cells = arena[place.buffer.offset // 4 :][: shape[0] * whole.size]
-        value = cells.reshape([shape[axis] for axis in order]).transpose(*np.argsort(order))
-        samples = slice(tile.start, tile.stop) if shared else slice(None)
+        place = self.schedule.places[node]
+        whole = place.whole.type
+        if place.buffer.shared:
+            arena = self._arenas.at_least(self._shared, "shared")
+            held, samples = self.schedule.batch, turn.samples
+        else:
+            arena = self._arenas.at_least(self._own, "own", turn.worker)
+            held, samples = len(turn.tile), slice(None)
+        cells = arena[place.buffer.offset // 4 :][: held * whole.size]
+        value = in_order(cells.reshape, (held, *whole.shape), whole.layout.order(whole.rank))
         return value[samples, place.first_channel : place.first_channel + node.shape[0]]
 
 

@@ -17,7 +17,8 @@ from dlfc.runtime.threads import single_threaded_blas
 
 
 class Executor:
-    """With `live` arrays, it serves one caller at a time."""
+    """Schedules and binds each batch size when it first comes. `constant` gives the value of a
+    batch-free node. With `live` arrays, it serves one caller at a time."""
 
     def __init__(
         self,

@@ -11,18 +11,19 @@ import numpy as np
 from dlfc.compiler.schedule.plan import Schedule, Stage, Step
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.crew import Crew
+from dlfc.runtime.scheduled.arenas import Arenas
 from dlfc.runtime.scheduled.batch_free import BatchFreeValues
-from dlfc.runtime.scheduled.binding import BoundSchedule, Memory, Port
+from dlfc.runtime.scheduled.binding import BoundSchedule, Port
 
 KEPT_SCHEDULES = 8
-Timings = list[tuple[Step, float]]  # seconds of the whole call's time
+Timings = list[tuple[Step, float]]  # seconds, divided by the threads that ran side by side
 
 
 class Workspace:
     def __init__(self, values_for: Callable[[Schedule], BatchFreeValues]) -> None:
         self.process = os.getpid()  # threads do not survive a fork
         self._values_for = values_for
-        self._memory, self._port, self._crew = Memory(), Port(), Crew()
+        self._arenas, self._port, self._crew = Arenas(), Port(), Crew()
         self._bound: OrderedDict[Schedule, BoundSchedule] = OrderedDict()
 
     @np.errstate(all="ignore")
@@ -46,10 +47,11 @@ class Workspace:
         self._port.inputs = self._port.outputs = {}
 
     def _bind(self, schedule: Schedule) -> BoundSchedule:
+        """The most recently used are kept, until an arena has to grow."""
         if schedule not in self._bound:
-            generation = self._memory.generation
-            bound = BoundSchedule(schedule, self._values_for(schedule), self._memory, self._port)
-            if self._memory.generation != generation:
+            generation = self._arenas.generation
+            bound = BoundSchedule(schedule, self._values_for(schedule), self._arenas, self._port)
+            if self._arenas.generation != generation:
                 self._bound.clear()
             self._bound[schedule] = bound
             if len(self._bound) > KEPT_SCHEDULES:

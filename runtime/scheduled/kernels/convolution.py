@@ -10,10 +10,11 @@ from dlfc.runtime.scheduled.kernels.job import Job
 from dlfc.runtime.scheduled.kernels.product import multiply_into_cells
 from dlfc.runtime.scheduled.tape import Tape
 
-LONGEST_OPAQUE_RUN = 64
+LONGEST_OPAQUE_RUN = 64  # elements
 
 
 def _padded_input(job: Job) -> Array:
+    """The cells that the piece's windows read."""
     down, across = views.two_axes(job.op.window)
     columns = range(views.as_image(job.out).shape[3])
     rows, columns = views.reach(down, job.rows), views.reach(across, columns)
@@ -64,26 +65,24 @@ def depthwise(job: Job) -> Array:
     and not over one cell's channels.
     """
     tape, (down, across) = job.tape, views.two_axes(job.op.window)
-    cells = views.channels_last(job.out)
-    samples, height, width, channels = cells.shape
+    samples, height, width, channels = views.channels_last(job.out).shape
     by_column = _shifted_rows(job, width)
     windows = views.sliding(by_column, 1, height, down)
     weights = job.operands[0].reshape(down.kernel, across.kernel, 1, channels)
     along_row = tape.repeated(weights, (*weights.shape[:2], width, channels))
-    out, written = views.writable(tape, cells, (samples, height, width * channels))
-    tape.add(
-        np.einsum, "nhijx,ijx->nhx", windows, along_row.reshape(*weights.shape[:2], -1), out=out
-    )
-    return job.out if written is cells else views.like_out(written, job.out)
+    out, written = views.writable_cells(tape, job.out, (samples, height, width * channels))
+    by_tap = along_row.reshape(down.kernel, across.kernel, -1)
+    # n: sample, h: row of the result, i and j: tap, x: the cells of a row with their channels
+    tape.add(np.einsum, "nhijx,ijx->nhx", windows, by_tap, out=out)
+    return written
 
 
 def _shifted_rows(job: Job, width: int) -> Array:
     """N × input rows × kernel columns × (the cells that this column meets, with their channels)."""
     down, across = views.two_axes(job.op.window)
     if across.stride == 1:  # each is a part of the row as it lies
-        columns = views.sliding(views.channels_last(_padded_input(job)), 2, width, across).swapaxes(
-            2, 3
-        )
+        padded = views.channels_last(_padded_input(job))
+        columns = views.sliding(padded, 2, width, across).swapaxes(2, 3)
         return views.readable(job.tape, columns, (*columns.shape[:3], prod(columns.shape[3:])))
     x, rows = views.as_image(job.x), views.reach(down, job.rows)
     gathered = job.tape.scratch(across.kernel, len(x), len(rows), width, x.shape[1])

@@ -1,4 +1,7 @@
-"""Elementwise ops and activations. Each takes (tape, op, out, x, …), and `out` may be `x`."""
+"""Elementwise ops and activations. Each takes (tape, op, out, x, …), and `out` may be `x`.
+
+Every call names the array that it writes, as its last argument, so that a run allocates nothing.
+"""
 
 from math import sqrt
 
@@ -27,7 +30,7 @@ UFUNCS: dict[type[ops.Elementwise], np.ufunc] = {
 
 # erfc(z) ≈ (a₁t + … + a₅t⁵)·exp(−z²), t = 1/(1 + p·z), within 1.5e-7 (Abramowitz & Stegun 7.1.26)
 ERFC_P = 0.3275911
-ERFC_COEFFICIENTS = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
+ERFC_COEFFICIENTS = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)  # a₅ to a₁
 
 
 @elementwise(*UFUNCS)
@@ -123,6 +126,7 @@ def normal_cdf(tape: Tape, op: ops.NormalCdf, out: Array, x: Array) -> None:
 
 def _normal_tail(tape: Tape, out: Array, x: Array) -> tuple[Array, Array]:
     """|x|, and Φ(−|x|) = ½·erfc(|x|/√2). SciPy's erf would take one element at a time."""
+    # With z = |x|/√2: t = 1/(1 + p·z) = (√2/p) / (√2/p + |x|), and exp(−z²) = exp(−x²/2).
     size, t, tail = (tape.scratch_like(out) for _ in range(3))
     tape.add(np.absolute, x, size)
     tape.add(np.add, size, sqrt(2) / ERFC_P, t)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dlfc.compiler.ir.op import OpTable
-from dlfc.compiler.schedule.plan import Kernel
+from dlfc.compiler.schedule.plan import Kernel, Piece
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.tape import Tape
 
@@ -24,17 +24,20 @@ class Job:
     x: Array  # the whole first input
     operands: Sequence[Array]  # the others
     out: Array  # only this piece
-    first_row: int = 0
-    first_channel: int = 0
+    piece: Piece
     bias: Array | None = None  # a kernel that adds it sets this to None
+
+    @property
+    def first_row(self) -> int:
+        return self.piece.rows.start if self.piece.rows else 0
+
+    @property
+    def first_channel(self) -> int:
+        return self.piece.channels.start if self.piece.channels else 0
 
     @property
     def rows(self) -> range:
         return range(self.first_row, self.first_row + self.out.shape[2])
-
-    @property
-    def channels(self) -> range:
-        return range(self.first_channel, self.first_channel + self.out.shape[1])
 
 
 # The ops that have just one kernel. Each takes a job and returns the array that it wrote.

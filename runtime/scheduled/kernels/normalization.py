@@ -4,6 +4,7 @@ import numpy as np
 
 from dlfc.compiler import ops
 from dlfc.runtime.arrays import Array
+from dlfc.runtime.scheduled.kernels import views
 from dlfc.runtime.scheduled.kernels.job import Job, direct
 from dlfc.runtime.scheduled.kernels.pooling import pool
 
@@ -11,13 +12,13 @@ FEW_CLASSES = 32
 
 
 def _reduced(job: Job, combine: np.ufunc, x: Array, axis: int) -> Array:
-    result = job.tape.scratch_like(x, (*x.shape[:axis], 1, *x.shape[axis + 1 :]))
+    result = job.tape.scratch_like(x, views.resized(x, axis, 1))
     job.tape.add(combine.reduce, x, axis, out=result, keepdims=True)
     return result
 
 
 @direct(ops.Sum)
-def total(job: Job) -> Array:
+def sum_along(job: Job) -> Array:
     axes = tuple(axis + 1 for axis in job.op.axes)
     job.tape.add(np.add.reduce, job.x, axes, out=job.out, keepdims=True)
     return job.out
@@ -25,6 +26,7 @@ def total(job: Job) -> Array:
 
 @direct(ops.Softmax, ops.LogSoftmax)
 def softmax(job: Job) -> Array:
+    """With z = x − max x, so that nothing overflows: eᶻ / Σ eᶻ, or z − log Σ eᶻ."""
     tape, axis, x, out = job.tape, job.op.axis + 1, job.x, job.out
     if x.shape[axis] <= FEW_CLASSES < x.size // x.shape[axis]:
         # Reducing many short rows is slow. With the classes outermost, it is a few long ones.
@@ -44,6 +46,7 @@ def softmax(job: Job) -> Array:
 
 @direct(ops.LayerNorm, ops.Standardize)
 def layer_norm(job: Job) -> Array:
+    """(x − mean)/√(variance + ε), and then γ and β if the op has them."""
     tape, x, out = job.tape, job.x, job.out
     mean = _reduced(job, np.add, x, x.ndim - 1)
     tape.add(np.divide, mean, float(x.shape[-1]), mean)
@@ -54,13 +57,14 @@ def layer_norm(job: Job) -> Array:
     tape.add(np.add, deviation, job.op.eps, deviation)
     tape.add(np.sqrt, deviation, deviation)
     tape.add(np.divide, out, deviation, out)
-    for combine, vector in zip((np.multiply, np.add), job.operands, strict=False):  # γ and β
+    for combine, vector in zip((np.multiply, np.add), job.operands, strict=False):
         tape.add(combine, out, tape.spread(vector, out), out)
     return out
 
 
 @direct(ops.LocalResponseNorm)
 def local_response_norm(job: Job) -> Array:
+    """x / (k + α·mean(x²))^β, where the mean is a pool along the channels."""
     tape, op, x, out = job.tape, job.op, job.x, job.out
     sums = tape.scratch_like(out)
     tape.add(np.square, x, out)

@@ -22,18 +22,21 @@ def max_pool(job: Job) -> Array:
 def avg_pool(job: Job) -> Array:
     op: ops.AvgPool = job.op
     pool(job.tape, np.add, op.window, job.x, job.out, job.first_row)
-    job.tape.add(np.multiply, job.out, shares_of(job.tape, op, job.x, job.out, job.rows), job.out)
+    factors = averaging_factors(job.tape, op, job.x, job.out, job.rows)
+    job.tape.add(np.multiply, job.out, factors, job.out)
     return job.out
 
 
-def shares_of(tape: Tape, op: ops.AvgPool, x: Array, y: Array, rows: range) -> Array | np.float32:
+def averaging_factors(
+    tape: Tape, op: ops.AvgPool, x: Array, y: Array, rows: range
+) -> Array | np.float32:
     """1 / the number of cells that count, for each window in these rows."""
     outputs = (rows, *map(range, y.shape[3:]))
     counts = map(_counted_cells, op.window.axes, op.counted, x.shape[2:], outputs)
     divisors = np.prod(np.meshgrid(*counts, indexing="ij"), axis=0)
-    shares = np.asarray(1 / divisors, np.float32)
-    uniform = bool((shares == shares.flat[0]).all())
-    return np.float32(shares.flat[0]) if uniform else tape.spread(shares, y)
+    factors = np.asarray(1 / divisors, np.float32)
+    first = np.float32(factors.flat[0])
+    return first if (factors == first).all() else tape.spread(factors, y)
 
 
 def _counted_cells(slide: Slide, counted: tuple[int, int], size: int, outputs: range) -> np.ndarray:
@@ -51,7 +54,7 @@ def pool(
     first_row: int,
     first_input_row: int = 0,
 ) -> None:
-    """`out` holds the rows of the result from `first_row`, and `x` its input's from the other."""
+    """`out` begins at `first_row` of the result, and `x` at `first_input_row` of the input."""
     down, *across = window.axes
     start = first_row * down.stride - down.before - first_input_row
     if not across or across[0] == Slide(kernel=1):
@@ -69,10 +72,10 @@ def _along(
     x, out = np.moveaxis(x, axis, 0), np.moveaxis(out, axis, 0)
     taps = []
     for tap in range(start, start + slide.kernel):
-        outputs, present = views.inside(
-            range(tap, tap + len(out) * slide.stride, slide.stride), len(x)
-        )
+        read = range(tap, tap + len(out) * slide.stride, slide.stride)
+        outputs, present = views.inside(read, len(x))
         taps.append((out[outputs], x[present]))
+    # A tap that every window has can start the result, which saves filling it first.
     complete = [cells for part, cells in taps if len(part) == len(out)]
     if len(complete) >= 2:
         tape.add(combine, *complete[:2], out=out)

@@ -1,4 +1,8 @@
-"""Matrix products with packed weights, and the ops that are nothing more."""
+"""Matrix products with packed weights, and the ops that are nothing more.
+
+`compiler/schedule/packing.py` explains blocks and panels. Without them, all of this comes to one
+`np.matmul`.
+"""
 
 from math import prod
 
@@ -8,23 +12,30 @@ from dlfc.compiler.ops import Dense
 from dlfc.compiler.schedule.packing import WIDEST_WHOLE
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.kernels.job import Job
-from dlfc.runtime.scheduled.kernels.views import channels_last, every, like_out, readable, writable
+from dlfc.runtime.scheduled.kernels.views import (
+    channels_last,
+    every,
+    readable,
+    writable,
+    writable_cells,
+)
 from dlfc.runtime.scheduled.tape import Tape
 
 SMALL_PRODUCT = 1_000_000  # rows × depth × width, up to which OpenBLAS does not pack
-SMALL_MATRIX = 16_384
+FEWEST_ROWS = 6  # in a small product; with fewer, it is better to let BLAS pack
+SMALL_MATRIX = 16_384  # weights, below which turning the product round gains nothing
 FEWEST_TURNED = 16  # rows
 
 
 def multiply(tape: Tape, rows: Array, weights: Array, out: Array, first_column: int = 0) -> None:
-    """out[s] = rows[s] @ W[s], for a stack of matrices, with W as `schedule/packing.py` cut it."""
+    """out[s] = rows[s] @ W[s], for a stack of matrices, with W in blocks and panels."""
     _, blocks, panels, depth, width = weights.shape
     columns = range(first_column, first_column + out.shape[-1])
     if panels == 1:
         weights = weights[..., every(columns)]
     else:
         weights = weights[:, :, columns.start // width : columns.stop // width]
-    if tape.small_products and _lies_by_columns(weights):
+    if tape.cuts_products and _lies_by_columns(weights):
         _transposed(tape, rows[0], weights[0, 0, 0], out[0])
         return
     partial_sum = tape.scratch(*out.shape) if blocks > 1 else out
@@ -53,24 +64,25 @@ def _transposed(tape: Tape, rows: Array, weights: Array, out: Array) -> None:
 
 
 def _by_panels(tape: Tape, rows: Array, weights: Array, out: Array) -> None:
-    """One NumPy call loops over the panels and over short runs of rows. The smaller matrix goes in
-    the inner loop, since that one is read again and again."""
+    """One NumPy call loops over the panels and over strips of rows, each a small product. The
+    smaller matrix goes in the inner loop, since that one is read again and again."""
     stack, panels, depth, width = weights.shape
     count = rows.shape[1]
-    longest = SMALL_PRODUCT // (depth * width) if tape.small_products else 0
-    run = _run_length(count, longest) if longest >= 6 else count
-    whole = count // run * run
-    for start, stop, length in ((0, whole, run), (whole, count, count - whole)):
+    longest = SMALL_PRODUCT // (depth * width) if tape.cuts_products else 0
+    strip = _strip_length(count, longest) if longest >= FEWEST_ROWS else count
+    whole = count // strip * strip
+    for start, stop, length in ((0, whole, strip), (whole, count, count - whole)):
         if length:
             left = rows[:, start:stop].reshape((stack, 1, -1, length, depth), copy=False)
             result = out[:, start:stop].reshape((stack, -1, length, panels, width), copy=False)
+            # Each reads stack × panel × strip × (a matrix), and stretches where it has size 1.
             operands = [left, weights[:, :, np.newaxis], result.transpose(0, 3, 1, 2, 4)]
             if count > panels * width:
                 operands = [each.swapaxes(1, 2) for each in operands]
             tape.add(np.matmul, *operands, order="C")
 
 
-def _run_length(count: int, longest: int) -> int:
+def _strip_length(count: int, longest: int) -> int:
     """One that divides the rows, if possible: a remainder fetches the weights again."""
     lengths = range(min(count, longest), min(count, longest) // 2, -1)
     return next((length for length in lengths if count % length == 0), lengths[0])
@@ -83,10 +95,9 @@ def by_group(matrix: Array, groups: int) -> Array:
 
 def multiply_into_cells(job: Job, rows: Array) -> Array:
     """Each row gives the channels of one cell of the job's result."""
-    cells = channels_last(job.out)
-    matrix, written = writable(job.tape, cells, (prod(cells.shape[:3]), cells.shape[3]))
+    matrix, written = writable_cells(job.tape, job.out, (-1, job.out.shape[1]))
     multiply(job.tape, rows, job.operands[0], by_group(matrix, len(rows)), job.first_channel)
-    return job.out if written is cells else like_out(written, job.out)
+    return written
 
 
 def gemm(job: Job) -> Array:

@@ -1,6 +1,8 @@
 """Recording one piece of a step: its first op's kernel, and then whatever was fused after it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from dlfc.runtime.scheduled.kernels import (  # noqa: F401  (importing registers
     normalization,
     pooling,
     shape,
+    upsampling,
     views,
 )
 from dlfc.runtime.scheduled.kernels.elementwise import ELEMENTWISE
@@ -32,55 +35,64 @@ ALGORITHMS: dict[Algorithm, Callable[[Job], Array]] = {
     Algorithm.BATCH_LAST: convolution.batch_last,
 }
 
-Link = tuple[Op, Sequence[Array]]
+Link = tuple[Op, Sequence[Array]]  # an elementwise op, and its operands besides the result so far
 
 
-def part_of(value: np.ndarray, piece: Piece) -> np.ndarray:
-    """An axis of size 1 is one that broadcasts, and stays whole."""
-    if piece.channels and value.shape[1] > 1:
-        value = value[:, views.every(piece.channels)]
-    if piece.rows and value.shape[2] > 1:
-        value = value[:, :, views.every(piece.rows)]
-    return value
+class _Operand(NamedTuple):
+    array: Array
+    batched: bool
 
 
 def record_piece(
     tape: Tape, step: Step, piece: Piece, arrays: Sequence[Array], whole: Array
 ) -> None:
+    """`arrays` are the step's operands, and `whole` its result, all for one tile."""
     tape.start_piece()
-    out = part_of(whole, piece)
+    out = views.part_of(whole, piece)
 
-    def operand(array: Array, batched: bool) -> Array:
-        if not batched and array.size == 1:
-            return array.reshape(())
-        part = part_of(array.reshape((1,) * (out.ndim - array.ndim) + array.shape), piece)
-        return part if batched else tape.spread(part, out)
+    def fitted(operands: Sequence[_Operand]) -> list[Array]:
+        return [_fitted(tape, operand, piece, out) for operand in operands]
 
-    pairs = [(array, node.batched) for array, node in zip(arrays, step.operands, strict=True)]
-    (op, inputs), *rest = ops.Fused.of(step.node).links(pairs)
-    pool = rest.pop(0)[0] if rest and isinstance(rest[0][0], ops.MaxPool) else None
-    links: list[Link] = [(each, [operand(*pair) for pair in its]) for each, its in rest]
+    operands = list(map(_Operand, arrays, (node.batched for node in step.operands)))
+    (op, inputs), *rest = ops.Fused.of(step.node).links(operands)
+    pool = next((each for each, _ in rest if isinstance(each, ops.MaxPool)), None)
+    links: list[Link] = [(each, fitted(its)) for each, its in rest if each is not pool]
     if isinstance(op, ops.Elementwise):
-        ELEMENTWISE[op](tape, op, out, *(operand(*pair) for pair in inputs))
+        ELEMENTWISE[op](tape, op, out, *fitted(inputs))
         _finish(tape, out, links, out)
         return
 
-    x, *others = (array for array, _ in inputs)
-    job = Job(tape, op, step.kernel, x, others, out)
-    job.first_row = piece.rows.start if piece.rows else 0
-    job.first_channel = piece.channels.start if piece.channels else 0
-    if isinstance(op, ops.Linear) and len(others) == 2:
-        trailing = 0 if isinstance(op, ops.Dense) else out.ndim - 2
-        job.bias = others[1][views.every(piece.channels or range(len(others[1])))]
-        job.bias = job.bias.reshape(-1, *[1] * trailing)
-    result = _with_pool(job, pool) if isinstance(pool, ops.MaxPool) else _run(job)
-    if job.bias is not None:
+    x, *others = (operand.array for operand in inputs)
+    job = Job(tape, op, step.kernel, x, others, out, piece)
+    job.bias = _bias(job)
+    result = _with_pool(job, pool) if pool else _run(job)
+    if job.bias is not None:  # the kernel left it to us
         links.insert(0, (ops.Add(), [tape.spread(job.bias, out)]))
     _finish(tape, result, links, out)
 
 
+def _fitted(tape: Tape, operand: _Operand, piece: Piece, out: Array) -> Array:
+    """The part of an elementwise operand that meets this piece of the result."""
+    array, batched = operand
+    if not batched and array.size == 1:
+        return array.reshape(())
+    part = views.part_of(array.reshape((1,) * (out.ndim - array.ndim) + array.shape), piece)
+    return part if batched else tape.spread(part, out)
+
+
+def _bias(job: Job) -> Array | None:
+    """That of the piece's channels, shaped to broadcast over the result."""
+    if not isinstance(job.op, ops.Linear) or len(job.operands) < 2:
+        return None
+    _, bias = job.operands
+    if job.piece.channels:
+        bias = bias[views.every(job.piece.channels)]
+    spatial_axes = 0 if isinstance(job.op, ops.Dense) else job.out.ndim - 2
+    return bias.reshape(-1, *[1] * spatial_axes)
+
+
 def _run(job: Job) -> Array:
-    if isinstance(job.op, ops.ConvTranspose):
+    if isinstance(job.op, ops.ConvTranspose):  # with the batch last too
         return scatter(job)
     return ALGORITHMS[job.kernel.algorithm](job)
 
@@ -92,9 +104,10 @@ def _with_pool(job: Job, pool: ops.MaxPool) -> Array:
     """
     out, first_row = job.out, job.first_row
     height, *width = job.op.window.outputs(job.x.shape[2:])
-    _, rows = views.inside(views.reach(pool.window.axes[0], job.rows), height)
-    job.first_row = rows.start
-    job.out = job.tape.scratch_like(out, (*out.shape[:2], rows.stop - rows.start, *width))
+    _, read = views.inside(views.reach(pool.window.axes[0], job.rows), height)
+    rows = range(height)[read]
+    job.piece = replace(job.piece, rows=rows)
+    job.out = job.tape.scratch_like(out, (*out.shape[:2], len(rows), *width))
     pooling.pool(job.tape, np.maximum, pool.window, _run(job), out, first_row, rows.start)
     return out
 

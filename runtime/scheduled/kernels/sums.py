@@ -14,31 +14,32 @@ from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.kernels import convolution, views
 from dlfc.runtime.scheduled.kernels.job import Job
 from dlfc.runtime.scheduled.kernels.product import by_group, cell_rows, multiply
-from dlfc.runtime.scheduled.kernels.step import part_of
 from dlfc.runtime.scheduled.kernels.winograd import winograd_weight_gradient
-from dlfc.runtime.scheduled.tape import Tape, memory_order
+from dlfc.runtime.scheduled.strides import memory_order
+from dlfc.runtime.scheduled.tape import Tape
 
-LONGEST_SUM = 256
+LONGEST_SUM = 256  # terms that are added up in one round
 FEW_FILTERS = 8
 
 
 def record_sum(
     tape: Tape, step: Step, piece: Piece, arrays: Sequence[Array], subtotal: Array, first: bool
 ) -> None:
+    """The `first` piece of a share starts the subtotal, so nothing has to zero it."""
     tape.start_piece()
     op = step.node.op
     out = subtotal if first else tape.scratch_like(subtotal)
     if isinstance(op, ops.BatchSum):
         _add_up(tape, arrays, None if op.kept is None else op.kept + 1, out)
         result = out
-    elif isinstance(op, ops.DenseWeightGradient):
-        dy, x = (views.readable(tape, a, (prod(a.shape[:-1]), a.shape[-1])) for a in arrays)
+    elif isinstance(op, ops.DenseWeightGradient):  # dyᵀ @ x, with x as one block of one panel
+        dy, x = (views.readable(tape, each, (-1, each.shape[-1])) for each in arrays)
         multiply(tape, dy.T[np.newaxis], x.reshape(1, 1, 1, *x.shape), out[np.newaxis])
         result = out
     else:
-        job = Job(tape, op, step.kernel, arrays[1], (), part_of(arrays[0], piece))
-        job.first_row = piece.rows.start if piece.rows else 0
-        out, subtotal = (_by_tap(each) for each in (out, subtotal))
+        dy, x = arrays
+        job = Job(tape, op, step.kernel, x, (), views.part_of(dy, piece), piece)
+        out, subtotal = _by_tap(out), _by_tap(subtotal)
         result = CONVOLUTIONS[step.kernel.algorithm](job, out)
     if not first:
         tape.add(np.add, subtotal, result, subtotal)
@@ -52,27 +53,29 @@ def _by_tap(weight: Array) -> Array:
 
 
 def _add_up(tape: Tape, factors: Sequence[Array], kept: int | None, out: Array) -> None:
-    """A product with a vector of ones is BLAS's way to sum, and far quicker than `np.sum`."""
+    """Σ x or Σ a·b along every axis but the kept one. In memory, x is outer × kept × inner.
+
+    A product with a vector of ones is BLAS's way to sum, and far quicker than `np.sum`.
+    """
     x = factors[0]
     if len(factors) == 2:
         x = tape.scratch_like(x)
         tape.add(np.multiply, *factors, x)
     order = memory_order(x)
-    lying = x.transpose(order)
-    outer = 1 if kept is None else prod(lying.shape[: order.index(kept)])
+    terms = x.transpose(order)
+    outer = 1 if kept is None else prod(terms.shape[: order.index(kept)])
     inner = x.size // outer // out.size
     if inner > 1:
-        rows, lying = views.readable(tape, lying, (-1, inner)), tape.scratch(outer * out.size)
-        tape.add(np.matmul, rows, _ones(tape, inner), lying)
+        rows = views.readable(tape, terms, (-1, inner))
+        terms = tape.scratch(outer * out.size)
+        tape.add(np.matmul, rows, _ones(tape, inner), terms)
     # In two rounds, rows are longer, and no running sum gets long enough to lose its last terms.
-    fold = max(each for each in range(1, isqrt(outer) + 1) if outer % each == 0)
-    if outer > LONGEST_SUM and fold > 1:
-        rows, lying = (
-            views.readable(tape, lying, (-1, fold * out.size)),
-            tape.scratch(fold * out.size),
-        )
-        tape.add(np.matmul, _ones(tape, outer // fold), rows, lying)
-    rows = views.readable(tape, lying, (-1, out.size))
+    side_by_side = max(each for each in range(1, isqrt(outer) + 1) if outer % each == 0)
+    if outer > LONGEST_SUM and side_by_side > 1:
+        rows = views.readable(tape, terms, (-1, side_by_side * out.size))
+        terms = tape.scratch(side_by_side * out.size)
+        tape.add(np.matmul, _ones(tape, len(rows)), rows, terms)
+    rows = views.readable(tape, terms, (-1, out.size))
     tape.add(np.matmul, _ones(tape, len(rows)), rows, out.reshape(-1))
 
 
@@ -114,13 +117,14 @@ def _batch_last(job: Job, out: Array) -> Array:
     total = tape.scratch(*products.shape[2:])
     _add_up(tape, [products.reshape(-1, total.size)], 1, total)
     down, across = views.two_axes(job.op.window)
-    by_tap = (total.T if turned else total).reshape(
-        (len(out), across.kernel, down.kernel, -1), copy=False
-    )
-    tape.copy(out.reshape(by_tap.swapaxes(1, 2).shape, copy=False), by_tap.swapaxes(1, 2))
+    by_filter = total.T if turned else total
+    by_column = by_filter.reshape((len(out), across.kernel, down.kernel, -1), copy=False)
+    by_row = by_column.swapaxes(1, 2)
+    tape.copy(out.reshape(by_row.shape, copy=False), by_row)
     return out
 
 
+# Each returns filters × taps × channels: the array that it was given, or scratch memory.
 CONVOLUTIONS: dict[Algorithm, Callable[[Job, Array], Array]] = {
     Algorithm.GEMM: _by_product,
     Algorithm.IM2COL: _by_product,

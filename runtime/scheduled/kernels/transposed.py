@@ -15,14 +15,15 @@ from dlfc.runtime.scheduled.kernels.product import by_group, multiply
 
 
 def scatter(job: Job) -> Array:
+    """y[i·stride − before + tap·dilation] += x[i] @ W[tap], with one call for each tap."""
     tape, groups = job.tape, job.op.groups
     down, across = views.two_axes(job.op.window)
     whole, cells = views.channels_last(job.x), views.channels_last(job.out)
     out = cells.reshape((*cells.shape[:3], groups, -1), copy=False)
     rows = _stamping(down, job.rows, whole.shape[1])
     x = whole[:, views.every(rows)]
-    overlapping = any(a != Slide(a.kernel, stride=a.kernel) for a in (down, across))
-    if overlapping or any(job.op.output_padding):
+    abutting = views.covers_once(down) and views.covers_once(across)
+    if not abutting or any(job.op.output_padding):
         tape.fill(out, 0)
     if not rows:
         return job.out
@@ -33,10 +34,10 @@ def scatter(job: Job) -> Array:
         for j in range(across.kernel):
             columns = views.landing(across, j, range(x.shape[2]), range(out.shape[2]))
             target, stamp = out[:, to_rows, columns[1]], stamps[:, from_rows, columns[0], j]
-            if overlapping:
-                tape.add(np.add, target, stamp, target)
-            else:
+            if abutting:
                 tape.add(np.copyto, target, stamp)
+            else:
+                tape.add(np.add, target, stamp, target)
     return job.out
 
 
@@ -60,7 +61,7 @@ def _batch_last_stamps(job: Job, x: Array, stamp: Shape) -> Iterator[Array]:
 
 
 def _stamping(slide: Slide, outputs: range, size: int) -> range:
-    """The input rows whose stamps touch these output rows."""
+    """The input rows whose stamps touch these output rows: 0 ≤ row + before − i·stride < extent."""
     first = -((slide.extent - 1 - outputs.start - slide.before) // slide.stride)
     last = (outputs[-1] + slide.before) // slide.stride
     return range(max(first, 0), min(last + 1, size))

@@ -5,8 +5,23 @@ from numpy.lib.stride_tricks import as_strided
 
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.ops import Slide, Window
+from dlfc.compiler.schedule.plan import Piece
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.scheduled.tape import Tape
+
+
+def part_of(value: np.ndarray, piece: Piece) -> np.ndarray:
+    """A piece's rows and channels. An axis of size 1 is one that broadcasts, and stays whole."""
+    if piece.channels and value.shape[1] > 1:
+        value = value[:, every(piece.channels)]
+    if piece.rows and value.shape[2] > 1:
+        value = value[:, :, every(piece.rows)]
+    return value
+
+
+def resized(x: Array, axis: int, size: int) -> Shape:
+    """The shape of `x`, with another size for one axis."""
+    return (*x.shape[:axis], size, *x.shape[axis + 1 :])
 
 
 def as_image(x: Array) -> Array:
@@ -15,7 +30,13 @@ def as_image(x: Array) -> Array:
 
 
 def two_axes(window: Window) -> tuple[Slide, Slide]:
+    """Down and across, as for `as_image`."""
     return window.axes[0], window.axes[1] if len(window.axes) == 2 else Slide(kernel=1)
+
+
+def covers_once(slide: Slide) -> bool:
+    """Whether each window begins where the one before ends, with no padding and no holes."""
+    return slide == Slide(slide.kernel, stride=slide.kernel)
 
 
 def channels_last(x: Array) -> Array:
@@ -57,7 +78,15 @@ def writable(tape: Tape, out: Array, shape: Shape) -> tuple[Array, Array]:
     return spare.reshape(shape), spare
 
 
+def writable_cells(tape: Tape, out: Array, shape: Shape) -> tuple[Array, Array]:
+    """The same, where `shape` groups the axes of `channels_last(out)`."""
+    cells = channels_last(out)
+    target, written = writable(tape, cells, shape)
+    return target, out if written is cells else like_out(written, out)
+
+
 def every(cells: range) -> slice:
+    """Indexing with a range would copy, where a slice gives a view."""
     return slice(cells.start, cells.stop, cells.step)
 
 
@@ -69,6 +98,7 @@ def reach(slide: Slide, outputs: range) -> range:
 
 def inside(cells: range, size: int) -> tuple[slice, slice]:
     """Which of some evenly spaced cells exist: their positions among `cells`, and in the axis."""
+    # Cell i is start + i·step, and exists for ⌈−start / step⌉ ≤ i < ⌈(size − start) / step⌉.
     first = min(max(0, -(cells.start // cells.step)), len(cells))
     end = max(first, min(len(cells), -((cells.start - size) // cells.step)))
     return slice(first, end), every(cells[first:end]) if first < end else slice(0, 0)
@@ -92,6 +122,7 @@ def padded_part(tape: Tape, x: Array, rows: range, columns: range) -> Array:
 
 
 def copy_padded(tape: Tape, out: Array, x: Array, rows: range, columns: range) -> None:
+    """`padded_part`, into a given place."""
     to_rows, from_rows = inside(rows, x.shape[2])
     to_columns, from_columns = inside(columns, x.shape[3])
     zero_around(tape, out, 2, to_rows)
