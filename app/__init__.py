@@ -8,21 +8,25 @@ net.draw().save("lenet5.svg")
 y = net.compile(seed=0)(x)
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.network import Network, load, parse
-
 if TYPE_CHECKING:
+    from dlfc.compiler.diagnostics import Error
     from dlfc.model import Model
+    from dlfc.network import Network, load, parse
 
 __all__ = ["Error", "Model", "Network", "load", "parse"]
 
+_HOMES = {"Error": "compiler.diagnostics", "Model": "model"}  # the others are in `network`
+
 
 def __getattr__(name: str) -> Any:
-    """`Model` brings NumPy with it, which a summary should not have to wait for."""
-    if name == "Model":
-        from dlfc.model import Model
+    """Each is imported at its first use: a summary should not have to wait for NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'dlfc' has no attribute {name!r}")
+    return getattr(import_module(f"dlfc.{_HOMES.get(name, 'network')}"), name)
 
-        return Model
-    raise AttributeError(f"module 'dlfc' has no attribute {name!r}")
+
+def __dir__() -> list[str]:
+    return __all__

@@ -15,20 +15,20 @@ from dlfc.compiler.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.arrays import Array, Runner
 from dlfc.runtime.bound_weights import BoundWeights
-from dlfc.runtime.class_names import DataNames
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.feeds import Feed, checked_feeds
-from dlfc.runtime.initialization import untrained_weights
-from dlfc.runtime.onnx_runtime import Engine, engine_for
+from dlfc.runtime.onnx.engine import Engine, engine_for
 from dlfc.runtime.profile import Profile, profile
 from dlfc.runtime.scheduled import Executor
 from dlfc.runtime.threads import this_machine
 from dlfc.runtime.training.evaluation import Evaluation, evaluate
 from dlfc.runtime.training.loop import State, Training, by_column
 from dlfc.runtime.training.settings import Settings
-from dlfc.runtime.training.splits import split_of, with_validation
+from dlfc.runtime.training.splits import checked_split, with_validation
 from dlfc.runtime.training.task import task_for
 from dlfc.runtime.weights import WeightSource, load_weights, save_weights, stored_names
+from dlfc.runtime.weights.data_names import DataNames
+from dlfc.runtime.weights.initialization import untrained_weights
 
 if TYPE_CHECKING:
     from dlfc.viz.explorer import Page
@@ -101,7 +101,7 @@ class Model:
 
         It changes nothing. Without `loss`, that is chosen from the network and the labels.
         """
-        split = split_of(self.program, x, labels)
+        split = checked_split(self.program, x, labels)
         task = task_for(self.program, split.targets, loss)
         return self._bound.gradients(task, split, self._seed)
 
@@ -119,11 +119,11 @@ class Model:
         `(x, labels)`. After an error or Ctrl-C, the model has the last finished epoch's weights.
         """
         chosen = Settings.of(**{"seed": self._seed + self._fits, **settings})
-        split = split_of(self.program, x, labels)
+        split = checked_split(self.program, x, labels)
         task = task_for(self.program, split.targets, chosen.loss)
         judged: Split | None
         if isinstance(validation, tuple) and len(validation) == 2:
-            train, judged = split, split_of(self.program, *validation)
+            train, judged = split, checked_split(self.program, *validation)
             task.check_fits(self.program, judged.targets)
         else:
             train, judged = with_validation(split, validation)
@@ -142,7 +142,7 @@ class Model:
 
         Without `loss`, it is the one that the weights were trained with, if they say.
         """
-        split = split_of(self.program, x, labels)
+        split = checked_split(self.program, x, labels)
         task = task_for(self.program, split.targets, loss or self.names.loss)
         return evaluate(self.runner_for(task.objective.forward(self.program.graph)), task, split)
 
@@ -160,7 +160,7 @@ class Model:
     def export(self, path: PathLike) -> bool:
         """Write an ONNX file with a symbolic batch axis, once ONNX Runtime's results for it have
         agreed with NumPy's. False if a value is too large to try that."""
-        from dlfc.runtime.exporting import export
+        from dlfc.runtime.onnx.exporting import export
 
         metadata = self._saved_names().metadata()
         return export(self.program, self.weights, path, metadata, optimize=self.optimize)

@@ -13,8 +13,8 @@ from dlfc.compiler.program import Program
 if TYPE_CHECKING:  # the heavy libraries are imported by the methods that need them
     from dlfc.compiler.onnx.importing import Imported
     from dlfc.model import Model
-    from dlfc.runtime.class_names import DataNames
     from dlfc.runtime.weights import WeightSource
+    from dlfc.runtime.weights.data_names import DataNames
     from dlfc.viz.diagram import Figure
     from dlfc.viz.summary import Summary
 
@@ -70,7 +70,7 @@ class Network:
     @property
     def names(self) -> "DataNames":
         """The names of classes and columns that an ONNX file brings."""
-        from dlfc.runtime.class_names import DataNames
+        from dlfc.runtime.weights.data_names import DataNames
 
         if not self.imported:
             return DataNames()

@@ -20,6 +20,14 @@ def file_errors(verb: str, path: PathLike) -> Iterator[None]:
         raise Error(f"cannot {verb} {path}: {error.strerror or error}") from error
 
 
+@contextmanager
+def utf8_errors(path: object) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise Error(f"{path} is not UTF-8 text", help="save it with the encoding UTF-8") from None
+
+
 def write_whole(path: PathLike, content: bytes) -> None:
     """Write beside the target and rename, so that a failure leaves an older file as it was."""
     with file_errors("write", path):

@@ -10,7 +10,7 @@ from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.arrays import Array, Runner
 from dlfc.runtime.constants import Constants
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.onnx_runtime import Engine
+from dlfc.runtime.onnx.engine import Engine
 from dlfc.runtime.plain import run_graph
 from dlfc.runtime.scheduled import Executor
 from dlfc.runtime.training.backprop import Backprop
@@ -38,7 +38,7 @@ class BoundWeights:
 
     def runner_for(self, graph: Graph) -> Runner:
         if self._engine:
-            from dlfc.runtime.exporting import session_for  # which brings `onnx` with it
+            from dlfc.runtime.onnx.exporting import session_for  # which brings `onnx` with it
 
             return session_for(self._program, graph, self.constants, self._engine)
         if self._target:

@@ -25,7 +25,7 @@ class StepTime:
 
     @property
     def gflops(self) -> float:
-        return 2 * self.macs / self.seconds / 1e9 if self.seconds else 0.0
+        return _gflops(self.macs, self.seconds)
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,15 @@ class Profile:
     batch: int
     seconds: float
     steps: tuple[StepTime, ...]
+
+    @property
+    def gflops(self) -> float:
+        return _gflops(sum(step.macs for step in self.steps), self.seconds)
+
+
+def _gflops(macs: int, seconds: float) -> float:
+    """A MAC is two operations: a multiplication and an addition."""
+    return 2 * macs / seconds / 1e9 if seconds else 0.0
 
 
 def profile(executor: Executor, inputs: Mapping[str, np.ndarray]) -> Profile:

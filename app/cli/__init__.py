@@ -1,1 +1,16 @@
-"""The `dlfc` command, with a file for each subcommand."""
+"""The `dlfc` command: `main` finds the subcommand, which has the file of its name.
+
+They share `options`, `opening`, `outputs` and `terminal`, and those that learn share `datasets`,
+`pictures` and `scores`.
+"""
+
+import sys
+from typing import NoReturn
+
+BAD_INPUT = 1  # click exits with 2 for a wrong call
+INTERRUPTED = 130
+
+
+def stop_interrupted() -> NoReturn:
+    print("interrupted", file=sys.stderr)
+    sys.exit(INTERRUPTED)

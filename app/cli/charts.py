@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 import numpy as np
 
-from dlfc.cli import learning, options, terminal
+from dlfc.cli import options, terminal
+from dlfc.cli.outputs import check_outputs
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import write_whole
 from dlfc.compiler.notation import counted, times
@@ -27,16 +28,16 @@ PREVIEWED = 5  # of each label
     help="The label says whether the close is higher N trading days later. By default, --days.",
 )
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="FILE.npz")
-@learning.picture_option("--preview", "a few charts here, and not in FILE-preview.png")
+@options.picture_option("--preview", "a few charts here, and not in FILE-preview.png")
 def command(
     prices: Path, days: int, horizon: int | None, output: Path, preview: Path | None
 ) -> None:
-    """Turn a CSV file of daily prices into labelled images for `train` and `eval`."""
+    """Turn a CSV file of daily prices into labelled images."""
     if output.suffix.lower() != ".npz":
         raise Error(f"{output} would be an .npz file under another name", help="end it in .npz")
     preview = preview or output.with_name(f"{output.stem}-preview.png")
     plots.check_plot_path(preview)
-    learning.check_outputs([output, preview], [prices])
+    check_outputs([output, preview], [prices])
     tell, horizon = terminal.Notes(), horizon or days
     charts = charts_of(read_prices(prices, tell), days, horizon, tell)
     write_whole(output, charts.as_npz())

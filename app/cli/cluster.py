@@ -2,21 +2,24 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
 
-from dlfc.cli import learning, options, terminal
+from dlfc.cli import datasets, options, terminal
+from dlfc.cli.outputs import check_outputs
 from dlfc.cli.points import Points, open_points, point_options
 from dlfc.compiler import limits
 from dlfc.compiler.files import write_whole
-from dlfc.runtime.baselines.clusters import Clustering, k_means
 from dlfc.runtime.baselines.samples import as_images, sample_names
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.source import Source
 from dlfc.runtime.training.splits import joined, limited
 from dlfc.viz import cluster_report, plots
+
+if TYPE_CHECKING:
+    from dlfc.runtime.baselines.clusters import Clustering
 
 SHOWN_CLUSTERS, SHOWN_MEMBERS = 30, 12
 
@@ -24,7 +27,7 @@ SHOWN_CLUSTERS, SHOWN_MEMBERS = 30, 12
 @click.command("cluster")
 @click.option("-k", type=click.IntRange(min=2), required=True, help="How many clusters to make.")
 @point_options
-@learning.limit_option
+@datasets.limit_option
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Of the first centres.")
 @click.option(
     "-o",
@@ -37,9 +40,11 @@ def command(
     data: str, k: int, limit: int | None, seed: int, output: Path | None, style: str, **how: Any
 ) -> None:
     """Group all the samples by k-means, without their labels. DATA is as in `train --data`."""
+    from dlfc.runtime.baselines.clusters import k_means  # scikit-learn, which --help can do without
+
     table = output or Path("out", f"{Path(data).absolute().stem}-clusters.csv")
     sheet = table.parent / f"{table.stem}-sheet.png"
-    learning.check_outputs([table, sheet], [Path(data), how["net"], how["weights"]])
+    check_outputs([table, sheet], [Path(data), how["net"], how["weights"]])
     points = open_points(data, **how)
     split = _whole(points.source, limit)
     limits.CLUSTERED_BYTES.check(4 * len(split) * points.features.size(split))
@@ -66,7 +71,7 @@ def _whole(source: Source, limit: int | None) -> Split:
     return limited(joined(source.train, source.splits[-1]), limit)
 
 
-def _report(clustering: Clustering, labels: np.ndarray | None, source: Source) -> dict[str, Any]:
+def _report(clustering: "Clustering", labels: np.ndarray | None, source: Source) -> dict[str, Any]:
     clusters: list[dict[str, Any]] = [{"size": size} for size in clustering.sizes]
     if labels is not None and source.classes:
         for cluster, (label, count) in zip(clusters, clustering.commonest(labels), strict=True):
@@ -83,7 +88,7 @@ def _report(clustering: Clustering, labels: np.ndarray | None, source: Source) -
 
 
 def _strips(
-    clustering: Clustering, points: Points, limit: int | None, report: dict[str, Any]
+    clustering: "Clustering", points: Points, limit: int | None, report: dict[str, Any]
 ) -> list[plots.Strip]:
     """None, unless the samples are images: as they were read, or as the network takes them."""
     for split in (_whole(points.shown, limit), _whole(points.source, limit)):

@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 from dlfc.cli import options, terminal
+from dlfc.cli.opening import bind_weights, export_model, open_network
+from dlfc.cli.outputs import protect_inputs
 
 
 @click.command("compile")
@@ -23,21 +25,21 @@ from dlfc.cli import options, terminal
 def command(
     net: Path, defines: dict[str, str], folder: Path, weights: Path | None, seed: int
 ) -> None:
-    """Print the table and the optimizer's work; write a diagram and ONNX."""
+    """Print the table and the passes; write a diagram and ONNX."""
     from dlfc.compiler.stages import first_round, pass_records
     from dlfc.runtime.threads import this_machine
     from dlfc.viz.optimizer_report import optimizer_report
 
     diagram, exported = folder / f"{net.stem}.svg", folder / f"{net.stem}.onnx"
-    network = options.open_network(net, defines, outputs=[diagram, exported])
+    network = open_network(net, defines, outputs=[diagram, exported])
     for path in (diagram, exported):
-        options.protect_inputs(path, weights)
-    model = options.bind_weights(network, weights, seed)
+        protect_inputs(path, weights)
+    model = bind_weights(network, weights, seed)
     graph, target = network.program.graph, this_machine()
     report = optimizer_report(pass_records(graph, 1, target), first_round(graph, 1, target))
     figure = network.draw()
     # The files come first, so that they are there even if nobody reads the table to its end.
-    options.export_model(model, exported)
+    export_model(model, exported)
     figure.save(diagram)
     terminal.show(f"{network.summary()}\n\n{report}")
     terminal.note(f"\nwrote {diagram} and {exported}")

@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from dlfc.cli import options, terminal
+from dlfc.cli.opening import open_network
+from dlfc.cli.outputs import protect_inputs
 from dlfc.viz.diagram import COLORINGS, DIRECTIONS, STAGES, STYLES
 from dlfc.viz.theme import THEMES
 
@@ -56,7 +58,7 @@ from dlfc.viz.theme import THEMES
 )
 def command(net: Path, defines: dict[str, str], output: Path, **choices: Any) -> None:
     """Draw the network as SVG, PNG, PDF or DOT."""
-    options.protect_inputs(output, choices["weights"])
-    figure = options.open_network(net, defines, gaps_allowed=True, outputs=[output]).draw(**choices)
+    protect_inputs(output, choices["weights"])
+    figure = open_network(net, defines, gaps_allowed=True, outputs=[output]).draw(**choices)
     figure.save(output)
     terminal.note(f"wrote {output}")

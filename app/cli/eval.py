@@ -6,7 +6,11 @@ from typing import Any
 
 import click
 
-from dlfc.cli import learning, options, terminal
+from dlfc.cli import datasets, options, terminal
+from dlfc.cli.opening import open_network
+from dlfc.cli.outputs import check_outputs
+from dlfc.cli.pictures import Pictures, picture_options
+from dlfc.cli.scores import show_scores
 from dlfc.compiler.diagnostics import Error
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.training.evaluation import evaluate
@@ -17,7 +21,7 @@ from dlfc.runtime.training.splits import joined, limited
 @click.command("eval")
 @options.network_options
 @options.weights_option
-@learning.data_options
+@datasets.data_options
 @click.option(
     "--split",
     "part",
@@ -26,8 +30,8 @@ from dlfc.runtime.training.splits import joined, limited
     show_default=True,
     help="`all` is for a file that training never saw.",
 )
-@learning.format_option
-@learning.picture_options
+@options.format_option
+@picture_options
 @options.backend_options
 @options.optimize_option
 @options.threads_option
@@ -48,19 +52,19 @@ def command(
     **how: Any,
 ) -> None:
     """Measure accuracy and loss on the test split."""
-    network = options.open_network(net, defines, outputs=[confusion, boundary])
+    network = open_network(net, defines, outputs=[confusion, boundary])
     program = network.program
     if weights is None and program.weights and not network.imported:
         raise Error("eval needs trained weights", help="give --weights FILE, from `dlfc train`")
-    learning.check_outputs([confusion, boundary], [weights, Path(data)])
+    check_outputs([confusion, boundary], [weights, Path(data)])
     model = network.compile(weights, **how)
     targets, loss = model.names.in_trained_order(target), loss or model.names.loss
-    dataset = learning.dataset_for(program, data, model.names, targets, ignore, pixels)
+    dataset = datasets.dataset_for(program, data, model.names, targets, ignore, pixels)
     dataset = renumbered(dataset, model.classes)
     task, dataset = matched(program, dataset, loss, every_class=False, asked=bool(target))
     if task.objective.reconstructs:
         terminal.note("note: the loss compares the output with the network's own input")
-    pictures = learning.Pictures(program, task, dataset, confusion, boundary)
+    pictures = Pictures(program, task, dataset, confusion, boundary)
 
     split = limited(_chosen(dataset, part), limit)
     run = model.runner_for(task.objective.forward(program.graph))
@@ -70,7 +74,7 @@ def command(
     title = f"{program.name} on {Path(data).name} ({part})"
     pictures.save_confusion(result, title)
     pictures.save_boundary(run, split, title)
-    learning.show_scores(result, dataset, part, style)
+    show_scores(result, dataset, part, style)
 
 
 def _chosen(data: Dataset, part: str) -> Split:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from dlfc.cli import options, terminal
+from dlfc.cli.opening import bind_weights, class_names, open_network
+from dlfc.cli.outputs import protect_inputs
 from dlfc.compiler import limits
 from dlfc.compiler.notation import byte_size
 
@@ -45,7 +47,7 @@ def command(
     watch: bool,
     port: int,
 ) -> None:
-    """Write one offline page that shows the network being compiled and run."""
+    """Write an offline page of the network being compiled and run."""
     from dlfc.cli import watching
     from dlfc.runtime.inputs import Reader
 
@@ -53,14 +55,14 @@ def command(
         raise click.UsageError("give -o FILE.html, or --watch")
     files = [path for path in (net, weights, classes, *inputs) if path]
     if output:
-        options.protect_inputs(output, *files)
+        protect_inputs(output, *files)
 
     def build() -> "Page":
-        network = options.open_network(net, defines, outputs=[output])
+        network = open_network(net, defines, outputs=[output])
         program = network.program
-        limits.EXPLORED_LAYERS.check(len(program.layers))
-        model = options.bind_weights(network, weights, seed, optimize=False)
-        if names := options.class_names(classes, program.outputs):
+        limits.EXPLORED_LAYERS.check(len(program.layers))  # before its weights are allocated
+        model = bind_weights(network, weights, seed, optimize=False)
+        if names := class_names(classes, program.outputs):
             model.classes = next(iter(names.values()))
         reader = Reader(program, terminal.Notes(), model.columns or (), pixels)
         batch = next(reader.batches(inputs)) if inputs else None

@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 from dlfc.cli import options, terminal
+from dlfc.cli.opening import bind_weights, export_model, open_network
+from dlfc.cli.outputs import protect_inputs
 
 
 @click.command("export")
@@ -20,10 +22,10 @@ def command(
     seed: int,
     optimize: bool,
 ) -> None:
-    """Write an ONNX file that takes a batch of any size, once it agrees with NumPy."""
-    from dlfc.runtime.exporting import data_path
+    """Write a checked ONNX file, which takes a batch of any size."""
+    from dlfc.runtime.onnx.exporting import data_path
 
-    options.protect_inputs(output, weights)
-    network = options.open_network(net, defines, outputs=[output, data_path(output)])
-    options.export_model(options.bind_weights(network, weights, seed, optimize=optimize), output)
+    protect_inputs(output, weights)
+    network = open_network(net, defines, outputs=[output, data_path(output)])
+    export_model(bind_weights(network, weights, seed, optimize=optimize), output)
     terminal.note(f"wrote {output}")

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from dlfc.cli import options, terminal
+from dlfc.cli.opening import open_network
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import check_writable, write_whole
 from dlfc.compiler.notation import counted, printable, shorten
@@ -24,7 +25,7 @@ from dlfc.network import EXPORTERS
 @click.option("--force", is_flag=True, help="Replace an existing source and weights.")
 def command(net: Path, defines: dict[str, str], output: Path, force: bool) -> None:
     """Turn an ONNX file into readable source and its weights."""
-    from dlfc.runtime.import_check import check_import
+    from dlfc.runtime.onnx.import_check import check_import
 
     if net.suffix.lower() != ".onnx":
         raise Error(
@@ -34,7 +35,7 @@ def command(net: Path, defines: dict[str, str], output: Path, force: bool) -> No
     if output.suffix.lower() != ".dl":
         raise Error(f"import writes source, so -o must end in .dl, and not be {output}")
     weights = output.with_suffix(".safetensors")
-    network = options.open_network(net, defines, outputs=[output, weights])
+    network = open_network(net, defines, outputs=[output, weights])
     for path in (output, weights):
         if path.exists() and not force:
             raise Error(f"{path} exists already", help="choose another -o, or add --force")

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from dlfc.cli import options, terminal
+from dlfc.cli.opening import open_network
 from dlfc.compiler.stages import STAGES
 
 
@@ -29,4 +30,4 @@ def command(
     net: Path, defines: dict[str, str], stage: str, batch: int, threads: int | None
 ) -> None:
     """Print the graph: as written, after any pass, or as scheduled."""
-    terminal.show(options.open_network(net, defines).ir(stage, batch=batch, threads=threads))
+    terminal.show(open_network(net, defines).ir(stage, batch=batch, threads=threads))

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from dlfc.cli import learning
 from dlfc.cli.points import open_points, point_options
+from dlfc.cli.scores import show_scores
 from dlfc.compiler.diagnostics import Error
 from dlfc.runtime.baselines.neighbours import score_neighbours
 from dlfc.runtime.data.splitting import as_dataset
@@ -26,4 +26,4 @@ def command(data: str, k: int, style: str, **how: Any) -> None:
         )
     dataset = as_dataset(data, points.source)
     result = score_neighbours(points.features, dataset.train, dataset.test, k)
-    learning.show_scores(result, dataset, "test", style)
+    show_scores(result, dataset, "test", style)

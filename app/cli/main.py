@@ -1,4 +1,4 @@
-"""The entry point: finds the subcommand, and turns mistakes into messages and exit statuses."""
+"""Finding the subcommand, and turning mistakes into messages and exit statuses."""
 
 import gc
 import sys
@@ -8,15 +8,13 @@ from typing import Any
 
 import click
 
-from dlfc.cli import terminal
+from dlfc.cli import BAD_INPUT, stop_interrupted, terminal
 from dlfc.compiler.diagnostics import Error
 
 COMMANDS = (
     *("compile", "summary", "draw", "explore", "run", "train", "eval"),
     *("knn", "cluster", "charts", "export", "import", "ir", "examples", "layers"),
 )
-BAD_INPUT = 1  # click exits with 2 for a wrong call
-INTERRUPTED = 130
 YOUNG_OBJECTS = 50_000  # a large graph is many objects that all live on, so sweeping often is waste
 
 
@@ -32,6 +30,12 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"dlfc.cli.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)  # for --help, it imports every subcommand
+        except KeyboardInterrupt:
+            stop_interrupted()
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():
@@ -40,10 +44,9 @@ class _Commands(click.Group):
         except Error as error:
             terminal.show_diagnostics(error.diagnostics)
         except MemoryError:
-            terminal.show_diagnostics(Error("there is not enough memory for this").diagnostics)
-        except KeyboardInterrupt:
-            terminal.note("interrupted")
-            sys.exit(INTERRUPTED)
+            terminal.show_diagnostics(Error(terminal.NO_MEMORY).diagnostics)
+        except KeyboardInterrupt:  # which click would take for a failure
+            stop_interrupted()
         sys.exit(BAD_INPUT)
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from dlfc.cli import learning, options, terminal
+from dlfc.cli import datasets, options, terminal
+from dlfc.cli.opening import bind_weights, open_network
 from dlfc.cli.options import Command
 from dlfc.compiler.notation import printable
 from dlfc.runtime.baselines.features import OWN_VALUES, Features, usual_layer
@@ -25,9 +26,9 @@ class Points:
 def point_options(command: Command) -> Command:
     """Gives a command `data`, `style`, and the other arguments of `open_points`."""
     for option in (
-        learning.format_option,
+        options.format_option,
         options.pixels_option,
-        learning.column_options,
+        datasets.column_options,
         options.define_option,
         click.option(
             "--layer", metavar="NAME", help="By default, what the last layer with weights reads."
@@ -62,7 +63,7 @@ def open_points(
         source = read_source(data, target=target, ignore=ignore, tell=tell)
         source = with_small_photos(with_class_numbers(source))
         return _told(Points(source, source, OWN_VALUES))
-    model = options.bind_weights(options.open_network(net, defines), weights, seed=0)
+    model = bind_weights(open_network(net, defines), weights, seed=0)
     program = model.program
     name = layer or usual_layer(program).name
     program.result_named(name)  # a wrong name is found before the data is read

@@ -58,8 +58,13 @@ def _run(training: Training, save: Callable[[State], None]) -> None:
                 bar.console.out(epoch_line(training.state.history[-1], epochs), highlight=False)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        terminal.stop_notes()  # where rich would end the program
+
+
 def _bar() -> progress.Progress:
-    console = Console(stderr=True)
+    console = _Console(stderr=True)
     return progress.Progress(
         progress.BarColumn(),
         progress.MofNCompleteColumn(),

@@ -1,27 +1,23 @@
 """`dlfc run`"""
 
-import io
 from collections.abc import Mapping, Sequence
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import write_whole
-from dlfc.compiler.ir import Origin
-from dlfc.compiler.notation import counted, shorten, times
+from dlfc.cli.opening import bind_weights, class_names, open_network
+from dlfc.cli.outputs import check_outputs
+from dlfc.cli.run_profile import profile_lines
+from dlfc.cli.run_results import Results, check_format
+from dlfc.compiler.autodiff.objective import first_output
 from dlfc.compiler.program import Layer
-from dlfc.viz.columns import ruled
+from dlfc.model import Model
+from dlfc.runtime.inputs import Reader
+from dlfc.viz.results import class_count
 
-if TYPE_CHECKING:
-    import numpy as np
-
-    from dlfc.runtime.profile import Profile
-
-SHOWN_WHEN_SAVING = 10  # samples
+Names = Mapping[str, Sequence[str]]  # by result
 
 
 @click.command("run")
@@ -31,8 +27,8 @@ SHOWN_WHEN_SAVING = 10  # samples
     "-o",
     "--output",
     type=options.PATH,
-    metavar="FILE.npy",
-    help="Save the results. A network with several outputs needs FILE.npz.",
+    metavar="FILE",
+    help="Save the results: as .npy, as .npz, or as .csv with each sample's name and class.",
 )
 @options.weight_options
 @options.classes_option
@@ -60,88 +56,35 @@ def command(
     **how: Any,
 ) -> None:
     """Run on images, folders, .npy, .npz or CSV files."""
-    from dlfc.runtime.inputs import Reader
-    from dlfc.viz.results import class_count, result_lines
-
-    network = options.open_network(net, defines, outputs=[output])
+    network = open_network(net, defines, outputs=[output])
     program = network.program
     wanted = {layer: program.result_named(layer)} if layer else program.outputs
     if output:
-        _check_output(output, wanted)
-        options.protect_inputs(output, weights, classes, *inputs)
-    names = options.class_names(classes, wanted)
-    model = options.bind_weights(network, weights, seed, **how)
-    name, first = next(iter(program.outputs.items()))
-    if not classes and model.classes and class_count(first) == len(model.classes):
-        names = {name: list(model.classes)}
+        check_format(output, len(wanted))
+        check_outputs([output], [weights, classes, *inputs])
+    names = class_names(classes, wanted)
+    model = bind_weights(network, weights, seed, **how)
+    own_classes, quantities = _trained_names(model, wanted)
+    titled = bool(layer) or len(wanted) > 1
+    results, timed = Results(wanted, names or own_classes, quantities, top, titled, output), None
 
-    lines: list[str] = []
-    kept, timed, samples = [], None, count(1)
     for batch in Reader(program, terminal.Notes(), model.columns or (), pixels).batches(inputs):
-        results = model.activations(batch.arrays, wanted) if layer else model.outputs(batch.arrays)
-        kept += [results] if output else []
-        for index, sample in enumerate(batch.names):
-            if next(samples) <= SHOWN_WHEN_SAVING or not output:
-                for name, values in results.items():
-                    title = f"{sample} ({name})" if layer or len(results) > 1 else sample
-                    lines += result_lines(title, wanted[name], values[index], names.get(name), top)
-        timed = timed or (model.profile(batch.arrays) if profile else None)
-    if output:
-        _save(output, kept)
-    terminal.show("\n".join([*lines, *(_profile_lines(timed) if timed else [])]))
-
-
-def _check_output(output: Path, wanted: Mapping[str, Layer]) -> None:
-    allowed = (".npz",) if len(wanted) > 1 else (".npy", ".npz")
-    if output.suffix.lower() not in allowed:
-        raise Error(
-            f"cannot save {counted(len(wanted), 'output')} as {output}",
-            help=f"give -o a file that ends in {' or '.join(allowed)}",
+        arrays = batch.arrays
+        results.add(
+            batch.names, model.activations(arrays, wanted) if layer else model.outputs(arrays)
         )
+        timed = timed or (model.profile(arrays) if profile else None)
+    if output:
+        results.save(output)
+    terminal.show("\n".join([*results.lines, *(["", *profile_lines(timed)] if timed else [])]))
 
 
-def _save(path: Path, batches: Sequence[Mapping[str, "np.ndarray"]]) -> None:
-    import zipfile
-
-    import numpy as np
-
-    arrays = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-    content = io.BytesIO()
-    if path.suffix.lower() == ".npy":
-        np.save(content, next(iter(arrays.values())))
-    else:  # not np.savez, which would take an output named `file` for its own argument
-        with zipfile.ZipFile(content, "w") as archive:
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array)
-    write_whole(path, content.getvalue())
-    terminal.note(f"wrote {path}: {', '.join(times(array.shape) for array in arrays.values())}")
-
-
-def _profile_lines(profile: "Profile") -> list[str]:
-    rows = [
-        [
-            step.kernel,
-            f"{step.seconds * 1e3:.3f}",
-            f"{step.seconds / profile.seconds:.1%}",
-            f"{step.gflops:.0f}" if step.macs else "",
-            shorten(str(Origin(step.layers)), 120),
-        ]
-        for step in profile.steps
-    ]
-    rest = max(0.0, profile.seconds - sum(step.seconds for step in profile.steps))
-    rows.append(
-        ["", f"{rest * 1e3:.3f}", f"{rest / profile.seconds:.1%}", "", "waiting and overhead"]
-    )
-    gflops = 2 * sum(step.macs for step in profile.steps) / profile.seconds / 1e9
-    total = [
-        "Total",
-        f"{profile.seconds * 1e3:.3f}",
-        "",
-        f"{gflops:.0f}",
-        f"a batch of {profile.batch}",
-    ]
-    return [
-        "",
-        *ruled([["Kernel", "ms", "Share", "GFLOP/s", "Layers"], *rows, total], "<>>><", True),
-    ]
+def _trained_names(model: Model, wanted: Mapping[str, Layer]) -> tuple[Names, Names]:
+    """The names of classes, and of target columns, for the one output that was trained."""
+    trained = first_output(model.program)
+    keys = [name for name, layer in wanted.items() if layer is trained]
+    if model.classes and class_count(trained) == len(model.classes):
+        return dict.fromkeys(keys, model.classes), {}
+    if model.names.targets and trained.shape == (len(model.names.targets),):
+        return {}, dict.fromkeys(keys, model.names.targets)
+    return {}, {}

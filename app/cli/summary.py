@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from dlfc.cli import options, terminal
+from dlfc.cli.opening import open_network
 from dlfc.viz.summary import FORMATS
 
 
@@ -21,7 +22,5 @@ def command(
     net: Path, defines: dict[str, str], form: str, explain: bool, depth: int | None
 ) -> None:
     """Print each layer's shape, parameters, MACs and receptive field."""
-    summary = options.open_network(net, defines, gaps_allowed=True).summary(
-        depth=depth, explain=explain
-    )
+    summary = open_network(net, defines, gaps_allowed=True).summary(depth=depth, explain=explain)
     terminal.show(summary.format(form), is_document=form != "table")

@@ -14,6 +14,7 @@ from dlfc.compiler.diagnostics import Diagnostic, Error
 from dlfc.compiler.notation import counted, printable
 
 MOST_NOTES = 10
+NO_MEMORY = "there is not enough memory for this"
 
 # For a terminal whose code page lacks our notation.
 PLAIN_SPELLINGS = {
@@ -54,7 +55,15 @@ def show(text: str, *, is_document: bool = False) -> None:
 
 
 def note(text: str) -> None:
-    click.echo(text, err=True)
+    try:
+        click.echo(text, err=True)
+    except OSError:
+        stop_notes()
+
+
+def stop_notes() -> None:
+    """Nobody hears them any more, as after `2>&1 | head`. That is no reason to drop the work."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 class Notes:

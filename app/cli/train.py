@@ -1,21 +1,24 @@
 """`dlfc train`"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from dlfc.cli import learning, options, terminal
+from dlfc.cli import datasets, options, terminal
+from dlfc.cli.opening import open_network
+from dlfc.cli.outputs import check_outputs
+from dlfc.cli.pictures import Pictures, picture_options
 from dlfc.cli.progress import run_training
 from dlfc.cli.train_options import train_options
-from dlfc.cli.train_start import Start, earlier_run, new_start
+from dlfc.cli.train_start import Start, earlier_run, new_start, start_fingerprint
 from dlfc.compiler.files import write_whole
 from dlfc.compiler.notation import counted, printable
 from dlfc.compiler.program import Program
 from dlfc.runtime.bound_weights import BoundWeights
-from dlfc.runtime.class_names import DataNames
+from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.threads import this_machine
 from dlfc.runtime.training import checkpoint, diagnosis
 from dlfc.runtime.training.evaluation import evaluate
@@ -24,6 +27,7 @@ from dlfc.runtime.training.matching import matched, renumbered
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.splits import limited, usual_validation, with_validation
 from dlfc.runtime.weights import save_weights
+from dlfc.runtime.weights.data_names import DataNames
 from dlfc.viz import plots
 from dlfc.viz import training_report as report
 
@@ -32,10 +36,10 @@ FEW_STEPS = 200
 
 @click.command("train")
 @options.network_options
-@learning.data_options
+@datasets.data_options
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="FILE.safetensors")
 @train_options
-@learning.picture_options
+@picture_options
 @options.optimize_option
 @options.threads_option
 def command(
@@ -63,34 +67,32 @@ def command(
     if plot:
         plots.check_plot_path(plot)
     written = [output, sidecar, history, plot, confusion, boundary]
-    network = options.open_network(net, defines, outputs=written)
-    learning.check_outputs(written, [init, Path(data)])
+    network = open_network(net, defines, outputs=written)
+    check_outputs(written, [init, Path(data)])
     program = network.program
     earlier = earlier_run(output, resume=resume, force=force)
-    given = {name: value for name, value in hyperparameters.items() if value not in (None, ())}
-    chosen = checkpoint.continued(earlier.options, given) if earlier else given
-    limit, share = chosen.pop("limit", None), chosen.pop("validation", None)
-    settings = Settings.of(**chosen)
-    if earlier:
-        start = Start(earlier.state, earlier.names)
-    else:
-        start = new_start(network, init, reset, settings.seed)
+    settings, limit, share = _settings(hyperparameters, earlier)
+    start = (
+        Start(earlier.state, earlier.names)
+        if earlier
+        else new_start(network, init, reset, settings.seed)
+    )
 
     targets = start.names.in_trained_order(target)
-    dataset = learning.dataset_for(program, data, start.names, targets, ignore, pixels)
+    dataset = datasets.dataset_for(program, data, start.names, targets, ignore, pixels)
     if set(dataset.classes or ()) & set(start.names.classes or ()):
         advice = "to learn other classes, start the last layer afresh with --reset"
         dataset = renumbered(dataset, start.names.classes, advice)
     task, dataset = matched(program, dataset, settings.loss, every_class=True, asked=bool(target))
     names = DataNames(dataset.classes, dataset.columns, targets, task.objective.loss)
-    pictures = learning.Pictures(program, task, dataset, confusion, boundary)
+    pictures = Pictures(program, task, dataset, confusion, boundary)
     samples = limited(dataset.train, limit)
     share = usual_validation(samples) if share is None else share
+    # All that the result depends on, by which --resume tells whether it is the same run.
     run = asdict(settings) | {"lr": settings.rate, "loss": task.objective.loss}
     run |= {"limit": limit, "validation": share} | checkpoint.fingerprints(program, samples)
-    run["start"] = [checkpoint.file_digest(init), sorted(reset)]
+    run["start"] = start_fingerprint(init, reset, earlier)
     if earlier:
-        run["start"] = run["start"] if init or reset else earlier.options.get("start")
         checkpoint.check_same_run(earlier.options, run, sidecar)
 
     def save(state: State) -> None:
@@ -103,11 +105,7 @@ def command(
     machine = this_machine(threads) if optimize else None
     parts = with_validation(samples, share)
     training = Training(program, start.state, task, settings, *parts, machine)
-    terminal.note("\n".join(map(printable, _plan(program, training))))
-    if dataset.held_out:
-        terminal.note(f"another {len(dataset.test):,} are held out for `dlfc eval`")
-    if samples.spans is not None:
-        terminal.note("the parts follow each other in time, with gaps so that no two share a day")
+    terminal.note("\n".join(map(printable, _plan(program, training, dataset))))
     if earlier:
         save(start.state)  # a kill may have come between the files
     first_norms = diagnosis.gradient_norms(program, training)
@@ -122,7 +120,17 @@ def command(
     terminal.show("\n".join(lines))
 
 
-def _plan(program: Program, training: Training) -> Iterator[str]:
+def _settings(
+    options: Mapping[str, Any], earlier: checkpoint.Checkpoint | None
+) -> tuple[Settings, int | None, float | None]:
+    """With --limit and --validation, which choose the samples."""
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    chosen = checkpoint.continued(earlier.options, given) if earlier else given
+    limit, share = chosen.pop("limit", None), chosen.pop("validation", None)
+    return Settings.of(**chosen), limit, share
+
+
+def _plan(program: Program, training: Training, dataset: Dataset) -> Iterator[str]:
     settings, objective = training.settings, training.task.objective
     trained = sum(array.size for array in training.backprop.parameters.weights.values())
     of_all = f" of {program.params:,}" * (trained != program.params)
@@ -138,13 +146,17 @@ def _plan(program: Program, training: Training) -> Iterator[str]:
     yield f"{loss}; {settings.optimizer} at {settings.rate:g} on {batches}"
     if training.state.step:
         yield f"going on from step {training.state.step:,}"
+    if dataset.held_out:
+        yield f"another {len(dataset.test):,} are held out for `dlfc eval`"
+    if dataset.train.spans is not None:
+        yield "the parts follow each other in time, with gaps so that no two share a day"
 
 
 def _draw(
     training: Training,
     trained: BoundWeights,
     plot: Path | None,
-    pictures: learning.Pictures,
+    pictures: Pictures,
     title: str,
 ) -> None:
     state, task = training.state, training.task

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from dlfc.cli import learning, options
+from dlfc.cli import options
 from dlfc.cli.options import Command
+from dlfc.runtime.training.settings import SCHEDULES, USUAL_EPOCHS, USUAL_RATES, Settings
 
 COUNT, AMOUNT = click.IntRange(min=1), click.FloatRange(min=0)
 SHARE = click.FloatRange(0, 1, max_open=True)
@@ -17,23 +18,33 @@ def _batch_size(ctx: click.Context, option: click.Parameter, value: Any) -> Any:
 
 # None of these has a default here: a resumed run takes what is not given from its checkpoint.
 OPTIONS = (
-    click.option("--epochs", type=COUNT, metavar="N", help="Passes over the data.  [default: 10]"),
+    click.option(
+        "--epochs",
+        type=COUNT,
+        metavar="N",
+        help=f"Passes over the data.  [default: {USUAL_EPOCHS}]",
+    ),
     click.option("--steps", type=COUNT, metavar="N", help="Stop after this many updates."),
     click.option(
         "--batch-size",
         callback=_batch_size,
         metavar="N|full",
-        help="Samples for each update.  [default: 64]",
+        help=f"Samples for each update.  [default: {Settings.batch_size}]",
     ),
-    click.option("--optimizer", type=click.Choice(["adam", "sgd"]), help="[default: adam]"),
     click.option(
-        "--lr", type=AMOUNT, metavar="X", help="The rate α.  [default: 0.001; for sgd, 0.01]"
+        "--optimizer", type=click.Choice(list(USUAL_RATES)), help=f"[default: {Settings.optimizer}]"
+    ),
+    click.option(
+        "--lr",
+        type=AMOUNT,
+        metavar="X",
+        help="The rate α.  [default: {adam}; for sgd, {sgd}]".format(**USUAL_RATES),
     ),
     click.option("--bias-lr", type=AMOUNT, metavar="X", help="A separate rate β for biases."),
     click.option("--momentum", type=SHARE, metavar="X", help="For sgd, such as 0.9."),
     click.option(
         "--schedule",
-        type=click.Choice(["constant", "cosine"]),
+        type=click.Choice(SCHEDULES),
         help="`cosine` lowers the rates to 0 over the run.",
     ),
     click.option("--l1", type=AMOUNT, metavar="X", help="Add X·Σ|W| to the loss."),
@@ -77,7 +88,7 @@ OPTIONS = (
     click.option("--resume", is_flag=True, help="Go on where the run for this -o stopped."),
     click.option("--force", is_flag=True, help="Replace existing weights."),
     click.option("--history", type=options.PATH, metavar="FILE.csv", help="A row for each epoch."),
-    learning.picture_option("--plot", "the learning curve"),
+    options.picture_option("--plot", "the learning curve"),
 )
 
 

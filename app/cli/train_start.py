@@ -9,12 +9,12 @@ import click
 from dlfc.cli import terminal
 from dlfc.compiler.diagnostics import Error
 from dlfc.network import Network
-from dlfc.runtime.class_names import DataNames
-from dlfc.runtime.initialization import untrained_weights
 from dlfc.runtime.training import checkpoint
 from dlfc.runtime.training.loop import State
 from dlfc.runtime.training.selection import weights_named
 from dlfc.runtime.weights import load_weights, stored_names
+from dlfc.runtime.weights.data_names import DataNames
+from dlfc.runtime.weights.initialization import untrained_weights
 
 
 @dataclass(frozen=True)
@@ -61,3 +61,12 @@ def new_start(network: Network, init: Path | None, reset: Sequence[str], seed: i
     if set(in_order[-1:]) <= set(afresh):  # and a new head may mean anything
         names = DataNames(columns=names.columns)
     return Start(State(untrained_weights(program, seed) | loaded if afresh else loaded), names)
+
+
+def start_fingerprint(
+    init: Path | None, reset: Sequence[str], earlier: checkpoint.Checkpoint | None
+) -> object:
+    """A resumed run need not name its start again, but may not name another."""
+    if earlier and not init and not reset:
+        return earlier.options.get("start")
+    return [checkpoint.file_digest(init), sorted(reset)]

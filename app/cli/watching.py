@@ -98,7 +98,7 @@ def _rebuild(build: Callable[[], Page], news: News) -> None:
     try:
         news.publish(data=build().data, problem=None)
     except MemoryError:
-        news.publish(problem="error: there is not enough memory for this")
+        news.publish(problem=str(Error(terminal.NO_MEMORY)))
     except Error as error:
         terminal.show_diagnostics(error.diagnostics)
         news.publish(problem=str(error))

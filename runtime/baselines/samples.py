@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.data.labels import is_one_hot
 from dlfc.runtime.data.photos import Photos
 from dlfc.runtime.data.source import SAMPLES, Source
-from dlfc.runtime.data.splitting import is_one_hot
-from dlfc.runtime.inputs.photos import natural_shape
+from dlfc.runtime.inputs.photo_pixels import natural_shape
 
 LONGEST_SIDE = 64
 EXAMINED_PHOTOS = 16

@@ -11,7 +11,7 @@ from dlfc.runtime.charts.drawing import chart, moving_average
 from dlfc.runtime.charts.prices import Prices
 from dlfc.runtime.data.arrays import CLASSES, SPANS, TARGETS
 from dlfc.runtime.data.source import SAMPLES
-from dlfc.runtime.inputs import Tell
+from dlfc.runtime.notes import Tell
 
 LABELS = ("down", "up")
 LONGEST_BREAK = np.timedelta64(14, "D")  # longer than any holiday

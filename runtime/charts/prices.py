@@ -8,7 +8,7 @@ import numpy as np
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import counted
 from dlfc.runtime.charts.price_file import PRICES, read_columns
-from dlfc.runtime.inputs import Tell
+from dlfc.runtime.notes import Tell
 
 USUAL_GAP = np.timedelta64(4, "D")  # more than a weekend, less than a week
 SPLIT_LIKE = 1.8  # a close that changes by this factor overnight

@@ -4,10 +4,11 @@ Reading (`reading.read_source`) needs no network. Fitting (`fitting.fitted`) giv
 shapes of a network's inputs, and `splitting.as_dataset` sees that there is a test split.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from dlfc.compiler.program import Program
 from dlfc.runtime.data.dataset import Dataset
+from dlfc.runtime.notes import Tell
 
 __all__ = ["load_dataset"]
 
@@ -20,7 +21,7 @@ def load_dataset(
     ignore: Sequence[str] = (),
     trained_on: Sequence[str] = (),
     pixels: str | None = None,
-    tell: Callable[[str], None],
+    tell: Tell,
 ) -> Dataset:
     """A named set or a path. In a CSV file, `target` names the columns to predict, `ignore` those
     to leave out, and `trained_on` those that some weights expect. `pixels` is how a `tensor` wants

@@ -9,12 +9,12 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.files import utf8_errors
 from dlfc.compiler.notation import listed
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.source import Source, from_halves, split_of
 from dlfc.runtime.data.streams import PIECE_BYTES, open_unpacked, read_up_to
-from dlfc.runtime.inputs import Tell
-from dlfc.runtime.inputs.tables import utf8_errors
+from dlfc.runtime.notes import Tell
 
 BATCH_NAME = re.compile(r"(data_batch_\d+|test_batch)\.bin")
 TRAINING_BATCHES = [f"data_batch_{number}.bin" for number in range(1, 6)]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import file_errors
-from dlfc.runtime.inputs import Tell
+from dlfc.runtime.notes import Tell
 
 CACHE_VARIABLE = "DLFC_DATA"
 PATIENCE_SECONDS = 30  # with a server that sends nothing

@@ -16,10 +16,11 @@ from dlfc.runtime.data.labels import quoted
 from dlfc.runtime.data.photos import Photos
 from dlfc.runtime.data.source import SAMPLES, Source
 from dlfc.runtime.feeds import as_batch
-from dlfc.runtime.inputs import Tell
 from dlfc.runtime.inputs.arrays import tell_if_unscaled
-from dlfc.runtime.inputs.photos import MODES, photo_form, takes_photos
+from dlfc.runtime.inputs.photo_pixels import MODES
+from dlfc.runtime.inputs.photos import photo_form, takes_photos
 from dlfc.runtime.inputs.tables import check_takes_rows
+from dlfc.runtime.notes import Tell
 
 
 def fitted(
@@ -54,7 +55,7 @@ def fitted(
 
 def _layers_by_key(name: str, source: Source, program: Program) -> dict[str, Layer]:
     if len(program.inputs) == 1:
-        return dict(zip([SAMPLES], program.inputs.values(), strict=True))
+        return {SAMPLES: next(iter(program.inputs.values()))}
     if set(program.inputs) != set(source.train.inputs):
         raise Error(
             f"{program.name} has the inputs {quoted(program.inputs)}, but {name} has data for one",

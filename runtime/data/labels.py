@@ -1,4 +1,4 @@
-"""Labels that are text, as class numbers in the order of their sorted names."""
+"""Labels as class numbers. Those that are text are numbered in the order of their sorted names."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ import numpy as np
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import listed, shorten
-from dlfc.runtime.inputs import Tell
+from dlfc.runtime.notes import Tell
 
 
 def class_name(label: str) -> str:
@@ -48,6 +48,12 @@ def class_numbers(labels: Sequence[str], classes: Sequence[str], source: str) ->
             notes=[f"the training classes are {quoted(classes)}"],
         )
     return np.array([by_name[names[label]] for label in labels], np.int64)
+
+
+def is_one_hot(targets: np.ndarray) -> bool:
+    """Whether each row is a single 1 among 0s."""
+    zeros_and_ones = targets.ndim == 2 and ((targets == 0) | (targets == 1)).all()
+    return bool(zeros_and_ones and (targets.sum(axis=1) == 1).all())
 
 
 def quoted(names: Iterable[str]) -> str:

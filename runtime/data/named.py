@@ -18,7 +18,7 @@ from dlfc.runtime.data.idx import (
     read_idx,
 )
 from dlfc.runtime.data.source import SAMPLES, Source, split_of
-from dlfc.runtime.inputs import Tell
+from dlfc.runtime.notes import Tell
 
 DOWNLOADS = {
     "mnist": Download(

@@ -12,7 +12,7 @@ import numpy as np
 
 from dlfc.compiler.files import file_errors
 from dlfc.compiler.ir import Shape
-from dlfc.runtime.inputs.photos import fitted_pixels, natural_shape
+from dlfc.runtime.inputs.photo_pixels import fitted_pixels, natural_shape
 
 CACHE_BYTES = 512 * 2**20  # photos that fit in this, all together, are decoded only once
 DECODERS = min(4, os.cpu_count() or 1)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from dlfc.compiler.diagnostics import Error
@@ -13,12 +12,11 @@ from dlfc.runtime.data.arrays import read_npy_source, read_npz_source
 from dlfc.runtime.data.cifar import BATCH_NAME, read_cifar_archive, read_cifar_files
 from dlfc.runtime.data.folders import has_images_in_subfolders, read_image_folder
 from dlfc.runtime.data.idx import IDX_NAME, read_idx
-from dlfc.runtime.data.lots import lots_of
 from dlfc.runtime.data.named import NAMED
 from dlfc.runtime.data.source import SAMPLES, Source
 from dlfc.runtime.data.tables import read_csv
-from dlfc.runtime.inputs import Tell
-from dlfc.runtime.inputs.photos import find_photos, visible_entries
+from dlfc.runtime.inputs.photo_folders import find_photos, visible_entries
+from dlfc.runtime.notes import Tell
 
 TABLES = (".csv", ".tsv", ".txt", ".data")
 ARCHIVES = (".tar.gz", ".tgz", ".tar")
@@ -35,18 +33,6 @@ def read_source(
     tell: Tell,
 ) -> Source:
     """A named set or a path. `input_names` are the arrays to look for in an `.npz` file."""
-    source = _read(name, target, ignore, trained_on, input_names, tell)
-    return replace(source, lots=lots_of(source.train)) if source.test is None else source
-
-
-def _read(
-    name: str,
-    target: Sequence[str],
-    ignore: Sequence[str],
-    trained_on: Sequence[str],
-    input_names: Sequence[str],
-    tell: Tell,
-) -> Source:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for `~nobody`)
     try:
         with file_errors("read", name):

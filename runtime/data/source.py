@@ -17,7 +17,7 @@ class Source:
     classes: tuple[str, ...] | None = None
     columns: tuple[str, ...] | None = None
     advice: str | None = None  # what to try if its rows are too long for the network
-    lots: np.ndarray | None = None  # without a test split, they decide which samples become one
+    as_read: Split | None = None  # `train` before any change, so that no network sways its split
 
     @property
     def splits(self) -> list[Split]:
@@ -28,7 +28,8 @@ class Source:
 
     def changed(self, change: Callable[[Split], Split]) -> "Source":
         changed = list(map(change, self.splits))
-        return replace(self, train=changed[0], test=None if self.test is None else changed[-1])
+        test = None if self.test is None else changed[-1]
+        return replace(self, train=changed[0], test=test, as_read=self.as_read or self.train)
 
 
 def split_of(samples: Samples, targets: np.ndarray | None) -> Split:

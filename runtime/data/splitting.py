@@ -5,6 +5,8 @@ import numpy as np
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import counted
 from dlfc.runtime.data.dataset import Dataset
+from dlfc.runtime.data.labels import is_one_hot
+from dlfc.runtime.data.lots import lots_of
 from dlfc.runtime.data.source import Source
 
 TEST_SHARE = 0.2
@@ -17,7 +19,7 @@ def as_dataset(name: str, source: Source) -> Dataset:
     if len(whole) < 2:
         raise Error(f"{name} has {counted(len(whole), 'sample')}, too few to train and test on")
     if whole.spans is None:
-        held = _held_out(_strata(source), source.lots)
+        held = _held_out(_strata(source), lots_of(source.as_read or whole))
         train, test = whole.part(~held), whole.part(held)
     else:
         train, test = whole.divided(TEST_SHARE, seed=0)
@@ -34,7 +36,7 @@ def _strata(source: Source) -> np.ndarray:
     targets, count = source.train.targets, len(source.train)
     if targets is not None and targets.size == count:
         labels = targets.ravel()
-    elif targets is not None and targets.ndim == 2 and is_one_hot(targets):
+    elif targets is not None and is_one_hot(targets):
         labels = targets.argmax(axis=1)
     else:
         return np.zeros(count, int)
@@ -43,16 +45,11 @@ def _strata(source: Source) -> np.ndarray:
     return strata if source.classes or repeated_whole_numbers else np.zeros(count, int)
 
 
-def is_one_hot(targets: np.ndarray) -> bool:
-    return bool(((targets == 0) | (targets == 1)).all() and (targets.sum(axis=1) == 1).all())
-
-
-def _held_out(strata: np.ndarray, lots: np.ndarray | None) -> np.ndarray:
+def _held_out(strata: np.ndarray, lots: np.ndarray) -> np.ndarray:
     """Queue each class by its samples' lots, and take those nearest the front of their own.
 
     Each class then gives its share as nearly as it can, and a class of one is the last to give.
     """
-    assert lots is not None
     shuffled = np.argsort(lots, kind="stable")
     queued = shuffled[np.argsort(strata[shuffled], kind="stable")]
     sizes = np.bincount(strata)

@@ -1,6 +1,6 @@
 """Users' files as batches: photos, folders of them, arrays and tables."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +11,12 @@ from dlfc.compiler.files import file_errors
 from dlfc.compiler.notation import counted, listed
 from dlfc.compiler.program import Layer, Program
 from dlfc.runtime.inputs.arrays import read_npy, read_npz
-from dlfc.runtime.inputs.photos import photos_in, read_photo
+from dlfc.runtime.inputs.photo_folders import photos_in
+from dlfc.runtime.inputs.photos import read_photo
 from dlfc.runtime.inputs.tables import read_table
+from dlfc.runtime.notes import Tell
 
 PHOTOS_AT_ONCE = 64
-Tell = Callable[[str], None]  # hears how a file was fitted to the input
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
@@ -17,6 +17,7 @@ from dlfc.compiler.files import file_errors
 from dlfc.compiler.notation import byte_size, listed, times
 from dlfc.compiler.program import Layer, Program
 from dlfc.runtime.feeds import as_batch
+from dlfc.runtime.notes import Tell
 
 _DAMAGE = (ValueError, EOFError, SyntaxError, TokenError, OverflowError, RuntimeError)
 
@@ -88,7 +89,7 @@ def open_npy(path: Path) -> np.ndarray:
     return array
 
 
-def read_npy(layer: Layer, path: Path, tell: Callable[[str], None]) -> np.ndarray:
+def read_npy(layer: Layer, path: Path, tell: Tell) -> np.ndarray:
     array = open_npy(path)
     if layer.kind == "image" and len(set(layer.shape)) == 1 and array.shape[-3:] == layer.shape:
         raise Error(
@@ -99,7 +100,7 @@ def read_npy(layer: Layer, path: Path, tell: Callable[[str], None]) -> np.ndarra
     return _fitted(layer, array, str(path), tell)
 
 
-def read_npz(program: Program, path: Path, tell: Callable[[str], None]) -> dict[str, np.ndarray]:
+def read_npz(program: Program, path: Path, tell: Tell) -> dict[str, np.ndarray]:
     with open_npz(path) as archive:
         keys = program.input_keys(archive.keys)
         if len(keys) == len(archive.keys) == 1:
@@ -116,9 +117,7 @@ def read_npz(program: Program, path: Path, tell: Callable[[str], None]) -> dict[
     }
 
 
-def _fitted(
-    layer: Layer, array: np.ndarray, source: str, tell: Callable[[str], None]
-) -> np.ndarray:
+def _fitted(layer: Layer, array: np.ndarray, source: str, tell: Tell) -> np.ndarray:
     batch, how = as_batch(layer, array, source, from_file=True)
     if how:
         tell(f"{source} is {times(array.shape)}: read as {how}")
@@ -128,9 +127,7 @@ def _fitted(
     return batch
 
 
-def tell_if_unscaled(
-    layer: Layer, batch: np.ndarray, source: str, tell: Callable[[str], None]
-) -> None:
+def tell_if_unscaled(layer: Layer, batch: np.ndarray, source: str, tell: Tell) -> None:
     float_pixels = layer.kind == "image" and batch.dtype.kind == "f" and batch.size
     if float_pixels and batch.min() >= 0 and 0 < batch.max() <= 1:
         tell(f"{source} has values from 0 to 1 only, but an image's pixels are 0–255")

@@ -1,7 +1,7 @@
 """CSV files, a sample to a row, as spreadsheets in any country save them."""
 
 import csv
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -10,11 +10,12 @@ from typing import TextIO
 import numpy as np
 
 from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors
+from dlfc.compiler.files import file_errors, utf8_errors
 from dlfc.compiler.notation import counted, shorten, times
 from dlfc.compiler.program import Layer
 from dlfc.runtime.inputs.table_cells import Numbers, Row, fault
 from dlfc.runtime.inputs.table_layout import Layout, find_layout, split_rows, trimmed
+from dlfc.runtime.notes import Tell
 
 SAMPLED_LINES = 100
 CELLS_AT_ONCE = 100_000  # a cell takes far more memory as text than as a number
@@ -67,14 +68,6 @@ class Table:
 
 
 @contextmanager
-def utf8_errors(path: object) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeDecodeError:
-        raise Error(f"{path} is not UTF-8 text", help="save it with the encoding UTF-8") from None
-
-
-@contextmanager
 def csv_lines(path: Path) -> Iterator[Iterator[str]]:
     with file_errors("read", path), utf8_errors(path), path.open(encoding="utf-8-sig") as file:
         try:
@@ -84,9 +77,7 @@ def csv_lines(path: Path) -> Iterator[Iterator[str]]:
 
 
 @contextmanager
-def open_table(
-    path: Path, tell: Callable[[str], None], known_headings: Collection[str] = ()
-) -> Iterator[Table]:
+def open_table(path: Path, tell: Tell, known_headings: Collection[str] = ()) -> Iterator[Table]:
     with csv_lines(path) as lines:
         first_lines = list(islice(lines, SAMPLED_LINES))
         layout = find_layout(first_lines, path, known_headings)
@@ -103,7 +94,7 @@ def _lines(file: TextIO, path: Path) -> Iterator[str]:
         yield line
 
 
-def _describe(layout: Layout, path: Path, tell: Callable[[str], None]) -> None:
+def _describe(layout: Layout, path: Path, tell: Tell) -> None:
     if layout.first_line > 1:
         tell(f"{path}: the numbers start on line {layout.first_line}")
     for column in range(layout.columns.start):
@@ -118,9 +109,7 @@ def check_takes_rows(layer: Layer, source: object) -> None:
         )
 
 
-def read_table(
-    layer: Layer, path: Path, tell: Callable[[str], None], trained_on: Sequence[str] = ()
-) -> np.ndarray:
+def read_table(layer: Layer, path: Path, tell: Tell, trained_on: Sequence[str] = ()) -> np.ndarray:
     """An input's values: the columns that the weights were trained on, or else all of them."""
     check_takes_rows(layer, path)
     width = layer.result.type.size

@@ -9,7 +9,7 @@ import numpy as np
 from dlfc.compiler.autodiff import LOSS, SCORES, TARGET, training_graph
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.ir import Graph
-from dlfc.compiler.program import Program
+from dlfc.compiler.program import Layer, Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.arrays import Array, Runner
 from dlfc.runtime.constants import Constants
@@ -43,20 +43,19 @@ class Backprop:
         self._constants, self._loss = Constants(weights), np.zeros((), np.float32)
         gradients = {self.step.gradients[n]: g for n, g in self.parameters.gradients.items()}
         self.run = self.runner(self.step.graph, {LOSS: self._loss, **gradients, **statistics})
-        norms = (a for a in program.layers.values() if any(w.name in statistics for w in a.weights))
-        self._lone_cell = next((a for a in norms if a.result.type.size == a.shape[0]), None)
+        self._vector_norm = _norm_of_a_vector(program, statistics)
 
     @property
     def smallest_batch(self) -> int:
         """A batch norm on a vector has no variance to measure in a single sample."""
-        return 2 if self._lone_cell else 1
+        return 2 if self._vector_norm else 1
 
     def __call__(self, batch: Split, seed: int, step: int) -> tuple[float, Array]:
         """The loss and the scores. It also sets the gradient and moves the running statistics."""
-        if len(batch) < self.smallest_batch and self._lone_cell:
+        if len(batch) < self.smallest_batch and self._vector_norm:
             raise Error(
-                f"{self._lone_cell.name} cannot measure a variance on a batch of one sample",
-                self._lone_cell.span,
+                f"{self._vector_norm.name} cannot measure a variance on a batch of one sample",
+                self._vector_norm.span,
                 help="use larger batches, or `layernorm`",
             )
         scores = self.run(self.inputs(batch, seed, step))[SCORES]
@@ -104,6 +103,15 @@ class Backprop:
             shape = (samples, *self.step.graph.inputs[name].shape)
             masks[name] = generator.random(shape, np.float32) >= rate
         return masks
+
+
+def _norm_of_a_vector(program: Program, statistics: Collection[str]) -> Layer | None:
+    """A batch norm in training mode that gets only one cell of each channel from a sample."""
+    for layer in program.layers.values():
+        measures = any(weight.name in statistics for weight in layer.weights)
+        if measures and layer.result.type.size == layer.shape[0]:
+            return layer
+    return None
 
 
 def _run_plainly(

@@ -16,10 +16,10 @@ import numpy as np
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import file_errors
 from dlfc.compiler.program import Program
-from dlfc.runtime.class_names import DataNames
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.tensor_files import open_tensors, write_tensors
 from dlfc.runtime.training.loop import State
+from dlfc.runtime.weights.data_names import DataNames
+from dlfc.runtime.weights.tensor_files import open_tensors, write_tensors
 
 RUN_KEY = "dlfc.run"
 FINGERPRINTED = {"network": "another network", "data": "other data", "start": "another start"}
@@ -99,7 +99,8 @@ def check_own_weights(checkpoint: Checkpoint, output: Path) -> None:
 def fingerprints(program: Program, split: Split) -> dict[str, str]:
     """They come from what the user wrote, so that a later dlfc finds the same."""
     layers = [
-        (a.name, a.call, [source.name for source in a.sources]) for a in program.layers.values()
+        (layer.name, layer.call, [source.name for source in layer.sources])
+        for layer in program.layers.values()
     ]
     network = hashlib.sha256(json.dumps([layers, list(program.outputs)]).encode()).hexdigest()
     return {"network": network, "data": _data_fingerprint(split)}

@@ -33,9 +33,8 @@ def dead_units(
             unit_axis = values.ndim - 1 if layers[name].sources[0].kind == "dense" else 1
             others = tuple(axis for axis in range(values.ndim) if axis != unit_axis)
             fired[name] = fired[name] | (values.max(others) > 0)
-    return {n: (int(np.count_nonzero(~units)), len(units)) for n, units in fired.items()}, len(
-        tried
-    )
+    dead = {name: (int(np.count_nonzero(~units)), len(units)) for name, units in fired.items()}
+    return dead, len(tried)
 
 
 @np.errstate(all="ignore")

@@ -10,7 +10,8 @@ from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import listed
 from dlfc.compiler.program import Program
 from dlfc.runtime.data.dataset import Dataset, Split
-from dlfc.runtime.training.task import Task, task_for, wrong_class_count
+from dlfc.runtime.training.target_checks import wrong_class_count
+from dlfc.runtime.training.task import Task, task_for
 
 
 def matched(

@@ -15,7 +15,7 @@ from dlfc.runtime.feeds import Feed, checked_feeds, real_numbers
 VALIDATION_SEED, LIMIT_SEED = 1, 2
 
 
-def split_of(program: Program, x: Feed, labels: ArrayLike | None) -> Split:
+def checked_split(program: Program, x: Feed, labels: ArrayLike | None) -> Split:
     targets = None if labels is None else np.atleast_1d(real_numbers(labels, "`labels`"))
     split = Split.of(checked_feeds(program, x), targets)
     if not len(split):

@@ -1,5 +1,6 @@
 """The command line, as a user meets it."""
 
+import csv
 import json
 import os
 import re
@@ -43,11 +44,18 @@ def test_summary_with_a_define():
     assert json.loads(result.stdout)["params"] == 41
 
 
-def test_summary_needs_no_heavy_library():
+@pytest.mark.parametrize(
+    ("arguments", "heavy"),
+    [
+        (["summary", str(LENET)], {"numpy", "onnx", "matplotlib"}),
+        (["--help"], {"sklearn", "onnx", "matplotlib"}),
+    ],
+)
+def test_a_quick_command_needs_no_heavy_library(arguments, heavy):
     code = (
         "import sys; from dlfc.cli.main import dlfc\n"
-        f"dlfc(['summary', {str(LENET)!r}], standalone_mode=False)\n"
-        "sys.exit(bool({'numpy', 'onnx', 'matplotlib'} & set(sys.modules)))"
+        f"dlfc({arguments!r}, standalone_mode=False)\n"
+        f"sys.exit(bool({heavy!r} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
@@ -95,6 +103,49 @@ def test_run_with_several_inputs_and_outputs():
     with np.load("one.npz") as one, np.load("two.npz") as two:
         assert list(one) == ["same_class", "encoder"]
         assert np.array_equal(one["same_class"], two["same_class"])
+
+
+def saved_table():
+    with Path("y.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def test_run_saves_a_table_of_photos_with_their_classes():
+    model = dlfc.load(LENET).compile()
+    model.classes = ["=1+1", "a, b", *"cdefghij"]
+    model.save("w.safetensors")
+    pixels = np.random.default_rng(0).integers(0, 256, (70, 32, 32), np.uint8)  # two batches
+    Path("photos").mkdir()
+    for number, each in enumerate(pixels):
+        Image.fromarray(each).save(f"photos/{number:02}.png")
+    shown = dlfc_command("run", LENET, "photos", "--weights", "w.safetensors", "-o", "y.csv").stdout
+    assert shown.count(".png") == 10
+    headings, *rows = saved_table()
+    assert headings == ["sample", "class", "'=1+1", *model.classes[1:]]
+    assert [row[0] for row in rows] == [str(Path(f"photos/{n:02}.png")) for n in range(70)]
+    values = np.array([row[2:] for row in rows], np.float32)
+    np.testing.assert_allclose(values, model(pixels[:, None]), atol=1e-6)
+    assert [row[1] for row in rows] == [headings[2 + best] for best in values.argmax(axis=1)]
+
+
+def test_a_table_of_several_outputs_names_each():
+    np.savez("pair.npz", left=np.zeros((28, 28)), right=np.full((28, 28), 200))
+    dlfc_command("run", SIAMESE, "pair.npz", "-o", "y.csv")
+    dlfc_command("run", SIAMESE, "pair.npz", "-o", "y.npz")
+    headings, row = saved_table()
+    assert headings[:4] == ["sample", "same_class.0", "encoder.0", "encoder.1"]
+    with np.load("y.npz") as saved:
+        assert np.array_equal(np.float32(row[1:]), np.hstack([*saved.values()])[0])
+
+
+def test_a_table_of_values_has_the_headings_that_were_trained_on():
+    Path("net.dl").write_text("network N { input vector(1); dense(2) }")
+    Path("x.csv").write_text("age,height,mass\n" + "".join(f"{i},{i}.5,-{i}.5\n" for i in range(9)))
+    targets = ["--target", "mass", "--target", "height"]
+    dlfc_command("train", "net.dl", "--data", "x.csv", *targets, "-o", "w.safetensors")
+    dlfc_command("run", "net.dl", "x.csv", "--weights", "w.safetensors", "-o", "y.csv")
+    assert saved_table()[0] == ["sample", "mass", "height"]
+    assert [row[0] for row in saved_table()[1:3]] == ["x.csv[0]", "x.csv[1]"]
 
 
 def test_examples_are_listed_and_copied_but_never_overwrite():
@@ -172,3 +223,29 @@ def test_a_closed_pipe():
     result = dlfc_process("summary", LENET, stdout=writing)
     os.close(writing)
     assert result.stderr == b""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX pipes")
+def test_training_goes_on_when_nobody_reads_its_progress():
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = ["train", XOR, "--data", "xor", "-o"]
+    dlfc_process(*arguments, "unheard.safetensors", stdout=writing, stderr=writing)
+    os.close(writing)
+    dlfc_command(*arguments, "heard.safetensors")
+    assert Path("unheard.safetensors").read_bytes() == Path("heard.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize(("module", "argument"), [("click", "layers"), ("numpy", "--help")])
+def test_ctrl_c_while_it_is_still_importing(module, argument):
+    code = f"""
+import sys
+def interrupt(event, details):
+    if event == "import" and details[0] == {module!r}:
+        raise KeyboardInterrupt
+sys.addaudithook(interrupt)
+from dlfc.__main__ import main
+main()
+"""
+    result = subprocess.run([sys.executable, "-c", code, argument], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (130, "interrupted\n")

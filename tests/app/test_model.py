@@ -136,8 +136,9 @@ def test_activations_are_those_of_the_layers_as_written():
         CNN.compile().activations(x, ["dens1"])
 
 
-def test_untrained_weights_are_he_before_a_relu_and_glorot_otherwise():
-    body = "input vector(400); dense(200) -> batchnorm -> relu -> dense(600) -> tanh -> relu"
+@pytest.mark.parametrize("rectifier", ["relu", "prelu"])
+def test_untrained_weights_are_he_before_a_relu_and_glorot_otherwise(rectifier):
+    body = f"input vector(400); dense(200) -> batchnorm -> {rectifier}; dense(600) -> tanh -> relu"
     weights = network(body).compile().weights
     assert weights["dense1.weight"].var() == pytest.approx(2 / 400, rel=0.03)
     assert weights["dense2.weight"].var() == pytest.approx(2 / 800, rel=0.03)

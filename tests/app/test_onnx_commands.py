@@ -12,7 +12,7 @@ from PIL import Image
 import dlfc
 from dlfc.compiler import ops
 from dlfc.compiler.onnx.writer import MAPPINGS
-from dlfc.runtime import exporting
+from dlfc.runtime.onnx import exporting
 from support.command_line import dlfc_command
 from support.networks import EXAMPLES, assert_agree, network, random_inputs
 from support.onnx_models import Sketch

@@ -4,7 +4,8 @@ import pytest
 import safetensors.numpy
 
 import dlfc
-from support.networks import lively_weights, network
+from support.command_line import dlfc_process
+from support.networks import EXAMPLES, lively_weights, network
 
 NET = network("input vector(3)\nfc: dense(2, bias=false)\nbn: batchnorm")  # on lines 3, 4 and 5
 WEIGHTS = {name: np.float32(array) for name, array in lively_weights(NET).items()}
@@ -27,6 +28,14 @@ def test_each_precision_loads_and_pytorchs_counter_is_ignored(saved, kind):
     for name, array in loaded.items():
         assert array.dtype == np.float32
         assert np.array_equal(array, stored[name].astype(np.float32))
+
+
+def test_bfloat16_loads_in_a_process_whose_numpy_does_not_know_it_yet(saved, tmp_path):
+    weights = dlfc.load(EXAMPLES / "xor.dl").compile().weights
+    path = saved({name: array.astype(ml_dtypes.bfloat16) for name, array in weights.items()})
+    np.save(tmp_path / "x.npy", np.eye(2))
+    result = dlfc_process("run", EXAMPLES / "xor.dl", tmp_path / "x.npy", "--weights", path)
+    assert (result.returncode, result.stderr) == (0, b"")
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def dlfc_process(*arguments, environment=None, memory=None, **options):
     """In a process of its own, with at most `memory` bytes where the system can cap it."""
     capped = memory and sys.platform == "linux"
     cap = f"import resource; resource.setrlimit(resource.RLIMIT_AS, ({memory}, {memory}))"
-    code = f"{cap if capped else ''}\nfrom dlfc.cli.main import main; main()"
+    code = f"{cap if capped else ''}\nfrom dlfc.__main__ import main; main()"
     return subprocess.run(
         [sys.executable, "-P", "-c", code, *map(str, arguments)],
         env={**os.environ, "PYTHONIOENCODING": "utf-8", **(environment or {})},

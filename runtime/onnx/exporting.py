@@ -20,7 +20,7 @@ from dlfc.compiler.program import Program
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.comparison import can_compare, disagreement
 from dlfc.runtime.constants import Constants
-from dlfc.runtime.onnx_runtime import Engine, Session
+from dlfc.runtime.onnx.engine import Engine, Session
 
 LARGEST_WHOLE = 2 * 10**9  # bytes of weights. A protobuf message ends at 2³¹ − 1
 SMALLEST_EXTERNAL = 1024  # shapes and other small operands must stay in the model itself

@@ -9,7 +9,7 @@ from dlfc.compiler.program import Category, DeclaredWeight, Fans, Layer, Program
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.weights import check_size
 
-RELU_LIKE = ("relu", "relu6", "leaky_relu", "elu", "gelu", "silu", "hardswish")
+RELU_LIKE = ("relu", "relu6", "leaky_relu", "prelu", "elu", "gelu", "silu", "hardswish")
 
 
 def untrained_weights(program: Program, seed: int) -> dict[str, Array]:

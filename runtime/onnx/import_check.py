@@ -10,7 +10,7 @@ from dlfc.compiler.onnx.importing import Imported
 from dlfc.compiler.onnx.importing.boundary import fixed_batch
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.comparison import can_compare, disagreement
-from dlfc.runtime.onnx_runtime import Engine
+from dlfc.runtime.onnx.engine import Engine
 
 
 def check_import(imported: Imported, weights: Mapping[str, Array]) -> str | None:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.notation import listed
 from dlfc.runtime.arrays import Array
+from dlfc.runtime.onnx import BACKENDS, DEVICES
 
-BACKENDS, DEVICES = ("numpy", "onnxruntime"), ("cpu", "cuda")
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 SWAP = (
     "the two packages share a folder, so remove both first: `pip uninstall -y onnxruntime "
@@ -94,9 +95,9 @@ class Session:
 def engine_for(backend: str | None, device: str, threads: int, optimize: bool) -> Engine | None:
     """None for dlfc's own kernels. Asking for CUDA is asking for ONNX Runtime."""
     if backend not in (None, *BACKENDS):
-        raise Error(f"there is no backend {backend!r}", help="choose numpy or onnxruntime")
+        raise Error(f"there is no backend {backend!r}", help=f"choose {listed(BACKENDS, 'or')}")
     if device not in DEVICES:
-        raise Error(f"there is no device {device!r}", help="choose cpu or cuda")
+        raise Error(f"there is no device {device!r}", help=f"choose {listed(DEVICES, 'or')}")
     if backend == "numpy" and device == "cuda":
         raise Error("the numpy backend runs on the CPU only", help="use the backend onnxruntime")
     if backend != "onnxruntime" and device == "cpu":
