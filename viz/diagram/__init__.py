@@ -1,6 +1,9 @@
 """Diagrams of a network.
 
 program ─ model/ ─ a view ─ styles/, with layout/ ─ outlines and text ─ canvas/ ─ SVG, PNG, PDF
+
+Begin with `draw` below and `canvas/shapes.py`. Then read `model/`, and follow the `graph` style
+from `styles/graph.py` into `layout/`.
 """
 
 from collections.abc import Collection
@@ -15,12 +18,13 @@ from dlfc.viz.diagram.figure import Figure
 from dlfc.viz.diagram.layout.glyph import Direction
 from dlfc.viz.diagram.model.steps import Step, graph_steps, source_steps
 from dlfc.viz.diagram.model.training import Training
-from dlfc.viz.diagram.model.view import View, Viewer
+from dlfc.viz.diagram.model.view import View
+from dlfc.viz.diagram.model.viewer import Viewer
 from dlfc.viz.diagram.styles.backward import backward_page
+from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.graph import graph_page
 from dlfc.viz.diagram.styles.links import Weights
 from dlfc.viz.diagram.styles.neurons import neurons_page
-from dlfc.viz.diagram.styles.page import Brief
 from dlfc.viz.diagram.styles.palette import Coloring
 from dlfc.viz.diagram.styles.volumes import volumes_page
 from dlfc.viz.lettering.missing import MissingGlyphWarning

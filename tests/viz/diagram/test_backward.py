@@ -8,7 +8,7 @@ from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.frontend import compile_text
 from dlfc.viz.diagram import draw
 from dlfc.viz.diagram.model.training import Training
-from dlfc.viz.diagram.model.view import Viewer
+from dlfc.viz.diagram.model.viewer import Viewer
 from dlfc.viz.theme import THEMES
 from support import geometry
 from support.drawn_networks import program

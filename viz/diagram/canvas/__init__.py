@@ -1,1 +1,4 @@
-"""Outlines and text, and the file formats that they are written in."""
+"""Outlines and text, and the file formats that they are written in.
+
+Begin with `shapes.py`. `svg.py` writes those shapes as SVG, and `printing.py` as PNG or PDF.
+"""

@@ -159,6 +159,11 @@ class Group:
 Shape = Outline | Text | Group
 
 
+def centred_on(shape: Shape, at: Point) -> Shape:
+    x, y = shape.bounds.centre
+    return shape.moved(at.x - x, at.y - y)
+
+
 def group(shapes: Iterable[Shape], role: str = "", layers: Iterable[str] = ()) -> Group:
     return Group(tuple(shapes), role=role, layers=tuple(layers))
 
@@ -198,6 +203,11 @@ def beside(shapes: Iterable[Shape], gap: float) -> Group:
         placed.append(shape.moved(x - shape.bounds.left, 0))
         x += shape.bounds.width + gap
     return group(placed)
+
+
+def hung(shapes: Iterable[Shape], gap: float) -> Group:
+    """In a row from x = 0, with their tops at y = 0."""
+    return beside((shape.moved(0, -shape.bounds.top) for shape in shapes), gap)
 
 
 def stacked(shapes: Iterable[Shape], gap: float, centred: bool = False) -> Group:

@@ -3,7 +3,7 @@
 import json
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Shape, Text
+from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Point, Shape, Text
 from dlfc.viz.lettering.fonts import FAMILY, SUBSTITUTES
 
 
@@ -57,16 +57,18 @@ def _text_attributes(text: Text) -> dict[str, str]:
 
 
 def _path_attributes(outline: Outline) -> dict[str, str]:
-    commands = "".join(
-        ("L" if len(points) == 1 else "C") + " ".join(_number(n) for xy in points for n in xy)
-        for points in outline.segments()
-    )
+    commands = "".join(map(_command, outline.segments()))
     attributes = {"d": "M" + commands[1:] + "Z" * outline.closed, "fill": outline.fill or "none"}
     if outline.stroke:
         attributes |= {"stroke": outline.stroke, "stroke-width": _number(outline.width)}
     if outline.dashed:
         attributes["stroke-dasharray"] = " ".join(map(_number, DASHES))
     return attributes
+
+
+def _command(segment: tuple[Point, ...]) -> str:
+    coordinates = (_number(coordinate) for point in segment for coordinate in point)
+    return ("L" if len(segment) == 1 else "C") + " ".join(coordinates)
 
 
 def _number(value: float) -> str:

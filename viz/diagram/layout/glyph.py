@@ -4,12 +4,15 @@ Every layout is worked out as if values flowed down the page. For a flow to the 
 swapped on the way in and swapped back on the way out.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from dlfc.viz.diagram.canvas.shapes import ORIGIN, Box, Group, Point
+from dlfc.viz.diagram.canvas.shapes import ORIGIN, Box, Group, Point, wire
 
 Direction = Literal["down", "right"]
+
+LEFT, RIGHT = 0, 1  # a glyph's sides
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,21 @@ class Node:
     sources: tuple[int, ...] = ()
 
 
+def is_chain(sources: Sequence[tuple[int, ...]]) -> bool:
+    """Whether every node but the first reads the one before it."""
+    return all(index - 1 in operands for index, operands in enumerate(sources) if index)
+
+
+def skips_of(sources: Sequence[tuple[int, ...]]) -> list[tuple[int, int]]:
+    """The source and the target of each wire that does not join neighbours."""
+    return [
+        (source, target)
+        for target, operands in enumerate(sources)
+        for source in operands
+        if source != target - 1
+    ]
+
+
 @dataclass(frozen=True)
 class Flow:
     direction: Direction
@@ -55,6 +73,14 @@ class Flow:
     def point(self, x: float, y: float) -> Point:
         """From the page to the layout, or back."""
         return Point(x, y) if self.direction == "down" else Point(y, x)
+
+    def size(self, box: Box) -> Point:
+        """Across the flow, and along it."""
+        return self.point(box.width, box.height)
+
+    def wire(self, way: Iterable[tuple[float, float]], arrow: bool = True) -> Group:
+        """On the page, along a way that is in the layout's terms."""
+        return wire([self.point(*point) for point in way], self.color, arrow)
 
     def turned(self, glyph: Glyph) -> Glyph:
         """The glyph's measures in the layout's terms. Its drawing stays as it is."""

@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from dlfc.viz.diagram.canvas.shapes import Group, Point, group, wire
-from dlfc.viz.diagram.layout.glyph import Flow, Glyph, Node
+from dlfc.viz.diagram.canvas.shapes import Group, Point, group
+from dlfc.viz.diagram.layout.glyph import LEFT, RIGHT, Flow, Glyph, Node, is_chain, skips_of
 
 SKIP_LENGTH = 70
 
 
 def nested_skips(sources: Sequence[tuple[int, ...]]) -> list[tuple[int, int]]:
     """The skips from the outermost in, if there are several and the rest is one chain."""
-    if any(index - 1 not in each for index, each in enumerate(sources) if index):
-        return []
-    skips = sorted((s, index) for index, each in enumerate(sources) for s in each if s != index - 1)
+    skips = sorted(skips_of(sources))
     nest = all(outer[0] < inner[0] and inner[1] < outer[1] for outer, inner in pairwise(skips))
-    return skips if nest and len(skips) > 1 else []
+    return skips if is_chain(sources) and nest and len(skips) > 1 else []
 
 
 def hairpin(nodes: Sequence[Node], flow: Flow) -> Group:
@@ -24,27 +22,29 @@ def hairpin(nodes: Sequence[Node], flow: Flow) -> Group:
     turn = sum(skips[-1]) // 2  # the node at the bottom, between the legs
     heights = _heights(glyphs, skips, turn, flow.gap)
     apart = max(glyph.bounds.width for glyph in glyphs) + SKIP_LENGTH
+    axes = [0.0] * turn + [apart / 2] + [apart] * (len(nodes) - turn - 1)
     offsets = [
-        Point(
-            apart * ((index >= turn) + (index > turn)) / 2 - glyph.inlet.x,
-            heights[index] - glyph.sides[0].y,
-        )
+        Point(axes[index] - glyph.inlet.x, heights[index] - glyph.sides[0].y)
         for index, glyph in enumerate(glyphs)
     ]
     placed = [glyph.moved(*offset) for glyph, offset in zip(glyphs, offsets, strict=True)]
+    drawings = (
+        node.glyph.drawing.moved(*flow.point(*offset))
+        for node, offset in zip(nodes, offsets, strict=True)
+    )
+    return group([*map(flow.wire, _ways(placed, skips, turn)), *drawings])
+
+
+def _ways(placed: Sequence[Glyph], skips: list[tuple[int, int]], turn: int) -> list[list[Point]]:
+    """Down one leg, through the turn, and up the other, where values enter by the outlets."""
     down, (enter, leave), up = placed[turn - 1].outlet, placed[turn].sides, placed[turn + 1].outlet
-    ways = [
+    return [
         *([above.outlet, below.inlet] for above, below in pairwise(placed[:turn])),
         [down, Point(down.x, enter.y), enter],
         [leave, Point(up.x, leave.y), up],
         *([below.inlet, above.outlet] for below, above in pairwise(placed[turn + 1 :])),
-        *([placed[source].sides[1], placed[target].sides[0]] for source, target in skips),
+        *([placed[source].sides[RIGHT], placed[target].sides[LEFT]] for source, target in skips),
     ]
-    wires = [wire([flow.point(*point) for point in way], flow.color) for way in ways]
-    drawings = [
-        n.glyph.drawing.moved(*flow.point(*at)) for n, at in zip(nodes, offsets, strict=True)
-    ]
-    return group([*wires, *drawings])
 
 
 def _heights(

@@ -7,9 +7,9 @@ other takes a lane outside its rail, which leaves the middle free for the links 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from dlfc.viz.diagram.canvas.shapes import Group, Point, Shape, group, wire
-from dlfc.viz.diagram.layout.glyph import Flow, Glyph
-from dlfc.viz.diagram.layout.routing import LANE_GAP, LEFT, LEVEL_GAP, RIGHT
+from dlfc.viz.diagram.canvas.shapes import Group, Point, Shape, centred_on, group, wire
+from dlfc.viz.diagram.layout.glyph import LEFT, RIGHT, Flow, Glyph, skips_of
+from dlfc.viz.diagram.layout.routing import LANE_GAP, LEVEL_GAP
 
 SHORTEST_LINK = 34
 LABEL_GAP = 3
@@ -50,32 +50,35 @@ def ladder(rungs: Sequence[Rung], rails: Rails) -> Group:
 class _Ladder:
     def __init__(self, rungs: Sequence[Rung], rails: Rails) -> None:
         self.rungs, self.rails, self.flow = rungs, rails, rails.flow
+        self.backward_flow = replace(rails.flow, color=rails.backward_color)
         self.lanes = _lanes(rungs)
-        pairs = [rails.glyphs(rung) for rung in rungs]
+        self.forward: dict[int, Glyph] = {}
+        self.backward: dict[int, Glyph] = {}
+        self.forks: list[float] = []  # below each rung, where its lane branches off
+        self.place([rails.glyphs(rung) for rung in rungs])
+        self.left = min(glyph.bounds.left for glyph in self.forward.values())
+        self.right = max((glyph.bounds.right for glyph in self.backward.values()), default=0)
+
+    def place(self, pairs: Sequence[Sequence[Glyph]]) -> None:
         apart = (
             max(pair[0].bounds.right for pair in pairs)
             + self.link_length()
             - min((pair[1].bounds.left for pair in pairs if len(pair) > 1), default=0)
         )
-        self.forward: dict[int, Glyph] = {}
-        self.backward: dict[int, Glyph] = {}
-        self.forks: list[float] = []  # below each rung, where its lane branches off
         y = 0.0
         for index, pair in enumerate(pairs):
             middle = y + _reach(pair)
-            for rail, x, glyph in zip(
-                (self.forward, self.backward), (0, apart), pair, strict=False
-            ):
-                rail[index] = _shifted(glyph, x, middle, self.flow)
+            self.forward[index] = _shifted(pair[0], 0, middle, self.flow)
+            if len(pair) > 1:
+                self.backward[index] = _shifted(pair[1], apart, middle, self.flow)
             y = middle + max(glyph.bounds.bottom for glyph in pair) + self.flow.gap
-            y += (self.flow.gap - LEVEL_GAP / 2) * (index in self.lanes)
+            if index in self.lanes:  # room for the fork
+                y += self.flow.gap - LEVEL_GAP / 2
             self.forks.append(y - self.flow.gap + 2)
-        self.left = min(glyph.bounds.left for glyph in self.forward.values())
-        self.right = max((glyph.bounds.right for glyph in self.backward.values()), default=0)
 
     def link_length(self) -> float:
         labels = (rung.link.bounds for rung in self.rungs if rung.link)
-        needs = (self.flow.point(box.width, box.height).x + 14 for box in labels)
+        needs = (self.flow.size(box).x + 14 for box in labels)
         return max([SHORTEST_LINK, *needs])
 
     def drawn(self) -> Group:
@@ -87,10 +90,10 @@ class _Ladder:
 
     def wires(self, target: int, rung: Rung) -> Iterator[Group]:
         for source in rung.sources:
-            yield self.wire(self.way(source, target, LEFT), self.flow.color)
+            yield self.flow.wire(self.way(source, target, LEFT))
         for source in rung.receivers:  # a gradient retraces the way of its value, in mirror image
             way = self.way(source, target, RIGHT)[::-1]
-            yield self.wire(way, self.rails.backward_color, self.backward[source].arrow)
+            yield self.backward_flow.wire(way, self.backward[source].arrow)
 
     def way(self, source: int, target: int, side: int) -> list[Point]:
         rail = self.forward if side == LEFT else self.backward
@@ -113,21 +116,14 @@ class _Ladder:
         if rung.turn:
             forward, backward = self.forward[index], self.backward[index]
             start, end = forward.outlet, backward.outlet
-            depth = self.flow.point(rung.turn.bounds.width, rung.turn.bounds.height).y
+            depth = self.flow.size(rung.turn.bounds).y
             y = max(start.y, end.y) + TURN_DEPTH
-            yield self.wire(
-                [start, Point(start.x, y), Point(end.x, y), end], self.rails.backward_color
-            )
+            yield self.backward_flow.wire([start, (start.x, y), (end.x, y), end])
             yield self.above(rung.turn, Point((start.x + end.x) / 2, y + depth + 2 * LABEL_GAP))
 
     def above(self, label: Shape, point: Point) -> Shape:
-        box = label.bounds
-        half = self.flow.point(box.width, box.height).y / 2
-        x, y = self.flow.point(point.x, point.y - half - LABEL_GAP)
-        return label.moved(x - box.centre.x, y - box.centre.y)
-
-    def wire(self, way: Sequence[Point], color: str, arrow: bool = True) -> Group:
-        return wire([self.flow.point(*point) for point in way], color, arrow)
+        half = self.flow.size(label.bounds).y / 2
+        return centred_on(label, self.flow.point(point.x, point.y - half - LABEL_GAP))
 
 
 def _shifted(glyph: Glyph, x: float, y: float, flow: Flow) -> Glyph:
@@ -141,7 +137,7 @@ def _reach(pair: Sequence[Glyph]) -> float:
 
 def _lanes(rungs: Sequence[Rung]) -> dict[int, int]:
     """One lane carries a value to all its far readers. Short ones lie innermost, so they nest."""
-    ends = {s: index for index, rung in enumerate(rungs) for s in rung.sources if s != index - 1}
+    ends = dict(skips_of([rung.sources for rung in rungs]))  # each source's last far reader
     lanes: dict[int, int] = {}
     for source in sorted(ends, key=lambda source: (ends[source] - source, source)):
         taken = {lanes[each] for each in lanes if each < ends[source] and source < ends[each]}

@@ -19,8 +19,8 @@ Tag = Callable[[int], Rung]
 
 
 def wrapped_ladders(rungs: Sequence[Rung], rails: Rails, tag: Tag, whole: Group) -> Iterator[Group]:
-    """The numbers of pieces that come closest to the shape of a page."""
-    breadth, length = rails.flow.point(whole.bounds.width, whole.bounds.height)
+    """The ladder cut into each number of pieces that comes close to the shape of a page."""
+    breadth, length = rails.flow.size(whole.bounds)
     ideal = round(sqrt(length / (breadth + GUTTER)))
     cutter = _Cutter(rungs, rails, tag)
     for count in range(max(2, ideal), min(ideal + 1, len(rungs) // SHORTEST_PIECE) + 1):
@@ -30,7 +30,9 @@ def wrapped_ladders(rungs: Sequence[Rung], rails: Rails, tag: Tag, whole: Group)
 class _Cutter:
     def __init__(self, rungs: Sequence[Rung], rails: Rails, tag: Tag) -> None:
         self.rungs, self.rails, self.tag = rungs, rails, tag
-        self.last_read = {s: index for index, rung in enumerate(rungs) for s in rung.sources}
+        self.last_read = {
+            source: index for index, rung in enumerate(rungs) for source in rung.sources
+        }
 
     def wrapped(self, count: int) -> Group:
         spans = [range(*pair) for pair in pairwise(self.cuts(count))]
@@ -42,7 +44,7 @@ class _Cutter:
             piece = ladder(self.piece(span, numbers), self.rails)
             box = piece.bounds
             pieces.append(piece.moved(-box.left, -box.top).moved(*flow.point(x, 0)))
-            x += flow.point(box.width, box.height).x + GUTTER
+            x += flow.size(box).x + GUTTER
         return group(pieces)
 
     def cuts(self, count: int) -> list[int]:
@@ -59,7 +61,8 @@ class _Cutter:
         return [*cuts, len(self.rungs)]
 
     def arriving(self, span: range) -> list[int]:
-        return sorted({s for index in span for s in self.rungs[index].sources if s < span.start})
+        read = {source for index in span for source in self.rungs[index].sources}
+        return sorted(source for source in read if source < span.start)
 
     def piece(self, span: range, numbers: dict[int, int]) -> list[Rung]:
         arriving = self.arriving(span)

@@ -45,7 +45,7 @@ def main_sources(sources: Sequence[tuple[int, ...]]) -> list[list[int]]:
 
 
 class Placement:
-    """`axes[i]` is where node i's inlet lies across the flow."""
+    """`axes[i]` is where node i's inlet lies across the flow. A `side` is −1 or, for right, 1."""
 
     def __init__(self, nodes: Sequence[Node], rows: list[int]) -> None:
         self.nodes, self.rows = nodes, rows

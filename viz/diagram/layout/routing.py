@@ -8,14 +8,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dlfc.viz.diagram.canvas.shapes import Point, Shape, group, wire
+from dlfc.viz.diagram.canvas.shapes import Group, Point, group
 from dlfc.viz.diagram.layout.channels import Run, levels
-from dlfc.viz.diagram.layout.glyph import PORT, Flow, Glyph, Node
+from dlfc.viz.diagram.layout.glyph import LEFT, PORT, RIGHT, Flow, Glyph, Node
 from dlfc.viz.diagram.layout.placement import Placement, rows_of
 
 LANE_GAP = 11
 LEVEL_GAP = 8  # between sideways wires in one channel
-LEFT, RIGHT = 0, 1
+CLEARANCE = 4  # between a wire and what it passes
+
+Obstacle = tuple[float, float, int]  # from, to, and the node whose box or wire it is
 
 
 @dataclass
@@ -26,12 +28,16 @@ class _Route:
     side: int | None = None  # where it enters the target, if not at the inlet
 
 
-def arranged(nodes: Sequence[Node], flow: Flow) -> tuple[list[Glyph], list[Shape]]:
-    """Each node's glyph in its place on the page, and the wires."""
+def arranged(nodes: Sequence[Node], flow: Flow) -> Glyph:
+    """The nodes and their wires as one glyph, from the first one's inlet to the last's outlet."""
     router = _Router(nodes, flow)
-    offsets = [router.offset(index) for index in range(len(nodes))]
-    glyphs = [n.glyph.moved(*flow.point(*at)) for n, at in zip(nodes, offsets, strict=True)]
-    return glyphs, [shape for route in router.routes for shape in router.drawn(route)]
+    glyphs = [
+        node.glyph.moved(*flow.point(*router.offset(index))) for index, node in enumerate(nodes)
+    ]
+    wires = map(router.drawn, router.routes)
+    drawing = group([*wires, *(glyph.drawing for glyph in glyphs if glyph.drawing.shapes)])
+    first, last = glyphs[0], glyphs[-1]
+    return Glyph(drawing, drawing.bounds, first.inlet, last.outlet, first.sides, arrow=False)
 
 
 class _Router:
@@ -41,12 +47,13 @@ class _Router:
         self.nodes = [Node(flow.turned(node.glyph), node.sources) for node in nodes]
         self.axes = Placement(self.nodes, self.rows).axes
         self.members: list[list[int]] = [[] for _ in range(max(self.rows) + 1)]
-        # For each row, what is in the way: from, to, and the node whose box or wire it is.
-        self.blocked: list[list[tuple[float, float, int]]] = [[] for _ in self.members]
+        self.blocked: list[list[Obstacle]] = [[] for _ in self.members]  # for each row
         for index, row in enumerate(self.rows):
             self.members[row].append(index)
             self.blocked[row].append((*self.extent(index), index))
         self.routes = self.planned()
+        # How many wires leave each source for the nodes below each channel.
+        self.fan_out = Counter((route.source, self.rows[route.target] - 1) for route in self.routes)
         self.levels = self.channel_levels()
         self.tops, self.bottoms = self.row_positions(has_exit=nodes[-1].glyph is PORT)
 
@@ -76,8 +83,11 @@ class _Router:
         return routes
 
     @staticmethod
-    def is_free(row: list[tuple[float, float, int]], start: float, end: float, own: int) -> bool:
-        return all(by == own or right + 4 < start or end < left - 4 for left, right, by in row)
+    def is_free(row: list[Obstacle], start: float, end: float, own: int) -> bool:
+        return all(
+            owner == own or right + CLEARANCE < start or end < left - CLEARANCE
+            for left, right, owner in row
+        )
 
     def lane_side(self, route: _Route) -> int:
         """An operand that comes before the main one passes on its left, which keeps their order."""
@@ -129,7 +139,6 @@ class _Router:
 
     def channel_levels(self) -> list[dict[int, int]]:
         """For each channel, the level of each bus."""
-        self.fan_out = Counter((r.source, self.rows[r.target] - 1) for r in self.routes)
         buses: list[dict[int, list[Run]]] = [defaultdict(list) for _ in self.members]
         for route in self.routes:
             for row, bus, start, end in self.turns(route):
@@ -156,7 +165,7 @@ class _Router:
         middle = (self.tops[row] + self.bottoms[row]) / 2
         return Point(self.axes[index] - glyph.inlet.x, middle - glyph.bounds.centre.y)
 
-    def drawn(self, route: _Route) -> list[Shape]:
+    def drawn(self, route: _Route) -> Group:
         target = self.nodes[route.target].glyph
         points = [self.nodes[route.source].glyph.outlet.moved(*self.offset(route.source))]
         for row, bus, start, end in self.turns(route):
@@ -165,12 +174,4 @@ class _Router:
         port = target.inlet if route.side is None else target.sides[route.side]
         port = port.moved(*self.offset(route.target))
         points += [Point(points[-1].x, port.y), port]
-        return [wire([self.flow.point(*point) for point in points], self.flow.color, target.arrow)]
-
-
-def enclosed(nodes: Sequence[Node], flow: Flow) -> Glyph:
-    """The arranged nodes as one glyph, from the first one's inlet to the last one's outlet."""
-    glyphs, wires = arranged(nodes, flow)
-    drawing = group([*wires, *(glyph.drawing for glyph in glyphs if glyph.drawing.shapes)])
-    first, last = glyphs[0], glyphs[-1]
-    return Glyph(drawing, drawing.bounds, first.inlet, last.outlet, first.sides, arrow=False)
+        return self.flow.wire(points, target.arrow)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from math import sqrt
 
-from dlfc.viz.diagram.canvas.shapes import Group, Shape, group, wire
+from dlfc.viz.diagram.canvas.shapes import Group, Shape, group
 from dlfc.viz.diagram.layout.glyph import PORT, Flow, Glyph, Node
 from dlfc.viz.diagram.layout.placement import rows_of
-from dlfc.viz.diagram.layout.routing import enclosed
+from dlfc.viz.diagram.layout.routing import arranged
 
 GUTTER = 36
 PAGE_ASPECT = sqrt(2)
@@ -26,10 +26,10 @@ CLING_COST = 30
 def wrappings(
     nodes: Sequence[Node], flow: Flow, tag: Callable[[int], Glyph]
 ) -> Iterator[tuple[Group, int]]:
-    """The layouts worth comparing, each with its untidiness: the number of its wraps and tags."""
-    whole = enclosed(nodes, flow)
+    """The layouts worth comparing, each with its untidiness: its wraps, and two for each tag."""
+    whole = arranged(nodes, flow)
     yield whole.drawing, 0
-    breadth, length = flow.point(whole.bounds.width, whole.bounds.height)
+    breadth, length = flow.size(whole.bounds)
     aspect = PAGE_ASPECT if flow.direction == "down" else 1 / PAGE_ASPECT
     ideal = round(sqrt(length * aspect / (breadth + GUTTER)))
     wrapper = _Wrapper(nodes, flow, tag)
@@ -77,14 +77,16 @@ class _Wrapper:
 
     def carried(self, cut: int) -> int | None:
         """The value that takes the wire across a cut: the last one made before it."""
-        crossing = (s for s, last in self.last_read.items() if self.rows[s] < cut <= last)
+        crossing = (
+            source for source, last in self.last_read.items() if self.rows[source] < cut <= last
+        )
         return max(crossing, key=lambda source: (self.rows[source], source), default=None)
 
     def wrapped(self, count: int) -> tuple[Group, int]:
         spans = [range(*pair) for pair in pairwise(self.cuts(count))]
         tagged = sorted({source for span in spans for source in self.tagged_in(span)})
         numbers = {source: number for number, source in enumerate(tagged, 1)}
-        columns = [enclosed(self.column(span, numbers), self.flow) for span in spans]
+        columns = [arranged(self.column(span, numbers), self.flow) for span in spans]
         linked = [self.carried(span.start) is not None for span in spans]
         return self.side_by_side(columns, linked), len(spans) - 1 + 2 * len(tagged)
 
@@ -94,7 +96,11 @@ class _Wrapper:
     def tagged_in(self, span: range) -> list[int]:
         read = (source for index in self.members(span) for source in self.nodes[index].sources)
         wired = self.carried(span.start)
-        return [s for s in dict.fromkeys(read) if self.rows[s] < span.start and s != wired]
+        return [
+            source
+            for source in dict.fromkeys(read)
+            if self.rows[source] < span.start and source != wired
+        ]
 
     def column(self, span: range, numbers: dict[int, int]) -> list[Node]:
         nodes: list[Node] = []
@@ -128,6 +134,6 @@ class _Wrapper:
                 start, end = flow.turned(previous).outlet, flow.turned(column).inlet
                 middle, foot, head = x - GUTTER / 2, start.y + 8, end.y - 8
                 way = [start, (start.x, foot), (middle, foot), (middle, head), (end.x, head), end]
-                shapes.append(wire([flow.point(*point) for point in way], flow.color, arrow=False))
+                shapes.append(flow.wire(way, arrow=False))
             previous, x = column, x + box.width + GUTTER
         return group(shapes)

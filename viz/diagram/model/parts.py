@@ -89,7 +89,13 @@ class PartMaker:
     ) -> Part:
         span = range(children[0].span.start, children[-1].span.stop)
         entries = (entry for child in children for entry in child.entries if entry < span.start)
-        exits = [e for child in children for e in child.exits if self.last_reader[e] >= span.stop]
+        exits = [
+            step
+            for child in children
+            for step in child.exits
+            if self.last_reader[step] >= span.stop
+        ]
+        # Which step each child reads, counted from the start. All outside are alike, as −1.
         wiring = tuple(
             tuple(max(entry - span.start, -1) for entry in child.entries) for child in children
         )

@@ -63,7 +63,11 @@ class Training:
     def receivers(self, item: Item, view: View) -> tuple[int, ...]:
         """Those of an item's sources that get a gradient from it."""
         entries = self.handed_back(item.part)
-        return tuple(s for s in item.sources if any(e in view[s].part.span for e in entries))
+        return tuple(
+            source
+            for source in item.sources
+            if any(entry in view[source].part.span for entry in entries)
+        )
 
     def saved(self, part: Part) -> list[str]:
         """Which values of the forward pass its backward nodes read."""
@@ -74,12 +78,14 @@ class Training:
         return [role for role in SAVED if role in roles]
 
     def _role(self, node: Node, own: set[str]) -> str | None:
-        if not node.batched:
+        if not node.batched:  # of these, only a batch's statistics have to be kept
             return "z" if any(source.sums_batch for source in node.inputs) else None
         if own.isdisjoint(node.origin.layers):
             return "x"
         if isinstance(node.op, ops.Input):
-            return "target" if node.op.key == TARGET else "mask" if self._is_mask(node) else "x"
+            if node.op.key == TARGET:
+                return "target"
+            return "mask" if self._is_mask(node) else "x"
         readers = (user.origin for user in self.graph.users[node] if user.origin.phase == "forward")
         return "y" if any(own.isdisjoint(origin.layers) for origin in readers) else "z"
 
@@ -102,6 +108,7 @@ class Training:
         return [layer for layer in self.program.layers.values() if layer in needed]
 
     def _varying_steps(self) -> set[int]:
+        """Those whose results change with the weights."""
         varying: set[int] = set()
         for index, step in enumerate(self.steps):
             if self.weights(step) or not varying.isdisjoint(step.sources):

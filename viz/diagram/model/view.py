@@ -3,21 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
 
-from dlfc.compiler.limits import SCOPE_DEPTH, Limit
-from dlfc.viz.diagram.model.parts import Part, PartMaker
-from dlfc.viz.diagram.model.steps import Step
-from dlfc.viz.diagram.model.tree import HALF_LEVEL, layer_parts, part_tree
+from dlfc.compiler.limits import Limit
+from dlfc.viz.diagram.model.parts import Part
 
 OUTSIDE = -1  # as a source: the value that enters a frame
 MOST_IN_A_FRAME = 10  # a frame is never wrapped, so it must fit one column
-MOST_ON_A_PAGE = 72  # more parts than this cannot be read, however they are arranged
-ABRIDGED_LENGTHS = (40, 28, 18, 12, 8, 4)
-MOST_NEVER_ABRIDGED = 14
-FEWEST_WORTH_SHOWING = 5
-ALL_CLOSED = -1  # as a depth
 
 _SHALLOWER = "choose a smaller --depth, or leave it out"
 PARTS = Limit("the boxes of one diagram", 1_000, "1,000", help=_SHALLOWER)
@@ -38,59 +29,11 @@ class Item:
 
 
 View = tuple[Item, ...]
-Choice = tuple[list[Part], float]  # parts, and the depth to which they are open
 
 
-class Viewer:
-    """Makes the views of one network."""
-
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self.maker = PartMaker(steps)
-
-    @cached_property
-    def tree(self) -> list[Part]:
-        return part_tree(self.maker)
-
-    def layers(self, fold: bool) -> View:
-        """Every scope open, with or without folding."""
-        return flat_view(self.tree if fold else list(layer_parts(self.maker)), SCOPE_DEPTH.most)
-
-    def choices(self, depth: int | None, open_repeats: bool) -> Iterator[Choice]:
-        """What could be shown, from the most detailed to the least."""
-        if depth is not None:
-            parts = list(islice(visible(self.tree, depth, open_repeats), PARTS.most + 1))
-            PARTS.check(len(parts))
-            WIRES.check(sum(len(part.entries) for part in parts))
-            yield self.tree, depth
-            return
-        deeper = None
-        for each, count in reversed(self._counts_by_depth(open_repeats).items()):
-            if count < FEWEST_WORTH_SHOWING and deeper is not None:
-                yield from self._abridged(deeper)
-            if count <= MOST_ON_A_PAGE:
-                yield self.tree, each
-            deeper = each
-        yield from self._abridged(0)
-
-    def _counts_by_depth(self, open_repeats: bool) -> dict[float, int]:
-        """How many parts show at each depth that opens some, until they are too many."""
-        counts: dict[float, int] = {}
-        depth = 0.0
-        while True:
-            parts = list(islice(visible(self.tree, depth, open_repeats), MOST_ON_A_PAGE + 1))
-            counts[depth] = len(parts)
-            closed = [p.level for p in parts if p.children and (open_repeats or not p.copies)]
-            if len(parts) > MOST_ON_A_PAGE or not closed:
-                return counts
-            depth = min(closed) + HALF_LEVEL
-
-    def _abridged(self, depth: float) -> Iterator[Choice]:
-        """The first parts and the last, with one closed part for all between."""
-        parts = list(visible(self.tree, depth, open_repeats=False))
-        for length in ABRIDGED_LENGTHS:
-            if len(parts) > max(length + 1, MOST_NEVER_ABRIDGED):
-                end = length // 2
-                yield [*parts[:end], self.maker.joined(parts[end:-end]), *parts[-end:]], ALL_CLOSED
+def check_size(parts: Sequence[Part]) -> None:
+    PARTS.check(len(parts))
+    WIRES.check(sum(len(part.entries) for part in parts))
 
 
 def visible(parts: Sequence[Part], depth: float, open_repeats: bool) -> Iterator[Part]:
@@ -119,8 +62,7 @@ def unrolled_view(parts: Sequence[Part], depth: float) -> View:
             pending.extend(reversed(part.copies or part.children))
         else:
             shown.append(part)
-    PARTS.check(len(shown))
-    WIRES.check(sum(len(part.entries) for part in shown))
+    check_size(shown)
     return _connected([(part, ()) for part in shown])
 
 
@@ -135,7 +77,10 @@ def inputs_last(view: View) -> View:
         if item.sources:
             order |= dict.fromkeys([*item.sources, index])
     position = {index: place for place, index in enumerate(order)}
-    return tuple(Item(view[i].part, tuple(position[s] for s in view[i].sources)) for i in order)
+    items = (view[index] for index in order)
+    return tuple(
+        Item(item.part, tuple(position[source] for source in item.sources)) for item in items
+    )
 
 
 def walk(view: View) -> Iterator[Item]:

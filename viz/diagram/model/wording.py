@@ -76,7 +76,8 @@ def params(count: int) -> str:
 
 def each_copy(part: Part) -> str:
     """How a repeat's total comes about: `3 × 590,080`, `1,792 + 36,928`, `416 + … + 992`."""
-    runs = [(count, len(list(run))) for count, run in groupby(c.params for c in part.copies)]
+    counts = (copy.params for copy in part.copies)
+    runs = [(count, len(list(run))) for count, run in groupby(counts)]
     terms = [f"{length:,} × {count:,}" if length > 1 else f"{count:,}" for count, length in runs]
     return " + ".join(terms if len(terms) <= 2 else [terms[0], "…", terms[-1]])
 

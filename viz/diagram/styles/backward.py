@@ -1,20 +1,20 @@
 """The `graph` style for a training step: forward down one side, and backward up the other."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from dlfc.viz.diagram.canvas.shapes import Box, Point, Shape, Text, group, stacked, wire
 from dlfc.viz.diagram.layout.ladder import Rails, Rung, ladder
 from dlfc.viz.diagram.layout.ladder_wrapping import wrapped_ladders
 from dlfc.viz.diagram.model import wording
-from dlfc.viz.diagram.model.results import NABLA, SEED
+from dlfc.viz.diagram.model.backward_wording import NABLA, SEED
 from dlfc.viz.diagram.model.training import Training
 from dlfc.viz.diagram.model.view import Item, View, flat_view, inputs_last, unrolled_view
 from dlfc.viz.diagram.styles.backward_cards import BackwardCards, cut_box
+from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.cards import Cards, tag
-from dlfc.viz.diagram.styles.graph import UPRIGHT, cards_for
-from dlfc.viz.diagram.styles.page import Brief, Page, best, first_legible, titled
+from dlfc.viz.diagram.styles.graph import cards_for
+from dlfc.viz.diagram.styles.page import Page, best, first_legible, titled
 from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.diagram.styles.rows import Row, rows_width
 from dlfc.viz.theme import mix
@@ -38,8 +38,8 @@ def _pages(brief: Brief, training: Training) -> Iterator[Page]:
         if len(view) > MOST_RUNGS:
             continue
         for terse in (False, True):
-            for direction in dict.fromkeys([brief.direction, UPRIGHT]):
-                yield _page(replace(brief, direction=direction), training, view, terse)
+            for turned in brief.or_upright():
+                yield _page(turned, training, view, terse)
 
 
 def _page(brief: Brief, training: Training, view: View, terse: bool) -> Page:

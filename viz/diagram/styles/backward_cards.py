@@ -9,7 +9,6 @@ from dlfc.viz.diagram.canvas.shapes import (
     ORIGIN,
     Box,
     Outline,
-    Shape,
     Text,
     circle,
     group,
@@ -17,11 +16,24 @@ from dlfc.viz.diagram.canvas.shapes import (
 )
 from dlfc.viz.diagram.layout.glyph import Glyph
 from dlfc.viz.diagram.model import wording
+from dlfc.viz.diagram.model.backward_wording import Result, backward_title, loss_lines, results
 from dlfc.viz.diagram.model.parts import Part
-from dlfc.viz.diagram.model.results import Result, backward_title, loss_lines, results
 from dlfc.viz.diagram.model.training import Training
-from dlfc.viz.diagram.styles.cards import HEADER, RADIUS, Cards, chip
-from dlfc.viz.diagram.styles.rows import ROW, Row, optional_text, rows_width, set_rows, with_repeats
+from dlfc.viz.diagram.styles.cards import (
+    HEADER,
+    RADIUS,
+    Cards,
+    card_box,
+    card_text,
+    chip,
+    header_band,
+)
+from dlfc.viz.diagram.styles.rows import (
+    Row,
+    one_per_row,
+    optional_text,
+    with_repeats,
+)
 from dlfc.viz.lettering.fonts import NORMAL
 from dlfc.viz.theme import Theme, mix
 
@@ -44,7 +56,7 @@ class BackwardCards:
         name = optional_text(wording.subtitle(part) * is_named, theme.muted)
         body = [self._row(result) for result in found]
         if self.cards.is_narrow:
-            body = [(cell, None) for row in body for cell in row if cell]
+            body = one_per_row(body)
         return [(with_repeats(title, part, theme.paper), name), *body]
 
     def _row(self, result: Result) -> Row:
@@ -56,11 +68,11 @@ class BackwardCards:
 
     def drawn(self, part: Part, rows: list[Row], width: float) -> Glyph:
         theme = self.cards.palette.theme
-        box = _box(rows, width)
+        box = card_box(rows, width)
         rule = line(
-            [(corner.moved(0, HEADER)) for corner in box.corners[:2]], _tint(theme, 0.35), 0.6
+            [corner.moved(0, HEADER) for corner in box.corners[:2]], _tint(theme, 0.35), 0.6
         )
-        shapes = [cut_box(box, theme), rule, *_set(rows, box)]
+        shapes = [cut_box(box, theme), rule, *card_text(rows, box)]
         layers = self.cards.maker.layer_names(part)
         return self.cards.flow.boxed(group([group(shapes, "backward")], "card", layers), box)
 
@@ -80,10 +92,12 @@ class BackwardCards:
 
     def loss(self, width: float) -> Glyph:
         theme, rows = self.cards.palette.theme, self.loss_rows()
-        box = _box(rows, width)
-        band = Outline(box._replace(bottom=HEADER).corners, theme.ink, radius=RADIUS, square=(2, 3))
-        shapes = [Outline(box.corners, theme.card, theme.ink, radius=RADIUS), band]
-        return self.cards.flow.boxed(group([*shapes, *_set(rows, box)], "card"), box)
+        box = card_box(rows, width)
+        shapes = [
+            Outline(box.corners, theme.card, theme.ink, radius=RADIUS),
+            header_band(box, theme.ink),
+        ]
+        return self.cards.flow.boxed(group([*shapes, *card_text(rows, box)], "card"), box)
 
 
 def cut_box(box: Box, theme: Theme, cut: float = CUT) -> Outline:
@@ -102,11 +116,3 @@ def backward_fill(theme: Theme) -> str:
 
 def _tint(theme: Theme, amount: float) -> str:
     return mix(theme.card, theme.gradient, amount)
-
-
-def _box(rows: list[Row], width: float) -> Box:
-    return Box(0, 0, max(width, rows_width(rows)), HEADER + ROW * (len(rows) - 1) + 6)
-
-
-def _set(rows: list[Row], box: Box) -> list[Shape]:
-    return [*set_rows(rows[:1], box, (HEADER - ROW) / 2), *set_rows(rows[1:], box, HEADER + 3)]

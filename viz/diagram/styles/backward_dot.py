@@ -3,20 +3,20 @@
 import graphviz
 
 from dlfc.viz.diagram.model import wording
+from dlfc.viz.diagram.model.backward_wording import SEED, backward_title, loss_lines, results
 from dlfc.viz.diagram.model.parts import Part
-from dlfc.viz.diagram.model.results import SEED, backward_title, loss_lines, results
 from dlfc.viz.diagram.model.training import Training
 from dlfc.viz.diagram.model.view import View
 from dlfc.viz.diagram.styles.backward_cards import backward_fill
+from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.dot import add_card, dot_label, titled_digraph
-from dlfc.viz.diagram.styles.page import Brief
 from dlfc.viz.lettering.fonts import FAMILY
 from dlfc.viz.theme import Theme
 
 
 def backward_dot_text(view: View, brief: Brief, training: Training) -> str:
     theme, root = brief.theme, titled_digraph(brief)
-    palette = brief.palette(item.part for item in view)
+    palette = brief.palette(view)
     root.attr("edge", fontname=FAMILY, fontsize="9", fontcolor=theme.muted)
     for index, item in enumerate(view):
         part, forward, backward = item.part, f"n{index}", f"g{index}"

@@ -1,4 +1,4 @@
-"""The things that the `graph` style draws: cards, pills and frames."""
+"""The things that the `graph` style draws: cards for layers with weights, and pills for others."""
 
 from dataclasses import dataclass, replace
 
@@ -18,8 +18,16 @@ from dlfc.viz.diagram.canvas.shapes import (
 from dlfc.viz.diagram.layout.glyph import Flow, Glyph
 from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part, PartMaker
-from dlfc.viz.diagram.styles.palette import SWATCH, Palette
-from dlfc.viz.diagram.styles.rows import ROW, Row, optional_text, rows_width, set_rows, with_repeats
+from dlfc.viz.diagram.styles.palette import Palette, swatch
+from dlfc.viz.diagram.styles.rows import (
+    ROW,
+    Row,
+    one_per_row,
+    optional_text,
+    rows_width,
+    set_rows,
+    with_repeats,
+)
 from dlfc.viz.lettering.fonts import NORMAL
 from dlfc.viz.theme import ink_on, mix
 
@@ -44,24 +52,22 @@ class Cards:
     def natural_width(self, part: Part, frame: str) -> float:
         if is_pill(part):
             return 0
-        return rows_width([*self._header(part, frame), *self._body(part, frame)])
+        return rows_width(self._rows(part, frame))
 
     def drawn(self, part: Part, frame: str, width: float) -> Glyph:
         return self._pill(part, frame) if is_pill(part) else self._card(part, frame, width)
 
     def _card(self, part: Part, frame: str, width: float) -> Glyph:
         theme, color = self.palette.theme, self.palette.part(part)
-        header, body = self._header(part, frame), self._body(part, frame)
-        band = Box(0, 0, max(width, rows_width([*header, *body])), HEADER)
-        box = band._replace(bottom=band.bottom + ROW * len(body) + 6)
+        rows = self._rows(part, frame)
+        box = card_box(rows, width)
         border = Outline(box.corners, None, mix(color, theme.wire, 0.25), radius=RADIUS)
         shapes = [
             *self.stack_behind(part, replace(border, fill=theme.card)),
             Outline(box.corners, theme.card, radius=RADIUS),
-            Outline(band.corners, self._band_color(part), radius=RADIUS, square=(2, 3)),
+            header_band(box, self._band_color(part)),
             self.marked(part, border),
-            *set_rows(header, box, (HEADER - ROW) / 2),
-            *set_rows(body, box, band.bottom + 3),
+            *card_text(rows, box),
         ]
         return self._glyph(group(shapes, "card", self.maker.layer_names(part)), box)
 
@@ -71,15 +77,18 @@ class Cards:
         if not part.children or not self.palette.by_category:
             return color
         pale = mix(self.palette.theme.card, color, 0.3)
-        self.palette.explain("block of layers", Outline(SWATCH.corners, pale, color, radius=2))
+        self.palette.explain("block of layers", swatch(pale, color))
         return pale
 
-    def _header(self, part: Part, frame: str) -> list[Row]:
+    def _rows(self, part: Part, frame: str) -> list[Row]:
+        return [self._header(part, frame), *self._body(part, frame)]
+
+    def _header(self, part: Part, frame: str) -> Row:
         color = self._band_color(part)
         is_named_below = self.is_narrow or (part.lead.is_node and not part.children)
         name = "" if is_named_below else wording.subtitle(part, frame)
         title = Text(wording.title(part), ink_on(color), NORMAL, bold=True)
-        return [(with_repeats(title, part, color), optional_text(name, ink_on(color)))]
+        return with_repeats(title, part, color), optional_text(name, ink_on(color))
 
     def _body(self, part: Part, frame: str) -> list[Row]:
         theme = self.palette.theme
@@ -91,15 +100,11 @@ class Cards:
         details = optional_text(wording.details(part), theme.muted)
         chips = self._chips(part)
         last: Shape | None = chips.pop() if chips else None
-        if last is None and share is None:
+        if last is None and share is None:  # the details fit beside the shape, which saves a row
             details, last = None, details
-        shape = Text(wording.shape(part), theme.ink)
-        return self._fitted([*rows, (details, share), *((c, None) for c in chips), (last, shape)])
-
-    def _fitted(self, rows: list[Row]) -> list[Row]:
-        if self.is_narrow:
-            return [(cell, None) for row in rows for cell in row if cell]
-        return [row for row in rows if any(row)]
+        rows += [(details, share), *((each, None) for each in chips)]
+        rows.append((last, Text(wording.shape(part), theme.ink)))
+        return one_per_row(rows) if self.is_narrow else [row for row in rows if any(row)]
 
     def made_of(self, part: Part) -> Shape | None:
         """Where the count beside it comes from."""
@@ -132,9 +137,8 @@ class Cards:
         if rest := len(part.lead.layers) - len(names):
             names.append(f"{rest:,} more")
         lines = wording.wrapped(names, " + ", 22 if self.is_narrow else 38)
-        return [
-            Text("+ " * bool(n) + line, self.palette.theme.muted) for n, line in enumerate(lines)
-        ]
+        lines[1:] = (f"+ {line}" for line in lines[1:])
+        return [Text(line, self.palette.theme.muted) for line in lines]
 
     def _pill(self, part: Part, frame: str) -> Glyph:
         theme, color = self.palette.theme, self.palette.part(part)
@@ -158,9 +162,10 @@ class Cards:
         if not part.copies:
             return []
         theme = self.palette.theme
-        sample = Outline(SWATCH.corners, theme.card, theme.wire, radius=2)
+        sample = swatch(theme.card, theme.wire)
         self.palette.explain("×N in a row", group([sample.moved(2, 1), sample.moved(0, -1)]))
-        return [front.moved(STACK * n, STACK * n) for n in range(min(part.count - 1, 2), 0, -1)]
+        places = range(min(part.count - 1, 2), 0, -1)
+        return [front.moved(STACK * place, STACK * place) for place in places]
 
     def marked(self, part: Part, border: Outline) -> Outline:
         """Shared weights have a border of their own colour: solid at first use, then dashed."""
@@ -177,6 +182,19 @@ class Cards:
         glyph = self.flow.boxed(drawing, front)
         behind = drawing.bounds.right - front.right
         return replace(glyph, outlet=glyph.outlet.moved(*self.flow.point(0, behind)))
+
+
+def card_box(rows: list[Row], width: float) -> Box:
+    """At least so wide. The first row is the header."""
+    return Box(0, 0, max(width, rows_width(rows)), HEADER + ROW * (len(rows) - 1) + 6)
+
+
+def header_band(box: Box, color: str) -> Outline:
+    return Outline(box._replace(bottom=HEADER).corners, color, radius=RADIUS, square=(2, 3))
+
+
+def card_text(rows: list[Row], box: Box) -> list[Shape]:
+    return [*set_rows(rows[:1], box, (HEADER - ROW) / 2), *set_rows(rows[1:], box, HEADER + 3)]
 
 
 def chip(text: str, color: str) -> Group:

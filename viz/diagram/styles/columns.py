@@ -73,10 +73,9 @@ def _maps(part: Part, scale: Scale, palette: Palette, offset: Point) -> Column:
     height, width = (MAP_SCALE * scale.side(size) for size in (*sizes, 1)[:2])
     count = min(channels, 3 + channels.bit_length(), 14)
     color = palette.part(part)
-    boxes = [
-        Box(-width / 2, -height / 2, width / 2, height / 2).moved(n * offset.x, n * offset.y)
-        for n in (index - (count - 1) / 2 for index in range(count))
-    ]
+    face = Box(-width / 2, -height / 2, width / 2, height / 2)
+    places = (index - (count - 1) / 2 for index in range(count))
+    boxes = [face.moved(place * offset.x, place * offset.y) for place in places]
     fills = [mix(palette.theme.paper, color, share) for share in (0.4, 0.65)]
     maps = [
         Outline(box.corners, fills[(count - 1 - index) % 2], mix(color, BLACK, 0.35), 0.7)

@@ -6,8 +6,8 @@ import graphviz
 
 from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
-from dlfc.viz.diagram.model.view import OUTSIDE, View, walk
-from dlfc.viz.diagram.styles.page import Brief
+from dlfc.viz.diagram.model.view import OUTSIDE, View
+from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.lettering.fonts import FAMILY
 from dlfc.viz.lettering.plain import plain
@@ -16,9 +16,10 @@ from dlfc.viz.theme import ink_on
 
 def dot_text(view: View, brief: Brief) -> str:
     theme = brief.theme
-    palette = brief.palette(item.part for item in walk(view) if not item.inside)
+    palette = brief.palette(view)
     root = titled_digraph(brief)
     numbers = count(1)
+    edges: list[tuple[str, str]] = []
 
     def add(graph: graphviz.Digraph, items: View, entry: str) -> dict[int, str]:
         """Returns the node that gives each item's result. Names of the user's are only labels."""
@@ -39,7 +40,6 @@ def dot_text(view: View, brief: Brief) -> str:
             results[index] = name
         return results
 
-    edges: list[tuple[str, str]] = []
     add(root, view, entry="")
     root.edges(edges)  # outside every cluster, or a cluster would claim their other ends
     return str(root.source)

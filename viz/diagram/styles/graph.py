@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
-from dlfc.viz.diagram.canvas.shapes import Group, Point, Text, beside, group, line, stacked
-from dlfc.viz.diagram.layout.glyph import PORT, Direction, Flow, Glyph, Node
+from dlfc.viz.diagram.canvas.shapes import Group, Point, Text, group, hung, line, stacked
+from dlfc.viz.diagram.layout.glyph import PORT, Flow, Glyph, Node
 from dlfc.viz.diagram.layout.hairpin import hairpin, nested_skips
-from dlfc.viz.diagram.layout.routing import enclosed
+from dlfc.viz.diagram.layout.routing import arranged
 from dlfc.viz.diagram.layout.wrapping import wrappings
 from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
@@ -22,12 +21,12 @@ from dlfc.viz.diagram.model.view import (
     is_open,
     walk,
 )
+from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.cards import Cards, tag
 from dlfc.viz.diagram.styles.frames import FRAME_PADDING, framed, header_width
-from dlfc.viz.diagram.styles.page import Brief, Page, best, first_legible, titled
+from dlfc.viz.diagram.styles.page import Page, best, first_legible, titled
 from dlfc.viz.lettering.fonts import NORMAL
 
-UPRIGHT: Direction = "down"
 MOST_CLOSE_UPS = 2
 LONGEST_CLOSE_UP = 24  # layers
 
@@ -44,8 +43,8 @@ def _pages(brief: Brief, parts: Sequence[Part], depth: float) -> Iterator[Page]:
     may_bend = brief.depth is None or not any(is_open(item.part, depth) for item in flat)
     if may_bend and nested_skips([item.sources for item in flat]):
         # An upright U leads to the right too, and so serves where one on its side is too long.
-        for direction in dict.fromkeys([brief.direction, UPRIGHT]):
-            cards = cards_for(replace(brief, direction=direction), flat)
+        for turned in brief.or_upright():
+            cards = cards_for(turned, flat)
             body = hairpin(_nodes(flat, cards), cards.flow)
             if (page := Page(titled(body, brief, cards.palette), flat)).is_legible:
                 yield page
@@ -57,7 +56,7 @@ def _pages(brief: Brief, parts: Sequence[Part], depth: float) -> Iterator[Page]:
 
 def cards_for(brief: Brief, view: View) -> Cards:
     parts = [item.part for item in walk(view)]
-    palette = brief.palette(item.part for item in walk(view) if not item.inside)
+    palette = brief.palette(view)
     lent = frozenset(part.shares for part in parts if part.shares)
     return Cards(palette, Flow(brief.direction, brief.theme.wire), brief.viewer.maker, lent)
 
@@ -73,28 +72,23 @@ def _wrapped(brief: Brief, view: View, close_ups: Sequence[Item]) -> Iterator[Pa
 
 def _nodes(view: View, cards: Cards, frame: str = "", width: float = 0) -> list[Node]:
     """Cards and frames that stand together are equally wide, so a column has straight edges."""
-    width = 0 if cards.is_narrow else max(width, _width(view, cards, frame))
-    return [
-        Node(
-            _frame(item, cards, frame, width)
-            if item.inside
-            else cards.drawn(item.part, frame, width),
-            item.sources,
-        )
-        for item in view
-    ]
+    widths = (_natural_width(item, cards, frame) for item in view)
+    width = 0 if cards.is_narrow else max(width, *widths)
+    return [Node(_glyph(item, cards, frame, width), item.sources) for item in view]
 
 
-def _width(view: View, cards: Cards, frame: str) -> float:
-    return max(
-        max(
-            header_width(cards, item.part, frame),
-            _width(item.inside, cards, wording.frame_name(item.part) or frame) + 2 * FRAME_PADDING,
-        )
-        if item.inside
-        else cards.natural_width(item.part, frame)
-        for item in view
+def _glyph(item: Item, cards: Cards, frame: str, width: float) -> Glyph:
+    return (
+        _frame(item, cards, frame, width) if item.inside else cards.drawn(item.part, frame, width)
     )
+
+
+def _natural_width(item: Item, cards: Cards, frame: str) -> float:
+    if not item.inside:
+        return cards.natural_width(item.part, frame)
+    name = wording.frame_name(item.part) or frame
+    inside = max(_natural_width(each, cards, name) for each in item.inside)
+    return max(header_width(cards, item.part, frame), inside + 2 * FRAME_PADDING)
 
 
 def _frame(item: Item, cards: Cards, outer: str, width: float) -> Glyph:
@@ -103,7 +97,7 @@ def _frame(item: Item, cards: Cards, outer: str, width: float) -> Glyph:
     inner = _nodes(item.inside, cards, wording.frame_name(part) or outer, width - 2 * FRAME_PADDING)
     # The entry goes first, so every position grows by one, and OUTSIDE becomes the entry's.
     shifted = [Node(node.glyph, tuple(source + 1 for source in node.sources)) for node in inner]
-    inside = enclosed([Node(PORT), *shifted, Node(PORT, (item.last_inside + 1,))], cards.flow)
+    inside = arranged([Node(PORT), *shifted, Node(PORT, (item.last_inside + 1,))], cards.flow)
     return framed(cards, part, outer, inside, width)
 
 
@@ -135,8 +129,8 @@ def _with_panels(body: Group, panels: Sequence[Group], brief: Brief) -> Iterator
     column = stacked([heading, *panels], 12)
     height = max(body.bounds.height, column.bounds.height)
     divider = line([Point(0, 0), Point(0, height)], theme.rule, dashed=True)
-    yield beside([body.moved(0, -body.bounds.top), divider, group([column], "close-up")], 18)
-    row = stacked([heading, beside([each.moved(0, -each.bounds.top) for each in panels], 18)], 12)
+    yield hung([body, divider, group([column], "close-up")], 18)
+    row = stacked([heading, hung(panels, 18)], 12)
     width = max(body.bounds.width, row.bounds.width)
     divider = line([Point(0, 0), Point(width, 0)], theme.rule, dashed=True)
     yield stacked([body, divider, group([row], "close-up")], 14)

@@ -27,36 +27,36 @@ def edges(before: Column, after: Column, palette: Palette, weights: Weights | No
     """From every circle to every circle: grey, or by the sign and the size of its weight."""
     theme = palette.theme
     pairs = [(output, source) for output in after.units for source in before.units]
+
+    def edge(pair: tuple[int, int], color: str, width: float) -> Shape:
+        output, source = pair
+        return line([before.units[source], after.units[output]], color, width)
+
     if weights is None:
         shade, width = (0.5, 0.45) if len(pairs) > 40 else (0.8, 0.8)
         grey = mix(theme.paper, theme.wire, shade)
-        return [line([before.units[i], after.units[o]], grey, width) for o, i in pairs]
+        return [edge(pair, grey, width) for pair in pairs]
     for meaning, color in ("positive weight", theme.positive), ("negative weight", theme.negative):
         palette.explain(meaning, line([Point(0, 0), Point(14, 0)], color, 1.8))
     matrix = weights[after.part.lead.weight_name]
     values = {pair: value for pair in pairs if isfinite(value := float(matrix[pair]))}
     largest = max(map(abs, values.values()), default=0) or 1
     shapes: list[Shape] = []
-    for (output, source), value in sorted(values.items(), key=lambda each: abs(each[1])):
-        strength = abs(value) / largest
-        color = mix(
-            theme.paper, theme.positive if value > 0 else theme.negative, 0.25 + 0.75 * strength
-        )
-        shapes.append(
-            line([before.units[source], after.units[output]], color, 0.4 + 1.3 * strength)
-        )
+    for pair, value in sorted(values.items(), key=lambda each: abs(each[1])):  # the strong on top
+        strength, color = abs(value) / largest, theme.positive if value > 0 else theme.negative
+        color = mix(theme.paper, color, 0.25 + 0.75 * strength)
+        shapes.append(edge(pair, color, 0.4 + 1.3 * strength))
     return shapes
 
 
 def window(before: Column, after: Column, palette: Palette, flow: Flow) -> list[Shape]:
     """The cells that a kernel reads, and lines to the one cell that it writes."""
-    if after.part.lead.kind == "conv_transpose":  # one cell stamps the kernel on the result
-        before, after, kernel = after, before, after.part.lead.kernel
-    else:
-        kernel = after.part.lead.kernel
+    layer = after.part.lead
+    if layer.kind == "conv_transpose":  # one cell stamps the kernel on the result
+        before, after = after, before
     assert before.front and after.front
     ink, face = palette.theme.ink, before.front
-    rows, columns = (*kernel, 1)[:2]
+    rows, columns = (*layer.kernel, 1)[:2]
     cell = max(SMALLEST_CELL, face.height / before.part.result.shape[1])
     cell = min(cell, 0.8 * face.height / rows, 0.8 * face.width / columns)
     # Pools read low and convolutions high, so that the two do not meet on one map.
@@ -80,7 +80,9 @@ def plain_link(before: Column, after: Column, palette: Palette) -> list[Shape]:
     """Unit to unit where they match; otherwise two lines from one outline to the other."""
     color = palette.theme.wire
     if before.units and before.units.keys() == after.units.keys():
-        return [line([before.units[n], after.units[n]], color, 0.6) for n in before.units]
+        return [
+            line([start, after.units[unit]], color, 0.6) for unit, start in before.units.items()
+        ]
     ends = zip(_ends(before), _ends(after), strict=True)
     return [line(pair, color, 0.7, dashed=True) for pair in ends]
 

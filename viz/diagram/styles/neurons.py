@@ -7,16 +7,27 @@ from itertools import accumulate, pairwise
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import times
 from dlfc.compiler.program import Category
-from dlfc.viz.diagram.canvas.shapes import Group, Point, Shape, Text, beside, group, stacked, wire
-from dlfc.viz.diagram.layout.glyph import Flow
+from dlfc.viz.diagram.canvas.shapes import (
+    Group,
+    Point,
+    Shape,
+    Text,
+    beside,
+    centred_on,
+    group,
+    hung,
+    stacked,
+)
+from dlfc.viz.diagram.layout.glyph import Flow, is_chain, skips_of
 from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT
 from dlfc.viz.diagram.model.view import View
 from dlfc.viz.diagram.styles import links
+from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.captions import caption_lines
 from dlfc.viz.diagram.styles.columns import Column, column
-from dlfc.viz.diagram.styles.page import Brief, Page, first_legible, titled
+from dlfc.viz.diagram.styles.page import Page, first_legible, titled
 from dlfc.viz.lettering.fonts import NORMAL, SMALL
 
 MOST_UNFOLDED = 13  # columns
@@ -36,20 +47,20 @@ def neurons_page(brief: Brief, weights: links.Weights | None) -> Page:
 
 def _chain(brief: Brief) -> View:
     """The layers one after another, if this style can show them."""
-    steps = brief.viewer.maker.steps
+    steps = brief.steps
     if not any(step.category is Category.DENSE and len(step.shape) == 1 for step in steps):
         raise _refusal(brief, "it has no dense layer")
     for fold, most in (False, MOST_UNFOLDED), (True, MOST_COLUMNS):
         view = tuple(item for item in brief.viewer.layers(fold) if item.part.lead.kind != OUTPUT)
         if len(view) <= most and not any(item.part.children for item in view):
-            if any(index - 1 not in item.sources for index, item in enumerate(view) if index):
+            if not is_chain([item.sources for item in view]):
                 raise _refusal(brief, "it has branches side by side")
             return view
     raise _refusal(brief, "it has too many layers")
 
 
 def _refusal(brief: Brief, reason: str) -> Error:
-    has_maps = any(len(step.shape) > 1 for step in brief.viewer.maker.steps)
+    has_maps = any(len(step.shape) > 1 for step in brief.steps)
     return Error(
         f"the neurons style cannot show {brief.name}: {reason}",
         help="use --style graph" + " or --style volumes" * has_maps,
@@ -69,8 +80,8 @@ class _Painter:
     def __init__(self, brief: Brief, view: View, weights: links.Weights | None) -> None:
         self.brief, self.view, self.weights = brief, view, weights
         self.flow = Flow(brief.direction, brief.theme.wire)
-        self.palette = brief.palette(item.part for item in view)
-        self.skips = [(s, i) for i, item in enumerate(view) for s in item.sources if s != i - 1]
+        self.palette = brief.palette(view)
+        self.skips = skips_of([item.sources for item in view])
         self.results = {layer.name for layer in brief.program.outputs.values()}
         parts = [item.part for item in view]
         shapes = [part.result.shape for part in parts]
@@ -87,27 +98,29 @@ class _Painter:
     def page(self, rows: int) -> Page:
         """Each further row starts by repeating the column that the one before ended with."""
         last = len(self.view) - 1
-        free = [i for i in range(last + 1) if not any(s < i < t for s, t in self.skips)]
+        passed = {index for source, target in self.skips for index in range(source + 1, target)}
+        free = set(range(last + 1)) - passed
         evens = (last * row / rows for row in range(rows + 1))
         cuts = sorted({min((abs(index - even), index) for index in free)[1] for even in evens})
         drawn = [self.row(range(start, end + 1)) for start, end in pairwise(cuts)]
-        if self.flow.direction == "right":
-            body = stacked(drawn, 26)
-        else:
-            body = beside([each.moved(0, -each.bounds.top) for each in drawn], 48)
+        body = stacked(drawn, 26) if self.flow.direction == "right" else hung(drawn, 48)
         return Page(titled(body, self.brief, self.palette), self.view)
 
-    def row(self, span: range) -> Group:
-        places = [self.places[index] for index in span]
+    def places_in(self, span: range) -> list[_Place]:
+        first, *others = (self.places[index] for index in span)
         if span.start:  # its counts must not show twice
             again = Text("continued", self.brief.theme.muted)
-            value = places[0].caption.shapes[0]
-            places[0] = replace(places[0], caption=self.lines([value, again]))
+            first = replace(first, caption=self.lines([first.caption.shapes[0], again]))
+        return [first, *others]
+
+    def row(self, span: range) -> Group:
+        places = self.places_in(span)
         positions = list(accumulate((self.pitch(*pair) for pair in pairwise(places)), initial=0.0))
         columns = [
-            p.column.moved(*self.flow.point(0, at)) for p, at in zip(places, positions, strict=True)
+            place.column.moved(*self.flow.point(0, at))
+            for place, at in zip(places, positions, strict=True)
         ]
-        reach = max(self.size(each.drawing).x for each in columns) / 2
+        reach = max(self.flow.size(each.drawing.bounds).x for each in columns) / 2
         behind, in_front = self.links(columns)
         cards = [
             group(
@@ -122,30 +135,29 @@ class _Painter:
             for place, (start, end) in zip(places[1:], pairwise(positions), strict=True)
             if place.label
         ]
-        clear = reach + 8 + max((self.size(label).x for label in labels), default=0)
+        clear = reach + 8 + max((self.flow.size(label.bounds).x for label in labels), default=0)
         skips = self.arcs(dict(zip(span, zip(columns, positions, strict=True), strict=True)), clear)
         return group([*behind, *cards, *in_front, *labels, *skips])
 
-    def size(self, shape: Shape) -> Point:
-        """Across the flow, and along it."""
-        return self.flow.point(shape.bounds.width, shape.bounds.height)
-
     def pitch(self, before: _Place, after: _Place) -> float:
-        drawings = (self.size(before.column.drawing).y + self.size(after.column.drawing).y) / 2
-        captions = (self.size(before.caption).y + self.size(after.caption).y) / 2
-        mesh = (
-            max(MESH_LENGTH[self.flow.direction], self.size(after.label).y + 16)
-            if after.label
-            else 0
-        )
+        """From one middle to the next: enough for the drawings, the captions and the edges."""
+        drawings = (
+            self.flow.size(before.column.drawing.bounds).y
+            + self.flow.size(after.column.drawing.bounds).y
+        ) / 2
+        captions = (
+            self.flow.size(before.caption.bounds).y + self.flow.size(after.caption.bounds).y
+        ) / 2
+        mesh = 0.0
+        if after.label:
+            mesh = max(MESH_LENGTH[self.flow.direction], self.flow.size(after.label.bounds).y + 16)
         funnel = FUNNEL_LENGTH if bool(before.column.units) != bool(after.column.units) else 16
         return max(drawings + funnel, captions + 12, mesh)
 
     def aside(self, shape: Shape, along: float, across: float) -> Shape:
         """Centred at `along`, with its near edge at `across`."""
-        middle = across + self.size(shape).x / 2 * (1 if across > 0 else -1)
-        x, y = self.flow.point(middle, along)
-        return shape.moved(x - shape.bounds.centre.x, y - shape.bounds.centre.y)
+        middle = across + self.flow.size(shape.bounds).x / 2 * (1 if across > 0 else -1)
+        return centred_on(shape, self.flow.point(middle, along))
 
     def links(self, columns: Sequence[Column]) -> tuple[list[Shape], list[Shape]]:
         """What is painted behind the columns, and what in front."""
@@ -170,12 +182,12 @@ class _Painter:
                 lanes |= dict.fromkeys(range(source, target), lane)
                 (first, start), (last, end) = placed[source], placed[target]
                 way = [
-                    (-self.size(first.drawing).x / 2 - 2, start + 4),
+                    (-self.flow.size(first.drawing.bounds).x / 2 - 2, start + 4),
                     (-lane, start + 4),
                     (-lane, end - 4),
-                    (-self.size(last.drawing).x / 2 - 2, end - 4),
+                    (-self.flow.size(last.drawing.bounds).x / 2 - 2, end - 4),
                 ]
-                yield wire([self.flow.point(*point) for point in way], self.flow.color)
+                yield self.flow.wire(way)
 
     def caption(self, part: Part, number: int) -> Group:
         ink = self.brief.theme.ink

@@ -3,57 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from dlfc.compiler.notation import compact, counted
-from dlfc.compiler.program import Program
 from dlfc.viz.diagram.canvas.shapes import Box, Group, Outline, Text, flowed, group, stacked
-from dlfc.viz.diagram.layout.glyph import Direction
-from dlfc.viz.diagram.model.parts import Part
-from dlfc.viz.diagram.model.view import View, Viewer
-from dlfc.viz.diagram.styles.palette import Coloring, Palette
+from dlfc.viz.diagram.model.view import View
+from dlfc.viz.diagram.styles.brief import Brief
+from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.lettering.fonts import NORMAL, SMALL
-from dlfc.viz.lettering.plain import plain
-from dlfc.viz.theme import Theme
 
-A4 = (842, 595)
-SMALLEST_PRINTED = 7  # points
+A4 = (842, 595)  # points
+SMALLEST_PRINTED = 7  # points, of text
 LONGEST_ASPECT = 3
 MARGIN = 20
+TITLE_SIZE = 17
 NARROWEST_LEGEND = 330
 LARGE_ENOUGH = 1.05  # past this enlargement on a slide, tidiness matters more
-UNTIDINESS_COST = 0.92
-
-
-@dataclass(frozen=True)
-class Brief:
-    """What is to be drawn, and how."""
-
-    program: Program
-    viewer: Viewer
-    stage: str
-    depth: int | None
-    theme: Theme
-    direction: Direction
-    coloring: Coloring
-
-    def palette(self, shown: Iterable[Part]) -> Palette:
-        total = self.program.macs if self.coloring == "macs" else self.program.params
-        return Palette(self.theme, self.coloring, shown, total)
-
-    @property
-    def name(self) -> str:
-        return plain(self.program.name, 48)
-
-    @property
-    def totals(self) -> str:
-        facts = [counted(self.program.params, "parameter"), f"{compact(self.program.macs)} MACs"]
-        facts += ["counts incomplete"] * bool(self.program.gaps)
-        if self.stage == "backward":
-            facts.append("forward and backward")
-        if self.stage == "optimized":
-            nodes = sum(step.is_node for step in self.viewer.maker.steps)
-            layers = counted(len(self.program.layers), "layer")
-            facts.append(f"{self.stage}: {layers} in {counted(nodes, 'node')}")
-        return " · ".join(facts)
+UNTIDINESS_COST = 0.92  # each wrap has to be worth this factor in size
 
 
 @dataclass(frozen=True)
@@ -92,10 +55,8 @@ def first_legible(pages: Iterable[Page]) -> Page:
 def titled(body: Group, brief: Brief, palette: Palette) -> Group:
     """The diagram on its paper, under the name and the totals, and above the legend."""
     theme = brief.theme
-    name, totals = (
-        Text(brief.name, theme.ink, 17, True),
-        Text(brief.totals, theme.muted, NORMAL + 1),
-    )
+    name = Text(brief.name, theme.ink, TITLE_SIZE, bold=True)
+    totals = Text(brief.totals, theme.muted, NORMAL + 1)
     heading = group([stacked([name, totals], 4)], "heading")
     width = max(body.bounds.width, heading.bounds.width, NARROWEST_LEGEND)
     body = body.moved(
@@ -103,9 +64,14 @@ def titled(body: Group, brief: Brief, palette: Palette) -> Group:
     )
     legend = stacked(flowed(palette.legend(), 14, width), 6).moved(0, body.bounds.bottom + 18)
     content = group([heading, body, group([legend], "legend")])
+    return _on_paper(content, width, theme.paper)
+
+
+def _on_paper(content: Group, width: float, color: str) -> Group:
+    """With margins, which are wider where the sheet would otherwise be too long."""
     paper = Box(0, 0, width, content.bounds.bottom).grown(MARGIN)
     extra_width = max(0, paper.height / LONGEST_ASPECT - paper.width) / 2
     extra_height = max(0, paper.width / LONGEST_ASPECT - paper.height) / 2
     sheet = Box(0, 0, paper.width + 2 * extra_width, paper.height + 2 * extra_height)
     content = content.moved(MARGIN + extra_width, MARGIN + extra_height)
-    return group([Outline(sheet.corners, theme.paper), content])
+    return group([Outline(sheet.corners, color), content])

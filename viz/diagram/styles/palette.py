@@ -1,6 +1,7 @@
 """Which colour a part gets, and the legend that explains the colours in use."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 from dlfc.compiler.notation import compact
@@ -12,7 +13,6 @@ from dlfc.viz.theme import CATEGORY_COLORS, Theme, mix
 
 Coloring = Literal["category", "params", "macs"]
 MEASURES = {"params": "parameters", "macs": "MACs"}
-SWATCH = Box(0, -4.5, 13, 4.5)
 SCALE_STEPS = 16
 
 
@@ -44,11 +44,12 @@ class Palette:
         return CATEGORY_COLORS[step.category]
 
     def share(self, part: Part) -> str:
-        """`74% of parameters`, or `3.7G MACs, 24%`: the figure behind a part's colour."""
+        """`74% of all`, or `3.7G MACs, 24%`: the figure behind a part's colour."""
         if self.by_category or not (amount := self.amount(part)):
             return ""
         percent = 100 * amount / self.total
-        share = "<0.1%" if percent < 0.1 else f"{percent:.{percent < 10:d}f}%"
+        decimals = 1 if percent < 10 else 0
+        share = "<0.1%" if percent < 0.1 else f"{percent:.{decimals}f}%"
         return f"{compact(amount)} MACs, {share}" if self.coloring == "macs" else f"{share} of all"
 
     def explain(self, meaning: str, sample: Shape) -> None:
@@ -56,7 +57,7 @@ class Palette:
         self.keys[meaning] = sample
 
     def explain_sharing(self) -> None:
-        sample = Outline(SWATCH.corners, None, self.theme.shared, 1.2, radius=2, dashed=True)
+        sample = replace(swatch(None, self.theme.shared), width=1.2, dashed=True)
         self.explain("shared weights, counted once", sample)
 
     def legend(self) -> list[Shape]:
@@ -75,14 +76,14 @@ class Palette:
         # Each step reaches to the end, under the next, so that no seams show between them.
         steps = [
             Outline(
-                Box(6 * n, -4.5, 6 * SCALE_STEPS, 4.5).corners,
-                self.theme.heat(n / (SCALE_STEPS - 1)),
+                Box(6 * step, -4.5, 6 * SCALE_STEPS, 4.5).corners,
+                self.theme.heat(step / (SCALE_STEPS - 1)),
             )
-            for n in range(SCALE_STEPS)
+            for step in range(SCALE_STEPS)
         ]
         most = f"{compact(self.largest)} {MEASURES[self.coloring]}"
         return beside([Text("0", self.theme.muted), group(steps), Text(most, self.theme.muted)], 5)
 
 
-def swatch(color: str) -> Shape:
-    return Outline(SWATCH.corners, color, radius=2)
+def swatch(fill: str | None, stroke: str | None = None) -> Outline:
+    return Outline(Box(0, -4.5, 13, 4.5).corners, fill, stroke, radius=2)

@@ -28,6 +28,11 @@ def with_repeats(title: Text, part: Part, behind: str, fill: str = "") -> Shape:
     return beside([title, group([badge, count])], 4)
 
 
+def one_per_row(rows: Iterable[Row]) -> list[Row]:
+    """For a narrow card."""
+    return [(cell, None) for row in rows for cell in row if cell]
+
+
 def rows_width(rows: Iterable[Row]) -> float:
     return 2 * PADDING + max(beside(filter(None, row), 10).bounds.width for row in rows)
 

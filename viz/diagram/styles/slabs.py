@@ -122,5 +122,5 @@ class Slab:
         return [
             Outline(corners, WHITE, BLACK, 0.6),
             *(line([at(row, 0), at(row, columns)], BLACK, 0.3) for row in range(1, rows)),
-            *(line([at(0, n), at(rows, n)], BLACK, 0.3) for n in range(1, columns)),
+            *(line([at(0, column), at(rows, column)], BLACK, 0.3) for column in range(1, columns)),
         ]

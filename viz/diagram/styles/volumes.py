@@ -1,13 +1,10 @@
 """The `volumes` style: each tensor is a box, and the boxes of one resolution touch."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.ir import Shape as Sizes
-from dlfc.compiler.program import Category
 from dlfc.viz.diagram.canvas.shapes import (
     Box,
     Group,
@@ -22,40 +19,29 @@ from dlfc.viz.diagram.canvas.shapes import (
     wire,
 )
 from dlfc.viz.diagram.layout.glyph import Flow, Glyph, Node
-from dlfc.viz.diagram.layout.placement import main_sources
 from dlfc.viz.diagram.layout.wrapping import wrappings
 from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT
 from dlfc.viz.diagram.model.view import View, flat_view
+from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.captions import caption_lines
 from dlfc.viz.diagram.styles.cards import tag
-from dlfc.viz.diagram.styles.page import Brief, Page, best, first_legible, titled
+from dlfc.viz.diagram.styles.page import Page, best, first_legible, titled
 from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.diagram.styles.slabs import Scale, Slab
+from dlfc.viz.diagram.styles.stages import Stage, most_abreast, stages_of
 from dlfc.viz.lettering.fonts import NORMAL
 from dlfc.viz.theme import BLACK, mix
 
-MOST_IN_A_STAGE = 5
 MOST_PARTS = 26  # beyond this, closed blocks show a network's shape better than their layers do
 MOST_COPIES = 6  # slabs drawn for one repeat
 VECTOR_GAP = 9
 HOP = 13  # the height of a skip within a stage
 
 
-@dataclass
-class Stage:
-    """Parts in a row that share a resolution."""
-
-    parts: list[Part]
-    sources: list[int]  # other stages
-    merge: Part | None = None  # the part at which a skip arrives
-    hops: bool = False  # whether that skip is the stage's own input
-    next_kernel: Sizes = ()
-
-
 def volumes_page(brief: Brief) -> Page:
-    if all(len(step.shape) == 1 for step in brief.viewer.maker.steps):
+    if all(len(step.shape) == 1 for step in brief.steps):
         raise Error(
             f"{brief.name} has only vectors, and so no volumes to draw",
             help="use --style neurons or --style graph",
@@ -74,55 +60,16 @@ def _pages(brief: Brief) -> Iterator[Page]:
 
 
 def _wrapped(brief: Brief, view: View, join_vectors: bool) -> Iterator[Page]:
-    palette = brief.palette(item.part for item in view)
-    abreast = _abreast(view)
+    palette = brief.palette(view)
+    abreast = most_abreast(view)
     flow = Flow(brief.direction, brief.theme.wire, gap=13 * min(abreast, 4), one_sided=True)
     scale = Scale.of([item.part.result.shape for item in view], abreast)
     floor = max(scale.slab(item.part.result.shape).reach for item in view)
     painter = _Painter(brief, palette, flow, scale, floor)
-    nodes = [Node(painter.glyph(s), tuple(s.sources)) for s in _stages(view, join_vectors)]
+    stages = stages_of(view, join_vectors)
+    nodes = [Node(painter.glyph(stage), tuple(stage.sources)) for stage in stages]
     for body, untidiness in wrappings(nodes, flow, partial(tag, palette, flow)):
         yield Page(titled(body, brief, palette), view, 5 * untidiness + 3 * join_vectors)
-
-
-def _abreast(view: View) -> int:
-    """The most branches that meet in one merge."""
-    return max(1, *map(len, main_sources([item.sources for item in view])))
-
-
-def _stages(view: View, join_vectors: bool) -> list[Stage]:
-    readers = Counter(source for item in view for source in item.sources)
-    mains = main_sources([item.sources for item in view])
-    may_touch = _abreast(view) <= 2  # stacked captions would push many branches far apart
-    stages: list[Stage] = []
-    stage_of: list[int] = []
-    for index, item in enumerate(view):
-        part, sources = item.part, [stage_of[source] for source in item.sources]
-        skips = [source for source in sources if source != len(stages) - 1]
-        follows = mains[index] == [index - 1] and readers[index - 1] == 1
-        if follows and may_touch and _can_join(stages[-1], part, bool(skips), join_vectors):
-            stage = stages[-1]
-            stage.parts.append(part)
-            if skips:
-                stage.merge, stage.hops = part, any(skip in stage.sources for skip in skips)
-                stage.sources += [skip for skip in skips if skip not in stage.sources]
-        else:
-            stages.append(Stage([part], sources, part if len(sources) > 1 else None))
-            if part.lead.kind == "conv" and not part.children:
-                stages[sources[0]].next_kernel = part.lead.kernel
-        stage_of.append(len(stages) - 1)
-    return stages
-
-
-def _can_join(stage: Stage, part: Part, is_merge: bool, join_vectors: bool) -> bool:
-    last = stage.parts[-1]
-    return (
-        last.result.shape[1:] == part.result.shape[1:]
-        and (join_vectors or len(part.result.shape) > 1)
-        and Category.INPUT not in (last.lead.category, part.lead.category)
-        and not (is_merge and stage.merge)
-        and len(stage.parts) < MOST_IN_A_STAGE
-    )
 
 
 @dataclass(frozen=True)
@@ -178,12 +125,11 @@ class _Painter:
 
     def hops(self, stage: Stage, slabs: Sequence[tuple[Part, Slab]]) -> Iterator[Outline]:
         """Arcs over the stage: for its own skip, and for each closed block that holds one."""
-        steps = self.brief.viewer.maker.steps
         top = -max(slab.reach for _, slab in slabs)
         for part, slab in slabs:
             if stage.hops and part is stage.merge:
                 start, end, y = slabs[0][1].ridge(0), slab.ridge(0.3), top - 1.5 * HOP
-            elif part.children and any(len(steps[i].sources) > 1 for i in part.span) and part.scope:
+            elif self.hides_merge(part):
                 start, end, y = slab.ridge(0.12), slab.ridge(0.82), top - HOP
                 self.palette.explain(
                     "a block with a merge inside", self.hop(Point(0, 6), Point(11, 6), -6)
@@ -193,6 +139,10 @@ class _Painter:
             yield from (
                 each for each in self.hop(start, end, y).shapes if isinstance(each, Outline)
             )
+
+    def hides_merge(self, part: Part) -> bool:
+        has_merge = any(len(self.brief.steps[index].sources) > 1 for index in part.span)
+        return bool(part.children and part.scope) and has_merge
 
     def hop(self, start: Point, end: Point, y: float) -> Group:
         return wire([start, Point(start.x, y), Point(end.x, y), end], self.flow.color)
@@ -226,7 +176,7 @@ class _Painter:
         """In the layer's colour, and in the proportions of its kernel."""
         rows, columns = (1, 1) if part.children else (*part.lead.kernel, 1, 1)[:2]
         height, width = (
-            min(9, max(2, 6.5 * (a / b) ** 0.5)) for a, b in [(rows, columns), (columns, rows)]
+            min(9, max(2, 6.5 * ratio**0.5)) for ratio in (rows / columns, columns / rows)
         )
         mark = Box(-width / 2, -height / 2, width / 2, height / 2)
         room = Outline(Box(-4, 0, 4, 0).corners)  # unpainted: it keeps the titles in line

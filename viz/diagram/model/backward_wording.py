@@ -1,7 +1,7 @@
 """What a backward card says: each gradient that it gives, beside the operations that give it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dlfc.compiler.autodiff.objective import last_computing_layer
 from dlfc.compiler.ir import Node
@@ -24,7 +24,7 @@ class Result:
     gradient: str  # `∇weight 6×1×5×5`
     work: str = ""  # `conv_weight_gradient`
     of_weights: bool = False
-    rider: Step | None = None  # if it is the gradient that a rider hands on
+    rider: Step | None = field(default=None, compare=False)  # the one that hands it on, if any
 
 
 def backward_title(training: Training, part: Part) -> str:
@@ -41,10 +41,8 @@ def results(training: Training, part: Part, terse: bool = False) -> list[Result]
     if terse or part.children:
         return list(_totals(training, part))
     first, *others = (list(_details(training, copy)) for copy in part.copies or [part])
-    wanted = [(result.gradient, result.work) for result in first]
-    if all([(result.gradient, result.work) for result in each] == wanted for each in others):
-        return first
-    return list(_totals(training, part))
+    are_alike = all(each == first for each in others)
+    return first if are_alike else list(_totals(training, part))
 
 
 def operation_names(nodes: Sequence[Node]) -> str:
