@@ -83,6 +83,19 @@ class Layer:
         return self.result.shape
 
     @property
+    def passes_on(self) -> bool:
+        """Whether, outside training, its result is just its input."""
+        return self.kind in ("identity", "dropout")
+
+    @property
+    def computed_by(self) -> "Layer":
+        """The layer that made its values: itself, unless it only passes them on."""
+        layer = self
+        while layer.passes_on:
+            layer = layer.sources[0]
+        return layer
+
+    @property
     def shares(self) -> str | None:
         """The layer whose weights this one uses again, if any."""
         return next((weight.owner for weight in self.weights if weight.owner != self.name), None)
@@ -111,6 +124,11 @@ class Scope:
     children: tuple["Layer | Scope", ...] = field(repr=False)
     reuses: str | None = None  # the scope that `reuse` made this one from
     result: Layer | None = field(default=None, repr=False)  # the current value at its end
+
+    @property
+    def block_name(self) -> str:
+        """`Basic` for `Basic(64)`; empty for anything but a block."""
+        return self.call.partition("(")[0] if self.kind == "block" else ""
 
     def layers(self) -> Iterator[Layer]:
         """Every layer inside, at any depth, in order."""

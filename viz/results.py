@@ -34,7 +34,7 @@ def name_beside(number: int, classes: Sequence[str] | None) -> str:
 
 def top_classes(layer: Layer, values: np.ndarray, named: bool, top: int) -> list[tuple[int, float]]:
     """Each class's number and score; none, unless the layer or the names say they are classes."""
-    kind = _computing(layer).kind
+    kind = layer.computed_by.kind
     are_scores = kind in ("softmax", "log_softmax") or named
     if values.ndim > 1 or not are_scores or not np.isfinite(values).all():
         return []
@@ -54,14 +54,7 @@ def class_count(layer: Layer) -> int | None:
 
 def _is_binary(layer: Layer) -> bool:
     """A lone sigmoid gives the probability of the second of two classes."""
-    return layer.shape == (1,) and _computing(layer).kind == "sigmoid"
-
-
-def _computing(layer: Layer) -> Layer:
-    """The layer that made this one's values, which some kinds only pass on."""
-    while layer.kind in ("identity", "dropout"):
-        layer = layer.sources[0]
-    return layer
+    return layer.shape == (1,) and layer.computed_by.kind == "sigmoid"
 
 
 def values_text(values: np.ndarray) -> str:

@@ -98,7 +98,7 @@ def last_computing_layer(program: Program) -> Layer:
 
 
 def _keeps_order(layer: Layer, ancestor: Layer) -> bool:
-    while layer is not ancestor and layer.kind in ("identity", "dropout", "flatten", "reshape"):
+    while layer is not ancestor and (layer.passes_on or layer.kind in ("flatten", "reshape")):
         layer = layer.sources[0]
     return layer is ancestor
 

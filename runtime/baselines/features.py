@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dlfc.compiler.autodiff.objective import first_output
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.program import Layer, Program
 from dlfc.runtime.data.dataset import Split
@@ -41,4 +42,4 @@ def slices(count: int, size: int) -> Iterator[slice]:
 def usual_layer(program: Program) -> Layer:
     """What the last layer with weights reads: the network's own description of a sample."""
     weighted = [layer for layer in program.layers.values() if layer.weights]
-    return weighted[-1].sources[0] if weighted else next(iter(program.outputs.values()))
+    return weighted[-1].sources[0].computed_by if weighted else first_output(program)

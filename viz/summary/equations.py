@@ -12,7 +12,6 @@ from dlfc.compiler.program import Category, Layer, Program
 from dlfc.viz.summary.latex_text import escaped
 
 DEEPEST_NESTING = 4  # more would not fit on a line
-SILENT = ("identity", "dropout")
 SYMBOLS = {
     "relu": r"\operatorname{ReLU}",
     "relu6": r"\operatorname{ReLU6}",
@@ -81,7 +80,7 @@ class _Writer:
     def term(self, layer: Layer) -> _Term:
         if not layer.sources:  # an unsupported operator, such as one that makes random numbers
             return _Term(rf"{_function(layer)}\bigl(\bigr)", 1)
-        if layer.kind in SILENT:
+        if layer.passes_on:
             return self.terms[layer.sources[0]]
         if is_weighted(layer):
             return _Term(self.product(layer), 1, layer)

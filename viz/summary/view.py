@@ -78,7 +78,7 @@ class View:
     def _row(self, item: Layer | Scope, local: str, level: int, is_open: bool) -> Row:
         original = item.shares if isinstance(item, Layer) else item.reuses
         call = f"reuse({original})" if original else item.call
-        kind = item.call.partition("(")[0] if item.kind == "block" else item.kind
+        kind = (item.block_name if isinstance(item, Scope) else "") or item.kind
         row = Row(item.name, local, kind, call, item.span.line, level)
         if isinstance(item, Layer):
             return self._with_counts(row, [item], item)

@@ -91,8 +91,7 @@ def walk(view: View) -> Iterator[Item]:
 
 
 def block_name(part: Part) -> str:
-    """`Basic` for `Basic(64)`; empty for anything but a block."""
-    return part.scope.call.partition("(")[0] if part.scope and part.scope.kind == "block" else ""
+    return part.scope.block_name if part.scope else ""
 
 
 def has_one_way_through(part: Part) -> bool:
