@@ -58,12 +58,14 @@ def _principal_layer(program: Program, node: Node) -> str:
 
 
 def _stored_name(layer: str, user: Node, position: int) -> str:
+    """A stored weight keeps its name. A folded one, or a constant, is named after its role."""
     source = user.inputs[position]
     op = source.inputs[0].op if isinstance(source.op, Reshape) else source.op
     if isinstance(op, Weight):
         return op.key
-    roles = ("weight", "bias") if isinstance(user.op, Linear) else ("constant",)
-    return f"{layer}.{roles[position - 1]}"
+    if not isinstance(user.op, Linear):
+        return f"{layer}.constant"
+    return f"{layer}.weight" if position == 1 else f"{layer}.bias"
 
 
 def _name_outputs(writer: Writer, graph: Graph, names: dict[Node, str]) -> None:

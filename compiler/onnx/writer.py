@@ -18,6 +18,8 @@ TensorMaker = Callable[[np.ndarray, str], TensorProto]  # from an array and its 
 
 
 class Names:
+    """Gives out `name`, and then `name_2`, `name_3` and so on."""
+
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self._taken = set(reserved)
         self._repeats: dict[str, int] = {}
@@ -53,11 +55,14 @@ class Writer:
         self.initializers.append(self.tensor_of(array, self.value_names.unique(name)))
         return self.initializers[-1].name
 
+    def constant(self, role: str, array: np.ndarray) -> str:
+        return self.store(f"{self.layer_name}.{role}", array)
+
     def number(self, role: str, value: float) -> str:
-        return self.store(f"{self.layer_name}.{role}", np.array(value, np.float32))
+        return self.constant(role, np.array(value, np.float32))
 
     def integers(self, role: str, values: Iterable[int]) -> str:
-        return self.store(f"{self.layer_name}.{role}", np.array(list(values), np.int64))
+        return self.constant(role, np.array(list(values), np.int64))
 
 
 def onnx_pads(padding: Padding) -> list[int]:

@@ -18,7 +18,7 @@ LARGEST_SPREAD = 32_768  # elements; a spread takes room in the cache too
 
 
 def spread_shape(shape: Shape, out: Array) -> Shape:
-    """An operand's shape, grown towards that of `out`, innermost axis first, until runs are long."""
+    """The shape, grown towards that of `out`, innermost axis first, until runs are long."""
     sizes, run = list(shape), 1
     for axis in reversed(memory_order(out)):
         if run >= LONG_RUN or prod(sizes) // sizes[axis] * out.shape[axis] > LARGEST_SPREAD:

@@ -1,6 +1,15 @@
 """From an ONNX file to the source that a person would have written: a decompiler.
 
-file ─ reading ─ translation, with operators/ ─ steps ─ tidying ─ phrases ─ rolling ─ printing ─ .dl
+Begin with `steps.py` and `values.py`, which define what the stages pass on. The stages are:
+
+1. `reading.py` opens the file, and `boundary.py` declares its inputs.
+2. `translation.py` turns each node into steps, by a rule in `operators/` (see `call.py`).
+   `evaluation.py` works out constants, and `idioms.py` recognizes layers that are spelled out.
+3. `tidying.py` and `scalings.py` rewrite the steps. If some node had no translation, the way ends
+   here, with `incomplete.py`.
+4. `phrases.py` orders the steps into lines.
+5. `rolling.py` finds the lines that repeat, and `templates.py` the variables that they need.
+6. `printing.py` writes the text, with `names.py` and `labels.py` for the labels.
 
 The source then goes through the ordinary front end, so what runs is exactly what it says.
 """

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
-from onnx import TensorProto, TensorShapeProto, ValueInfoProto
+from onnx import TensorProto, ValueInfoProto
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.notation import listed
@@ -12,14 +12,17 @@ from dlfc.compiler.onnx.export import INPUT_KINDS
 from dlfc.compiler.onnx.importing.reading import OnnxFile
 from dlfc.compiler.onnx.importing.steps import Step, UnsupportedError, layer_step
 
-SYMBOLIC_BATCHES = (7919, 7927)  # primes, which no size that the model writes out will equal
+# Two sizes that stand for an open batch size. A model is unlikely to write out such primes.
+SYMBOLIC_BATCHES = (7919, 7927)
 
 
 def real_inputs(file: OnnxFile) -> list[ValueInfoProto]:
     """Older files list their weights among the inputs."""
     graph = file.model.graph
     stored = {tensor.name for tensor in graph.initializer}
-    used = {name for node in graph.node for name in node.input} | {o.name for o in graph.output}
+    used = {name for node in graph.node for name in node.input} | {
+        each.name for each in graph.output
+    }
     found = [each for each in graph.input if each.name in used - stored]
     for each in found:
         if len(each.type.tensor_type.shape.dim) < 2:
@@ -45,17 +48,12 @@ def fixed_batch(file: OnnxFile) -> int | None:
 
 
 def input_steps(file: OnnxFile, defines: Mapping[str, object]) -> dict[str, Step]:
-    dims = {each.name: each.type.tensor_type.shape.dim[1:] for each in real_inputs(file)}
-    written = {
-        name: [_size_or_name(name, axis, dim) for axis, dim in enumerate(each, start=1)]
-        for name, each in dims.items()
-    }
-    open_names = list(
-        dict.fromkeys(n for each in written.values() for n in each if isinstance(n, str))
-    )
-    sizes = _defined_sizes(file, open_names, defines)
+    written = {each.name: _written_shape(each) for each in real_inputs(file)}
+    open_names = [size for shape in written.values() for size in shape if isinstance(size, str)]
+    defined = _defined_sizes(file, list(dict.fromkeys(open_names)), defines)
     shapes = {
-        n: [sizes[s] if isinstance(s, str) else s for s in each] for n, each in written.items()
+        name: [defined[size] if isinstance(size, str) else size for size in shape]
+        for name, shape in written.items()
     }
     try:
         return {name: _input_step(shape, _is_image(file, name)) for name, shape in shapes.items()}
@@ -63,14 +61,17 @@ def input_steps(file: OnnxFile, defines: Mapping[str, object]) -> dict[str, Step
         raise Error(f"an input of {file.path} cannot be declared: {error}") from None
 
 
-def _size_or_name(input_name: str, axis: int, dim: TensorShapeProto.Dimension) -> int | str:
-    if dim.dim_value > 0:
-        return int(dim.dim_value)
-    return (
-        dim.dim_param
-        if re.fullmatch(r"\w+", dim.dim_param)
-        else re.sub(r"\W", "_", f"{input_name}_{axis}")
-    )
+def _written_shape(described: ValueInfoProto) -> list[int | str]:
+    """Each size after the batch's, or where it is open, a name that `-D` can give."""
+    shape: list[int | str] = []
+    for axis, size in enumerate(described.type.tensor_type.shape.dim[1:], start=1):
+        if size.dim_value > 0:
+            shape.append(int(size.dim_value))
+        elif re.fullmatch(r"\w+", size.dim_param):
+            shape.append(size.dim_param)
+        else:
+            shape.append(re.sub(r"\W", "_", f"{described.name}_{axis}"))
+    return shape
 
 
 def _defined_sizes(

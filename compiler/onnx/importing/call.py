@@ -27,8 +27,8 @@ class Call:
     def attributes(self) -> dict[str, Any]:
         found = {each.name: helper.get_attribute_value(each) for each in self.node.attribute}
         return {
-            name: v.decode(errors="replace") if isinstance(v, bytes) else v
-            for name, v in found.items()
+            name: value.decode(errors="replace") if isinstance(value, bytes) else value
+            for name, value in found.items()
         }
 
     def get(self, name: str, default: Any = None) -> Any:
@@ -40,7 +40,19 @@ class Call:
 
     @property
     def x(self) -> Flowing:
+        """The first input, which for most operators is the data."""
         return self.flowing(0)
+
+    @property
+    def flowing_inputs(self) -> list[Flowing]:
+        return [value for value in self.inputs if isinstance(value, Flowing)]
+
+    @property
+    def follows_batch(self) -> bool:
+        """Whether some known input depends on the batch size."""
+        return any(
+            isinstance(each, Known) and each.at_other_batch is not None for each in self.inputs
+        )
 
     def flowing(self, index: int) -> Flowing:
         value = self.inputs[index]
@@ -55,6 +67,7 @@ class Call:
         return value
 
     def constant(self, index: int) -> np.ndarray:
+        """A known input that is the same at every batch size."""
         known = self.known(index)
         demand(known.at_other_batch is None, _follows_the_batch(index))
         return known.array

@@ -21,6 +21,8 @@ FOLDABLE = frozenset(
     Reciprocal ReduceL2 ReduceMax ReduceMin ReduceProd ReduceSum Reshape Shape Size Slice Split Sqrt
     Squeeze Sub Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
 )
+# These leave a weight the same weight, so it keeps its name.
+MOVES = ("Cast", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
 SMALL = 64  # elements; shape inference reads only operands that hold sizes
 
 
@@ -29,63 +31,58 @@ def folded(call: Call, other_batch: int) -> list[Known]:
     demand(call.node.op_type in FOLDABLE, "dlfc does not evaluate it on constants")
     for shape in inferred_shapes(call):
         limits.WEIGHT_BYTES.check(4 * prod(shape or ()))
-    first = evaluated(call.node, call.opset, [_array(v, call.batch) for v in call.inputs])
-    second = first
-    if any(isinstance(v, Flowing) or (v and v.at_other_batch is not None) for v in call.inputs):
-        second = evaluated(
-            call.node, call.opset, [_array(v, other_batch, True) for v in call.inputs]
-        )
-    source = call.inputs[0] if call.inputs else None
-    moved = call.node.op_type in (
-        "Cast",
-        "Identity",
-        "Reshape",
-        "Squeeze",
-        "Transpose",
-        "Unsqueeze",
-    )
+    first = second = evaluated(call.node, call.opset, [_array(x, call.batch) for x in call.inputs])
+    if call.flowing_inputs or call.follows_batch:
+        operands = [_other_array(x, other_batch) for x in call.inputs]
+        second = evaluated(call.node, call.opset, operands)
+    moved = call.inputs[0] if call.node.op_type in MOVES else None
     return [
         Known(
-            a,
-            None if a is b or np.array_equal(a, b) else b,
-            source.stored_as if moved and isinstance(source, Known) else name,
+            array,
+            None if array is other or np.array_equal(array, other) else other,
+            moved.stored_as if isinstance(moved, Known) else name,
         )
-        for a, b, name in zip(first, second, call.node.output, strict=True)
+        for array, other, name in zip(first, second, call.node.output, strict=True)
     ]
 
 
-def _array(value: Value | None, batch: int, other: bool = False) -> np.ndarray | None:
-    if isinstance(value, Flowing):  # it takes no memory
+def _array(value: Value | None, batch: int) -> np.ndarray | None:
+    if isinstance(value, Flowing):  # only its shape is read, so this takes no memory
         return np.broadcast_to(np.float32(0), (batch, *value.shape))
-    if value and other and value.at_other_batch is not None:
-        return value.at_other_batch
     return value.array if value else None
+
+
+def _other_array(value: Value | None, other_batch: int) -> np.ndarray | None:
+    if isinstance(value, Known) and value.at_other_batch is not None:
+        return value.at_other_batch
+    return _array(value, other_batch)
 
 
 def evaluated(node: NodeProto, opset: int, inputs: Sequence[np.ndarray | None]) -> list[np.ndarray]:
     try:
-        if node.op_type == "ConstantOfShape":  # some files have all their weights so
-            value = numpy_helper.to_array(node.attribute[0].t) if node.attribute else np.float32(0)
-            return [
-                np.broadcast_to(
-                    value.reshape(()), tuple(np.ravel(inputs[0] if inputs[0] is not None else ()))
-                )
-            ]
-        feeds = {name: a for name, a in zip(node.input, inputs, strict=True) if a is not None}
+        if node.op_type == "ConstantOfShape":
+            return [_filled(node, inputs[0])]
+        pairs = zip(node.input, inputs, strict=True)
+        feeds = {name: array for name, array in pairs if array is not None}
         with np.errstate(all="ignore"):
             return list(map(np.asarray, _evaluator(node, opset, feeds).run(None, feeds)))
     except Exception as error:  # a damaged node can raise anything in there
         raise UnsupportedError(f"it cannot be evaluated: {error}") from None
 
 
+def _filled(node: NodeProto, shape: np.ndarray | None) -> np.ndarray:
+    """Some files have all their weights so, and a broadcast takes no memory."""
+    value = numpy_helper.to_array(node.attribute[0].t) if node.attribute else np.float32(0)
+    return np.broadcast_to(value.reshape(()), () if shape is None else tuple(shape.ravel()))
+
+
 def _evaluator(node: NodeProto, opset: int, inputs: Iterable[str]) -> Any:
-    """Given a bare node, it would take that for the newest opset's."""
+    """The node goes into a graph, because a bare one would be read by the newest opset's rules."""
     from onnx.reference import ReferenceEvaluator
 
-    ends = (
-        [helper.make_empty_tensor_value_info(n) for n in each] for each in (inputs, node.output)
-    )
-    return ReferenceEvaluator(helper.make_graph([node], "", next(ends), next(ends)), {"": opset})
+    described = helper.make_empty_tensor_value_info
+    graph = helper.make_graph([node], "", [*map(described, inputs)], [*map(described, node.output)])
+    return ReferenceEvaluator(graph, {"": opset})
 
 
 def inferred_shapes(call: Call) -> list[Shape | None]:

@@ -40,13 +40,16 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 @dataclass(frozen=True)
 class Formula:
+    """Some nodes whose result depends on one tensor alone, which the file calls `start`."""
+
     start: str
     x: Flowing
     calls: tuple[Call, ...]
 
     @property
     def constants(self) -> list[np.ndarray]:
-        return [v.array for call in self.calls for v in call.inputs if isinstance(v, Known)]
+        operands = (value for call in self.calls for value in call.inputs)
+        return [value.array for value in operands if isinstance(value, Known)]
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         values = {self.start: x}
@@ -60,6 +63,8 @@ class Formula:
 
 
 class Idioms:
+    """Remembers which node made each tensor and when, so as to look back from any node."""
+
     def __init__(self, values: Mapping[str, Value]) -> None:
         self._values = values
         self._makers: dict[str, Call] = {}
@@ -117,16 +122,13 @@ class Idioms:
 
 
 def _can_be_part(call: Call) -> bool:
-    varies = any(isinstance(v, Known) and v.at_other_batch is not None for v in call.inputs)
-    return (
-        call.node.op_type in (*ARITHMETIC, *CURVES, *OF_NORMS)
-        and not call.node.domain
-        and not varies
-    )
+    is_known = call.node.op_type in (*ARITHMETIC, *CURVES, *OF_NORMS) and not call.node.domain
+    return is_known and not call.follows_batch
 
 
 def _activation(formula: Formula) -> Flowing | None:
-    if any(c.size > 1 or c.ndim > len(formula.x.axes) + 1 for c in formula.constants):
+    """The probes lie close together where these curves bend, and reach far out for any clip."""
+    if any(each.size > 1 or each.ndim > len(formula.x.axes) + 1 for each in formula.constants):
         return None
     found = formula(PROBES).ravel()
     for kind, function in ACTIVATIONS.items():
@@ -140,7 +142,7 @@ def _prelu(formula: Formula) -> Flowing | None:
     kinds = [call.node.op_type for call in formula.calls]
     if kinds.count("Relu") != 2 or not {"Relu", *ARITHMETIC}.issuperset(kinds):
         return None
-    slopes = [c for c in formula.constants if c.size > 1]
+    slopes = [each for each in formula.constants if each.size > 1]
     if len(slopes) != 1 or prod(formula.x.shape) > LARGEST_PROBE:
         return None
     levels = np.reshape([-1, -1e6, -1e-3, 0, 1e-3, 1, 1e6], (-1, *[1] * len(formula.x.shape)))
@@ -159,13 +161,16 @@ def _bends_only_statistics(formula: Formula) -> bool:
         call.node.op_type in ("Max", "Relu") and prod(value.shape) < prod(formula.x.shape)
         for call in formula.calls
         if call.node.op_type in CURVES
-        for value in call.inputs
-        if isinstance(value, Flowing)
+        for value in call.flowing_inputs
     )
 
 
 def _layer_norm(formula: Formula) -> Flowing | None:
-    """A sample of zeros gives β, and the others then give γ. The faintest is a test of ε."""
+    """Fit y = γ·z + β, where z = (x − mean)/√(variance + ε), and see whether it holds.
+
+    A sample of zeros gives β, and least squares then give γ = Σ z·(y − β) / Σ z². Each small
+    constant of the formula is tried as ε, which the faintest sample puts to the test.
+    """
     mean = next(call for call in formula.calls if call.node.op_type == "ReduceMean")
     shape, axes = formula.x.shape, mean.numbers(1, "axes") or [0]
     first = min(axis % (len(shape) + 1) for axis in axes) - 1
@@ -178,7 +183,8 @@ def _layer_norm(formula: Formula) -> Flowing | None:
         return None
     rows, y = (each.reshape(-1, prod(shape[first:])).astype(np.float64) for each in (x, found))
     centred, beta = rows - rows.mean(1, keepdims=True), y[0]
-    for eps in (decimal(c.item()) for c in formula.constants if c.size == 1 and 0 < c.item() < 1):
+    numbers = (each.item() for each in formula.constants if each.size == 1)
+    for eps in (decimal(number) for number in numbers if 0 < number < 1):
         standard = centred / np.sqrt(centred.var(1, keepdims=True) + eps)
         gamma = np.vecdot(standard.T, (y - beta).T) / np.vecdot(standard.T, standard.T).clip(1e-30)
         gamma = np.ones_like(gamma) if np.allclose(gamma, 1, rtol=1e-6) else gamma

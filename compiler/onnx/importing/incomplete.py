@@ -5,45 +5,49 @@ from dlfc.compiler.frontend.assembly import Assembly
 from dlfc.compiler.frontend.naming import OpenScope
 from dlfc.compiler.ir import Graph, Origin
 from dlfc.compiler.notation import listed
-from dlfc.compiler.onnx.importing.names import without_common_scope
+from dlfc.compiler.onnx.importing.names import short_names
 from dlfc.compiler.onnx.importing.printing import layer_call
 from dlfc.compiler.onnx.importing.steps import NOWHERE, UNSUPPORTED, Flow, Step, applied
 from dlfc.compiler.ops import Opaque
 from dlfc.compiler.program import Category, Layer, Program
 from dlfc.compiler.source import Source, Span
 
+LONGEST_NAME = 200
+
 
 def incomplete_program(name: str, flow: Flow) -> Program:
     assembly, steps = Assembly(), flow.steps()
-    named = dict(zip(steps, without_common_scope([step.name for step in steps]), strict=True))
-    named |= {step: name for name, step in flow.inputs.items()}
-    scope = OpenScope("", frozenset(named.values()), {})
+    wished = short_names(steps) | {step: label for label, step in flow.inputs.items()}
+    scope = OpenScope("", frozenset(wished.values()), {})
     layers: dict[Step, Layer] = {}
-    originals: dict[Step | None, Layer] = {}
+    twins: dict[Step, Layer] = {}
     for step in steps:
-        is_free = named[step] and named[step] not in scope.taken
-        label = (
-            scope.claim(named[step][-200:], NOWHERE)
-            if is_free and len(named[step]) <= 200
-            else scope.automatic_name(step.kind, NOWHERE)
-        )
+        label = _label(scope, wished[step], step.kind)
         sources = [layers[source] for source in step.sources]
         if step.kind == UNSUPPORTED:
             layers[step] = _gap(assembly, step, sources, label)
             continue
         text = layer_call(step.kind, step.arguments)
         span = Span(Source(name, text), 0, len(text))
-        layers[step] = applied(assembly, step, sources, label, span, originals.get(step.twin))
-        originals.update({step.twin: layers[step]} if step.twin else {})
+        original = twins.get(step.twin) if step.twin else None
+        layers[step] = applied(assembly, step, sources, label, span, original)
+        if step.twin:
+            twins[step.twin] = layers[step]
     scope.children += layers.values()
-    outputs = {name: layers[step] for name, step in flow.outputs.items()}
+    outputs = {label: layers[step] for label, step in flow.outputs.items()}
     graph = Graph(
         tuple(assembly.builder.nodes),
         {layers[step].name: layers[step].result for step in flow.inputs.values()},
-        {name: layer.result for name, layer in outputs.items()},
+        {label: layer.result for label, layer in outputs.items()},
     )
     root = scope.close("network", name, NOWHERE, layers[steps[-1]])
     return Program(name, graph, root, outputs, {}, gaps=_diagnostics(steps))
+
+
+def _label(scope: OpenScope, wished: str, kind: str) -> str:
+    if 0 < len(wished) <= LONGEST_NAME and wished not in scope.taken:
+        return scope.claim(wished, NOWHERE)
+    return scope.automatic_name(kind, NOWHERE)
 
 
 def _gap(assembly: Assembly, step: Step, sources: list[Layer], name: str) -> Layer:

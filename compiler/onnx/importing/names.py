@@ -8,6 +8,7 @@ from dlfc.compiler.frontend import built_in
 from dlfc.compiler.frontend.tokens import KEYWORDS
 from dlfc.compiler.frontend.values import Bound
 from dlfc.compiler.onnx.importing.reading import OnnxFile
+from dlfc.compiler.onnx.importing.steps import Step
 from dlfc.compiler.spelling import fold_name
 
 LONGEST_LABEL = 80
@@ -33,8 +34,9 @@ def layer_name(weight: str, node: str) -> str:
         return ""
     modules: list[str] = []
     for module in node.split("/")[1:-1]:  # a member of a list repeats the list's name
-        inside = modules and module.startswith(f"{modules[-1]}.")
-        modules[len(modules) - bool(inside) :] = [module]
+        if modules and module.startswith(f"{modules[-1]}."):
+            modules.pop()
+        modules.append(module)
     return dotted(".".join(modules))
 
 
@@ -58,11 +60,13 @@ def common_start(names: Iterable[str], separators: str = "._") -> str:
     return "".join(column[0] for column in shared)
 
 
-def without_common_scope(names: Sequence[str]) -> list[str]:
+def short_names(steps: Sequence[Step]) -> dict[Step, str]:
     """`sequential.dense` and `sequential.dense_1` are `dense` and `dense_1`."""
+    names = [step.name for step in steps]
     scope = common_start((name.rpartition(".")[0] for name in names if name), ".")
     short = [name.removeprefix(f"{scope}.") for name in names]
-    return short if scope and all(can_label(name) for name in short if name) else list(names)
+    can_shorten = scope and all(can_label(name) for name in short if name)
+    return dict(zip(steps, short if can_shorten else names, strict=True))
 
 
 def network_name(file: OnnxFile) -> str:

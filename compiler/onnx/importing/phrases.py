@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from dlfc.compiler.layers import DEFINITIONS
-from dlfc.compiler.onnx.importing.names import without_common_scope
+from dlfc.compiler.onnx.importing.names import short_names
 from dlfc.compiler.onnx.importing.steps import Flow, Step, layer_step
 from dlfc.compiler.program import Category
-from dlfc.compiler.spelling import fold_name
 
-CHAIN, GO_TO, REUSE = "->", "label", "reuse"
+# The kinds of phrase besides layers and the calls of blocks. GO_TO is a label that stands alone.
+CHAIN, GO_TO, REUSE, REPEAT, FOR = "->", "label", "reuse", "repeat", "for"
+LOOPS = (REPEAT, FOR)
 LONGEST_OPERAND = 6  # steps, unless the branches run side by side
-LONGEST_LINE = 5
+LONGEST_LINE = 5  # phrases
 
 
 @dataclass(eq=False)
@@ -28,12 +28,24 @@ class Phrase:
     arguments: dict[str, Any] = field(default_factory=dict)
     parts: list["Phrase"] = field(default_factory=list)
     name: str = ""
-    target: Step | None = None  # what a label or `reuse` refers to
+    target: Step | None = None  # what a label or `reuse` refers to, or what enters a loop
+
+    @property
+    def calls_block(self) -> bool:
+        """Only the names of blocks begin with a capital."""
+        return self.kind[0].isupper()
 
     def walk(self) -> Iterator["Phrase"]:
         yield self
         for part in self.parts:
             yield from part.walk()
+
+    def outside_loops(self) -> Iterator["Phrase"]:
+        """The same, but a loop's body is a scope of its own, and is left out."""
+        yield self
+        if self.kind not in LOOPS:
+            for part in self.parts:
+                yield from part.outside_loops()
 
 
 def chain(parts: list[Phrase], result: Step | None = None) -> Phrase:
@@ -51,29 +63,34 @@ def lines_of(flow: Flow) -> tuple[list[Phrase], list[Step]]:
 
 def _separate_outputs(flow: Flow) -> None:
     """Each of several needs a label, and so a step, of its own."""
+    if len(flow.outputs) == 1:
+        return
     taken = set(flow.inputs.values())
-    for name, step in flow.outputs.items() if len(flow.outputs) > 1 else ():
+    for name, step in flow.outputs.items():
         flow.outputs[name] = layer_step("identity", [step]) if step in taken else step
         taken.add(step)
 
 
 class _Writer:
+    """`current` is the step whose result the next line would take without a label."""
+
     def __init__(self, flow: Flow) -> None:
         steps = flow.steps()
         self.uses = flow.uses()
-        self.names = dict(zip(steps, without_common_scope([s.name for s in steps]), strict=True))
+        self.names = short_names(steps)
         self.depths: dict[Step, int] = {}
         for step in steps:
             self.depths[step] = max((self.depths[source] + 1 for source in step.sources), default=0)
         self.written = set(flow.inputs.values())
-        self.current = next(iter(self.written)) if len(self.written) == 1 else None
+        self.current = flow.only_input
         self.originals: dict[Step, Step] = {}  # of each set of twins, the one that came first
         self.phrases: list[Phrase] = []
         self.owners: list[Step] = []
 
     def write(self, goal: Step) -> None:
         start, path = self.path_to(goal)
-        self.phrases += self.go_to(start) if path else []
+        if path:
+            self.phrases += self.go_to(start)
         for step in path:
             phrase = self.merge(step) if len(step.sources) > 1 else self.layer(step)
             self.phrases.append(phrase)
@@ -89,16 +106,20 @@ class _Writer:
 
     def fork(self, merge: Step) -> Step | None:
         """Where its operands part, if they are plain chains and several of them have weights."""
+        if merge.kind != "concat" and len(merge.sources) <= 2:  # a shortcut reads better downwards
+            return None
         starts, working = set(), set()
-        for end in merge.sources if merge.kind == "concat" or merge.sources[2:] else ():
+        for end in merge.sources:
             step = end
             while self.is_private(step):
-                working.update([end] * bool(step.weights))
+                if step.weights:
+                    working.add(end)
                 step = step.sources[0]
             starts.add(step)
         return starts.pop() if len(starts) == 1 and len(working) > 1 else None
 
     def is_private(self, step: Step) -> bool:
+        """Whether it needs no label, and so can stand inside a merge's brackets."""
         return len(step.sources) == 1 and self.uses[step] == 1 and not step.twin
 
     def go_to(self, step: Step) -> list[Phrase]:
@@ -123,11 +144,12 @@ class _Writer:
         original = self.originals.setdefault(step.twin, step) if step.twin else step
         if original is not step:
             return Phrase(REUSE, step, target=original)
-        self.owners += [step] * bool(step.weights)
-        return Phrase(step.kind, step, written_arguments(step), name=self.names[step])
+        if step.weights:
+            self.owners.append(step)
+        return Phrase(step.kind, step, _written_arguments(step), name=self.names[step])
 
 
-def written_arguments(step: Step) -> dict[str, Any]:
+def _written_arguments(step: Step) -> dict[str, Any]:
     """A depthwise convolution says `channels`, and so looks the same at any width."""
     arguments = dict(step.arguments)
     channels = step.sources[0].shape[0] if step.sources and step.sources[0].shape else 0
@@ -171,4 +193,4 @@ def _goes_on(line: list[Phrase], phrase: Phrase) -> bool:
 def _category(phrase: Phrase) -> Category:
     if phrase.kind == GO_TO:
         return Category.SHAPE
-    return DEFINITIONS[fold_name(phrase.result.kind)].category
+    return phrase.result.definition.category

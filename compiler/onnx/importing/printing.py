@@ -1,16 +1,13 @@
 """Phrases as source text."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from dlfc.compiler.layers import DEFINITIONS
 from dlfc.compiler.notation import times
 from dlfc.compiler.onnx.importing.labels import labels_for, public_names
-from dlfc.compiler.onnx.importing.phrases import GO_TO, REUSE, Phrase, chain
-from dlfc.compiler.onnx.importing.rolling import FOR, REPEAT
-from dlfc.compiler.onnx.importing.steps import Flow, Step, decimal
+from dlfc.compiler.onnx.importing.phrases import GO_TO, LOOPS, REUSE, Phrase, chain
+from dlfc.compiler.onnx.importing.steps import Flow, Step, decimal, definition_of
 from dlfc.compiler.onnx.importing.templates import WIDTH, Template
-from dlfc.compiler.spelling import fold_name
 
 INDENT = "    "
 COLUMNS = 92  # before a merge's operands or a loop's body take lines of their own
@@ -22,25 +19,34 @@ def source_text(
     paragraphs = [f"# Imported from {origin}."]
     for block, template in blocks.items():
         scope = _Scope(template.body.lines, template.body.entry, {*blocks, *template.variables}, {})
-        header = f"block {block}" + f"({', '.join(template.variables)})" * bool(template.variables)
-        paragraphs.append(_braced(header, scope.statements()))
+        paragraphs.append(_braced(f"block {_call(block, template.variables)}", scope.statements()))
 
     inputs = public_names(flow.inputs, "input", blocks)
     outputs = public_names(flow.outputs, "output", {*blocks, *inputs.values()})
-    declared = [chain([Phrase(s.kind, s, s.arguments)]) for s in flow.inputs.values()]
-    entry = None if inputs else declared[0].result
-    scope = _Scope([*declared, *lines], entry, blocks, inputs | outputs)
-    ending = [f"output {', '.join(outputs.values())}"] * bool(outputs)
+    declared = [chain([Phrase(step.kind, step, step.arguments)]) for step in flow.inputs.values()]
+    scope = _Scope([*declared, *lines], flow.only_input, blocks, inputs | outputs)
+    ending = [f"output {', '.join(outputs.values())}"] if outputs else []
     paragraphs.append(_braced(f"network {name}", [*scope.statements(), *ending]))
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _braced(header: str, statements: Sequence[str], brackets: str = "{}") -> str:
-    body = "".join(f"{INDENT}{row}\n" for each in statements for row in each.split("\n"))
-    return f"{header}{' ' * (brackets == '{}')}{brackets[0]}\n{body}{brackets[1]}"
+def _braced(header: str, statements: Sequence[str]) -> str:
+    return f"{header} {{\n{_indented(statements)}}}"
+
+
+def _indented(statements: Iterable[str]) -> str:
+    return "".join(f"{INDENT}{row}\n" for each in statements for row in each.split("\n"))
+
+
+def _call(name: str, arguments: Iterable[str]) -> str:
+    """Without arguments, it has no brackets."""
+    text = ", ".join(arguments)
+    return f"{name}({text})" if text else name
 
 
 class _Scope:
+    """The body of a network, a block or a loop. Each has labels of its own."""
+
     def __init__(
         self,
         lines: Sequence[Phrase],
@@ -50,7 +56,7 @@ class _Scope:
     ) -> None:
         self.lines, self.reserved = lines, reserved
         self.labels = labels_for(lines, entry, reserved, public)
-        self.results = {entry: "input"} | {p.result: name for p, name in self.labels.items()}
+        self.results = {entry: "input"} | {each.result: name for each, name in self.labels.items()}
 
     def statements(self) -> list[str]:
         return list(map(self.wrapped, self.lines))
@@ -69,28 +75,25 @@ class _Scope:
 
     def step(self, phrase: Phrase) -> str:
         label = f"{self.labels[phrase]}: " if phrase in self.labels else ""
-        if phrase.kind in (GO_TO, REUSE):
-            target = self.results[phrase.target]
-            return target if phrase.kind == GO_TO else f"{label}reuse({target})"
-        if phrase.kind in (REPEAT, FOR):
+        if phrase.kind == GO_TO:
+            return self.results[phrase.target]
+        if phrase.kind == REUSE:
+            return f"{label}reuse({self.results[phrase.target]})"
+        if phrase.kind in LOOPS:
             return self.loop(label, phrase)
-        if phrase.kind in self.reserved and phrase.kind[0].isupper():
+        if phrase.calls_block:
             return label + _block_call(phrase)
-        if not phrase.parts:
-            return (
-                label
-                + "input " * (not phrase.result.sources)
-                + layer_call(phrase.kind, phrase.arguments)
-            )
-        operands = list(map(self.chain, phrase.parts))
-        text = f"{label}{phrase.kind}({', '.join(operands)})"
-        return (
-            text
-            if len(text) <= COLUMNS
-            else _braced(
-                label + phrase.kind, [f"{self.wrapped(operand)}," for operand in phrase.parts], "()"
-            )
-        )
+        if phrase.parts:
+            return self.merge(label, phrase)
+        keyword = "" if phrase.result.sources else "input "
+        return label + keyword + layer_call(phrase.kind, phrase.arguments)
+
+    def merge(self, label: str, phrase: Phrase) -> str:
+        text = label + _call(phrase.kind, map(self.chain, phrase.parts))
+        if len(text) <= COLUMNS:
+            return text
+        operands = (f"{self.wrapped(operand)}," for operand in phrase.parts)
+        return f"{label}{phrase.kind}(\n{_indented(operands)})"
 
     def loop(self, label: str, phrase: Phrase) -> str:
         variables = dict(phrase.arguments.get("values", ()))
@@ -110,24 +113,25 @@ def _block_call(phrase: Phrase) -> str:
     texts: list[str] = []
     for name, value in phrase.arguments.items():
         bare = name.startswith(WIDTH) and not any("=" in text for text in texts)
-        texts.append(f"{name}=" * (not bare) + _text(value))
-    return phrase.kind + f"({', '.join(texts)})" * bool(texts)
+        texts.append(_text(value) if bare else f"{name}={_text(value)}")
+    return _call(phrase.kind, texts)
 
 
 def layer_call(kind: str, arguments: Mapping[str, Any]) -> str:
-    texts = list(_arguments(kind, arguments))
-    return kind + f"({', '.join(texts)})" * bool(texts)
+    """Arguments at their defaults are left out."""
+    return _call(kind, _arguments(kind, arguments))
 
 
 def _arguments(kind: str, arguments: Mapping[str, Any]) -> Iterator[str]:
-    for parameter in DEFINITIONS[fold_name(kind)].parameters:
+    for parameter in definition_of(kind).parameters:
         name, value = parameter.name, arguments[parameter.name]
         if parameter.variadic:
             yield from map(_text, value)
         elif name in ("kernel", "size") and isinstance(value, tuple):
             yield times(value).replace("×", "x")
         elif parameter.required or value != parameter.default:
-            yield f"{name}=" * (parameter.named_only or name == "stride") + _text(value)
+            by_name = parameter.named_only or name == "stride"
+            yield f"{name}={_text(value)}" if by_name else _text(value)
 
 
 def _text(value: object) -> str:

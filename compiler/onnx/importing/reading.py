@@ -12,8 +12,9 @@ from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import file_errors
 from dlfc.compiler.notation import printable, shorten
 
-OLDEST_OPSET = 7  # before it, broadcasting followed other rules
-STANDARD = ("", "ai.onnx")
+# An opset is a version of ONNX's operators. Before this one, broadcasting followed other rules.
+OLDEST_OPSET = 7
+STANDARD = ("", "ai.onnx")  # the two names of the domain of ONNX's own operators
 LFS_POINTER = b"version https://git-lfs"
 
 
@@ -22,7 +23,7 @@ class OnnxFile:
     path: Path
     model: onnx.ModelProto
     opset: int
-    data_files: tuple[Path, ...]
+    data_files: tuple[Path, ...]  # those beside it that hold its weights
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -35,7 +36,7 @@ class OnnxFile:
     @property
     def origin(self) -> str:
         producer = f"{self.model.producer_name} {self.model.producer_version}".strip()
-        writer = f", which {shorten(producer, 40)} wrote" * bool(producer)
+        writer = f", which {shorten(producer, 40)} wrote" if producer else ""
         return printable(" ".join(f"{self.path.name}{writer} at opset {self.opset}".split()))
 
 
@@ -89,7 +90,7 @@ def _load_external_data(model: onnx.ModelProto, path: Path) -> tuple[Path, ...]:
     )
     files: dict[Path, None] = {}
     for tensor in tensors:
-        location = next((e.value for e in tensor.external_data if e.key == "location"), "")
+        location = next((each.value for each in tensor.external_data if each.key == "location"), "")
         files[data := path.parent / location] = None
         try:
             external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))

@@ -10,7 +10,7 @@ import numpy as np
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.frontend.assembly import Assembly
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.layers import DEFINITIONS
+from dlfc.compiler.layers import DEFINITIONS, Definition
 from dlfc.compiler.layers.arguments import UnfitValueError, value_text
 from dlfc.compiler.notation import times
 from dlfc.compiler.program import Layer
@@ -27,45 +27,67 @@ class UnsupportedError(Exception):
 
 
 def demand(condition: object, reason: str) -> None:
+    """`reason` says what is wrong if the condition does not hold."""
     if not condition:
         raise UnsupportedError(reason)
 
 
 @dataclass(eq=False)
 class Step:
+    """One layer, such as `conv`, with every argument of its definition. Two more kinds are no
+    layers: AFFINE, and UNSUPPORTED for a gap, which is a node that could not be translated."""
+
     kind: str
     arguments: dict[str, Any]
     sources: list["Step"] = field(repr=False)
-    shape: Shape
+    shape: Shape  # empty if a gap leaves it unknown
     weights: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # by role
     name: str = ""  # where the model has a useful one
     stored_as: str = ""  # the file's name for the main weight
     twin: "Step | None" = field(default=None, repr=False)  # the first of all that share weights
 
+    @property
+    def definition(self) -> Definition:
+        return definition_of(self.kind)
+
 
 @dataclass
 class Flow:
-    """Both are by the names in the file."""
+    """The whole model: its inputs and outputs by their names in the file, and all between."""
 
     inputs: dict[str, Step]
     outputs: dict[str, Step]
-    is_ours: bool = False
+    is_ours: bool = False  # whether dlfc exported it
+
+    @property
+    def only_input(self) -> Step | None:
+        """A lone input is the current value from the start, and needs no label."""
+        return next(iter(self.inputs.values())) if len(self.inputs) == 1 else None
 
     def steps(self) -> list[Step]:
-        """Those that reach an output, each after its sources."""
-        ordered: dict[Step, None] = {}
-        pending = list(reversed(self.outputs.values()))
-        while pending:
-            if waiting := [source for source in pending[-1].sources if source not in ordered]:
-                pending += reversed(waiting)
-            else:
-                ordered[pending.pop()] = None
-        return list(ordered)
+        """Those that reach an output."""
+        return leading_to(list(self.outputs.values()))
 
     def uses(self) -> Counter[Step]:
         """Being an output counts as one."""
         read = (source for step in self.steps() for source in step.sources)
         return Counter([*read, *self.outputs.values()])
+
+
+def leading_to(ends: Sequence[Step]) -> list[Step]:
+    """These steps and all that they depend on, each after its sources."""
+    ordered: dict[Step, None] = {}
+    pending = list(reversed(ends))
+    while pending:
+        if waiting := [source for source in pending[-1].sources if source not in ordered]:
+            pending += reversed(waiting)
+        else:
+            ordered[pending.pop()] = None
+    return list(ordered)
+
+
+def definition_of(kind: str) -> Definition:
+    return DEFINITIONS[fold_name(kind)]
 
 
 def layer_step(
@@ -75,21 +97,14 @@ def layer_step(
     **written: Any,
 ) -> Step:
     """The layer's own definition checks the arguments and gives the shape."""
-    parameters = DEFINITIONS[fold_name(kind)].parameters
+    parameters = definition_of(kind).parameters
     arguments = {each.name: written.get(each.name, each.default) for each in parameters}
     step = Step(kind, arguments, list(sources), (), dict(weights or {}))
+    _check_arguments(kind, written)
     assembly = Assembly()
     try:
-        for each in parameters:
-            values = written.get(each.name)
-            for value in () if values is None else values if each.variadic else [values]:
-                assert each.kind
-                each.kind.check(value)
-        layer = applied(
-            assembly, step, [assembly.stand_in(s.shape, NOWHERE) for s in sources], kind
-        )
-    except UnfitValueError:
-        raise UnsupportedError(f"`{kind}` cannot have {each.name}={value_text(values)}") from None
+        stand_ins = [assembly.stand_in(source.shape, NOWHERE) for source in sources]
+        layer = applied(assembly, step, stand_ins, kind)
     except Error as error:
         raise UnsupportedError(error.diagnostics[0].message) from None
     declared = {weight.name.rpartition(".")[2]: weight.shape for weight in layer.weights}
@@ -100,6 +115,19 @@ def layer_step(
     return step
 
 
+def _check_arguments(kind: str, written: Mapping[str, Any]) -> None:
+    for parameter in definition_of(kind).parameters:
+        if (given := written.get(parameter.name)) is None:
+            continue
+        assert parameter.kind
+        try:
+            for value in given if parameter.variadic else [given]:
+                parameter.kind.check(value)
+        except UnfitValueError:
+            reason = f"`{kind}` cannot have {parameter.name}={value_text(given)}"
+            raise UnsupportedError(reason) from None
+
+
 def applied(
     assembly: Assembly,
     step: Step,
@@ -108,10 +136,10 @@ def applied(
     span: Span = NOWHERE,
     original: Layer | None = None,
 ) -> Layer:
-    definition = DEFINITIONS[fold_name(step.kind)]
-    site = assembly.site(name, definition, span, sources)
+    """The step as a layer of a program. It shares the weights of `original`, if there is one."""
+    site = assembly.site(name, step.definition, span, sources)
     site.original = original
-    return assembly.apply(definition, site, step.arguments, span.text)
+    return assembly.apply(step.definition, site, step.arguments, span.text)
 
 
 def per_axis(values: Sequence[Any]) -> Any:

@@ -2,10 +2,14 @@
 
 This is anti-unification: line the runs up, keep what they have in common, and make a variable of
 each place where they differ.
+
+    conv(64, 1) -> conv(256, 3)
+    conv(128, 1) -> conv(512, 3)     become     conv(width, 1) -> conv(4 * width, 3)
 """
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any, NamedTuple
 
 from dlfc.compiler.onnx.importing.names import common_start
@@ -24,6 +28,10 @@ class Run:
     lines: Sequence[Phrase]
     entry: Step | None
 
+    @property
+    def result(self) -> Step:
+        return self.lines[-1].result
+
     def phrases(self) -> Iterator[Phrase]:
         return (phrase for line in self.lines for phrase in line.walk())
 
@@ -33,13 +41,17 @@ class Run:
         form = []
         for index, phrase in enumerate(self.phrases()):
             places.setdefault(phrase.result, index)
-            fixed = [(n, None if _is_size(n, v) else (v,)) for n, v in phrase.arguments.items()]
+            fixed = [
+                (name,) if _is_size(name, value) else (name, value)
+                for name, value in phrase.arguments.items()
+            ]
             target = places.get(phrase.target) if phrase.target else None
             form.append((phrase.kind, tuple(fixed), len(phrase.parts), target))
         return tuple(form)
 
     def sizes(self) -> list[tuple[str, Any]]:
-        return [(n, v) for p in self.phrases() for n, v in p.arguments.items() if _is_size(n, v)]
+        arguments = (pair for phrase in self.phrases() for pair in phrase.arguments.items())
+        return [(name, value) for name, value in arguments if _is_size(name, value)]
 
     @property
     def name(self) -> str:
@@ -76,9 +88,13 @@ def template_of(runs: Sequence[Run]) -> Template:
     labels = _inner_names(runs)
 
     def general(phrase: Phrase) -> Phrase:
-        arguments = {n: next(texts) if _is_size(n, v) else v for n, v in phrase.arguments.items()}
-        name = next(labels)
-        return replace(phrase, arguments=arguments, name=name, parts=[*map(general, phrase.parts)])
+        """It meets the phrases in the order of `Run.phrases`, as `texts` and `labels` do."""
+        arguments = {
+            name: next(texts) if _is_size(name, value) else value
+            for name, value in phrase.arguments.items()
+        }
+        label = next(labels)
+        return replace(phrase, arguments=arguments, name=label, parts=[*map(general, phrase.parts)])
 
     body = Run([*map(general, runs[0].lines)], runs[0].entry)
     return Template(body, {name: place.values for place, name in names.items()})
@@ -88,13 +104,11 @@ def _variables(places: list[Place]) -> tuple[dict[Place, str], dict[Place, str]]
     """The names of the places that become variables, and an expression in them for every place."""
     derived: dict[Place, tuple[Place, str]] = {}
     free: list[Place] = []
-    # The narrowest width becomes the variable, and the wider ones its multiples.
-    for place in sorted(
-        dict.fromkeys(places), key=lambda p: p.values[0] if p.role == WIDTH else 2**63
-    ):
+    for place in sorted(dict.fromkeys(places), key=_narrowest_first):
         found = ((base, text) for base in free if (text := _in_terms_of(base, place)))
         derived[place] = next(found, (place, "{}"))
-        free += [place] * (derived[place][0] is place)
+        if derived[place][0] is place:
+            free.append(place)
     names: dict[Place, str] = {}
     for base in dict.fromkeys(derived[place][0] for place in places):
         several = sum(other.role == base.role for other in free) > 1
@@ -103,11 +117,17 @@ def _variables(places: list[Place]) -> tuple[dict[Place, str], dict[Place, str]]
     return names, {place: text.format(names[base]) for place, (base, text) in derived.items()}
 
 
+def _narrowest_first(place: Place) -> float:
+    """So that the narrowest width becomes the variable, and the wider ones its multiples."""
+    return place.values[0] if place.role == WIDTH else inf
+
+
 def _role(argument: str) -> str:
     return WIDTH if argument in ("filters", "units") else argument.rstrip("0123456789")
 
 
 def _in_terms_of(base: Place, place: Place) -> str | None:
+    """An expression with `{}` for the base: a multiple of a width, or half a kernel as padding."""
     if base.role == place.role == WIDTH:
         factor = min(place.values[0] // base.values[0], LARGEST_FACTOR)
         is_multiple = place.values == tuple(factor * value for value in base.values)

@@ -1,7 +1,7 @@
 """Rewriting steps into the layers that a person would have written."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from dlfc.compiler.onnx.importing.values import reshaped
 
 Rule = Callable[[Step, Counter[Step]], Step | None]  # given how often each step is used
 RESHAPES = ("reshape", "flatten")
+GLOBAL_POOLS = ("global_avgpool", "global_maxpool")
 PROBABILITIES = ("sigmoid", "softmax", "log_softmax")
 CELL_BY_CELL = ("dropout", "relu", "tanh", "sigmoid")
 
@@ -22,7 +23,7 @@ def tidied(flow: Flow) -> Flow:
         _raise_group_norm,
         scalings.fold_into_weights,
         scalings.join_pairs,
-        scalings.Lowering(flow).rule,
+        scalings.Leftovers(flow).rule,
         _merge_moves,
         _permute_first,
         _permute_weights_instead,
@@ -51,16 +52,23 @@ def _sweep(flow: Flow, rule: Rule) -> None:
     flow.outputs = {name: new[step] for name, step in flow.outputs.items()}
 
 
+def _ends_with(step: Step, *kinds: Collection[str]) -> bool:
+    """Whether the step is of the last of these kinds, its source of the one before, and so on."""
+    *earlier, last = kinds
+    return step.kind in last and (not earlier or _ends_with(step.sources[0], *earlier))
+
+
 def _merge_moves(step: Step, uses: Counter[Step]) -> Step | None:
-    if step.kind in RESHAPES and step.sources[0].kind in RESHAPES:
+    """Two reshapes in a row are one. So are two permutes, and two upsamplings that only repeat."""
+    if _ends_with(step, RESHAPES, RESHAPES):
         return reshaped(step.sources[0].sources[0], step.shape)
-    if step.kind == "upsample" == step.sources[0].kind:
+    if _ends_with(step, ["upsample"], ["upsample"]):
         first = step.sources[0]
         (_, *old), (_, *new) = first.sources[0].shape, step.shape
         scale = per_axis([after // before for before, after in zip(old, new, strict=True)])
         nearest = step.arguments["mode"] is first.arguments["mode"] is Word.NEAREST
         return layer_step("upsample", first.sources, scale=scale) if nearest else None
-    if step.kind == "permute" == step.sources[0].kind:
+    if _ends_with(step, ["permute"], ["permute"]):
         first = step.sources[0]
         axes = tuple(first.arguments["axes"][axis] for axis in step.arguments["axes"])
         unmoved = list(axes) == sorted(axes)
@@ -70,9 +78,9 @@ def _merge_moves(step: Step, uses: Counter[Step]) -> Step | None:
 
 def _raise_group_norm(step: Step, uses: Counter[Step]) -> Step | None:
     """PyTorch writes it as an instance norm between two reshapes. Its scale and shift follow."""
-    norm = step.sources[0] if step.kind in RESHAPES else step
-    if norm is step or norm.kind != "groupnorm" or norm.sources[0].kind not in RESHAPES:
+    if not _ends_with(step, RESHAPES, ["groupnorm"], RESHAPES):
         return None
+    norm = step.sources[0]
     x, groups = norm.sources[0].sources[0], norm.arguments["groups"]
     bare = (norm.weights["weight"] == 1).all() and not norm.weights["bias"].any()
     if not bare or x.shape != step.shape or x.shape[0] % groups or groups != norm.shape[0]:
@@ -85,10 +93,10 @@ def _raise_group_norm(step: Step, uses: Counter[Step]) -> Step | None:
 
 def _permute_first(step: Step, uses: Counter[Step]) -> Step | None:
     """Before a scaling by one number, so that the change of layout leads the network."""
-    scaling = step.sources[0] if step.kind == "permute" else step
-    if scaling.kind != "rescale" or scaling is step or uses[scaling] > 1:
+    if not _ends_with(step, ["rescale"], ["permute"]):
         return None
-    if any(isinstance(value, tuple) for value in scaling.arguments.values()):
+    scaling = step.sources[0]
+    if uses[scaling] > 1 or any(isinstance(value, tuple) for value in scaling.arguments.values()):
         return None
     moved = layer_step("permute", scaling.sources, **step.arguments)
     return layer_step("rescale", [moved], **scaling.arguments)
@@ -96,8 +104,10 @@ def _permute_first(step: Step, uses: Counter[Step]) -> Step | None:
 
 def _activation_last(output: Step, uses: Counter[Step]) -> Step:
     """sigmoid → permute: a loss needs the activation that it absorbs to end the network."""
-    last = output.sources[0] if output.kind == "permute" else output
-    if last is output or last.kind not in PROBABILITIES or max(uses[last], uses[output]) > 1:
+    if not _ends_with(output, PROBABILITIES, ["permute"]):
+        return output
+    last = output.sources[0]
+    if uses[last] > 1 or uses[output] > 1:
         return output
     moved = layer_step("permute", last.sources, **output.arguments)
     if last.kind == "sigmoid":
@@ -113,7 +123,7 @@ def _permute_weights_instead(dense: Step, uses: Counter[Step]) -> None:
     flatten = dense.sources[0]
     while flatten.kind in CELL_BY_CELL and uses[flatten] == 1:
         flatten = flatten.sources[0]
-    if flatten.kind != "flatten" or uses[flatten] > 1 or flatten.sources[0].kind != "permute":
+    if not _ends_with(flatten, ["permute"], ["flatten"]) or uses[flatten] > 1:
         return
     permute, weight = flatten.sources[0], dense.weights["weight"]
     back = np.argsort(permute.arguments["axes"]) + 1
@@ -122,15 +132,16 @@ def _permute_weights_instead(dense: Step, uses: Counter[Step]) -> None:
 
 
 def _keep_global_axes(step: Step, uses: Counter[Step]) -> Step | None:
-    pool = step.sources[0] if step.kind == "reshape" else step
-    if pool is step or not pool.kind.startswith("global_") or uses[pool] > 1:
+    """global_avgpool → reshape(C, 1, 1) is `global_avgpool(keep=true)`."""
+    if not _ends_with(step, GLOBAL_POOLS, ["reshape"]) or uses[step.sources[0]] > 1:
         return None
+    pool = step.sources[0]
     kept = layer_step(pool.kind, pool.sources, keep=True)
     return kept if kept.shape == step.shape else None
 
 
 class _Concats:
-    """A dense block joins all the earlier results each time. That is the last join and one more."""
+    """DenseNet joins all the earlier results each time. That is the last join and one more."""
 
     def __init__(self) -> None:
         self._by_operands: dict[tuple[Step, ...], Step] = {}
@@ -144,8 +155,8 @@ class _Concats:
 
 
 class _Twins:
-    """Layers that read one tensor share it. Not so a constant one: exporters store equal tensors
-    once, and all new batch norms are equal."""
+    """Layers that read one tensor share it, unless its numbers are all alike: exporters store
+    equal tensors once, and all new batch norms are equal."""
 
     def __init__(self, is_ours: bool) -> None:
         self._is_ours = is_ours
@@ -157,6 +168,6 @@ class _Twins:
         first = self._firsts.setdefault((step.kind, step.stored_as), step)
         if first is step or first.arguments != step.arguments:
             return
-        equal = all(np.array_equal(a, first.weights[role]) for role, a in step.weights.items())
-        if equal and (self._is_ours or np.ptp(step.weights["weight"])):
+        equal = all(np.array_equal(own, first.weights[role]) for role, own in step.weights.items())
+        if equal and (self._is_ours or np.ptp(step.weights["weight"]) > 0):
             first.twin = step.twin = first

@@ -1,9 +1,13 @@
-"""Going through the file's nodes, and finding for each a constant or some steps."""
+"""Going through the file's nodes, and finding for each a constant or some steps.
+
+A node that cannot be translated leaves a *gap*: a step that says why. It matters only if it reaches
+an output, since an idiom may yet replace it.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
 
-from onnx import NodeProto, TensorProto, numpy_helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, numpy_helper
 
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.onnx.importing import boundary, operators  # noqa: F401  (that registers them)
@@ -16,7 +20,7 @@ from dlfc.compiler.onnx.importing.values import Flowing, Known
 
 # What a node with missing operands or attributes of the wrong kind or length leads to.
 MALFORMED = (IndexError, KeyError, TypeError, ValueError, AttributeError, ArithmeticError)
-NUMPY_TYPES = re.compile(r"u?int(8|16|32|64)|bool|float16|double")
+CASTABLE_TYPES = re.compile(r"u?int(8|16|32|64)|bool|float16|double")
 
 
 def translated(file: OnnxFile, defines: Mapping[str, object]) -> Flow:
@@ -28,22 +32,17 @@ class _Translator:
         self.file, self.graph = file, file.model.graph
         fixed = boundary.fixed_batch(file)
         self.batch, self.other_batch = (fixed, fixed) if fixed else boundary.SYMBOLIC_BATCHES
-        self.values: dict[str, Value] = {t.name: self.stored(t) for t in self.graph.initializer}
+        self.values: dict[str, Value] = {
+            tensor.name: self.stored(tensor) for tensor in self.graph.initializer
+        }
         self.idioms = Idioms(self.values)
 
     def flow(self, inputs: dict[str, Step]) -> Flow:
         for described in boundary.real_inputs(self.file):
-            step, kind = inputs[described.name], boundary.type_name(described)
-            if kind != "float":
-                step = _gap(
-                    "input", described.name, f"it holds {kind}, not float32", [step], step.shape
-                )
-                step.arguments["castable"] = bool(NUMPY_TYPES.fullmatch(kind))
-            self.values[described.name] = Flowing.of(step)
+            self.values[described.name] = _input_value(described, inputs[described.name])
         for node in self.graph.node:
-            call = Call(
-                node, [self.value(name) for name in node.input], self.file.opset, self.batch
-            )
+            operands = [self.value(name) for name in node.input]
+            call = Call(node, operands, self.file.opset, self.batch)
             self.values.update(zip(node.output, self.results(call), strict=False))
             self.idioms.note(call)
         outputs = {each.name: self.output(each.name) for each in self.graph.output}
@@ -69,11 +68,11 @@ class _Translator:
     def output(self, name: str) -> Step:
         value = self.value(name)
         if not isinstance(value, Flowing):
-            return _gap("output", name, "it does not depend on the samples", [], ())
+            return _gap("output", name, "it does not depend on the samples", [])
         return _step_of(value)
 
     def results(self, call: Call) -> Sequence[Value]:
-        """A node that cannot be translated leaves a gap, which matters only if it is ever used."""
+        """A value for each output of the node, with gaps for those that it cannot give."""
         try:
             found = self.translation(call)
             reason = "only its first output can be used"
@@ -86,13 +85,13 @@ class _Translator:
         return [*found, *self.gaps(call, reason)[len(found) :]]
 
     def translation(self, call: Call) -> Sequence[Value]:
-        op_type = call.node.op_type
-        flowing = [value for value in call.inputs if isinstance(value, Flowing)]
+        op_type, flowing = call.node.op_type, call.flowing_inputs
         demand(call.node.domain in STANDARD, f"dlfc has no operators of {call.node.domain}")
         after_a_gap = any(not value.step.shape for value in flowing)
-        demand(not after_a_gap or op_type not in (*OPERATORS, "Shape"), "")  # no fault of its own
-        typed_only = op_type == "CastLike" and isinstance(call.inputs[0], Known)
-        if not flowing or op_type in ("Shape", "Size") or typed_only:
+        if after_a_gap and op_type in (*OPERATORS, "Shape"):
+            raise UnsupportedError("")  # it lacks only a shape, which is no fault to report
+        casts_a_constant = op_type == "CastLike" and isinstance(call.inputs[0], Known)
+        if not flowing or op_type in ("Shape", "Size") or casts_a_constant:
             return folded(call, self.other_batch)
         if not after_a_gap and (idiom := self.idioms.ending_at(call)):
             return [idiom]
@@ -101,26 +100,36 @@ class _Translator:
         return [result] if isinstance(result, Flowing) else result
 
     def gaps(self, call: Call, reason: str) -> list[Value]:
-        flowing = [value for value in call.inputs if isinstance(value, Flowing)]
-        sources = list(map(_step_of, flowing))
-        shapes = inferred_shapes(call) if all(step.shape for step in sources) else []
+        """With their shapes where ONNX knows them, so that the nodes after can be translated."""
+        sources = list(map(_step_of, call.flowing_inputs))
+        can_infer = sources and all(step.shape for step in sources)
         found: list[Value] = []
-        for index, _ in enumerate(call.node.output):
-            whole = shapes[index] if shapes else None
-            shape = (whole[1:] or (1,)) if whole and whole[0] == call.batch and flowing else ()
-            step = _gap(call.node.op_type, _node_name(call.node), reason, sources, shape)
-            found.append(Flowing(step, tuple(range(len(whole or ()) - 1)) if shape else ()))
+        for whole in inferred_shapes(call) if can_infer else [None] * len(call.node.output):
+            gap = _gap(call.node.op_type, _node_name(call.node), reason, sources)
+            if whole and whole[0] == call.batch:
+                gap.shape = whole[1:] or (1,)
+                found.append(Flowing(gap, tuple(range(len(whole) - 1))))
+            else:
+                found.append(Flowing(gap, ()))
         return found
+
+
+def _input_value(described: ValueInfoProto, step: Step) -> Flowing:
+    """An input of another type is a gap, which a `Cast` to float32 may close again."""
+    kind = boundary.type_name(described)
+    if kind == "float":
+        return Flowing.of(step)
+    gap = _gap("input", described.name, f"it holds {kind}, not float32", [step])
+    gap.shape, gap.arguments["castable"] = step.shape, bool(CASTABLE_TYPES.fullmatch(kind))
+    return Flowing.of(gap)
 
 
 def _step_of(value: Flowing) -> Step:
     return value.settled() if value.step.shape else value.step
 
 
-def _gap(op_type: str, node: str, reason: str, sources: list[Step], shape: tuple[int, ...]) -> Step:
-    return Step(
-        UNSUPPORTED, {"operator": op_type, "reason": reason}, list(sources), shape, name=node
-    )
+def _gap(op_type: str, node: str, reason: str, sources: list[Step]) -> Step:
+    return Step(UNSUPPORTED, {"operator": op_type, "reason": reason}, list(sources), (), name=node)
 
 
 def _node_name(node: NodeProto) -> str:

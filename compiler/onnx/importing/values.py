@@ -17,7 +17,7 @@ class Known:
 
     array: np.ndarray
     at_other_batch: np.ndarray | None = None  # None if it is the same
-    stored_as: str = ""
+    stored_as: str = ""  # the name in the file of the tensor that it came from
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,13 @@ class Flowing:
 
     Such changes are only noted, and written when some layer needs them. A channels-last model
     transposes before and after every convolution, and so nearly all of those cancel unwritten.
+
+    `axes` has the step's axis for each of the file's after the batch, and None for an added one.
+    So a step of C×H×W that the file sees as H×W×C has (1, 2, 0).
     """
 
     step: Step
-    axes: tuple[
-        int | None, ...
-    ]  # ours for each of the file's after the batch; None for an added one
+    axes: tuple[int | None, ...]
 
     @staticmethod
     def of(step: Step) -> "Flowing":
@@ -39,6 +40,7 @@ class Flowing:
 
     @property
     def shape(self) -> Shape:
+        """As the file sees it."""
         return tuple(1 if axis is None else self.step.shape[axis] for axis in self.axes)
 
     def then(self, kind: str, *others: Step, **arguments: Any) -> "Flowing":
@@ -55,6 +57,7 @@ class Flowing:
         dropped = [axis for axis in range(len(step.shape)) if axis not in self.axes]
         filled = [dropped.pop(0) if axis is None and dropped else axis for axis in self.axes]
         order = [axis for axis in (*filled, *dropped) if axis is not None]
+        # Axes of size 1 move for free, by a reshape. But a `permute` says it better, where it can.
         long_axes = [axis for axis in order if step.shape[axis] > 1]
         same_rank = len(shape) == len(step.shape)
         if long_axes != sorted(long_axes) or (same_rank and shape != step.shape):

@@ -23,15 +23,17 @@ def conv(writer: Writer, op: ops.Conv, *inputs: str) -> str:
 
 @mapping(ops.ConvTranspose)
 def conv_transpose(writer: Writer, op: ops.ConvTranspose, x: str, weight: str, *bias: str) -> str:
-    if all(
-        extra < axis.stride for axis, extra in zip(op.window.axes, op.output_padding, strict=True)
-    ):
-        attributes = _attributes(op.window, op.groups)
-        return writer.emit(
-            "ConvTranspose", x, weight, *bias, output_padding=op.output_padding, **attributes
-        )
-    # With dilation, PyTorch allows more output padding than ONNX Runtime does. It first gives back
-    # what the padding cut from the end. No stamp reaches beyond that, so the rest is zeros.
+    if any(extra >= step for extra, step in zip(op.output_padding, op.window.stride, strict=True)):
+        return _with_long_output_padding(writer, op, x, weight, *bias)
+    attributes = _attributes(op.window, op.groups) | {"output_padding": op.output_padding}
+    return writer.emit("ConvTranspose", x, weight, *bias, **attributes)
+
+
+def _with_long_output_padding(
+    writer: Writer, op: ops.ConvTranspose, x: str, weight: str, *bias: str
+) -> str:
+    """With dilation, PyTorch allows more output padding than ONNX Runtime does. It first gives back
+    what the padding cut from the end. No stamp reaches beyond that, so the rest is zeros."""
     axes, zeros = [], []
     for axis, extra in zip(op.window.axes, op.output_padding, strict=True):
         axes.append(replace(axis, after=max(axis.after - extra, 0)))

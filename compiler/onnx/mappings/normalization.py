@@ -23,11 +23,8 @@ def layer_norm(writer: Writer, op: ops.LayerNorm, *inputs: str) -> str:
 def standardize(writer: Writer, op: ops.Standardize, x: str) -> str:
     """As PyTorch writes a group norm: each row is a channel, neither scaled nor shifted."""
     ones = np.ones(writer.node.shape[0], np.float32)
-    vectors = (
-        writer.store(f"{writer.layer_name}.{n}", a)
-        for n, a in (("ones", ones), ("zeros", 0 * ones))
-    )
-    return writer.emit("InstanceNormalization", x, *vectors, epsilon=float(op.eps))
+    scale, shift = writer.constant("ones", ones), writer.constant("zeros", np.zeros_like(ones))
+    return writer.emit("InstanceNormalization", x, scale, shift, epsilon=float(op.eps))
 
 
 @mapping(ops.LocalResponseNorm)

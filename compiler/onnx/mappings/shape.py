@@ -51,7 +51,7 @@ def _slice(writer: Writer, x: str, first_axis: int, starts: Shape, sizes: Shape)
 
 @mapping(ops.Upsample)
 def upsample(writer: Writer, op: ops.Upsample, x: str) -> str:
-    scales = writer.store(f"{writer.layer_name}.scales", np.array([1, 1, *op.scale], np.float32))
+    scales = writer.constant("scales", np.array([1, 1, *op.scale], np.float32))
     if op.mode == "nearest":
         how = {
             "mode": "nearest",

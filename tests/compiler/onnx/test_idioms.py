@@ -236,3 +236,13 @@ def test_what_would_give_other_numbers_is_refused(tmp_path, build, words):
     m = Sketch(4, 6, 5)
     with pytest.raises(dlfc.Error, match=words):
         dlfc.load(m.save(tmp_path / "m.onnx", build(m))).compile()
+
+
+def test_a_cast_to_the_type_of_whole_numbers_is_not_taken_for_none(tmp_path):
+    m = Sketch(4, opset=15)
+    truncated = m.CastLike("x", m.Cast("x", to=TensorProto.INT64))
+    path = m.save(tmp_path / "m.onnx", m.Cast(truncated, to=TensorProto.FLOAT))
+    x = np.full((1, 4), 1.5, np.float32)
+    assert (onnxruntime.InferenceSession(path).run(None, {"x": x})[0] == 1).all()
+    with pytest.raises(dlfc.Error, match="only float32"):
+        dlfc.load(path).compile()

@@ -6,11 +6,8 @@ import numpy as np
 
 from dlfc.compiler.layers.arguments import FLOAT32_LARGEST
 from dlfc.compiler.onnx.importing.call import Call, operator
-from dlfc.compiler.onnx.importing.steps import (
-    decimal,
-    demand,
-    layer_step,
-)
+from dlfc.compiler.onnx.importing.operators.arithmetic import varying_axes
+from dlfc.compiler.onnx.importing.steps import decimal, demand, layer_step
 from dlfc.compiler.onnx.importing.values import Flowing, Known, reshaped
 
 PLAIN = {
@@ -49,16 +46,6 @@ def prelu_from(x: Flowing, slopes: np.ndarray) -> Flowing:
     return x.then("prelu", weights={"weight": slopes.ravel()}, shared=not axes)
 
 
-def varying_axes(x: Flowing, constant: np.ndarray) -> list[int]:
-    """The axes along which a constant operand is not stretched."""
-    rank = len(x.axes) + 1
-    demand(constant.ndim <= rank, "a constant moves the batch axis")
-    batch, *sizes = (1,) * (rank - constant.ndim) + constant.shape
-    demand(batch == 1, "a constant differs along the batch axis")
-    demand(all(n in (1, m) for n, m in zip(sizes, x.shape, strict=True)), "a constant enlarges it")
-    return [axis for axis, size in enumerate(sizes) if size > 1]
-
-
 @operator("Elu")
 def elu(call: Call) -> Flowing:
     return call.x.then("elu", alpha=call.get("alpha", 1.0))
@@ -66,6 +53,7 @@ def elu(call: Call) -> Flowing:
 
 @operator("Selu")
 def selu(call: Call) -> Flowing:
+    """γ·elu(x)"""
     curve = call.x.then("elu", alpha=call.get("alpha", 1.6732632))
     return curve.then("rescale", factor=call.get("gamma", 1.050701))
 
@@ -93,6 +81,7 @@ def gelu(call: Call) -> Flowing:
 
 @operator("Swish")
 def swish(call: Call) -> Flowing:
+    """x·sigmoid(αx)"""
     if (alpha := call.get("alpha", 1.0)) == 1:
         return call.x.then("silu")
     return call.x.then("mul", call.x.then("rescale", factor=alpha).then("sigmoid").step)
@@ -100,6 +89,7 @@ def swish(call: Call) -> Flowing:
 
 @operator("Mish")
 def mish(call: Call) -> Flowing:
+    """x·tanh(softplus(x))"""
     return call.x.then("mul", call.x.then("softplus").then("tanh").step)
 
 
@@ -132,6 +122,7 @@ def extreme(call: Call) -> Flowing:
 
 
 def clipped(x: Flowing, low: float, high: float) -> Flowing:
+    """The language has no infinity, so a missing bound is about the largest float32."""
     far = float(f"{FLOAT32_LARGEST:.2g}")
     low, high = max(decimal(low), -far), min(decimal(high), far)
     usual = {(0.0, far): "relu", (0.0, 6.0): "relu6"}.get((low, high))

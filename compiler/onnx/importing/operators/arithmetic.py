@@ -7,19 +7,13 @@ import numpy as np
 
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.onnx.importing.call import Call, operator
-from dlfc.compiler.onnx.importing.operators.activations import varying_axes
-from dlfc.compiler.onnx.importing.steps import (
-    AFFINE,
-    Step,
-    demand,
-    layer_step,
-    per_axis,
-)
+from dlfc.compiler.onnx.importing.steps import AFFINE, Step, demand, layer_step, per_axis
 from dlfc.compiler.onnx.importing.values import Flowing, Known, reshaped
 
 
 @operator("Add", "Sub", "Mul", "Div", "Sum", "Mean")
 def arithmetic(call: Call) -> Flowing:
+    """The computed operands are merged, and then the constants applied. a − x is a + (−x)."""
     op_type = {"Sum": "Add", "Mean": "Add"}.get(call.node.op_type, call.node.op_type)
     constants = [i for i, value in enumerate(call.inputs) if isinstance(value, Known)]
     operands = [call.flowing(i) for i in range(len(call.inputs)) if i not in constants]
@@ -66,8 +60,21 @@ def _stretched(step: Step, shape: Shape) -> Step:
     return layer_step("upsample", [step], scale=per_axis(scales))
 
 
+def varying_axes(x: Flowing, constant: np.ndarray) -> list[int]:
+    """The axes along which a constant operand is not stretched."""
+    rank = len(x.axes) + 1
+    demand(constant.ndim <= rank, "a constant moves the batch axis")
+    batch, *sizes = (1,) * (rank - constant.ndim) + constant.shape
+    demand(batch == 1, "a constant differs along the batch axis")
+    demand(
+        all(size in (1, full) for size, full in zip(sizes, x.shape, strict=True)),
+        "a constant enlarges it",
+    )
+    return [axis for axis, size in enumerate(sizes) if size > 1]
+
+
 def affine(x: Flowing, op_type: str, constant: np.ndarray) -> Flowing:
-    """x + c, x − c, x·c or x / c. Whether c is a bias or a layer of its own is decided later."""
+    """x + c, x − c, x·c or x / c. `scalings.py` decides later what c becomes."""
     axes = varying_axes(x, constant)
     demand(np.isfinite(constant).all(), "a constant is not finite")
     demand(op_type != "Div" or constant.all(), "it divides by zero")
@@ -76,9 +83,8 @@ def affine(x: Flowing, op_type: str, constant: np.ndarray) -> Flowing:
         flat = affine(Flowing.of(reshaped(x.settled(), (cells.size,))), op_type, cells)
         return Flowing.of(reshaped(flat.step, x.shape))
     arguments = {
-        "operator": op_type,
+        "parts": [(op_type, constant.astype(np.float32).ravel())],
         "axis": x.axes[axes[0]] if axes else None,
-        "constant": constant.astype(np.float32).ravel(),
         "is_scalar": constant.ndim == 0,
     }
     return Flowing(Step(AFFINE, arguments, [x.step], x.step.shape), x.axes)

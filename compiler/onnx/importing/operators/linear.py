@@ -7,12 +7,7 @@ import numpy as np
 from dlfc.compiler.onnx.importing.call import Call, operator
 from dlfc.compiler.onnx.importing.operators.arithmetic import affine, merged
 from dlfc.compiler.onnx.importing.operators.windows import slides, window_arguments
-from dlfc.compiler.onnx.importing.steps import (
-    demand,
-    layer_step,
-    margins,
-    per_axis,
-)
+from dlfc.compiler.onnx.importing.steps import demand, layer_step, margins, per_axis
 from dlfc.compiler.onnx.importing.values import Flowing, Known
 
 
@@ -71,6 +66,7 @@ def conv_transpose(call: Call) -> Flowing:
     axes = slides(call, weight.shape[2:])
     extra = list(call.get("output_padding", [0] * len(axes)))
     pairs, mode = [(axis.before, axis.after) for axis in axes], call.get("auto_pad", "NOTSET")
+    # With a size to reach, the padding is whatever the stamps cover beyond it, cut in halves.
     same = [size * axis.stride for size, axis in zip(sizes, axes, strict=True)]
     if wanted := call.get("output_shape", same if mode.startswith("SAME") else None):
         for i, (axis, size, goal) in enumerate(zip(axes, sizes, wanted[-len(axes) :], strict=True)):

@@ -5,14 +5,12 @@ from math import prod
 import numpy as np
 
 from dlfc.compiler.onnx.importing.call import Call, operator
-from dlfc.compiler.onnx.importing.steps import (
-    demand,
-)
+from dlfc.compiler.onnx.importing.steps import demand
 from dlfc.compiler.onnx.importing.values import Flowing, reshaped
 
 
 def _setting(call: Call, name: str, default: float) -> float:
-    """Caffe's files have 1.0000001e-05."""
+    """To six digits, because Caffe's files have 1.0000001e-05 for 1e-05."""
     return float(f"{call.get(name, default):.6g}")
 
 
@@ -21,11 +19,12 @@ def batch_norm(call: Call) -> Flowing:
     is_training = call.get("training_mode") or any(call.node.output[1:])
     demand(not is_training, "it is in training mode, and so works across the batch axis")
     roles = ("weight", "bias", "running_mean", "running_var")
+    old_share = call.get("momentum", 0.9)  # our momentum is the new batch's share
     y = call.x.leading(0).then(
         "batchnorm",
         weights={role: call.constant(index) for index, role in enumerate(roles, start=1)},
-        eps=_setting(call, "epsilon", 1e-5) or 1e-37,
-        momentum=min(max(round(1 - call.get("momentum", 0.9), 6), 0), 1),
+        eps=_setting(call, "epsilon", 1e-5) or 1e-37,  # ours must be positive
+        momentum=min(max(round(1 - old_share, 6), 0), 1),
     )
     return call.named(y, 1)
 
@@ -35,7 +34,7 @@ def group_norm(call: Call) -> Flowing:
     x = call.x.leading(0)
     channels = x.shape[0]
     # At opset 18, a group norm has one scale and shift for each group.
-    vectors = {r: call.constant(i) for i, r in ((1, "weight"), (2, "bias"))}
+    vectors = {"weight": call.constant(1), "bias": call.constant(2)}
     weights = {role: np.repeat(vector, channels // len(vector)) for role, vector in vectors.items()}
     groups, eps = call.get("num_groups", channels), _setting(call, "epsilon", 1e-5)
     return call.named(x.then("groupnorm", weights=weights, groups=groups, eps=eps), 1)

@@ -6,11 +6,7 @@ from math import prod
 from dlfc.compiler.layers.arguments import Word
 from dlfc.compiler.onnx.importing.call import Call, operator
 from dlfc.compiler.onnx.importing.operators.windows import slides, window_arguments
-from dlfc.compiler.onnx.importing.steps import (
-    demand,
-    layer_step,
-    per_axis,
-)
+from dlfc.compiler.onnx.importing.steps import demand, layer_step, per_axis
 from dlfc.compiler.onnx.importing.values import Flowing, reshaped
 
 
@@ -25,8 +21,8 @@ def pool(call: Call) -> Flowing:
         return _reduced(x, f"global_{kind}", range(1, len(x.axes)), keep=True)
     if arguments["stride"] == size:
         del arguments["stride"]
-    counts = bool(call.get("count_include_pad"))
-    if kind == "avgpool" and padding != 0 and counts != (padding is not Word.SAME):
+    counts, by_default = bool(call.get("count_include_pad")), padding is not Word.SAME
+    if kind == "avgpool" and padding != 0 and counts != by_default:
         arguments["count_padding"] = counts
     ceil = bool(call.get("ceil_mode")) and not call.get("auto_pad", "").startswith("SAME")
     return Flowing.of(layer_step(kind, [x.settled()], size=size, ceil=ceil, **arguments))
@@ -40,6 +36,7 @@ def global_pool(call: Call) -> Flowing:
 
 @operator("ReduceMean", "ReduceMax", "ReduceSum")
 def reduce(call: Call) -> Flowing:
+    """A sum is the mean times the count. Without axes, it takes the batch too, and is refused."""
     x, written = call.x, call.numbers(1, "axes")
     if not written and call.get("noop_with_empty_axes"):
         return x

@@ -7,10 +7,7 @@ import numpy as np
 from dlfc.compiler.layers.arguments import Word
 from dlfc.compiler.onnx.importing.call import Call, operator
 from dlfc.compiler.onnx.importing.operators.shape import with_spatial_axes
-from dlfc.compiler.onnx.importing.steps import (
-    demand,
-    per_axis,
-)
+from dlfc.compiler.onnx.importing.steps import demand, per_axis
 from dlfc.compiler.onnx.importing.values import Flowing
 
 # Where new cell i lies on the old axis, for a whole scale and an old size.

@@ -8,11 +8,7 @@ from onnx import TensorProto
 
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.onnx.importing.call import Call, operator
-from dlfc.compiler.onnx.importing.steps import (
-    demand,
-    layer_step,
-    margins,
-)
+from dlfc.compiler.onnx.importing.steps import UNSUPPORTED, demand, layer_step, leading_to, margins
 from dlfc.compiler.onnx.importing.values import Flowing, reshaped
 
 
@@ -23,14 +19,20 @@ def identity(call: Call) -> Flowing:
 
 @operator("Cast", "CastLike")
 def cast(call: Call) -> Flowing:
-    x, like = call.x, call.inputs[-1]
-    to_float = isinstance(like, Flowing) or (like and like.array.dtype == np.float32)
-    demand(
-        call.get("to") == TensorProto.FLOAT or (call.has(1) and to_float), "dlfc has only float32"
-    )
+    x = call.x
+    to_float = _is_float32(call, 1) if call.has(1) else call.get("to") == TensorProto.FLOAT
+    demand(to_float, "dlfc has only float32")
     if x.step.arguments.get("castable"):
         return Flowing(x.step.sources[0], x.axes)  # our inputs take any of NumPy's numbers
     return x
+
+
+def _is_float32(call: Call, index: int) -> bool:
+    """Every layer gives float32, but what comes from a gap may have any type."""
+    value = call.inputs[index]
+    if isinstance(value, Flowing):
+        return all(step.kind != UNSUPPORTED for step in leading_to([value.step]))
+    return bool(call.known(index).array.dtype == np.float32)
 
 
 @operator("Transpose")

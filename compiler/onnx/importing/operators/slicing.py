@@ -4,10 +4,7 @@ from itertools import accumulate
 
 from dlfc.compiler.onnx.importing.call import Call, operator
 from dlfc.compiler.onnx.importing.operators.shape import with_spatial_axes
-from dlfc.compiler.onnx.importing.steps import (
-    demand,
-    per_axis,
-)
+from dlfc.compiler.onnx.importing.steps import demand, per_axis
 from dlfc.compiler.onnx.importing.values import Flowing
 
 
