@@ -107,6 +107,7 @@ IDIOMS = [
     (keras_upsampling, "upsample([2, 3])"),
     (lambda m, x: m.Add(m.Relu(x), m.Mul(m.weight(4, 1, 1), m.Relu(m.Neg(x)))), "prelu"),
     (group_norm, "groupnorm(2)"),
+    (lambda m, x: m.Slice(x, [0, 1], [2**31 - 1, 3], [0, 1]), "part(1, 2)"),
     (swapped_halves, "part(2, 2) -> relu; concat(identity, input -> part(0, 2))"),
     (lambda m, x: m.Slice(x, [0, 0], [99, 99], [2, 3], [2, 2]), "maxpool(1, stride=2)"),
     (
@@ -213,6 +214,7 @@ REFUSED = [
     (lambda m: m.Div("x", m.Cast(m.Gather(m.Shape("x"), 0), to=1)), "depends on the batch size"),
     (lambda m: m.Slice("x", [0], batch_size(m), [2]), "depends on the batch size"),
     (lambda m: m.Pad("x", m.Concat([0] * 7, batch_size(m), axis=0)), "depends on the batch size"),
+    (lambda m: m.Slice("x", [0], [10_000], [0]), "batch axis"),
     (lambda m: m.Celu("x", alpha=-2.0), "alpha is not positive"),
     (
         lambda m: m.Resize(

@@ -2,10 +2,13 @@
 
 from itertools import accumulate
 
+from dlfc.compiler.onnx.importing.boundary import SYMBOLIC_BATCHES
 from dlfc.compiler.onnx.importing.call import Call, operator
 from dlfc.compiler.onnx.importing.operators.shape import with_spatial_axes
 from dlfc.compiler.onnx.importing.steps import demand, per_axis
 from dlfc.compiler.onnx.importing.values import Flowing
+
+TO_THE_END = 2**31 - 1  # exporters write the largest integer, of 32 bits or of 64
 
 
 @operator("Slice")
@@ -13,12 +16,18 @@ def strided_slice(call: Call) -> Flowing:
     x, axes = call.x, call.numbers(3, "axes")
     starts, ends = call.sizes(1, "starts", axes), call.sizes(2, "ends", axes)
     axes, steps = axes or range(len(starts)), call.numbers(4, "steps", [1] * len(starts))
-    whole, kept = (call.batch, *x.shape), {}
+    kept = {}
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         demand(step > 0, "it runs backwards")
-        if (cells := range(whole[axis])[start:end:step]) != range(whole[axis]):
+        whole = range((_batch_to_cover(call, end), *x.shape)[axis])
+        if (cells := whole[start:end:step]) != whole:
             kept[call.axis(axis)] = cells
     return _part(x, kept)
+
+
+def _batch_to_cover(call: Call, end: int) -> int:
+    """A slice of an open batch axis keeps every sample only if it ends with the batch, or never."""
+    return TO_THE_END if call.batch in SYMBOLIC_BATCHES and end != call.batch else call.batch
 
 
 @operator("Split")
