@@ -68,3 +68,13 @@ def test_links_lead_somewhere(page):
 
 def test_every_imported_operator_is_listed():
     assert all(f"`{name}`" in text_of("docs/onnx.md") for name in OPERATORS)
+
+
+def test_the_map_has_every_folder_and_names_only_what_exists():
+    named = set(
+        re.findall(r"`((?:app|compiler|runtime|viz)/[\w/.]*)`", text_of("docs/architecture.md"))
+    )
+    assert [name for name in named if not (ROOT / name).exists()] == []
+    tops = ("app", "compiler", "runtime", "viz")
+    packages = (each.parent for top in tops for each in (ROOT / top).glob("*/__init__.py"))
+    assert {f"{each.relative_to(ROOT).as_posix()}/" for each in packages} <= named
