@@ -7,6 +7,7 @@ unknown to it, and counts as nothing. It may therefore count too few steps, but 
 
 from contextlib import suppress
 
+from dlfc.compiler import limits
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.evaluator import Evaluator
@@ -31,6 +32,7 @@ class Forecast:
         self.top = top
         self.evaluator = _WithoutShapes()
         self.blocks: dict[UserBlock, int] = {}
+        self.depth = 0
 
     def one_pass(self, loop: syntax.Loop, frame: Environment) -> int:
         """Even an empty pass counts as a step."""
@@ -38,7 +40,10 @@ class Forecast:
         return max(1, self.body(loop.body, Environment(frame, _unknown(*variables))))
 
     def body(self, body: syntax.Body, frame: Environment) -> int:
+        if self.depth > limits.SCOPE_DEPTH.most:
+            return 0  # lowering will refuse it for that
         steps = 0
+        self.depth += 1
         for statement in body.statements:
             if isinstance(statement, syntax.Chain):
                 steps += sum(1 + self.inside(step, frame) for step in statement.steps)
@@ -46,6 +51,7 @@ class Forecast:
                 frame.variables.update(_unknown(statement.name))
             else:
                 break  # an `if` may define names, on which the rest then depends
+        self.depth -= 1
         return steps
 
     def inside(self, step: syntax.Step, frame: Environment) -> int:

@@ -342,3 +342,10 @@ def test_loops_that_must_pass_the_limit_are_refused_before_they_are_unrolled(top
 def test_loops_that_only_look_long_are_accepted(top, body):
     net = dlfc.parse(f"{top}\nnetwork N {{ {VECTOR}; {body} }}")
     assert len(net.program.layers) < 10
+
+
+def test_looking_ahead_stops_where_lowering_would():
+    nested = "{" * 90 + " B%d " + "}" * 90
+    top = "".join(f"block B{n} {{ {nested % (n + 1)} }}\n" for n in range(300))
+    (error,) = mistakes(f"{VECTOR}; repeat 2 {{ B0 }}", top + "block B300 { relu }")
+    assert "scopes open at once" in error.message
