@@ -9,8 +9,8 @@ y = net.compile(seed=0)(x)
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # `typing` would take longer to import than all that handles Ctrl-C
 if TYPE_CHECKING:
     from dlfc.compiler.diagnostics import Error
     from dlfc.model import Model
@@ -21,8 +21,10 @@ __all__ = ["Error", "Model", "Network", "load", "parse"]
 _HOMES = {"Error": "compiler.diagnostics", "Model": "model"}  # the others are in `network`
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """Each is imported at its first use: a summary should not have to wait for NumPy."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version("dlfc")
     if name not in __all__:
         raise AttributeError(f"module 'dlfc' has no attribute {name!r}")
     return getattr(import_module(f"dlfc.{_HOMES.get(name, 'network')}"), name)

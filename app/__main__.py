@@ -1,16 +1,19 @@
 """`dlfc` and `python -m dlfc` start here."""
 
-from dlfc.cli import stop_interrupted
+from dlfc.cli import interrupted, interrupts
 
 
 def main() -> None:
-    """It imports the rest itself, so that even the earliest Ctrl-C ends without a traceback."""
+    """It imports the rest itself, so that Ctrl-C is handled from nearly the first moment."""
+    interrupts.take_over()
     try:
         from dlfc.cli.main import main as run
 
         run()
     except KeyboardInterrupt:
-        stop_interrupted()
+        raise interrupted() from None
+    finally:
+        interrupts.ignore()
 
 
 if __name__ == "__main__":

@@ -51,10 +51,17 @@ def check_writable(path: Path) -> None:
         if path.is_dir():
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
         if path.is_file() or not path.exists():
-            (draft := _draft_for(Path(os.path.realpath(path)))).touch()
-            draft.unlink()
+            draft = _draft_for(Path(os.path.realpath(path)))
+            try:
+                draft.touch()
+            finally:
+                draft.unlink(missing_ok=True)
 
 
 def _draft_for(target: Path) -> Path:
+    if target.exists() and not os.access(target, os.W_OK):  # a rename would not ask
+        raise PermissionError(errno.EACCES, "it is read-only")
+    if target.parent.is_file():
+        raise NotADirectoryError(errno.ENOTDIR, f"{target.parent.name} is not a folder")
     target.parent.mkdir(parents=True, exist_ok=True)
     return target.with_name(f".dlfc-{os.urandom(6).hex()}.part")

@@ -5,12 +5,11 @@ They share `options`, `opening`, `outputs` and `terminal`, and those that learn 
 """
 
 import sys
-from typing import NoReturn
 
 BAD_INPUT = 1  # click exits with 2 for a wrong call
 INTERRUPTED = 130
 
 
-def stop_interrupted() -> NoReturn:
+def interrupted() -> SystemExit:
     print("interrupted", file=sys.stderr)
-    sys.exit(INTERRUPTED)
+    return SystemExit(INTERRUPTED)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from dlfc.cli import BAD_INPUT, stop_interrupted, terminal
+from dlfc.cli import BAD_INPUT, interrupted, terminal
 from dlfc.compiler.diagnostics import Error
 
 COMMANDS = (
@@ -34,7 +34,7 @@ class _Commands(click.Group):
         try:
             return super().parse_args(ctx, args)  # for --help, it imports every subcommand
         except KeyboardInterrupt:
-            stop_interrupted()
+            raise interrupted() from None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -46,7 +46,7 @@ class _Commands(click.Group):
         except MemoryError:
             terminal.show_diagnostics(Error(terminal.NO_MEMORY).diagnostics)
         except KeyboardInterrupt:  # which click would take for a failure
-            stop_interrupted()
+            raise interrupted() from None
         sys.exit(BAD_INPUT)
 
 
