@@ -1,6 +1,6 @@
 """Gathering what the explorer shows: the compiler's records and the runtime's numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from dlfc.compiler.stages import first_round, pass_records
 from dlfc.runtime.arrays import Array
 from dlfc.runtime.comparison import can_compare, pass_differences, random_inputs
 from dlfc.runtime.plain import run_graph
+from dlfc.runtime.weights.data_names import DataNames
 from dlfc.viz.explorer import Page, Sample, explorer_page
 
 ONE_THREAD = Target()  # so that the page is the same on every machine
@@ -22,7 +23,7 @@ def explore(
     weights: Mapping[str, Array],
     inputs: Mapping[str, np.ndarray] | None,
     name: str,
-    classes: Sequence[str] | None,
+    names: DataNames,
     trained: bool,
 ) -> Page:
     limits.EXPLORED_LAYERS.check(len(program.layers))
@@ -33,7 +34,8 @@ def explore(
             raise Error("there is no sample to follow")
         every = graph.with_outputs({key: layer.result for key, layer in program.layers.items()})
         results = run_graph(every, weights, inputs)
-        sample = Sample(name, {key: batch[0] for key, batch in results.items()}, classes)
+        activations = {key: batch[0] for key, batch in results.items()}
+        sample = Sample(name, activations, names.classes, names.loss)
     records, differences = pass_records(graph, 1, ONE_THREAD), {}
     if can_compare(program):
         differences = pass_differences(records, weights, inputs or random_inputs(program, 1))

@@ -155,7 +155,9 @@ class Model:
         from dlfc.exploring import explore
 
         inputs = None if x is None else checked_feeds(self.program, x)
-        return explore(self.program, self.weights, inputs, name, self.classes, self.is_trained)
+        return explore(
+            self.program, self.weights, inputs, name, self._saved_names(), self.is_trained
+        )
 
     def export(self, path: PathLike) -> bool:
         """Write an ONNX file with a symbolic batch axis, once ONNX Runtime's results for it have

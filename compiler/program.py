@@ -12,6 +12,7 @@ from typing import Literal
 
 from dlfc.compiler.diagnostics import Diagnostic, Error
 from dlfc.compiler.ir import Graph, Node, Shape
+from dlfc.compiler.notation import listed
 from dlfc.compiler.source import Span
 from dlfc.compiler.spelling import did_you_mean
 
@@ -171,9 +172,13 @@ class Program:
     def result_named(self, name: str) -> Layer:
         """The layer whose result a name stands for: a layer's, a scope's or an output's."""
         if name not in self._results:
-            raise Error(
-                f"{self.name} has no layer `{name}`", help=did_you_mean(name, self._results)
+            inner = [f"`{full}`" for full in self._results if full.endswith(f".{name}")]
+            help = (
+                f"give its full name: {listed(inner, 'or', 4)}"
+                if inner
+                else did_you_mean(name, self._results)
             )
+            raise Error(f"{self.name} has no layer `{name}`", help=help)
         return self._results[name]
 
     @cached_property

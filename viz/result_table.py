@@ -16,10 +16,10 @@ class Result:
     layer: Layer
     values: np.ndarray  # of every sample
     classes: Sequence[str] | None = None
-    quantities: Sequence[str] | None = None  # what each value predicts, if they are not classes
+    quantities: Sequence[str] | None = None  # what each value predicts
 
     def best_class(self, values: np.ndarray) -> str | int | None:
-        for number, _ in top_classes(self.layer, values, self.classes is not None, top=1):
+        for number, _ in top_classes(self.layer, values, self.classes, top=1):
             return self.classes[number] if self.classes else number
         return None
 
@@ -29,8 +29,8 @@ class Result:
 
     def headings(self) -> list[str]:
         size = self.layer.result.type.size
-        # A lone sigmoid's value is the probability of the second of its two classes.
-        names = (self.classes or self.quantities or [str(n) for n in range(size)])[-size:]
+        # Of two classes, a single value is the second's.
+        names = (self.quantities or self.classes or [str(n) for n in range(size)])[-size:]
         return [*["class"] * self.has_classes, *names]
 
     def rows(self) -> Iterator[list[object]]:

@@ -15,7 +15,7 @@ def result_lines(
     title: str, layer: Layer, values: np.ndarray, classes: Sequence[str] | None, top: int
 ) -> Iterator[str]:
     """One sample's result. `layer` is the one that gave it."""
-    best = top_classes(layer, values, classes is not None, top)
+    best = top_classes(layer, values, classes, top)
     if not best:
         yield printable(f"{title}: {values_text(values)}")
         return
@@ -32,29 +32,31 @@ def name_beside(number: int, classes: Sequence[str] | None) -> str:
     return classes[number] if classes and classes[number] != str(number) else ""
 
 
-def top_classes(layer: Layer, values: np.ndarray, named: bool, top: int) -> list[tuple[int, float]]:
+def top_classes(
+    layer: Layer, values: np.ndarray, classes: Sequence[str] | None, top: int
+) -> list[tuple[int, float]]:
     """Each class's number and score; none, unless the layer or the names say they are classes."""
     kind = layer.computed_by.kind
-    are_scores = kind in ("softmax", "log_softmax") or named
+    are_scores = kind in ("softmax", "log_softmax") or classes is not None
     if values.ndim > 1 or not are_scores or not np.isfinite(values).all():
         return []
     scores = np.exp(values) if kind == "log_softmax" else values
-    if _is_binary(layer):
-        scores = np.array([1 - scores[0], scores[0]])
+    if classes and (len(classes), len(values)) == (2, 1):
+        second = values[0] if kind == "sigmoid" else (1 + np.tanh(values[0] / 2)) / 2  # of a logit
+        scores = np.array([1 - second, second])
     best = np.argsort(-scores, kind="stable")[:top]
     return [(int(number), float(scores[number])) for number in best]
 
 
-def class_count(layer: Layer) -> int | None:
-    """How many class names a result takes, if it can take any."""
+def class_count(layer: Layer, loss: str | None = None) -> int | None:
+    """How many class names a result takes, if it can take any.
+
+    A lone sigmoid is for the second of two classes, as does a logit, which only its loss shows.
+    """
     if len(layer.shape) > 1:
         return None
-    return 2 if _is_binary(layer) else layer.shape[0]
-
-
-def _is_binary(layer: Layer) -> bool:
-    """A lone sigmoid gives the probability of the second of two classes."""
-    return layer.shape == (1,) and layer.computed_by.kind == "sigmoid"
+    is_binary = layer.computed_by.kind == "sigmoid" or loss == "binary_cross_entropy"
+    return 2 if is_binary and layer.shape == (1,) else layer.shape[0]
 
 
 def values_text(values: np.ndarray) -> str:

@@ -1,6 +1,7 @@
 """The options that choose a command's data, and loading it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -10,6 +11,7 @@ from dlfc.compiler.autodiff import LOSSES
 from dlfc.compiler.program import Program
 from dlfc.runtime.data import load_dataset
 from dlfc.runtime.data.dataset import Dataset
+from dlfc.runtime.data.reading import TABLES
 from dlfc.runtime.weights.data_names import DataNames
 
 limit_option = click.option(
@@ -45,6 +47,16 @@ def data_options(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+def target_columns(given: Sequence[str], known: DataNames, data: str) -> Sequence[str]:
+    """Those that the weights were trained on, unless others are given. The same columns mean the
+    same units, in whatever order they are named."""
+    trained = known.targets or ()
+    if not given and Path(data).suffix.lower() in TABLES:
+        return trained
+    same = sorted(map(str.casefold, given)) == sorted(map(str.casefold, trained))
+    return trained if same else given
 
 
 def dataset_for(

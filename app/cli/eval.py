@@ -58,10 +58,10 @@ def command(
         raise Error("eval needs trained weights", help="give --weights FILE, from `dlfc train`")
     check_outputs([confusion, boundary], [weights, Path(data)])
     model = network.compile(weights, **how)
-    targets, loss = model.names.in_trained_order(target), loss or model.names.loss
+    targets, loss = datasets.target_columns(target, model.names, data), loss or model.names.loss
     dataset = datasets.dataset_for(program, data, model.names, targets, ignore, pixels)
     dataset = renumbered(dataset, model.classes)
-    task, dataset = matched(program, dataset, loss, every_class=False, asked=bool(target))
+    task, dataset = matched(program, dataset, loss, every_class=False, asked=bool(targets))
     if task.objective.reconstructs:
         terminal.note("note: the loss compares the output with the network's own input")
     pictures = Pictures(program, task, dataset, confusion, boundary)

@@ -62,7 +62,7 @@ def command(
         program = network.program
         limits.EXPLORED_LAYERS.check(len(program.layers))  # before its weights are allocated
         model = bind_weights(network, weights, seed, optimize=False)
-        if names := class_names(classes, program.outputs):
+        if names := class_names(classes, model, program.outputs):
             model.classes = next(iter(names.values()))
         reader = Reader(program, terminal.Notes(), model.columns or (), pixels)
         batch = next(reader.batches(inputs)) if inputs else None

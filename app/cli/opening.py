@@ -41,15 +41,20 @@ def bind_weights(network: Network, weights: Path | None, seed: int, **options: A
     return model
 
 
-def class_names(path: Path | None, wanted: Mapping[str, Layer]) -> dict[str, list[str]]:
+def class_names(
+    path: Path | None, model: "Model", wanted: Mapping[str, Layer]
+) -> dict[str, list[str]]:
     """The names, for each result that has as many classes."""
+    from dlfc.compiler.autodiff.objective import first_output
     from dlfc.runtime.class_names import read_class_names
     from dlfc.viz.results import class_count
 
     if path is None:
         return {}
     names = read_class_names(path)
-    fitting = {name: names for name, layer in wanted.items() if class_count(layer) == len(names)}
+    losses = {first_output(model.program): model.names.loss}  # the one output that was trained
+    counts = {name: class_count(layer, losses.get(layer)) for name, layer in wanted.items()}
+    fitting = {name: names for name, count in counts.items() if count == len(names)}
     if not fitting:
         shapes = " and ".join(times(layer.shape) for layer in wanted.values())
         raise Error(f"{path} has {counted(len(names), 'class name')}, but the result is {shapes}")

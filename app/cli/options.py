@@ -82,7 +82,7 @@ classes_option = click.option(
     "--classes",
     type=PATH,
     metavar="FILE",
-    help="Class names: one to a line, or a Hugging Face config.json. By default, the weights' own.",
+    help="Class names: one to a line, a JSON list, or a config.json. By default, the weights'.",
 )
 pixels_option = click.option(
     "--pixels",

@@ -62,8 +62,8 @@ def command(
     if output:
         check_format(output, len(wanted))
         check_outputs([output], [weights, classes, *inputs])
-    names = class_names(classes, wanted)
     model = bind_weights(network, weights, seed, **how)
+    names = class_names(classes, model, wanted)
     own_classes, quantities = _trained_names(model, wanted)
     titled = bool(layer) or len(wanted) > 1
     results, timed = Results(wanted, names or own_classes, quantities, top, titled, output), None
@@ -74,17 +74,22 @@ def command(
             batch.names, model.activations(arrays, wanted) if layer else model.outputs(arrays)
         )
         timed = timed or (model.profile(arrays) if profile else None)
-    if output:
-        results.save(output)
+    saved = results.save(output) if output else None  # first, in case nobody reads to the end
     terminal.show("\n".join([*results.lines, *(["", *profile_lines(timed)] if timed else [])]))
+    if saved:
+        terminal.note(f"wrote {output}: {saved}")
 
 
 def _trained_names(model: Model, wanted: Mapping[str, Layer]) -> tuple[Names, Names]:
     """The names of classes, and of target columns, for the one output that was trained."""
     trained = first_output(model.program)
     keys = [name for name, layer in wanted.items() if layer is trained]
-    if model.classes and class_count(trained) == len(model.classes):
+    loss, targets = model.names.loss, model.names.targets or ()
+    count = class_count(trained, loss)
+    if model.classes and count == len(model.classes):
         return dict.fromkeys(keys, model.classes), {}
-    if model.names.targets and trained.shape == (len(model.names.targets),):
-        return {}, dict.fromkeys(keys, model.names.targets)
-    return {}, {}
+    quantities = dict.fromkeys(keys, targets) if trained.shape == (len(targets),) else {}
+    yes_or_no = loss == "binary_cross_entropy" and trained.shape == (1,)
+    if count and (loss == "cross_entropy" or yes_or_no):  # its labels were numbers
+        return dict.fromkeys(keys, tuple(map(str, range(count)))), quantities
+    return {}, quantities

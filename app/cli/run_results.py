@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.cli import terminal
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import write_whole
-from dlfc.compiler.notation import counted, listed, times
+from dlfc.compiler.notation import listed, times
 from dlfc.compiler.program import Layer
 from dlfc.viz.result_table import Result, results_csv
 from dlfc.viz.results import result_lines
@@ -23,7 +22,7 @@ def check_format(output: Path, results: int) -> None:
     allowed = (".npz", ".csv") if results > 1 else (".npy", ".npz", ".csv")
     if output.suffix.lower() not in allowed:
         raise Error(
-            f"cannot save {counted(results, 'output')} as {output}",
+            f"cannot save {'several outputs' if results > 1 else 'results'} as {output}",
             help=f"give -o a file that ends in {listed(allowed, 'or')}",
         )
 
@@ -54,11 +53,12 @@ class Results:
             values, classes = batch[name][index], self.classes.get(name)
             yield from result_lines(title, layer, values, classes, self.top)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path) -> str:
+        """Returns the shapes of what it saved."""
         arrays = {n: np.concatenate([batch[n] for batch in self._batches]) for n in self.wanted}
         as_bytes = {".npy": _npy, ".npz": _npz, ".csv": self._csv}[path.suffix.lower()]
         write_whole(path, as_bytes(arrays))
-        terminal.note(f"wrote {path}: {', '.join(times(each.shape) for each in arrays.values())}")
+        return ", ".join(times(each.shape) for each in arrays.values())
 
     def _csv(self, arrays: Mapping[str, np.ndarray]) -> bytes:
         results = {

@@ -78,12 +78,12 @@ def command(
         else new_start(network, init, reset, settings.seed)
     )
 
-    targets = start.names.in_trained_order(target)
+    targets = datasets.target_columns(target, start.names, data)
     dataset = datasets.dataset_for(program, data, start.names, targets, ignore, pixels)
     if set(dataset.classes or ()) & set(start.names.classes or ()):
         advice = "to learn other classes, start the last layer afresh with --reset"
         dataset = renumbered(dataset, start.names.classes, advice)
-    task, dataset = matched(program, dataset, settings.loss, every_class=True, asked=bool(target))
+    task, dataset = matched(program, dataset, settings.loss, every_class=True, asked=bool(targets))
     names = DataNames(dataset.classes, dataset.columns, targets, task.objective.loss)
     pictures = Pictures(program, task, dataset, confusion, boundary)
     samples = limited(dataset.train, limit)

@@ -77,7 +77,10 @@ def usual_objective(program: Program) -> Objective:
     """What the network alone suggests, for showing its backward graph without any data."""
     if could_reconstruct(program) and first_output(program).result.type.size > 1:
         return objective_for(program, "squared_error", reconstructs=True)
-    return objective_for(program, natural_loss(program) or "squared_error")
+    shape, last = first_output(program).shape, last_computing_layer(program)
+    like_logits = len(shape) == 1 and shape[0] > 1 and last.category is not Category.ACTIVATION
+    guess = "cross_entropy" if like_logits else "squared_error"
+    return objective_for(program, natural_loss(program) or guess)
 
 
 def natural_loss(program: Program) -> str | None:

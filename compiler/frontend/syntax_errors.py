@@ -96,6 +96,9 @@ def unexpected(
     """`first` is where the statement starts, and `index` the token that did not fit."""
     token = tokens[index]
     before = [word.value for word in tokens[first:index]]
+    if not before and index and tokens[index - 1].value == "}" and _is_in_braces(tokens[:index]):
+        # The parser has one state for the end of any body, a network's too.
+        before, expected = ["}"], {"_END"}
     found = "the end of the line" if token.value in ("\n", "") else f"`{shorten(token.value, 40)}`"
     depth = sum(map(before.count, "([")) - sum(map(before.count, ")]"))
     span = span_of(source, token)
@@ -106,6 +109,11 @@ def unexpected(
         span,
         help=_hint(before, tokens[index : index + 2], depth, expected),
     )
+
+
+def _is_in_braces(tokens: list[Token]) -> bool:
+    values = [token.value for token in tokens]
+    return values.count("{") > values.count("}")
 
 
 def _expectation(expected: set[str], before: list[str], depth: int) -> str:

@@ -50,7 +50,11 @@ def decode(path: Path, changes: list[str]) -> Image.Image:
                 f"{path} is past the limit on an image's size", notes=[str(error)]
             ) from None
         except (OSError, ValueError, SyntaxError, EOFError, TypeError) as error:
-            raise Error(f"{path} is truncated or damaged", notes=[str(error)]) from None
+            raise Error(
+                f"{path} is truncated or damaged",
+                notes=[str(error)],
+                help="replace it, or move it away",
+            ) from None
 
 
 def _eight_bits(image: Image.Image, path: Path, changes: list[str]) -> Image.Image:

@@ -83,7 +83,9 @@ def find_layout(lines: list[str], path: Path, known_headings: Collection[str]) -
     if not widths:
         raise Error(
             f"{path} has no rows of numbers",
-            help="save it as CSV in UTF-8, with commas, semicolons or tabs between plain numbers",
+            help="save it as CSV in UTF-8, with commas, semicolons or tabs between plain numbers"
+            if len(rows) > 1
+            else None,
         )
     width = max(widths, key=lambda each: (widths[each], each))
     headings, start = _headings_and_start([cells for _, cells in rows], width, known_headings)

@@ -13,7 +13,7 @@ from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.files import file_errors, utf8_errors
 from dlfc.compiler.notation import counted, shorten, times
 from dlfc.compiler.program import Layer
-from dlfc.runtime.inputs.table_cells import Numbers, Row, fault
+from dlfc.runtime.inputs.table_cells import MISSING, Numbers, Row, fault, is_number
 from dlfc.runtime.inputs.table_layout import Layout, find_layout, split_rows, trimmed
 from dlfc.runtime.notes import Tell
 
@@ -57,8 +57,9 @@ class Table:
         for line, cells in rows:
             for column, cell in zip(columns, map(str.strip, cells), strict=True):
                 place = f"{self.path}:{line}: {self.layout.name(column)}"
-                if not cell:
-                    raise Error(f"{place} is empty", help="fill the cell, or remove its row")
+                if cell.lower() in MISSING:
+                    found = f"holds `{cell}`, which is not a number" if cell else "is empty"
+                    raise Error(f"{place} {found}", help="fill the cell, or remove its row")
                 if reason := fault(cell):
                     raise Error(f"{place} holds `{shorten(cell, 40)}`, which {reason}", help=help)
         raise Error(f"{self.path} has a line break inside a cell, after line {rows[0][0] - 1}")
@@ -95,7 +96,8 @@ def _lines(file: TextIO, path: Path) -> Iterator[str]:
 
 
 def _describe(layout: Layout, path: Path, tell: Tell) -> None:
-    if layout.first_line > 1:
+    plain_headings = bool(layout.headings) and not any(map(is_number, layout.headings or ()))
+    if layout.first_line > 1 + plain_headings:
         tell(f"{path}: the numbers start on line {layout.first_line}")
     for column in range(layout.columns.start):
         tell(f"{path}: column {column + 1} has no heading, so it is taken for an index and skipped")

@@ -34,9 +34,3 @@ class DataNames:
             tuple(targets) or None,
             metadata.get("dlfc.loss"),
         )
-
-    def in_trained_order(self, targets: Sequence[str]) -> Sequence[str]:
-        """The same target columns mean the same units, in whatever order they are named."""
-        known = self.targets or ()
-        same = sorted(map(str.casefold, targets)) == sorted(map(str.casefold, known))
-        return known if same else targets

@@ -148,6 +148,37 @@ def test_a_table_of_values_has_the_headings_that_were_trained_on():
     assert [row[0] for row in saved_table()[1:3]] == ["x.csv[0]", "x.csv[1]"]
 
 
+@pytest.mark.parametrize(
+    ("ending", "labels"),
+    [("dense(1)", "ny"), ("dense(1)", "01"), ("dense(1) -> sigmoid", "01"), ("dense(3)", "012")],
+)
+def test_whatever_was_trained_as_a_classifier_gives_a_class(ending, labels):
+    Path("net.dl").write_text(f"network N {{ input vector(3); {ending} }}")
+    wanted = list(labels) * 5
+    rows = (f"{int(y == labels[0])},{int(y == labels[1])},{int(y == '2')},{y}\n" for y in wanted)
+    Path("x.csv").write_text("a,b,c,y\n" + "".join(rows))
+    training = ["train", "net.dl", "--data", "x.csv", "-o", "w.safetensors"]
+    dlfc_command(*training, "--target", "y", "--lr", 0.1, "--epochs", 40)
+    dlfc_command("run", "net.dl", "x.csv", "--weights", "w.safetensors", "-o", "y.csv")
+    assert [row[1] for row in saved_table()] == ["class", *wanted]
+    # The weights remember --target.
+    scores = dlfc_command("eval", "net.dl", "--data", "x.csv", "--weights", "w.safetensors").stdout
+    assert scores.startswith("accuracy  1.0000")
+    assert "going on" in dlfc_command(*training, "--resume", "--epochs", 41).stderr
+
+
+def test_raw_scores_are_taken_for_logits_in_the_backward_graph():
+    Path("net.dl").write_text("network N { input vector(5); dense(3) }")
+    assert "loss is cross_entropy" in dlfc_command("ir", "net.dl", "--stage", "backward").stdout
+
+
+def test_a_read_only_file_is_not_replaced(monkeypatch):
+    Path("net.onnx").write_text("old")
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # root may write anything
+    assert "read-only" in dlfc_command("export", XOR, "-o", "net.onnx", status=1).stderr
+    assert Path("net.onnx").read_text() == "old"
+
+
 def test_examples_are_listed_and_copied_but_never_overwrite():
     assert [
         line.split()[0] for line in dlfc_command("examples").stdout.splitlines()
@@ -176,10 +207,11 @@ def test_layers():
         (["summary", XOR, "-D", "hidden"], 2, "NAME=VALUE"),
         (["summary", XOR, "--format", "yaml"], 2, "yaml"),
         (["export", XOR], 2, "-o"),
-        (["export", XOR, "-o", "x.npy/net.onnx"], 1, "cannot write"),
+        (["export", XOR, "-o", "x.npy/net.onnx"], 1, "x.npy is not a folder"),
         (["export", XOR, "-o", "a.onnx", "--weights", "absent"], 1, "cannot read absent"),
         (["run", XOR, "x.npy", "-o", "x.npy"], 1, "also an input"),
         (["run", XOR, "x.npy", "-o", "y.txt"], 1, ".npy"),
+        (["run", EXAMPLES / "digits.dl", "x.npy", "--layer", "relu1"], 1, "`hidden.0.relu1`"),
         (["run", XOR, "absent.npy"], 1, "cannot read absent.npy"),
         (["run", XOR, "x.npy", "--classes", XOR], 1, "class names"),
         (["run", SIAMESE, "x.npy"], 1, "left and right"),
@@ -236,16 +268,28 @@ def test_training_goes_on_when_nobody_reads_its_progress():
     assert Path("unheard.safetensors").read_bytes() == Path("heard.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize(("module", "argument"), [("click", "layers"), ("numpy", "--help")])
-def test_ctrl_c_while_it_is_still_importing(module, argument):
+@pytest.mark.parametrize("module", ["click", "numpy", "onnxruntime"])
+def test_ctrl_c_inside_an_import_that_would_swallow_it(module):
     code = f"""
-import sys
-def interrupt(event, details):
-    if event == "import" and details[0] == {module!r}:
-        raise KeyboardInterrupt
-sys.addaudithook(interrupt)
+import contextlib, signal, sys
+
+class Library:
+    def find_spec(self, name, *others):
+        if name == {module!r}:
+            sys.meta_path.remove(self)
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Library())
 from dlfc.__main__ import main
 main()
 """
-    result = subprocess.run([sys.executable, "-c", code, argument], capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (130, "interrupted\n")
+    arguments = ["compile", XOR]
+    result = subprocess.run(
+        [sys.executable, "-c", code, *arguments], capture_output=True, text=True
+    )
+    assert result.returncode == 130
+    assert result.stderr.endswith("interrupted\n")
+    assert "Traceback" not in result.stderr
+    assert not Path("out/xor.onnx").exists()

@@ -136,7 +136,7 @@ def test_tables_that_cannot_be_used(text, target, words):
 def test_doubtful_classes_are_pointed_out():
     data, notes = table("a,b,y\n1,2,cat\n3,4,Cat\n5,6,NA\n7,8,7", "y")
     assert data.classes == ("7", "Cat", "NA", "cat")
-    assert "`Cat` and `cat` are spelled nearly alike" in notes[1]
+    assert "`Cat` and `cat` are spelled nearly alike" in notes[0]
     assert "include `7` and `NA`" in notes[-1]
 
 
@@ -145,7 +145,7 @@ def test_doubtful_classes_are_pointed_out():
     [("cat.", "nearly alike"), ("ｃａｔ", "nearly alike"), ("Total", "one sample of `Total`")],
 )
 def test_slips_in_labels_are_pointed_out(slip, words):
-    assert words in table(f"a,b,y\n1,2,cat\n3,4,cat\n5,6,{slip}", "y")[1][1]
+    assert words in table(f"a,b,y\n1,2,cat\n3,4,cat\n5,6,{slip}", "y")[1][0]
 
 
 def test_a_targets_case_counts_only_where_it_must():

@@ -27,6 +27,7 @@ class Sample:
     name: str
     activations: Mapping[str, np.ndarray]  # every layer's result, without the batch axis
     classes: Sequence[str] | None = None
+    loss: str | None = None  # that the weights were trained with
 
 
 def sample_data(
@@ -52,7 +53,7 @@ def sample_data(
         },
         "filters": _filters(program, weights),
         "results": [
-            _result(name, layer, values[layer.name], sample.classes)
+            _result(name, layer, values[layer.name], sample)
             for name, layer in program.outputs.items()
         ],
     }
@@ -154,11 +155,9 @@ def _unflattened(layer: Layer) -> Shape:
     return layer.shape
 
 
-def _result(
-    name: str, layer: Layer, values: np.ndarray, classes: Sequence[str] | None
-) -> dict[str, Any]:
-    names = classes if classes and len(classes) == class_count(layer) else None
-    best = top_classes(layer, values, names is not None, top=5)
+def _result(name: str, layer: Layer, values: np.ndarray, sample: Sample) -> dict[str, Any]:
+    names = sample.classes if len(sample.classes or ()) == class_count(layer, sample.loss) else None
+    best = top_classes(layer, values, names, top=5)
     return {
         "name": name,
         "values": values_text(values),

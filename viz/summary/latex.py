@@ -63,7 +63,7 @@ def _fitted(rows: list[list[str]]) -> tuple[str, str]:
 
 
 def _working(view: View) -> Iterator[str]:
-    yield r"\begin{description}"
+    yield r"\begin{description}\raggedright"  # a shape cannot be hyphenated to fill a line
     for layer in explanation.explained_layers(view):
         yield rf"\item[{escaped(layer.name)}] {escaped(explanation.layer_title(layer))}"
         for line in explanation.layer_working(layer):

@@ -349,3 +349,9 @@ def test_looking_ahead_stops_where_lowering_would():
     top = "".join(f"block B{n} {{ {nested % (n + 1)} }}\n" for n in range(300))
     (error,) = mistakes(f"{VECTOR}; repeat 2 {{ B0 }}", top + "block B300 { relu }")
     assert "scopes open at once" in error.message
+
+
+@pytest.mark.parametrize("step", ["a: { relu }", "repeat 2 { relu }", "if true { relu }"])
+def test_a_missing_arrow_after_a_brace(step):
+    (error,) = mistakes(f"{VECTOR}\n{step} dense(2)")
+    assert (error.span.text, error.help) == ("dense", "join steps with `->`, or start a new line")

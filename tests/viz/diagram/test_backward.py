@@ -76,7 +76,7 @@ def test_a_layer_labelled_loss_is_not_the_loss():
         *("∇weight 3×4", "dense_weight_gradient"),
         *("∇bias 3", "batch_sum"),
     ]
-    assert "∇squared_error" in geometry.words(figure.picture)
+    assert "∇cross_entropy" in geometry.words(figure.picture)
 
 
 def test_a_sum_passes_the_gradient_on_without_a_card():

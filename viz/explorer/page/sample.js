@@ -1,18 +1,23 @@
 // One input's way through the network.
 
 const MATRIX_SIDE = 9;
+const DECIMAL_COLUMNS = 5; // -0.23 is wider than a pixel's 255
 const MOST_NUMBERED = 16; // a vector of so few units has their values written below it
 const PLANE_NAMES = { 0: "Red", 1: "Green", 2: "Blue" };
 
 const rounded = (value) => String(Number(value.toPrecision(2)));
 
+// Its numbers then have the room that a picture would take.
+const isShownWhole = (input) => Math.max(...input.shape.slice(1)) <= MATRIX_SIDE;
+
 function matrixOf(input, cells, plane, centre, field) {
   const [, height, width] = input.shape;
-  const around = (middle, size) => {
-    const start = Math.max(0, Math.min(middle - (MATRIX_SIDE >> 1), size - MATRIX_SIDE));
-    return Array.from({ length: Math.min(size, MATRIX_SIDE) }, (_, offset) => start + offset);
+  const around = (middle, size, most) => {
+    const start = Math.max(0, Math.min(middle - (most >> 1), size - most));
+    return Array.from({ length: Math.min(size, most) }, (_, offset) => start + offset);
   };
-  const [rows, columns] = [around(centre[0], height), around(centre[1], width)];
+  const rows = around(centre[0], height, MATRIX_SIDE);
+  const columns = around(centre[1], width, input.bytes || isShownWhole(input) ? MATRIX_SIDE : DECIMAL_COLUMNS);
   const inside = (at, range) => range && range[0] <= at && at <= range[1];
   const cell = (row, column) => {
     const value = cells[(plane * height + row) * width + column];
@@ -47,7 +52,7 @@ function inputView(name) {
   });
   look(null, null);
   const whole = [height, width].map((size, axis) => [0, size * input.steps[axis] - 1]);
-  return { element: html("div.input", {}, Math.max(height, width) > MATRIX_SIDE && picture.element, html("div", {}, planes, numbers)), look, whole };
+  return { element: html("div.input", {}, !isShownWhole(input) && picture.element, html("div", {}, planes, numbers)), look, whole };
 }
 
 // The input's rows and columns that a cell depends on. A signal's row is a channel, and sees them all.
