@@ -1,6 +1,6 @@
 """`dlfc` and `python -m dlfc` start here."""
 
-from dlfc.cli import interrupted, interrupts
+from dlfc.cli import interrupts
 
 
 def main() -> None:
@@ -11,7 +11,7 @@ def main() -> None:
 
         run()
     except KeyboardInterrupt:
-        raise interrupted() from None
+        raise interrupts.interrupted() from None
     finally:
         interrupts.ignore()
 

@@ -1,11 +1,12 @@
 """What a run gave, as text: the top classes, or the values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from dlfc.compiler.autodiff.objective import first_output
 from dlfc.compiler.notation import printable, times
-from dlfc.compiler.program import Layer
+from dlfc.compiler.program import Layer, Program
 from dlfc.viz.columns import lined_up
 
 MOST_VALUES = 32  # a longer result is described, not listed
@@ -51,12 +52,23 @@ def top_classes(
 def class_count(layer: Layer, loss: str | None = None) -> int | None:
     """How many class names a result takes, if it can take any.
 
-    A lone sigmoid is for the second of two classes, as does a logit, which only its loss shows.
+    A lone sigmoid stands for the second of two classes. So does a logit, known by its loss.
     """
     if len(layer.shape) > 1:
         return None
     is_binary = layer.computed_by.kind == "sigmoid" or loss == "binary_cross_entropy"
     return 2 if is_binary and layer.shape == (1,) else layer.shape[0]
+
+
+def class_counts(
+    program: Program, results: Mapping[str, Layer], loss: str | None
+) -> dict[str, int | None]:
+    """The same for each result. The loss says nothing of any but the output that was trained."""
+    trained = first_output(program)
+    return {
+        name: class_count(layer, loss if layer is trained else None)
+        for name, layer in results.items()
+    }
 
 
 def values_text(values: np.ndarray) -> str:

@@ -3,13 +3,3 @@
 They share `options`, `opening`, `outputs` and `terminal`, and those that learn share `datasets`,
 `pictures` and `scores`.
 """
-
-import sys
-
-BAD_INPUT = 1  # click exits with 2 for a wrong call
-INTERRUPTED = 130
-
-
-def interrupted() -> SystemExit:
-    print("interrupted", file=sys.stderr)
-    return SystemExit(INTERRUPTED)

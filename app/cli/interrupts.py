@@ -5,6 +5,7 @@ import sys
 import time
 from types import FrameType
 
+INTERRUPTED = 130
 CLEANING_UP = 1.0  # seconds in which another Ctrl-C would only cut the saving short
 
 
@@ -44,6 +45,13 @@ def _outermost_import(frame: FrameType | None) -> FrameType | None:
 def take_over() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # not in a background job
         signal.signal(signal.SIGINT, _Handler())
+
+
+def interrupted() -> SystemExit:
+    from dlfc.cli import terminal  # not above: this file must load before anything slow does
+
+    terminal.note("interrupted")
+    return SystemExit(INTERRUPTED)
 
 
 def ignore() -> None:

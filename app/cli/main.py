@@ -8,13 +8,15 @@ from typing import Any
 
 import click
 
-from dlfc.cli import BAD_INPUT, interrupted, terminal
+from dlfc.cli import terminal
+from dlfc.cli.interrupts import interrupted
 from dlfc.compiler.diagnostics import Error
 
 COMMANDS = (
     *("compile", "summary", "draw", "explore", "run", "train", "eval"),
     *("knn", "cluster", "charts", "export", "import", "ir", "examples", "layers"),
 )
+BAD_INPUT = 1  # click exits with 2 for a wrong call
 YOUNG_OBJECTS = 50_000  # a large graph is many objects that all live on, so sweeping often is waste
 
 

@@ -45,15 +45,13 @@ def class_names(
     path: Path | None, model: "Model", wanted: Mapping[str, Layer]
 ) -> dict[str, list[str]]:
     """The names, for each result that has as many classes."""
-    from dlfc.compiler.autodiff.objective import first_output
     from dlfc.runtime.class_names import read_class_names
-    from dlfc.viz.results import class_count
+    from dlfc.viz.results import class_counts
 
     if path is None:
         return {}
     names = read_class_names(path)
-    losses = {first_output(model.program): model.names.loss}  # the one output that was trained
-    counts = {name: class_count(layer, losses.get(layer)) for name, layer in wanted.items()}
+    counts = class_counts(model.program, wanted, model.names.loss)
     fitting = {name: names for name, count in counts.items() if count == len(names)}
     if not fitting:
         shapes = " and ".join(times(layer.shape) for layer in wanted.values())

@@ -12,7 +12,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import PathLike, file_errors, write_whole
+from dlfc.compiler.files import PathLike, check_writable, file_errors, write_whole
 from dlfc.compiler.ir import Graph
 from dlfc.compiler.onnx import to_onnx
 from dlfc.compiler.passes import PORTABLE, optimized
@@ -81,7 +81,8 @@ def _serialized(
         return
     with file_errors("write", target or "a temporary file"):
         if target:
-            target.parent.mkdir(parents=True, exist_ok=True)
+            check_writable(target)
+            check_writable(data_path(target))
         beside = target.parent if target else None
         with TemporaryDirectory(".part", ".dlfc-", beside, ignore_cleanup_errors=True) as folder:
             draft = Path(folder, target.name if target else "model.onnx")

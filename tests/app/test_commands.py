@@ -293,3 +293,22 @@ main()
     assert result.stderr.endswith("interrupted\n")
     assert "Traceback" not in result.stderr
     assert not Path("out/xor.onnx").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX pipes")
+def test_ctrl_c_when_nobody_reads_standard_error():
+    code = """
+import dlfc.cli.layers
+from dlfc.__main__ import main
+
+def interrupt(name):
+    raise KeyboardInterrupt
+
+dlfc.cli.layers.command.callback = interrupt
+main()
+"""
+    reading, writing = os.pipe()
+    os.close(reading)
+    result = subprocess.run([sys.executable, "-c", code, "layers"], stderr=writing)
+    os.close(writing)
+    assert result.returncode == 130

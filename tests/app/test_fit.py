@@ -188,3 +188,15 @@ def test_each_call_of_fit_draws_new_dropout_masks():
 def test_only_unbounded_scores_are_taken_for_logits(end, labels, loss):
     model = dlfc.parse(f"network N {{ input vector(3)\n {end} }}").compile()
     assert model.evaluate(np.ones((2, 3)), labels).loss_name == loss
+
+
+def test_the_explorer_takes_only_the_trained_output_for_a_logit():
+    net = network(
+        "input vector(2); verdict: dense(1); input -> size: dense(1); output verdict, size"
+    )
+    model, x = net.compile(), np.eye(2)
+    model.fit(x, [0, 1], epochs=1)
+    model.classes = ["no", "yes"]
+    verdict, size = model.explore(x).data["sample"]["results"]
+    assert {each["name"] for each in verdict["classes"]} == {"no", "yes"}
+    assert size["classes"] == []

@@ -168,6 +168,15 @@ def test_large_weights_go_into_a_file_of_their_own(monkeypatch):
     assert_agree(net.compile(backend="onnxruntime").outputs(x), model.outputs(x))
 
 
+def test_a_large_export_keeps_a_read_only_file_too(monkeypatch):
+    monkeypatch.setattr(exporting, "LARGEST_WHOLE", 1000)
+    monkeypatch.setattr("os.access", lambda path, mode: False)  # root may write anything
+    Path("net.onnx.data").write_text("old")
+    with pytest.raises(dlfc.Error, match="read-only"):
+        dlfc.load(LENET).compile().export("net.onnx")
+    assert [path.read_text() for path in Path().iterdir()] == ["old"]
+
+
 @pytest.mark.parametrize(
     "device",
     [

@@ -11,7 +11,7 @@ import numpy as np
 from dlfc.compiler.analysis.receptive_field import Field, Reach, placed_fields
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.program import Category, Layer, Program
-from dlfc.viz.results import class_count, top_classes, values_text
+from dlfc.viz.results import class_counts, top_classes, values_text
 
 LARGEST_SIDE = 64  # cells; of a larger map, every second or third is shown
 LONGEST_ROW = 512
@@ -34,6 +34,7 @@ def sample_data(
     program: Program, weights: Mapping[str, np.ndarray], sample: Sample
 ) -> dict[str, Any]:
     fields, values = placed_fields(program.graph), sample.activations
+    counts, classes = class_counts(program, program.outputs, sample.loss), sample.classes or ()
     one_map_each = sum(_thinned(values[name], 1)[0].size for name in program.layers)
     count = min(max(MAP_BYTES // one_map_each, FEWEST_MAPS), MOST_MAPS)
     origins: dict[Layer, str] = {}  # the input that each layer's first operand comes from
@@ -53,7 +54,9 @@ def sample_data(
         },
         "filters": _filters(program, weights),
         "results": [
-            _result(name, layer, values[layer.name], sample)
+            _result(
+                name, layer, values[layer.name], classes if len(classes) == counts[name] else None
+            )
             for name, layer in program.outputs.items()
         ],
     }
@@ -155,8 +158,9 @@ def _unflattened(layer: Layer) -> Shape:
     return layer.shape
 
 
-def _result(name: str, layer: Layer, values: np.ndarray, sample: Sample) -> dict[str, Any]:
-    names = sample.classes if len(sample.classes or ()) == class_count(layer, sample.loss) else None
+def _result(
+    name: str, layer: Layer, values: np.ndarray, names: Sequence[str] | None
+) -> dict[str, Any]:
     best = top_classes(layer, values, names, top=5)
     return {
         "name": name,
