@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from dlfc.compiler.program import Layer
-from dlfc.viz.results import top_classes
+from dlfc.viz.results import gives_classes, top_classes
 from dlfc.viz.spreadsheets import csv_text
 
 
@@ -25,7 +25,7 @@ class Result:
 
     @property
     def has_classes(self) -> bool:
-        return self.best_class(np.zeros(self.layer.shape)) is not None
+        return gives_classes(self.layer, self.classes)
 
     def headings(self) -> list[str]:
         size = self.layer.result.type.size

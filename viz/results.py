@@ -33,14 +33,19 @@ def name_beside(number: int, classes: Sequence[str] | None) -> str:
     return classes[number] if classes and classes[number] != str(number) else ""
 
 
+def gives_classes(layer: Layer, classes: Sequence[str] | None) -> bool:
+    """Whether the layer or the names say that its values are the scores of classes."""
+    are_scores = layer.computed_by.kind in ("softmax", "log_softmax") or classes is not None
+    return are_scores and len(layer.shape) == 1
+
+
 def top_classes(
     layer: Layer, values: np.ndarray, classes: Sequence[str] | None, top: int
 ) -> list[tuple[int, float]]:
-    """Each class's number and score; none, unless the layer or the names say they are classes."""
-    kind = layer.computed_by.kind
-    are_scores = kind in ("softmax", "log_softmax") or classes is not None
-    if values.ndim > 1 or not are_scores or not np.isfinite(values).all():
+    """Each class's number and score, the best first; none, if the values are no classes."""
+    if not gives_classes(layer, classes) or not np.isfinite(values).all():
         return []
+    kind = layer.computed_by.kind
     scores = np.exp(values) if kind == "log_softmax" else values
     if classes and (len(classes), len(values)) == (2, 1):
         second = values[0] if kind == "sigmoid" else (1 + np.tanh(values[0] / 2)) / 2  # of a logit

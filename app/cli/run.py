@@ -66,8 +66,9 @@ def command(
     names = class_names(classes, model, wanted)
     own_classes, quantities = _trained_names(model, wanted)
     titled = bool(layer) or len(wanted) > 1
-    results, timed = Results(wanted, names or own_classes, quantities, top, titled, output), None
+    results = Results(wanted, names or own_classes, quantities, top, titled, saving=bool(output))
 
+    timed = None
     for batch in Reader(program, terminal.Notes(), model.columns or (), pixels).batches(inputs):
         arrays = batch.arrays
         results.add(

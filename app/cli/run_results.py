@@ -34,16 +34,16 @@ class Results:
     quantities: Mapping[str, Sequence[str]]  # for each that was trained on named columns
     top: int
     titled: bool  # whether each line says which result it is of
-    output: Path | None
+    saving: bool
     lines: list[str] = field(default_factory=list)
     _samples: list[str] = field(default_factory=list)
     _batches: list[Mapping[str, np.ndarray]] = field(default_factory=list)
 
     def add(self, samples: Sequence[str], batch: Mapping[str, np.ndarray]) -> None:
-        shown = max(0, SHOWN_WHEN_SAVING - len(self._samples)) if self.output else None
+        shown = max(0, SHOWN_WHEN_SAVING - len(self._samples)) if self.saving else None
         for index, sample in enumerate(samples[:shown]):
             self.lines += self._lines(sample, index, batch)
-        if self.output:
+        if self.saving:
             self._samples += samples
             self._batches.append(batch)
 

@@ -32,7 +32,7 @@ from dlfc.compiler.frontend.values import (
     Reuse,
     call_text,
 )
-from dlfc.compiler.layers import DEFINITIONS, Definition, Role
+from dlfc.compiler.layers import Definition, Role, definition_of
 from dlfc.compiler.layers.arguments import value_text
 from dlfc.compiler.program import Layer, Program, ScopeKind
 from dlfc.compiler.source import Span
@@ -326,4 +326,4 @@ class _Lowering:
 def _bound_step(kind: str, arguments: Mapping[str, object], span: Span) -> Bound:
     given = {name: Given(value, span, span) for name, value in arguments.items()}
     text = call_text(kind, ((None, value_text(value)) for value in arguments.values()))
-    return Bound(DEFINITIONS[kind], given, text)
+    return Bound(definition_of(kind), given, text)

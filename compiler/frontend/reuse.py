@@ -7,10 +7,9 @@ from dlfc.compiler.frontend.assembly import Assembly
 from dlfc.compiler.frontend.flow import Flow, known
 from dlfc.compiler.frontend.naming import OpenScope
 from dlfc.compiler.frontend.values import Applied
-from dlfc.compiler.layers import DEFINITIONS
+from dlfc.compiler.layers import definition_of
 from dlfc.compiler.program import Category, Layer, Scope
 from dlfc.compiler.source import Span
-from dlfc.compiler.spelling import fold_name
 
 
 def replay(
@@ -74,7 +73,7 @@ class _Replay:
         name = self.renamed(old)
         if name != self.new_name:
             self.scope.claim(name, self.span)
-        definition = DEFINITIONS[fold_name(old.kind)]
+        definition = definition_of(old.kind)
         sources = [self.flows.get(source, source) for source in old.sources]
         site = self.assembly.site(name, definition, self.span, sources)
         site.original = old

@@ -14,6 +14,6 @@ from dlfc.compiler.layers import (  # noqa: F401  (importing a family registers 
     pooling,
     shapes,
 )
-from dlfc.compiler.layers.definition import DEFINITIONS, Definition, Parameter, Role
+from dlfc.compiler.layers.definition import DEFINITIONS, Definition, Parameter, Role, definition_of
 
-__all__ = ["DEFINITIONS", "Definition", "Parameter", "Role"]
+__all__ = ["DEFINITIONS", "Definition", "Parameter", "Role", "definition_of"]

@@ -76,6 +76,10 @@ class Definition:
 DEFINITIONS: dict[str, Definition] = {}  # by folded name
 
 
+def definition_of(kind: str) -> Definition:
+    return DEFINITIONS[fold_name(kind)]
+
+
 def layer(
     category: Category,
     *,

@@ -57,11 +57,10 @@ class Table:
         for line, cells in rows:
             for column, cell in zip(columns, map(str.strip, cells), strict=True):
                 place = f"{self.path}:{line}: {self.layout.name(column)}"
-                if cell.lower() in MISSING:
-                    found = f"holds `{cell}`, which is not a number" if cell else "is empty"
-                    raise Error(f"{place} {found}", help="fill the cell, or remove its row")
                 if reason := fault(cell):
-                    raise Error(f"{place} holds `{shorten(cell, 40)}`, which {reason}", help=help)
+                    found = f"holds `{shorten(cell, 40)}`, which {reason}" if cell else "is empty"
+                    fix = "fill the cell, or remove its row" if cell.lower() in MISSING else help
+                    raise Error(f"{place} {found}", help=fix)
         raise Error(f"{self.path} has a line break inside a cell, after line {rows[0][0] - 1}")
 
     def check_decimal_marks(self) -> None:

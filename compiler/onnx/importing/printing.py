@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from dlfc.compiler.layers import definition_of
 from dlfc.compiler.notation import times
 from dlfc.compiler.onnx.importing.labels import labels_for, public_names
 from dlfc.compiler.onnx.importing.phrases import GO_TO, LOOPS, REUSE, Phrase, chain
-from dlfc.compiler.onnx.importing.steps import Flow, Step, decimal, definition_of
+from dlfc.compiler.onnx.importing.steps import Flow, Step, decimal
 from dlfc.compiler.onnx.importing.templates import WIDTH, Template
 
 INDENT = "    "

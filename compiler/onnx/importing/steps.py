@@ -10,12 +10,11 @@ import numpy as np
 from dlfc.compiler.diagnostics import Error
 from dlfc.compiler.frontend.assembly import Assembly
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.layers import DEFINITIONS, Definition
+from dlfc.compiler.layers import Definition, definition_of
 from dlfc.compiler.layers.arguments import UnfitValueError, value_text
 from dlfc.compiler.notation import times
 from dlfc.compiler.program import Layer
 from dlfc.compiler.source import Source, Span
-from dlfc.compiler.spelling import fold_name
 
 UNSUPPORTED = "unsupported"
 AFFINE = "affine"  # x·scale + shift, until tidying finds the layer that it belongs to
@@ -84,10 +83,6 @@ def leading_to(ends: Sequence[Step]) -> list[Step]:
         else:
             ordered[pending.pop()] = None
     return list(ordered)
-
-
-def definition_of(kind: str) -> Definition:
-    return DEFINITIONS[fold_name(kind)]
 
 
 def layer_step(
