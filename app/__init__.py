@@ -12,13 +12,13 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # `typing` would take longer to import than all that handles Ctrl-C
 if TYPE_CHECKING:
-    from dlfc.compiler.diagnostics import Error
+    from dlfc.compiler.base.diagnostics import Error
     from dlfc.model import Model
     from dlfc.network import Network, load, parse
 
 __all__ = ["Error", "Model", "Network", "load", "parse"]
 
-_HOMES = {"Error": "compiler.diagnostics", "Model": "model"}  # the others are in `network`
+_HOMES = {"Error": "compiler.base.diagnostics", "Model": "model"}  # the others are in `network`
 
 
 def __getattr__(name: str) -> object:

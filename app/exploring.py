@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.program import Program
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.ir.program import Program
+from dlfc.compiler.pipeline import first_round, pass_records
 from dlfc.compiler.schedule.plan import Target
-from dlfc.compiler.stages import first_round, pass_records
-from dlfc.runtime.arrays import Array
-from dlfc.runtime.comparison import can_compare, pass_differences, random_inputs
-from dlfc.runtime.plain import run_graph
+from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.comparison import can_compare, pass_differences, random_inputs
+from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.weights.data_names import DataNames
 from dlfc.viz.explorer import Page, Sample, explorer_page
 

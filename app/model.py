@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import PathLike
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import PathLike
 from dlfc.compiler.ir import Graph
-from dlfc.compiler.program import Program
+from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
-from dlfc.runtime.arrays import Array, Runner
-from dlfc.runtime.bound_weights import BoundWeights
+from dlfc.runtime.backends.arrays import Array, Runner
+from dlfc.runtime.backends.bound_weights import BoundWeights
+from dlfc.runtime.backends.onnx.engine import Engine, engine_for
+from dlfc.runtime.backends.scheduled import Executor
+from dlfc.runtime.backends.scheduled.blas import this_machine
+from dlfc.runtime.backends.scheduled.profile import Profile, profile
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.feeds import Feed, checked_feeds
-from dlfc.runtime.onnx.engine import Engine, engine_for
-from dlfc.runtime.profile import Profile, profile
-from dlfc.runtime.scheduled import Executor
-from dlfc.runtime.threads import this_machine
+from dlfc.runtime.data.feeds import Feed, checked_feeds
 from dlfc.runtime.training.evaluation import Evaluation, evaluate
 from dlfc.runtime.training.loop import State, Training, by_column
 from dlfc.runtime.training.settings import Settings
@@ -162,7 +162,7 @@ class Model:
     def export(self, path: PathLike) -> bool:
         """Write an ONNX file with a symbolic batch axis, once ONNX Runtime's results for it have
         agreed with NumPy's. False if a value is too large to try that."""
-        from dlfc.runtime.onnx.exporting import export
+        from dlfc.runtime.backends.onnx.exporting import export
 
         metadata = self._saved_names().metadata()
         return export(self.program, self.weights, path, metadata, optimize=self.optimize)

@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dlfc.compiler.diagnostics import Diagnostic, Error
-from dlfc.compiler.files import PathLike
+from dlfc.compiler.base.diagnostics import Diagnostic, Error
+from dlfc.compiler.base.files import PathLike
 from dlfc.compiler.frontend import compile_file, compile_text
-from dlfc.compiler.program import Program
+from dlfc.compiler.ir.program import Program
 
 if TYPE_CHECKING:  # the heavy libraries are imported by the methods that need them
-    from dlfc.compiler.onnx.importing import Imported
+    from dlfc.compiler.importer.onnx import Imported
     from dlfc.model import Model
     from dlfc.runtime.weights import WeightSource
     from dlfc.runtime.weights.data_names import DataNames
     from dlfc.viz.diagram import Figure
-    from dlfc.viz.summary import Summary
+    from dlfc.viz.reports.summary import Summary
 
 EXPORTERS = {
     **dict.fromkeys((".pt", ".pth"), 'in PyTorch, call torch.onnx.export(model, (x,), "net.onnx")'),
@@ -31,7 +31,7 @@ def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Networ
     `defines` is `-D`: it replaces top-level `let`s, or gives the sizes that ONNX leaves open.
     """
     if Path(path).suffix.lower() == ".onnx":
-        from dlfc.compiler.onnx.importing import import_onnx
+        from dlfc.compiler.importer.onnx import import_onnx
 
         imported = import_onnx(path, defines)
         return Network(imported.program, imported)
@@ -78,7 +78,7 @@ class Network:
 
     def summary(self, *, depth: int | None = None, explain: bool = False) -> "Summary":
         """Shapes and counts, layer by layer. It allocates no weights."""
-        from dlfc.viz.summary import Summary
+        from dlfc.viz.reports.summary import Summary
 
         return Summary(self.program, depth=depth, explain=explain)
 
@@ -97,8 +97,8 @@ class Network:
     def ir(self, stage: str = "source", *, batch: int = 1, threads: int | None = None) -> str:
         """The graph as text: `source`, after a named pass, `optimized`, the `schedule`, the
         `backward` graph, or the schedule of a `training` step."""
-        from dlfc.compiler.stages import stage_text
-        from dlfc.runtime.threads import this_machine
+        from dlfc.compiler.pipeline import stage_text
+        from dlfc.runtime.backends.scheduled.blas import this_machine
 
         self.program.check_complete()
         return stage_text(self.program, stage, batch, this_machine(threads))

@@ -67,9 +67,9 @@ def scheduled_without(technique, case, x):
     from dataclasses import replace
 
     import dlfc
-    from dlfc.runtime.constants import Constants
-    from dlfc.runtime.scheduled import Executor
-    from dlfc.runtime.threads import this_machine
+    from dlfc.runtime.backends.constants import Constants
+    from dlfc.runtime.backends.scheduled import Executor
+    from dlfc.runtime.backends.scheduled.blas import this_machine
 
     net = dlfc.load(case.source)
     target = replace(this_machine(THREADS), without=frozenset(technique.split()))

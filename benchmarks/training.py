@@ -16,8 +16,8 @@ from reporting import against, prepared, show, show_machine, table
 from torch import nn
 
 import dlfc
+from dlfc.runtime.backends.scheduled.blas import this_machine
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.threads import this_machine
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.loop import State, Tally, Training
 from dlfc.runtime.training.settings import Settings

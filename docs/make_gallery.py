@@ -10,7 +10,7 @@ from pathlib import Path
 
 import dlfc
 from dlfc.viz.diagram import COLORINGS, DIRECTIONS, STAGES, STYLES, Figure
-from dlfc.viz.theme import THEMES
+from dlfc.viz.style.theme import THEMES
 
 DOCS = Path(__file__).parent
 CHOICES = {

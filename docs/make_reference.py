@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from dlfc.compiler import limits
-from dlfc.viz.layer_reference import markdown_reference
+from dlfc.compiler.base import limits
+from dlfc.viz.reports.layer_reference import markdown_reference
 
 PAGE = Path(__file__).with_name("language.md")
 

@@ -2,8 +2,8 @@
 
 from importlib.resources import files
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.spelling import did_you_mean
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.spelling import did_you_mean
 
 
 def names() -> list[str]:

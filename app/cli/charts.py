@@ -7,12 +7,12 @@ import numpy as np
 
 from dlfc.cli import options, terminal
 from dlfc.cli.outputs import check_outputs
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import write_whole
-from dlfc.compiler.notation import counted, times
-from dlfc.runtime.charts import LABELS, Charts, charts_of
-from dlfc.runtime.charts.drawing import ROWS
-from dlfc.runtime.charts.prices import read_prices
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import write_whole
+from dlfc.compiler.base.notation import counted, times
+from dlfc.runtime.data.prices import LABELS, Charts, charts_of
+from dlfc.runtime.data.prices.drawing import ROWS
+from dlfc.runtime.data.prices.prices import read_prices
 from dlfc.viz import plots
 
 PREVIEWED = 5  # of each label

@@ -10,13 +10,14 @@ import numpy as np
 from dlfc.cli import datasets, options, terminal
 from dlfc.cli.outputs import check_outputs
 from dlfc.cli.points import Points, open_points, point_options
-from dlfc.compiler import limits
-from dlfc.compiler.files import write_whole
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.files import write_whole
 from dlfc.runtime.baselines.samples import as_images, sample_names
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.source import Source
 from dlfc.runtime.training.splits import joined, limited
-from dlfc.viz import cluster_report, plots
+from dlfc.viz import plots
+from dlfc.viz.reports import clusters as cluster_report
 
 if TYPE_CHECKING:
     from dlfc.runtime.baselines.clusters import Clustering

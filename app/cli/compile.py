@@ -26,9 +26,9 @@ def command(
     net: Path, defines: dict[str, str], folder: Path, weights: Path | None, seed: int
 ) -> None:
     """Print the table and the passes; write a diagram and ONNX."""
-    from dlfc.compiler.stages import first_round, pass_records
-    from dlfc.runtime.threads import this_machine
-    from dlfc.viz.optimizer_report import optimizer_report
+    from dlfc.compiler.pipeline import first_round, pass_records
+    from dlfc.runtime.backends.scheduled.blas import this_machine
+    from dlfc.viz.reports.optimizer import optimizer_report
 
     diagram, exported = folder / f"{net.stem}.svg", folder / f"{net.stem}.onnx"
     network = open_network(net, defines, outputs=[diagram, exported])

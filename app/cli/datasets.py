@@ -8,7 +8,7 @@ import click
 from dlfc.cli import options, terminal
 from dlfc.cli.options import Command
 from dlfc.compiler.autodiff import LOSSES
-from dlfc.compiler.program import Program
+from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data import load_dataset
 from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.data.reading import TABLES

@@ -9,7 +9,7 @@ from dlfc.cli import options, terminal
 from dlfc.cli.opening import open_network
 from dlfc.cli.outputs import protect_inputs
 from dlfc.viz.diagram import COLORINGS, DIRECTIONS, STAGES, STYLES
-from dlfc.viz.theme import THEMES
+from dlfc.viz.style.theme import THEMES
 
 
 @click.command("draw")

@@ -11,7 +11,7 @@ from dlfc.cli.opening import open_network
 from dlfc.cli.outputs import check_outputs
 from dlfc.cli.pictures import Pictures, picture_options
 from dlfc.cli.scores import show_scores
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.matching import matched, renumbered

@@ -9,9 +9,9 @@ import click
 
 from dlfc import examples
 from dlfc.cli import options, terminal
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors, write_whole
-from dlfc.viz.columns import lined_up
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors, write_whole
+from dlfc.viz.reports.columns import lined_up
 
 
 @click.command("examples")

@@ -8,8 +8,8 @@ import click
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import bind_weights, class_names, open_network
 from dlfc.cli.outputs import protect_inputs
-from dlfc.compiler import limits
-from dlfc.compiler.notation import byte_size
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.notation import byte_size
 
 if TYPE_CHECKING:
     from dlfc.viz.explorer import Page

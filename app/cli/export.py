@@ -23,7 +23,7 @@ def command(
     optimize: bool,
 ) -> None:
     """Write a checked ONNX file, which takes a batch of any size."""
-    from dlfc.runtime.onnx.exporting import data_path
+    from dlfc.runtime.backends.onnx.exporting import data_path
 
     protect_inputs(output, weights)
     network = open_network(net, defines, outputs=[output, data_path(output)])

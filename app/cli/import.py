@@ -6,9 +6,9 @@ import click
 
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import open_network
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import check_writable, write_whole
-from dlfc.compiler.notation import counted, printable, shorten
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import check_writable, write_whole
+from dlfc.compiler.base.notation import counted, printable, shorten
 from dlfc.network import EXPORTERS
 
 
@@ -25,7 +25,7 @@ from dlfc.network import EXPORTERS
 @click.option("--force", is_flag=True, help="Replace an existing source and weights.")
 def command(net: Path, defines: dict[str, str], output: Path, force: bool) -> None:
     """Turn an ONNX file into readable source and its weights."""
-    from dlfc.runtime.onnx.import_check import check_import
+    from dlfc.runtime.backends.onnx.import_check import check_import
 
     if net.suffix.lower() != ".onnx":
         raise Error(

@@ -6,7 +6,7 @@ import click
 
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import open_network
-from dlfc.compiler.stages import STAGES
+from dlfc.compiler.pipeline import STAGES
 
 
 @click.command("ir")

@@ -6,7 +6,7 @@ import click
 
 from dlfc.cli.points import open_points, point_options
 from dlfc.cli.scores import show_scores
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.runtime.baselines.neighbours import score_neighbours
 from dlfc.runtime.data.splitting import as_dataset
 

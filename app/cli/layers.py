@@ -3,7 +3,7 @@
 import click
 
 from dlfc.cli import terminal
-from dlfc.viz.layer_reference import layer_entry, layer_list
+from dlfc.viz.reports.layer_reference import layer_entry, layer_list
 
 
 @click.command("layers")

@@ -10,7 +10,7 @@ import click
 
 from dlfc.cli import terminal
 from dlfc.cli.interrupts import interrupted
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 
 COMMANDS = (
     *("compile", "summary", "draw", "explore", "run", "train", "eval"),

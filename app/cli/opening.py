@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from dlfc.cli import terminal
 from dlfc.cli.outputs import protect_inputs
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted, times
-from dlfc.compiler.program import Layer
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, times
+from dlfc.compiler.ir.program import Layer
 from dlfc.network import Network, load
 
 if TYPE_CHECKING:
@@ -45,8 +45,8 @@ def class_names(
     path: Path | None, model: "Model", wanted: Mapping[str, Layer]
 ) -> dict[str, list[str]]:
     """The names, for each result that has as many classes."""
-    from dlfc.runtime.class_names import read_class_names
-    from dlfc.viz.results import class_counts
+    from dlfc.runtime.weights.class_names import read_class_names
+    from dlfc.viz.reports.results import class_counts
 
     if path is None:
         return {}

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from dlfc.runtime.onnx import BACKENDS, DEVICES
-from dlfc.runtime.pixel_scalings import PIXEL_SCALINGS
+from dlfc.runtime.backends.onnx import BACKENDS, DEVICES
+from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

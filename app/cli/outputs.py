@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import check_writable, file_errors
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import check_writable, file_errors
 
 
 def protect_inputs(output: Path, *inputs: Path | None) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from dlfc.cli import options, terminal
 from dlfc.cli.options import Command
 from dlfc.compiler.autodiff import SCORES
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import listed
-from dlfc.compiler.program import Program
-from dlfc.runtime.arrays import Runner
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.ir.program import Program
+from dlfc.runtime.backends.arrays import Runner
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.training.evaluation import MOST_CONFUSED_CLASSES, Evaluation
 from dlfc.runtime.training.splits import limited

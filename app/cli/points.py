@@ -8,7 +8,7 @@ import click
 from dlfc.cli import datasets, options, terminal
 from dlfc.cli.opening import bind_weights, open_network
 from dlfc.cli.options import Command
-from dlfc.compiler.notation import printable
+from dlfc.compiler.base.notation import printable
 from dlfc.runtime.baselines.features import OWN_VALUES, Features, usual_layer
 from dlfc.runtime.baselines.samples import with_class_numbers, with_small_photos
 from dlfc.runtime.data.fitting import fitted

@@ -9,9 +9,9 @@ from rich import progress
 from rich.console import Console
 
 from dlfc.cli import terminal
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.runtime.training.loop import State, Training
-from dlfc.viz.training_report import epoch_line
+from dlfc.viz.reports.training import epoch_line
 
 FEW_EPOCHS = 100  # up to this many, each is saved and shown
 LINES_FOR_MANY = 20

@@ -12,10 +12,10 @@ from dlfc.cli.outputs import check_outputs
 from dlfc.cli.run_profile import profile_lines
 from dlfc.cli.run_results import Results, check_format
 from dlfc.compiler.autodiff.objective import first_output
-from dlfc.compiler.program import Layer
+from dlfc.compiler.ir.program import Layer
 from dlfc.model import Model
 from dlfc.runtime.inputs import Reader
-from dlfc.viz.results import class_count
+from dlfc.viz.reports.results import class_count
 
 Names = Mapping[str, Sequence[str]]  # by result
 

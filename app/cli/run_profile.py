@@ -1,9 +1,9 @@
 """The table of `dlfc run --profile`."""
 
+from dlfc.compiler.base.notation import shorten
 from dlfc.compiler.ir import Origin
-from dlfc.compiler.notation import shorten
-from dlfc.runtime.profile import Profile
-from dlfc.viz.columns import ruled
+from dlfc.runtime.backends.scheduled.profile import Profile
+from dlfc.viz.reports.columns import ruled
 
 HEADINGS = ["Kernel", "ms", "Share", "GFLOP/s", "Layers"]
 

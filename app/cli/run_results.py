@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import write_whole
-from dlfc.compiler.notation import listed, times
-from dlfc.compiler.program import Layer
-from dlfc.viz.result_table import Result, results_csv
-from dlfc.viz.results import result_lines
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import write_whole
+from dlfc.compiler.base.notation import listed, times
+from dlfc.compiler.ir.program import Layer
+from dlfc.viz.reports.result_table import Result, results_csv
+from dlfc.viz.reports.results import result_lines
 
 SHOWN_WHEN_SAVING = 10  # samples
 

@@ -5,7 +5,7 @@ import json
 from dlfc.cli import terminal
 from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.training.evaluation import Evaluation
-from dlfc.viz.training_report import confusion_lines
+from dlfc.viz.reports.training import confusion_lines
 
 
 def show_scores(result: Evaluation, data: Dataset, part: str, style: str) -> None:

@@ -6,7 +6,7 @@ import click
 
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import open_network
-from dlfc.viz.summary import FORMATS
+from dlfc.viz.reports.summary import FORMATS
 
 
 @click.command("summary")

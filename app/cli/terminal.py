@@ -10,8 +10,8 @@ from collections.abc import Iterable
 
 import click
 
-from dlfc.compiler.diagnostics import Diagnostic, Error
-from dlfc.compiler.notation import counted, printable
+from dlfc.compiler.base.diagnostics import Diagnostic, Error
+from dlfc.compiler.base.notation import counted, printable
 
 MOST_NOTES = 10
 NO_MEMORY = "there is not enough memory for this"

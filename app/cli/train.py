@@ -14,12 +14,12 @@ from dlfc.cli.pictures import Pictures, picture_options
 from dlfc.cli.progress import run_training
 from dlfc.cli.train_options import train_options
 from dlfc.cli.train_start import Start, earlier_run, new_start, start_fingerprint
-from dlfc.compiler.files import write_whole
-from dlfc.compiler.notation import counted, printable
-from dlfc.compiler.program import Program
-from dlfc.runtime.bound_weights import BoundWeights
+from dlfc.compiler.base.files import write_whole
+from dlfc.compiler.base.notation import counted, printable
+from dlfc.compiler.ir.program import Program
+from dlfc.runtime.backends.bound_weights import BoundWeights
+from dlfc.runtime.backends.scheduled.blas import this_machine
 from dlfc.runtime.data.dataset import Dataset
-from dlfc.runtime.threads import this_machine
 from dlfc.runtime.training import checkpoint, diagnosis
 from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.loop import State, Training, by_column
@@ -29,7 +29,7 @@ from dlfc.runtime.training.splits import limited, usual_validation, with_validat
 from dlfc.runtime.weights import save_weights
 from dlfc.runtime.weights.data_names import DataNames
 from dlfc.viz import plots
-from dlfc.viz import training_report as report
+from dlfc.viz.reports import training as report
 
 FEW_STEPS = 200
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from dlfc.cli import terminal
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.network import Network
 from dlfc.runtime.training import checkpoint
 from dlfc.runtime.training.loop import State

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from dlfc.cli import terminal
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.viz.explorer import Page, page_text
 
 LOOPBACK = "127.0.0.1"

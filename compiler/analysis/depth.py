@@ -1,6 +1,6 @@
 """A network's depth and widths, which courses measure along its longest path."""
 
-from dlfc.compiler.program import Category, Layer, Program
+from dlfc.compiler.ir.program import Category, Layer, Program
 
 
 def is_weighted(layer: Layer) -> bool:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from dlfc.compiler import ops
 from dlfc.compiler.autodiff.losses import LOSSES
 from dlfc.compiler.autodiff.terms import Term
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.spelling import did_you_mean
 from dlfc.compiler.ir import Builder, Graph, Node, Origin, Shape, TensorType
-from dlfc.compiler.notation import listed
-from dlfc.compiler.program import Category, Layer, Program
-from dlfc.compiler.spelling import did_you_mean
+from dlfc.compiler.ir.program import Category, Layer, Program
 
 # The names of a training graph's own inputs and outputs, which no label can have.
 SCORES, TARGET, LOSS = "the scores", "the target", "the loss"

@@ -14,18 +14,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import PathLike, file_errors
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import PathLike, file_errors
+from dlfc.compiler.base.source import Source
 from dlfc.compiler.frontend.defines import with_defines
 from dlfc.compiler.frontend.lint import warnings_for
 from dlfc.compiler.frontend.lowering import lower
 from dlfc.compiler.frontend.parser import parse_file
 from dlfc.compiler.frontend.report import Report
 from dlfc.compiler.frontend.resolver import check_names
+from dlfc.compiler.ir.program import Program
 from dlfc.compiler.ir.verify import verify
-from dlfc.compiler.program import Program
-from dlfc.compiler.source import Source
 
 
 def compile_text(

@@ -5,11 +5,11 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend.values import Function, ListValue, described
 from dlfc.compiler.layers.arguments import StepValue, UnfitValueError, whole
-from dlfc.compiler.source import Span
 
 NUMBERS = (int, float)  # compared with `type(…) in`, because Python's True is an int
 

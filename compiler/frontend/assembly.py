@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from dlfc.compiler import limits
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend.values import Bound
 from dlfc.compiler.ir import Builder, Node, Origin, Shape, TensorType
+from dlfc.compiler.ir.program import Category, Layer
 from dlfc.compiler.layers import Definition
 from dlfc.compiler.layers.site import Site
 from dlfc.compiler.ops import Input
-from dlfc.compiler.program import Category, Layer
-from dlfc.compiler.source import Span
 
 
 class Assembly:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Diagnostic, Error
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Diagnostic, Error
 from dlfc.compiler.frontend.signatures import Callee
 from dlfc.compiler.frontend.values import Given, described
 from dlfc.compiler.layers import Parameter

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.flow import Flow, Undecided, known
 from dlfc.compiler.frontend.report import AlreadyReportedError, Report
 from dlfc.compiler.frontend.values import Applied, described
 from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ir.program import Layer, Program, Scope
 from dlfc.compiler.layers.arguments import value_text
-from dlfc.compiler.program import Layer, Program, Scope
-from dlfc.compiler.source import Span
 
 DEFAULT_INPUT = "input"
 DEFAULT_OUTPUT = "output"

@@ -1,13 +1,13 @@
 """Every name that a program may use without defining it."""
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.source import Span
+from dlfc.compiler.base.spelling import fold_name
 from dlfc.compiler.frontend.arithmetic import FUNCTIONS
 from dlfc.compiler.frontend.flow import known
 from dlfc.compiler.frontend.values import Applied, Bound, Function, ListValue, Reuse, described
 from dlfc.compiler.layers import DEFINITIONS
 from dlfc.compiler.layers.arguments import Word
-from dlfc.compiler.source import Span
-from dlfc.compiler.spelling import fold_name
 
 
 def _label(value: object, user: str, span: Span) -> Applied:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.source import Source
+from dlfc.compiler.base.spelling import did_you_mean
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.parser import parse_expression
-from dlfc.compiler.notation import listed
-from dlfc.compiler.source import Source
-from dlfc.compiler.spelling import did_you_mean
 
 
 def with_defines(file: syntax.File, defines: Mapping[str, object]) -> syntax.File:

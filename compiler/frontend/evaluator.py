@@ -8,8 +8,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend import arithmetic, built_in, labels, references, signatures, syntax
 from dlfc.compiler.frontend.arithmetic import NUMBERS
 from dlfc.compiler.frontend.binding import checked
@@ -29,8 +31,6 @@ from dlfc.compiler.frontend.values import (
 )
 from dlfc.compiler.layers import Definition, Role
 from dlfc.compiler.layers.arguments import value_text
-from dlfc.compiler.notation import counted
-from dlfc.compiler.source import Span
 
 AS_WRITTEN = re.compile(r"\d{1,9}([x×]\d{1,9}){1,3}|[\d.]{1,9} ?/ ?[\d.]{1,9}")
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend.report import AlreadyReportedError
-from dlfc.compiler.notation import listed
-from dlfc.compiler.program import Layer
-from dlfc.compiler.source import Span
+from dlfc.compiler.ir.program import Layer
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ unknown to it, and counts as nothing. It may therefore count too few steps, but 
 
 from contextlib import suppress
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.evaluator import Evaluator
 from dlfc.compiler.frontend.flow import Unknown

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from dlfc.compiler.base.spelling import closest, did_you_mean, fold_name
 from dlfc.compiler.layers import DEFINITIONS, Definition, Role
-from dlfc.compiler.spelling import closest, did_you_mean, fold_name
 
 # Names from other frameworks that have no counterpart of the same form.
 FOREIGN_NAMES = {

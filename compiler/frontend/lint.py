@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from dlfc.compiler.diagnostics import Diagnostic
+from dlfc.compiler.base.diagnostics import Diagnostic
+from dlfc.compiler.base.notation import counted, times
+from dlfc.compiler.base.source import Span
+from dlfc.compiler.ir.program import Category, Layer, Program
 from dlfc.compiler.layers.axis_order import reordered
-from dlfc.compiler.notation import counted, times
 from dlfc.compiler.ops import AlongAxis
-from dlfc.compiler.program import Category, Layer, Program
-from dlfc.compiler.source import Span
 
 Finding = tuple[str, str]  # what is wrong, and its fix
 MOST_WARNINGS = 20

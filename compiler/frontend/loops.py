@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.frontend import arithmetic, syntax
 from dlfc.compiler.frontend.evaluator import Evaluator
 from dlfc.compiler.frontend.values import Environment, Given, ListValue, described

@@ -10,8 +10,9 @@ The state that it threads through is the *flow*: the current value. Read `body`,
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend import labels, loops, recovery, signatures, step_errors, syntax
 from dlfc.compiler.frontend.assembly import Assembly, all_arguments
 from dlfc.compiler.frontend.boundary import DEFAULT_INPUT, Boundary
@@ -32,10 +33,9 @@ from dlfc.compiler.frontend.values import (
     Reuse,
     call_text,
 )
+from dlfc.compiler.ir.program import Layer, Program, ScopeKind
 from dlfc.compiler.layers import Definition, Role, definition_of
 from dlfc.compiler.layers.arguments import value_text
-from dlfc.compiler.program import Layer, Program, ScopeKind
-from dlfc.compiler.source import Span
 
 
 def lower(file: syntax.File, report: Report) -> Program:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend.flow import Flow
-from dlfc.compiler.program import Layer, Scope, ScopeKind
-from dlfc.compiler.source import Span
+from dlfc.compiler.ir.program import Layer, Scope, ScopeKind
 
 
 @dataclass

@@ -8,11 +8,11 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from dlfc.compiler.diagnostics import Diagnostic, Error
+from dlfc.compiler.base.diagnostics import Diagnostic, Error
+from dlfc.compiler.base.source import Source
 from dlfc.compiler.frontend import syntax, syntax_errors
 from dlfc.compiler.frontend.tokens import keyword_type, own_names, prepare, span_of
 from dlfc.compiler.frontend.tree_builder import TreeBuilder
-from dlfc.compiler.source import Source
 
 RETRY_BUDGET = 200_000  # tokens to parse again in search of further mistakes
 MOST_SYNTAX_ERRORS = 10

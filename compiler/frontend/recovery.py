@@ -4,13 +4,13 @@ The more that is still known of the current value, the more of the later mistake
 same run. But a guess would report mistakes that are not there.
 """
 
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend import built_in, syntax
 from dlfc.compiler.frontend.assembly import Assembly
 from dlfc.compiler.frontend.flow import Flow, Unknown
 from dlfc.compiler.frontend.values import Bound, Environment
+from dlfc.compiler.ir.program import Layer
 from dlfc.compiler.layers import Definition
-from dlfc.compiler.program import Layer
-from dlfc.compiler.source import Span
 
 
 def intended_layer(action: syntax.Expression, frame: Environment) -> object:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.frames import path_starts
 from dlfc.compiler.frontend.values import Applied, Environment

@@ -2,9 +2,9 @@
 
 from types import TracebackType
 
-from dlfc.compiler.diagnostics import Diagnostic, Error
-from dlfc.compiler.limits import LimitError
-from dlfc.compiler.source import Span
+from dlfc.compiler.base.diagnostics import Diagnostic, Error
+from dlfc.compiler.base.limits import LimitError
+from dlfc.compiler.base.source import Span
 
 MOST_ERRORS = 20
 

@@ -6,13 +6,13 @@ them, so a misspelling cannot lie in wait for another `-D`.
 
 import re
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend import built_in, hints, labels, signatures, syntax
 from dlfc.compiler.frontend.frames import Frame, path_starts
 from dlfc.compiler.frontend.report import Report
 from dlfc.compiler.frontend.signatures import UserBlock
 from dlfc.compiler.frontend.values import Bound
-from dlfc.compiler.source import Span
 
 Names = Frame[syntax.Name, syntax.Name]  # each name with the place that defines it
 

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend.assembly import Assembly
 from dlfc.compiler.frontend.flow import Flow, known
 from dlfc.compiler.frontend.naming import OpenScope
 from dlfc.compiler.frontend.values import Applied
+from dlfc.compiler.ir.program import Category, Layer, Scope
 from dlfc.compiler.layers import definition_of
-from dlfc.compiler.program import Category, Layer, Scope
-from dlfc.compiler.source import Span
 
 
 def replay(

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, listed
+from dlfc.compiler.base.source import Span
+from dlfc.compiler.base.spelling import did_you_mean, fold_name
 from dlfc.compiler.frontend import hints, syntax
 from dlfc.compiler.layers import Definition, Parameter, Role
-from dlfc.compiler.notation import counted, listed
-from dlfc.compiler.source import Span
-from dlfc.compiler.spelling import did_you_mean, fold_name
 
 Matched = dict[str, list[syntax.Expression]]  # only a variadic parameter has several
 

@@ -1,12 +1,12 @@
 """The checks on steps that are not any one layer's business."""
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend import built_in, signatures, syntax
 from dlfc.compiler.frontend.values import Applied, Bound, Environment, described
 from dlfc.compiler.layers import DEFINITIONS, Definition, Role
 from dlfc.compiler.layers.arguments import StepValue
-from dlfc.compiler.notation import listed
-from dlfc.compiler.source import Span
 
 
 def check_label(label: syntax.Name, frame: Environment) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeVar, dataclass_transform
 
-from dlfc.compiler.source import Span
+from dlfc.compiler.base.source import Span
 
 T = TypeVar("T")
 

@@ -5,11 +5,11 @@ import unicodedata
 
 from lark import Token
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed, shorten
+from dlfc.compiler.base.source import Source, Span
+from dlfc.compiler.base.spelling import fold_name
 from dlfc.compiler.frontend.tokens import WORDS, span_of
-from dlfc.compiler.notation import listed, shorten
-from dlfc.compiler.source import Source, Span
-from dlfc.compiler.spelling import fold_name
 
 _NO_STRINGS = "there are no strings: write the word without quotes"
 CHARACTER_HINTS = {

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 from lark import Token
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.source import Source, Span
-from dlfc.compiler.spelling import fold_name
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.source import Source, Span
+from dlfc.compiler.base.spelling import fold_name
 
 KEYWORDS = {
     "network": "_NETWORK",

@@ -6,13 +6,13 @@ from typing import Any
 
 from lark import Token, Tree
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.source import Source, Span
+from dlfc.compiler.base.spelling import fold_name
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.syntax import Expression
 from dlfc.compiler.frontend.tokens import span_of
-from dlfc.compiler.source import Source, Span
-from dlfc.compiler.spelling import fold_name
 
 # Brackets are counted as they are read. These rules nest without any.
 NESTING_RULES = ("unary", "power", "conditional", "call", "index")

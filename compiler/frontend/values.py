@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from dlfc.compiler import limits
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.notation import shorten
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.flow import Flow
 from dlfc.compiler.frontend.frames import Frame
 from dlfc.compiler.frontend.signatures import Callee
+from dlfc.compiler.ir.program import Layer, Scope
 from dlfc.compiler.layers import Definition
 from dlfc.compiler.layers.arguments import StepValue, Word, value_text
-from dlfc.compiler.notation import shorten
-from dlfc.compiler.program import Layer, Scope
-from dlfc.compiler.source import Span
 
 
 class ListValue(tuple[object, ...]):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from math import prod
 
-from dlfc.compiler.notation import times
+from dlfc.compiler.base.notation import times
 
 Shape = tuple[int, ...]
 

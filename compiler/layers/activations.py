@@ -1,12 +1,12 @@
 """The nonlinear layers."""
 
 from dlfc.compiler import ops
+from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node
+from dlfc.compiler.ir.program import Category
 from dlfc.compiler.layers.arguments import Flag, Number, OptionalAxis
 from dlfc.compiler.layers.definition import layer
 from dlfc.compiler.layers.site import Site
-from dlfc.compiler.notation import times
-from dlfc.compiler.program import Category
 
 
 @layer(Category.ACTIVATION, keeps_shape=True)

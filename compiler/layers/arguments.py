@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Annotated, Any
 
-from dlfc.compiler.notation import listed, shorten
+from dlfc.compiler.base.notation import listed, shorten
 
 WHOLE_TOLERANCE = 1e-9  # 90 * 0.7 is 62.99999999999999 in binary, and is meant as 63
 FLOAT32_LARGEST = 3.4028234e38

@@ -1,6 +1,6 @@
 """Recognizing a shape that was written in the other axis order."""
 
-from dlfc.compiler.program import Layer
+from dlfc.compiler.ir.program import Layer
 
 COLOUR_CHANNELS = (1, 3, 4)
 

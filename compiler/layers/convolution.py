@@ -2,14 +2,14 @@
 
 from math import prod
 
+from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node, Shape
+from dlfc.compiler.ir.program import Category, Fans
 from dlfc.compiler.layers import windows
 from dlfc.compiler.layers.arguments import Count, Extra, Flag, Size, WindowPadding, Word
 from dlfc.compiler.layers.definition import layer
 from dlfc.compiler.layers.site import Site
-from dlfc.compiler.notation import times
 from dlfc.compiler.ops import Conv, ConvTranspose, Window
-from dlfc.compiler.program import Category, Fans
 
 
 @layer(Category.CONVOLUTION, aliases="Convolution LazyConv Convolutional")

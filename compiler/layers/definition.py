@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeVar
 
+from dlfc.compiler.base.spelling import fold_name
+from dlfc.compiler.ir.program import Category
 from dlfc.compiler.layers.arguments import Kind, value_text
-from dlfc.compiler.program import Category
-from dlfc.compiler.spelling import fold_name
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

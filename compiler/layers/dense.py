@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
+from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node
+from dlfc.compiler.ir.program import Category, Fans
 from dlfc.compiler.layers.arguments import Count, Flag, OptionalStep, StepValue
 from dlfc.compiler.layers.definition import Role, layer
 from dlfc.compiler.layers.site import Site
-from dlfc.compiler.notation import times
 from dlfc.compiler.ops import Dense
-from dlfc.compiler.program import Category, Fans
 
 StackStep = StepValue | tuple[str, Mapping[str, object]]  # a value, or a layer and its arguments
 

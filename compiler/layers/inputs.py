@@ -1,11 +1,11 @@
 """What may follow the word `input`."""
 
 from dlfc.compiler.ir import Node, TensorType
+from dlfc.compiler.ir.program import Category
 from dlfc.compiler.layers.arguments import Channels, Count
 from dlfc.compiler.layers.definition import Role, layer
 from dlfc.compiler.layers.site import Site
 from dlfc.compiler.ops import Input
-from dlfc.compiler.program import Category
 
 
 @layer(Category.INPUT, role=Role.INPUT, aliases="img picture photo")

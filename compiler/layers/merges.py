@@ -2,13 +2,13 @@
 
 from functools import reduce
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed, times
 from dlfc.compiler.ir import Node, Op, Shape
+from dlfc.compiler.ir.program import Category
 from dlfc.compiler.layers.definition import Role, layer
 from dlfc.compiler.layers.site import Site
-from dlfc.compiler.notation import listed, times
 from dlfc.compiler.ops import Add, Concat, Mul
-from dlfc.compiler.program import Category
 
 
 @layer(Category.MERGE, role=Role.MERGE, aliases="Sum Plus Residual")

@@ -1,6 +1,8 @@
 """Layers that change the scale of a value, and dropout."""
 
+from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node, Op
+from dlfc.compiler.ir.program import Category
 from dlfc.compiler.layers.arguments import (
     Count,
     Fraction,
@@ -12,7 +14,6 @@ from dlfc.compiler.layers.arguments import (
 )
 from dlfc.compiler.layers.definition import layer
 from dlfc.compiler.layers.site import Site
-from dlfc.compiler.notation import times
 from dlfc.compiler.ops import (
     Add,
     BatchNorm,
@@ -26,7 +27,6 @@ from dlfc.compiler.ops import (
     Standardize,
     Sub,
 )
-from dlfc.compiler.program import Category
 
 
 @layer(Category.NORMALIZATION, aliases="BatchNormalization LazyBatchNorm bn", keeps_shape=True)

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node
+from dlfc.compiler.ir.program import Category
 from dlfc.compiler.layers import windows
 from dlfc.compiler.layers.arguments import (
     Flag,
@@ -14,7 +16,6 @@ from dlfc.compiler.layers.arguments import (
 )
 from dlfc.compiler.layers.definition import layer
 from dlfc.compiler.layers.site import Site
-from dlfc.compiler.notation import times
 from dlfc.compiler.ops import (
     AvgPool,
     GlobalAvgPool,
@@ -26,7 +27,6 @@ from dlfc.compiler.ops import (
     Slide,
     Window,
 )
-from dlfc.compiler.program import Category
 
 
 @layer(Category.POOLING, aliases="MaxPooling Pool Pooling", defaults={"stride": "size"})

@@ -2,8 +2,10 @@
 
 from math import prod
 
-from dlfc.compiler import limits
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.notation import listed, times
 from dlfc.compiler.ir import Node
+from dlfc.compiler.ir.program import Category
 from dlfc.compiler.layers import windows
 from dlfc.compiler.layers.arguments import (
     Axis,
@@ -18,9 +20,7 @@ from dlfc.compiler.layers.arguments import (
 )
 from dlfc.compiler.layers.definition import layer
 from dlfc.compiler.layers.site import Site
-from dlfc.compiler.notation import listed, times
 from dlfc.compiler.ops import Crop, Identity, Pad, Reshape, Slice, Transpose, Upsample
-from dlfc.compiler.program import Category
 
 
 @layer(Category.SHAPE, aliases="ravel")

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import TypeVar
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, times
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.ir import Builder, Node, Op, Shape, along_channels
-from dlfc.compiler.notation import counted, times
+from dlfc.compiler.ir.program import DeclaredWeight, Fans, Layer, Working
 from dlfc.compiler.ops import Reshape, Weight
-from dlfc.compiler.program import DeclaredWeight, Fans, Layer, Working
-from dlfc.compiler.source import Span
 
 T = TypeVar("T")
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+from dlfc.compiler.base.notation import times
+from dlfc.compiler.ir.program import Layer
 from dlfc.compiler.layers.arguments import PadAmounts, PerAxis, Word
 from dlfc.compiler.layers.axis_order import reordered
 from dlfc.compiler.layers.site import Site
-from dlfc.compiler.notation import times
 from dlfc.compiler.ops import Padding, Slide, Window
-from dlfc.compiler.program import Layer
 
 
 def axis_names(count: int) -> tuple[str, ...]:

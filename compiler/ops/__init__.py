@@ -1,8 +1,8 @@
 """The operations of the graph, a file to a family.
 
-An op's shape rule and cost stand in its class. Its plain kernel (`runtime/plain/`), its gradient
-(`compiler/autodiff/rules/`) and its ONNX mapping (`compiler/onnx/mappings/`) stand in files named
-like its own.
+An op's shape rule and cost stand in its class. Its plain kernel (`runtime/backends/plain/`), its
+gradient (`compiler/autodiff/rules/`) and its ONNX mapping (`compiler/export/onnx/mappings/`) stand
+in files named like its own.
 """
 
 from dlfc.compiler.ops.activations import (

@@ -2,8 +2,8 @@
 
 from dataclasses import fields
 
+from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Layout, Op
-from dlfc.compiler.notation import times
 from dlfc.compiler.ops.fused import Fused
 from dlfc.compiler.ops.sources import Constant, Input
 from dlfc.compiler.ops.window import Window

@@ -4,7 +4,7 @@
 
 It looks at shapes alone. The constants are rough figures for a recent x86 core; only their ratios
 matter, and only enough to rank the choices. A small whole number before a constant is about how
-often the kernel, in `runtime/scheduled/kernels/`, pays it.
+often the kernel, in `runtime/backends/scheduled/kernels/`, pays it.
 """
 
 from dataclasses import dataclass

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
+from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Graph, Node, Shape
-from dlfc.compiler.notation import times
 
 ALIGNMENT = 64  # bytes in a cache line
 RUNS_PER_THREAD = 4

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
+from dlfc.compiler.base.notation import byte_size, counted
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.text import node_text, value_names
-from dlfc.compiler.notation import byte_size, counted
 from dlfc.compiler.schedule.plan import Algorithm, Schedule, Stage, Step
 
 

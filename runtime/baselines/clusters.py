@@ -8,8 +8,8 @@ from sklearn import metrics
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
 from dlfc.runtime.baselines.features import BATCH_VALUES, slices
 
 STARTS = 4  # k-means finds a local optimum, so the best of a few is kept

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlfc.compiler.autodiff.objective import first_output
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.program import Layer, Program
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.ir.program import Layer, Program
 from dlfc.runtime.data.dataset import Split
 
 BATCH_VALUES = 2**22  # of the samples, or of their features

@@ -7,8 +7,8 @@ from math import nan
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
 from dlfc.runtime.baselines.features import Features, slices
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.evaluation import MOST_CONFUSED_CLASSES, Evaluation

@@ -5,10 +5,13 @@ shapes of a network's inputs, and `splitting.as_dataset` sees that there is a te
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from dlfc.compiler.program import Program
-from dlfc.runtime.data.dataset import Dataset
-from dlfc.runtime.notes import Tell
+from dlfc.compiler.ir.program import Program
+from dlfc.runtime.data.notes import Tell
+
+if TYPE_CHECKING:
+    from dlfc.runtime.data.dataset import Dataset
 
 __all__ = ["load_dataset"]
 
@@ -22,7 +25,7 @@ def load_dataset(
     trained_on: Sequence[str] = (),
     pixels: str | None = None,
     tell: Tell,
-) -> Dataset:
+) -> "Dataset":
     """A named set or a path. In a CSV file, `target` names the columns to predict, `ignore` those
     to leave out, and `trained_on` those that some weights expect. `pixels` is how a `tensor` wants
     photos scaled. `tell` hears how the data was read."""

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import utf8_errors
-from dlfc.compiler.notation import listed, times
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import utf8_errors
+from dlfc.compiler.base.notation import listed, times
 from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.data.feeds import real_numbers
 from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
+from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.data.source import SAMPLES, Source, from_halves, split_of
-from dlfc.runtime.feeds import real_numbers
 from dlfc.runtime.inputs.arrays import Archive, open_npy, open_npz
 from dlfc.runtime.inputs.table_cells import LARGEST, MISSING
-from dlfc.runtime.notes import Tell
 
 TARGETS, SPANS, CLASSES = "y", "spans", "classes"
 Keys = Mapping[str, str]  # the file's own key for each input, and for the targets if it has them

@@ -8,13 +8,13 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import utf8_errors
-from dlfc.compiler.notation import listed
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import utf8_errors
+from dlfc.compiler.base.notation import listed
 from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.data.source import Source, from_halves, split_of
 from dlfc.runtime.data.streams import PIECE_BYTES, open_unpacked, read_up_to
-from dlfc.runtime.notes import Tell
 
 BATCH_NAME = re.compile(r"(data_batch_\d+|test_batch)\.bin")
 TRAINING_BATCHES = [f"data_batch_{number}.bin" for number in range(1, 6)]

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors
-from dlfc.runtime.notes import Tell
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors
+from dlfc.runtime.data.notes import Tell
 
 CACHE_VARIABLE = "DLFC_DATA"
 PATIENCE_SECONDS = 30  # with a server that sends nothing

@@ -7,20 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.notation import counted, times
-from dlfc.compiler.program import Layer, Program
+from dlfc.compiler.ir.program import Layer, Program
 from dlfc.runtime.data.dataset import Samples, Split
+from dlfc.runtime.data.feeds import as_batch
 from dlfc.runtime.data.labels import quoted
+from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.data.photos import Photos
 from dlfc.runtime.data.source import SAMPLES, Source
-from dlfc.runtime.feeds import as_batch
 from dlfc.runtime.inputs.arrays import tell_if_unscaled
 from dlfc.runtime.inputs.photo_pixels import MODES
 from dlfc.runtime.inputs.photos import photo_form, takes_photos
 from dlfc.runtime.inputs.tables import check_takes_rows
-from dlfc.runtime.notes import Tell
 
 
 def fitted(

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
+from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.data.photos import Photos
 from dlfc.runtime.data.source import Source, split_of
 from dlfc.runtime.inputs.photo_folders import find_photos, is_photo, tell_skipped, visible_entries
-from dlfc.runtime.notes import Tell
 
 TRAIN_FOLDERS = ("train", "training")
 TEST_FOLDERS = ("test", "testing", "val", "valid", "validation")  # in order of preference

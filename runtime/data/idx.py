@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted, listed, times
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.source import Source, from_halves, split_of
 from dlfc.runtime.data.streams import open_unpacked, read_up_to

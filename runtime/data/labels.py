@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import listed, shorten
-from dlfc.runtime.notes import Tell
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed, shorten
+from dlfc.runtime.data.notes import Tell
 
 
 def class_name(label: str) -> str:

@@ -17,8 +17,8 @@ from dlfc.runtime.data.idx import (
     FASHION_TRAIN_LABELS,
     read_idx,
 )
+from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.data.source import SAMPLES, Source, split_of
-from dlfc.runtime.notes import Tell
 
 DOWNLOADS = {
     "mnist": Download(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.files import file_errors
+from dlfc.compiler.base.files import file_errors
 from dlfc.compiler.ir import Shape
 from dlfc.runtime.inputs.photo_pixels import fitted_pixels, natural_shape
 

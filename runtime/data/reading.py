@@ -4,19 +4,19 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors
-from dlfc.compiler.notation import listed
-from dlfc.compiler.spelling import did_you_mean
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.spelling import did_you_mean
 from dlfc.runtime.data.arrays import read_npy_source, read_npz_source
 from dlfc.runtime.data.cifar import BATCH_NAME, read_cifar_archive, read_cifar_files
 from dlfc.runtime.data.folders import has_images_in_subfolders, read_image_folder
 from dlfc.runtime.data.idx import IDX_NAME, read_idx
 from dlfc.runtime.data.named import NAMED
+from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.data.source import SAMPLES, Source
 from dlfc.runtime.data.tables import read_csv
 from dlfc.runtime.inputs.photo_folders import find_photos, visible_entries
-from dlfc.runtime.notes import Tell
 
 TABLES = (".csv", ".tsv", ".txt", ".data")
 ARCHIVES = (".tar.gz", ".tgz", ".tar")

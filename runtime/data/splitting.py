@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
 from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.data.labels import is_one_hot
 from dlfc.runtime.data.lots import lots_of

@@ -9,8 +9,8 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import IO
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors
 
 Stream = IO[bytes] | BufferedIOBase
 

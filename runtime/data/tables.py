@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted
-from dlfc.compiler.spelling import did_you_mean
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
+from dlfc.compiler.base.spelling import did_you_mean
 from dlfc.runtime.data.labels import class_name, class_numbers, classes_of, quoted
+from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.data.source import Source, split_of
 from dlfc.runtime.inputs.table_cells import MISSING, Row, is_missing, is_number
 from dlfc.runtime.inputs.table_layout import Layout
 from dlfc.runtime.inputs.tables import Table, open_table
-from dlfc.runtime.notes import Tell
 
 # $5, 12%, (3) or 1,234.50: meant as a number, so it must not pass for the name of a class.
 DRESSED_NUMBER = re.compile(r"[-−+($€£¥' ]*\d[\d.,'’\s]*[-)%$€£¥ ]*")

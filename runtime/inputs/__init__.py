@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors
-from dlfc.compiler.notation import counted, listed
-from dlfc.compiler.program import Layer, Program
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors
+from dlfc.compiler.base.notation import counted, listed
+from dlfc.compiler.ir.program import Layer, Program
+from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.inputs.arrays import read_npy, read_npz
 from dlfc.runtime.inputs.photo_folders import photos_in
 from dlfc.runtime.inputs.photos import read_photo
 from dlfc.runtime.inputs.tables import read_table
-from dlfc.runtime.notes import Tell
 
 PHOTOS_AT_ONCE = 64
 

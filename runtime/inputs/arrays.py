@@ -12,12 +12,12 @@ from typing import IO
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors
-from dlfc.compiler.notation import byte_size, listed, times
-from dlfc.compiler.program import Layer, Program
-from dlfc.runtime.feeds import as_batch
-from dlfc.runtime.notes import Tell
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors
+from dlfc.compiler.base.notation import byte_size, listed, times
+from dlfc.compiler.ir.program import Layer, Program
+from dlfc.runtime.data.feeds import as_batch
+from dlfc.runtime.data.notes import Tell
 
 _DAMAGE = (ValueError, EOFError, SyntaxError, TokenError, OverflowError, RuntimeError)
 

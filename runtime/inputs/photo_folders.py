@@ -7,11 +7,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import PathLike, file_errors
-from dlfc.compiler.notation import counted, listed
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import PathLike, file_errors
+from dlfc.compiler.base.notation import counted, listed
+from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.inputs.photo_pixels import FORMATS
-from dlfc.runtime.notes import Tell
 
 
 def photos_in(folder: Path, tell: Tell) -> list[Path]:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors
+from dlfc.compiler.base.notation import listed, times
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.notation import listed, times
 
 # Pillow knows more, but hands some of them (EPS) to other programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM")

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.notation import listed
-from dlfc.compiler.program import Layer
-from dlfc.runtime.arrays import Array
+from dlfc.compiler.ir.program import Layer
+from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.data.notes import Tell
+from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS
 from dlfc.runtime.inputs.photo_pixels import MODES, decode, fitted_pixels
-from dlfc.runtime.notes import Tell
-from dlfc.runtime.pixel_scalings import PIXEL_SCALINGS
 
 
 def takes_photos(layer: Layer) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 
 Row = tuple[int, list[str]]  # its line, and its cells
 

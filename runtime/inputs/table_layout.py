@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import listed
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
 from dlfc.runtime.inputs.table_cells import Row, is_missing, is_number
 
 INDEX_HEADING = re.compile(r"|Unnamed: \d+(\.\d+)?")  # pandas's, saved once or more than once

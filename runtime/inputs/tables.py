@@ -9,13 +9,13 @@ from typing import TextIO
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors, utf8_errors
-from dlfc.compiler.notation import counted, shorten, times
-from dlfc.compiler.program import Layer
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors, utf8_errors
+from dlfc.compiler.base.notation import counted, shorten, times
+from dlfc.compiler.ir.program import Layer
+from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.inputs.table_cells import MISSING, Numbers, Row, fault, is_number
 from dlfc.runtime.inputs.table_layout import Layout, find_layout, split_rows, trimmed
-from dlfc.runtime.notes import Tell
 
 SAMPLED_LINES = 100
 CELLS_AT_ONCE = 100_000  # a cell takes far more memory as text than as a number

@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 
 from dlfc.compiler.autodiff import LOSS, SCORES, TARGET, training_graph
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir import Graph
-from dlfc.compiler.program import Layer, Program
+from dlfc.compiler.ir.program import Layer, Program
 from dlfc.compiler.schedule.plan import Target
-from dlfc.runtime.arrays import Array, Runner
-from dlfc.runtime.constants import Constants
+from dlfc.runtime.backends.arrays import Array, Runner
+from dlfc.runtime.backends.constants import Constants
+from dlfc.runtime.backends.plain import run_graph
+from dlfc.runtime.backends.scheduled import Executor, Live
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.plain import run_graph
-from dlfc.runtime.scheduled import Executor, Live
 from dlfc.runtime.training.parameters import Parameters
 from dlfc.runtime.training.task import Task
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import file_errors
-from dlfc.compiler.program import Program
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors
+from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.loop import State
 from dlfc.runtime.weights.data_names import DataNames

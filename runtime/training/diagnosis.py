@@ -4,8 +4,8 @@ from math import hypot
 
 import numpy as np
 
-from dlfc.compiler.program import Program
-from dlfc.runtime.bound_weights import BoundWeights
+from dlfc.compiler.ir.program import Program
+from dlfc.runtime.backends.bound_weights import BoundWeights
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.evaluation import batches
 from dlfc.runtime.training.loop import Training

@@ -8,9 +8,9 @@ import numpy as np
 
 from dlfc.compiler.autodiff import LOSS, SCORES, TARGET
 from dlfc.compiler.ir import Graph
-from dlfc.runtime.arrays import Runner
+from dlfc.runtime.backends.arrays import Runner
+from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.plain import run_graph
 from dlfc.runtime.training.task import Task
 
 BATCH_BYTES = 64 * 2**20

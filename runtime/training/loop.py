@@ -12,13 +12,13 @@ from math import isfinite, isnan
 import numpy as np
 
 from dlfc.compiler.autodiff import SCORES
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted
-from dlfc.compiler.program import Program
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
+from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
-from dlfc.runtime.arrays import Array
+from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.scheduled.blas import single_threaded_blas
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.threads import single_threaded_blas
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.optimizers import Optimizer

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from dlfc.compiler.autodiff.objective import could_reconstruct, first_output
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import listed
-from dlfc.compiler.program import Program
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.training.target_checks import wrong_class_count
 from dlfc.runtime.training.task import Task, task_for

@@ -6,8 +6,8 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from dlfc.runtime.arrays import Array
-from dlfc.runtime.crew import Crew
+from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.scheduled.thread_pool import Crew
 from dlfc.runtime.training.parameters import Parameters
 from dlfc.runtime.training.settings import Settings
 

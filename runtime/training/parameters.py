@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from dlfc.compiler.schedule.plan import ALIGNMENT
-from dlfc.runtime.arrays import Array, aligned
+from dlfc.runtime.backends.arrays import Array, aligned
 
 
 class Parameters:

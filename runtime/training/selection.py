@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import listed
-from dlfc.compiler.program import Program
-from dlfc.compiler.spelling import did_you_mean
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.spelling import did_you_mean
+from dlfc.compiler.ir.program import Program
 
 
 def weights_named(program: Program, patterns: Iterable[str]) -> set[str]:

@@ -6,9 +6,9 @@ from math import cos, inf, pi
 from numbers import Integral, Real
 from typing import Any, Literal
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import listed
-from dlfc.compiler.spelling import did_you_mean
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.spelling import did_you_mean
 
 USUAL_RATES = {"adam": 1e-3, "sgd": 1e-2}
 SCHEDULES = ("constant", "cosine")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted
-from dlfc.compiler.program import Program
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
+from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.feeds import Feed, checked_feeds, real_numbers
+from dlfc.runtime.data.feeds import Feed, checked_feeds, real_numbers
 
 # Not the user's seed: runs that differ in that still see the same samples, and are judged alike.
 VALIDATION_SEED, LIMIT_SEED = 1, 2

@@ -8,10 +8,10 @@ from dlfc.compiler.autodiff import Objective
 from dlfc.compiler.autodiff.objective import (
     last_computing_layer,
 )
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.notation import counted, listed, times
-from dlfc.compiler.program import Program
+from dlfc.compiler.ir.program import Program
 
 
 def check_values(program: Program, objective: Objective, targets: np.ndarray) -> None:

@@ -12,9 +12,9 @@ from dlfc.compiler.autodiff.objective import (
     last_computing_layer,
     natural_loss,
 )
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.program import Category, Program
-from dlfc.runtime.arrays import Array
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.ir.program import Category, Program
+from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.data.labels import is_one_hot
 from dlfc.runtime.training.target_checks import check_numbers, check_values
 

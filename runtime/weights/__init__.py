@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dlfc.compiler import limits
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import PathLike
-from dlfc.compiler.notation import listed
-from dlfc.compiler.program import Program
-from dlfc.runtime.arrays import Array
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import PathLike
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.ir.program import Program
+from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.weights.data_names import DataNames
 from dlfc.runtime.weights.mismatches import checked_names, layer_of
 from dlfc.runtime.weights.tensor_files import open_tensors, write_tensors

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dlfc.runtime.class_names import names_from_json
+from dlfc.runtime.weights.class_names import names_from_json
 
 _LISTS = ("classes", "columns", "targets")
 

@@ -5,8 +5,8 @@ from math import sqrt
 
 import numpy as np
 
-from dlfc.compiler.program import Category, DeclaredWeight, Fans, Layer, Program
-from dlfc.runtime.arrays import Array
+from dlfc.compiler.ir.program import Category, DeclaredWeight, Fans, Layer, Program
+from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.weights import check_size
 
 RELU_LIKE = ("relu", "relu6", "leaky_relu", "prelu", "elu", "gelu", "silu", "hardswish")

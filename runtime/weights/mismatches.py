@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from dlfc.compiler.diagnostics import Diagnostic, Error
+from dlfc.compiler.base.diagnostics import Diagnostic, Error
+from dlfc.compiler.base.notation import counted, listed, times
+from dlfc.compiler.base.spelling import closest
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.notation import counted, listed, times
-from dlfc.compiler.program import Program
-from dlfc.compiler.spelling import closest
+from dlfc.compiler.ir.program import Program
 
 IGNORED_SUFFIX = "num_batches_tracked"  # PyTorch's counter, which no result depends on
 MOST_MISMATCHES = 5  # of each kind; the rest are counted

@@ -11,8 +11,8 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import ArrayLike
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import PathLike, file_errors, write_whole
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import PathLike, file_errors, write_whole
 
 FORMAT_KEY, FORMAT_VERSION = "dlfc.format", "1"
 LENGTH_BYTES = 8  # a file opens with the length of its JSON header

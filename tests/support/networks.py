@@ -9,9 +9,9 @@ import pytest
 
 import dlfc
 from dlfc import examples
-from dlfc.compiler.onnx import to_onnx
+from dlfc.compiler.export.onnx import to_onnx
 from dlfc.compiler.passes import PORTABLE, optimized
-from dlfc.runtime.constants import Constants
+from dlfc.runtime.backends.constants import Constants
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"

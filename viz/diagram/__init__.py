@@ -10,10 +10,10 @@ from collections.abc import Collection
 from functools import partial
 from typing import TypeVar, get_args
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.limits import deep_recursion
-from dlfc.compiler.notation import listed
-from dlfc.compiler.program import Program
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.limits import deep_recursion
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.ir.program import Program
 from dlfc.viz.diagram.figure import Figure
 from dlfc.viz.diagram.layout.glyph import Direction
 from dlfc.viz.diagram.model.steps import Step, graph_steps, source_steps
@@ -27,8 +27,8 @@ from dlfc.viz.diagram.styles.links import Weights
 from dlfc.viz.diagram.styles.neurons import neurons_page
 from dlfc.viz.diagram.styles.palette import Coloring
 from dlfc.viz.diagram.styles.volumes import volumes_page
-from dlfc.viz.lettering.missing import MissingGlyphWarning
-from dlfc.viz.theme import THEMES
+from dlfc.viz.style.lettering.missing import MissingGlyphWarning
+from dlfc.viz.style.theme import THEMES
 
 __all__ = ["COLORINGS", "DIRECTIONS", "STAGES", "STYLES", "Figure", "MissingGlyphWarning", "draw"]
 

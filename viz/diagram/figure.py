@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import PathLike, write_whole
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import PathLike, write_whole
 from dlfc.viz.diagram.canvas.shapes import Group
 from dlfc.viz.diagram.canvas.svg import svg_text
-from dlfc.viz.lettering.missing import warn_of_missing_glyphs
+from dlfc.viz.style.lettering.missing import warn_of_missing_glyphs
 
 
 @dataclass(frozen=True, repr=False)

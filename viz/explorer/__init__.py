@@ -13,16 +13,16 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from dlfc.compiler.files import PathLike, write_whole
+from dlfc.compiler.base.files import PathLike, write_whole
+from dlfc.compiler.ir.program import Program
 from dlfc.compiler.passes import PassRecord
-from dlfc.compiler.program import Program
 from dlfc.compiler.schedule.plan import Schedule
 from dlfc.viz.explorer.backward import backward_data
 from dlfc.viz.explorer.memory import memory_data
 from dlfc.viz.explorer.network import network_data
 from dlfc.viz.explorer.optimizer import pass_data
 from dlfc.viz.explorer.sample import Sample, sample_data
-from dlfc.viz.theme import CATEGORY_COLORS, THEMES
+from dlfc.viz.style.theme import CATEGORY_COLORS, THEMES
 
 __all__ = ["Page", "Sample", "explorer_page", "page_text"]
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from dlfc.compiler.autodiff import training_graph, usual_objective
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.ir.program import Program
 from dlfc.compiler.ir.text import node_text, value_names
 from dlfc.compiler.ops import Constant, Weight
-from dlfc.compiler.program import Program
 from dlfc.viz.explorer.network import figures
 
 

@@ -3,9 +3,9 @@
 from itertools import accumulate
 from typing import Any
 
+from dlfc.compiler.base.notation import byte_size
 from dlfc.compiler.ir import Node
-from dlfc.compiler.notation import byte_size
-from dlfc.compiler.program import Program
+from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Buffer, Schedule
 from dlfc.compiler.schedule.text import memory_text
 from dlfc.viz.diagram.model.steps import main_layer

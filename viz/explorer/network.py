@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import times
-from dlfc.compiler.program import Layer, Program, Scope
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import times
+from dlfc.compiler.ir.program import Layer, Program, Scope
 from dlfc.viz.diagram import STYLES, draw
-from dlfc.viz.summary import explanation
-from dlfc.viz.summary.view import View, field_text
-from dlfc.viz.theme import THEMES
+from dlfc.viz.reports.summary import explanation
+from dlfc.viz.reports.summary.view import View, field_text
+from dlfc.viz.style.theme import THEMES
 
 
 def network_data(program: Program) -> dict[str, Any]:

@@ -4,12 +4,12 @@ from collections import Counter
 from typing import Any
 
 from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ir.program import Program
 from dlfc.compiler.ops.describe import attributes_text, op_title
 from dlfc.compiler.passes import PassRecord, description_of
 from dlfc.compiler.passes.rewriter import Rewrite
-from dlfc.compiler.program import Program
 from dlfc.viz.diagram.model.steps import batched_positions, main_layer
-from dlfc.viz.optimizer_report import operations
+from dlfc.viz.reports.optimizer import operations
 
 
 def pass_data(program: Program, record: PassRecord, difference: float | None) -> dict[str, Any]:

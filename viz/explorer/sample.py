@@ -10,8 +10,8 @@ import numpy as np
 
 from dlfc.compiler.analysis.receptive_field import Field, Reach, placed_fields
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.program import Category, Layer, Program
-from dlfc.viz.results import class_counts, top_classes, values_text
+from dlfc.compiler.ir.program import Category, Layer, Program
+from dlfc.viz.reports.results import class_counts, top_classes, values_text
 
 LARGEST_SIDE = 64  # cells; of a larger map, every second or third is shown
 LONGEST_ROW = 512

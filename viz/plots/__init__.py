@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.files import PathLike
-from dlfc.compiler.notation import listed
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import PathLike
+from dlfc.compiler.base.notation import listed
 
 if TYPE_CHECKING:
     import numpy as np

@@ -10,13 +10,13 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm, to_hex
 from matplotlib.figure import Figure
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted, times
-from dlfc.viz.lettering.fonts import NORMAL, SMALL, text_width
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, times
 from dlfc.viz.plots.names import class_names
 from dlfc.viz.plots.plot import THEME, Plot
-from dlfc.viz.print_settings import POINTS_PER_INCH
-from dlfc.viz.theme import ink_on
+from dlfc.viz.style.lettering.fonts import NORMAL, SMALL, text_width
+from dlfc.viz.style.print_settings import POINTS_PER_INCH
+from dlfc.viz.style.theme import ink_on
 
 CELL = 30  # points, where there is room
 SHORTEST_SIDE, LONGEST_SIDE = 200, 470

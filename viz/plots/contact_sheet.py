@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from dlfc.viz.lettering.fonts import SMALL
-from dlfc.viz.lettering.plain import plain
 from dlfc.viz.plots import Strip
 from dlfc.viz.plots.names import LONGEST_NAME
 from dlfc.viz.plots.plot import LONGEST_TITLE, THEME, Plot
+from dlfc.viz.style.lettering.fonts import SMALL
+from dlfc.viz.style.lettering.plain import plain
 
 WIDTH = 6.0  # inches, as are the rest
 LARGEST_SIDE, LOWEST_ROW, GAP, CAPTION = 1.3, 0.36, 0.05, 0.22

@@ -10,13 +10,13 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted, times
-from dlfc.viz.lettering.plain import plain
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, times
 from dlfc.viz.plots.names import class_names
 from dlfc.viz.plots.plot import THEME, Plot
 from dlfc.viz.plots.regions import Classifier, Regions, regions_around
-from dlfc.viz.theme import SERIES_COLORS
+from dlfc.viz.style.lettering.plain import plain
+from dlfc.viz.style.theme import SERIES_COLORS
 
 SIDE = 4.4  # inches
 # Shapes, with the sizes at which they look equally large. With ten colours they make seventy pairs.

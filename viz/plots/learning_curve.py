@@ -8,10 +8,10 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
 from dlfc.viz.plots.plot import THEME, Plot
-from dlfc.viz.theme import SERIES_COLORS
+from dlfc.viz.style.theme import SERIES_COLORS
 
 Columns = Mapping[str, np.ndarray]
 

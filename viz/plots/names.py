@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import counted
-from dlfc.viz.lettering.plain import plain
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
+from dlfc.viz.style.lettering.plain import plain
 
 LONGEST_NAME = 28
 ENDING = 8  # characters

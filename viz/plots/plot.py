@@ -15,13 +15,13 @@ import matplotlib.style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from dlfc.compiler.files import PathLike, write_whole
-from dlfc.viz.lettering.fallback import fonts_for, quiet_about_fonts
-from dlfc.viz.lettering.fonts import FAMILY, NORMAL, SMALL, SUBSTITUTES, text_width
-from dlfc.viz.lettering.missing import warn_of_missing_glyphs
-from dlfc.viz.lettering.plain import plain
-from dlfc.viz.print_settings import DOTS_PER_INCH, POINTS_PER_INCH, SETTINGS, UNDATED
-from dlfc.viz.theme import THEMES, mix
+from dlfc.compiler.base.files import PathLike, write_whole
+from dlfc.viz.style.lettering.fallback import fonts_for, quiet_about_fonts
+from dlfc.viz.style.lettering.fonts import FAMILY, NORMAL, SMALL, SUBSTITUTES, text_width
+from dlfc.viz.style.lettering.missing import warn_of_missing_glyphs
+from dlfc.viz.style.lettering.plain import plain
+from dlfc.viz.style.print_settings import DOTS_PER_INCH, POINTS_PER_INCH, SETTINGS, UNDATED
+from dlfc.viz.style.theme import THEMES, mix
 
 THEME = THEMES["light"]
 TITLE_SIZE = 14.0

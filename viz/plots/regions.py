@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import times
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import times
 
 Classifier = Callable[[np.ndarray], np.ndarray]
 

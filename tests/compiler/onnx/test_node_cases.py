@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import dlfc
-from dlfc.compiler.onnx.importing.call import OPERATORS
+from dlfc.compiler.importer.onnx.call import OPERATORS
 from support.networks import ROOT
 
 MERGES = ("Add", "Sub", "Mul", "Sum", "Mean", "Concat")  # whose operands may all be branches

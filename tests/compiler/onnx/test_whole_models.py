@@ -8,7 +8,7 @@ import pytest
 from onnx import numpy_helper
 
 import dlfc
-from dlfc.runtime.plain import run_graph
+from dlfc.runtime.backends.plain import run_graph
 from support.networks import (
     EXAMPLES,
     SHARED,

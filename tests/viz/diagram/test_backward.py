@@ -4,12 +4,12 @@ import pygraphviz
 import pytest
 
 from dlfc.compiler.autodiff import LOSS, training_graph, usual_objective
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.frontend import compile_text
 from dlfc.viz.diagram import draw
 from dlfc.viz.diagram.model.training import Training
 from dlfc.viz.diagram.model.viewer import Viewer
-from dlfc.viz.theme import THEMES
+from dlfc.viz.style.theme import THEMES
 from support import geometry
 from support.drawn_networks import program
 

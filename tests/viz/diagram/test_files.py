@@ -15,10 +15,10 @@ import pygraphviz
 import pytest
 from PIL import Image
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.frontend import compile_text
 from dlfc.viz.diagram import STYLES, MissingGlyphWarning, draw
-from dlfc.viz.theme import THEMES
+from dlfc.viz.style.theme import THEMES
 from support import geometry
 from support.drawn_networks import program
 

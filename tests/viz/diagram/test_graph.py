@@ -6,10 +6,10 @@ from itertools import pairwise
 import pytest
 
 from dlfc.compiler.frontend import compile_text
-from dlfc.compiler.program import Category
+from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram import draw
 from dlfc.viz.diagram.canvas.shapes import Box, Outline
-from dlfc.viz.theme import CATEGORY_COLORS, THEMES
+from dlfc.viz.style.theme import CATEGORY_COLORS, THEMES
 from support.drawn_networks import EXAMPLES, OTHERS, program, tangle
 from support.geometry import card, groups, overlap, wire_paths, words
 

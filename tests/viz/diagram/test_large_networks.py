@@ -2,8 +2,8 @@
 
 import pytest
 
+from dlfc.compiler.base.limits import LimitError
 from dlfc.compiler.frontend import compile_text
-from dlfc.compiler.limits import LimitError
 from dlfc.viz.diagram import draw
 from support import geometry
 

@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.frontend import compile_text
 from dlfc.viz.diagram import draw
 from dlfc.viz.diagram.canvas.shapes import Outline
-from dlfc.viz.theme import THEMES
+from dlfc.viz.style.theme import THEMES
 from support.drawn_networks import program
 from support.geometry import card, groups, wire_paths, words
 

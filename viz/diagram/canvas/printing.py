@@ -18,8 +18,8 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Text
-from dlfc.viz.lettering.fallback import fonts_for, quiet_about_fonts
-from dlfc.viz.print_settings import DOTS_PER_INCH, POINTS_PER_INCH, SETTINGS, UNDATED
+from dlfc.viz.style.lettering.fallback import fonts_for, quiet_about_fonts
+from dlfc.viz.style.print_settings import DOTS_PER_INCH, POINTS_PER_INCH, SETTINGS, UNDATED
 
 MOST_PIXELS = 40_000_000
 LONGEST_SIDE = 30_000  # pixels

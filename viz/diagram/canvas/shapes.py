@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import dist
 from typing import Literal, NamedTuple
 
-from dlfc.viz.lettering.fonts import SMALL, text_width
+from dlfc.viz.style.lettering.fonts import SMALL, text_width
 
 DASHES = (3.5, 2.5)
 ARROW_LENGTH = 5.5

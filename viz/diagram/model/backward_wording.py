@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dlfc.compiler.autodiff.objective import last_computing_layer
+from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir import Node
-from dlfc.compiler.notation import counted, listed, times
-from dlfc.compiler.program import DeclaredWeight
+from dlfc.compiler.ir.program import DeclaredWeight
 from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import Step
 from dlfc.viz.diagram.model.training import Training
-from dlfc.viz.lettering.plain import plain
+from dlfc.viz.style.lettering.plain import plain
 
 NABLA = "∇"
 SEED = f"{NABLA}loss = 1"  # where the backward pass starts

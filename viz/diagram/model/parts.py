@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from dlfc.compiler.program import Category, Scope
+from dlfc.compiler.ir.program import Category, Scope
 from dlfc.viz.diagram.model.steps import OUTPUT, Step
 
 

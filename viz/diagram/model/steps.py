@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from dlfc.compiler import ops
+from dlfc.compiler.base.notation import shorten, times
 from dlfc.compiler.ir import Graph, Node, Op, Shape
-from dlfc.compiler.notation import shorten, times
+from dlfc.compiler.ir.program import Category, Layer, Program, Scope
 from dlfc.compiler.ops.describe import op_title
-from dlfc.compiler.program import Category, Layer, Program, Scope
 
 OUTPUT = "output"
 RIDERS = (Category.NORMALIZATION, Category.ACTIVATION, Category.DROPOUT, Category.SCALING)

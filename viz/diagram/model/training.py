@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from dlfc.compiler import ops
 from dlfc.compiler.autodiff import LOSS, TARGET, training_graph, usual_objective
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir import Node
-from dlfc.compiler.program import Category, DeclaredWeight, Layer, Program
+from dlfc.compiler.ir.program import Category, DeclaredWeight, Layer, Program
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import Step, layer_steps
 from dlfc.viz.diagram.model.view import Item, View

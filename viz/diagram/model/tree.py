@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dlfc.compiler.program import Scope
+from dlfc.compiler.ir.program import Scope
 from dlfc.viz.diagram.model.folding import folded
 from dlfc.viz.diagram.model.parts import Part, PartMaker
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dlfc.compiler.limits import Limit
+from dlfc.compiler.base.limits import Limit
 from dlfc.viz.diagram.model.parts import Part
 
 OUTSIDE = -1  # as a source: the value that enters a frame

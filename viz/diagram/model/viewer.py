@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from dlfc.compiler.limits import SCOPE_DEPTH
+from dlfc.compiler.base.limits import SCOPE_DEPTH
 from dlfc.viz.diagram.model.parts import Part, PartMaker
 from dlfc.viz.diagram.model.steps import Step
 from dlfc.viz.diagram.model.tree import HALF_LEVEL, layer_parts, part_tree

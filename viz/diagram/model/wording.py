@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from dlfc.compiler.notation import counted, times
-from dlfc.compiler.program import Category
+from dlfc.compiler.base.notation import counted, times
+from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT, Step
-from dlfc.viz.lettering.plain import plain
+from dlfc.viz.style.lettering.plain import plain
 
 LONGEST_NAME = 20
 

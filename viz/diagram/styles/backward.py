@@ -17,7 +17,7 @@ from dlfc.viz.diagram.styles.graph import cards_for
 from dlfc.viz.diagram.styles.page import Page, best, first_legible, titled
 from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.diagram.styles.rows import Row, rows_width
-from dlfc.viz.theme import mix
+from dlfc.viz.style.theme import mix
 
 MOST_RUNGS = 32  # more cannot be read on a page, however they are arranged
 LINK_LINE = 7  # characters

@@ -34,8 +34,8 @@ from dlfc.viz.diagram.styles.rows import (
     optional_text,
     with_repeats,
 )
-from dlfc.viz.lettering.fonts import NORMAL
-from dlfc.viz.theme import Theme, mix
+from dlfc.viz.style.lettering.fonts import NORMAL
+from dlfc.viz.style.theme import Theme, mix
 
 CUT = 5  # off each corner
 

@@ -10,8 +10,8 @@ from dlfc.viz.diagram.model.view import View
 from dlfc.viz.diagram.styles.backward_cards import backward_fill
 from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.dot import add_card, dot_label, titled_digraph
-from dlfc.viz.lettering.fonts import FAMILY
-from dlfc.viz.theme import Theme
+from dlfc.viz.style.lettering.fonts import FAMILY
+from dlfc.viz.style.theme import Theme
 
 
 def backward_dot_text(view: View, brief: Brief, training: Training) -> str:

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from dlfc.compiler.notation import compact, counted
-from dlfc.compiler.program import Program
+from dlfc.compiler.base.notation import compact, counted
+from dlfc.compiler.ir.program import Program
 from dlfc.viz.diagram.layout.glyph import Direction
 from dlfc.viz.diagram.model.steps import Step
 from dlfc.viz.diagram.model.view import View, walk
 from dlfc.viz.diagram.model.viewer import Viewer
 from dlfc.viz.diagram.styles.palette import Coloring, Palette
-from dlfc.viz.lettering.plain import plain
-from dlfc.viz.theme import Theme
+from dlfc.viz.style.lettering.plain import plain
+from dlfc.viz.style.theme import Theme
 
 
 @dataclass(frozen=True)

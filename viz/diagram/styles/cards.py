@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from dlfc.compiler.notation import times
+from dlfc.compiler.base.notation import times
 from dlfc.viz.diagram.canvas.shapes import (
     ORIGIN,
     Box,
@@ -28,8 +28,8 @@ from dlfc.viz.diagram.styles.rows import (
     set_rows,
     with_repeats,
 )
-from dlfc.viz.lettering.fonts import NORMAL
-from dlfc.viz.theme import ink_on, mix
+from dlfc.viz.style.lettering.fonts import NORMAL
+from dlfc.viz.style.theme import ink_on, mix
 
 HEADER = 19
 RADIUS = 5

@@ -9,7 +9,7 @@ from dlfc.viz.diagram.layout.glyph import Flow
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.diagram.styles.slabs import Scale
-from dlfc.viz.theme import BLACK, mix
+from dlfc.viz.style.theme import BLACK, mix
 
 RADIUS = 7.5
 PITCH = 20

@@ -9,9 +9,9 @@ from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.view import OUTSIDE, View
 from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.palette import Palette
-from dlfc.viz.lettering.fonts import FAMILY
-from dlfc.viz.lettering.plain import plain
-from dlfc.viz.theme import ink_on
+from dlfc.viz.style.lettering.fonts import FAMILY
+from dlfc.viz.style.lettering.plain import plain
+from dlfc.viz.style.theme import ink_on
 
 
 def dot_text(view: View, brief: Brief) -> str:

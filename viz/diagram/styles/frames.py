@@ -8,8 +8,8 @@ from dlfc.viz.diagram.model import wording
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.styles.cards import Cards
 from dlfc.viz.diagram.styles.rows import ROW, Row, optional_text, rows_width, set_rows, with_repeats
-from dlfc.viz.lettering.fonts import NORMAL
-from dlfc.viz.theme import mix
+from dlfc.viz.style.lettering.fonts import NORMAL
+from dlfc.viz.style.theme import mix
 
 FRAME_PADDING = 11
 RADIUS = 7

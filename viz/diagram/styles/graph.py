@@ -25,7 +25,7 @@ from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.cards import Cards, tag
 from dlfc.viz.diagram.styles.frames import FRAME_PADDING, framed, header_width
 from dlfc.viz.diagram.styles.page import Page, best, first_legible, titled
-from dlfc.viz.lettering.fonts import NORMAL
+from dlfc.viz.style.lettering.fonts import NORMAL
 
 MOST_CLOSE_UPS = 2
 LONGEST_CLOSE_UP = 24  # layers

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
-from dlfc.compiler.program import Category
+from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.canvas.shapes import Box, Outline, Point, Shape, line
 from dlfc.viz.diagram.layout.glyph import Flow
 from dlfc.viz.diagram.styles.columns import Column
 from dlfc.viz.diagram.styles.palette import Palette
-from dlfc.viz.theme import mix
+from dlfc.viz.style.theme import mix
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from dlfc.compiler.diagnostics import Error
-from dlfc.compiler.notation import times
-from dlfc.compiler.program import Category
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import times
+from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.canvas.shapes import (
     Group,
     Point,
@@ -28,7 +28,7 @@ from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.captions import caption_lines
 from dlfc.viz.diagram.styles.columns import Column, column
 from dlfc.viz.diagram.styles.page import Page, first_legible, titled
-from dlfc.viz.lettering.fonts import NORMAL, SMALL
+from dlfc.viz.style.lettering.fonts import NORMAL, SMALL
 
 MOST_UNFOLDED = 13  # columns
 MOST_COLUMNS = 24

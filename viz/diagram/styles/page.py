@@ -7,7 +7,7 @@ from dlfc.viz.diagram.canvas.shapes import Box, Group, Outline, Text, flowed, gr
 from dlfc.viz.diagram.model.view import View
 from dlfc.viz.diagram.styles.brief import Brief
 from dlfc.viz.diagram.styles.palette import Palette
-from dlfc.viz.lettering.fonts import NORMAL, SMALL
+from dlfc.viz.style.lettering.fonts import NORMAL, SMALL
 
 A4 = (842, 595)  # points
 SMALLEST_PRINTED = 7  # points, of text

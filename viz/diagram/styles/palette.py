@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
-from dlfc.compiler.notation import compact
-from dlfc.compiler.program import Category
+from dlfc.compiler.base.notation import compact
+from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.canvas.shapes import Box, Outline, Shape, Text, beside, group
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import Step
-from dlfc.viz.theme import CATEGORY_COLORS, Theme, mix
+from dlfc.viz.style.theme import CATEGORY_COLORS, Theme, mix
 
 Coloring = Literal["category", "params", "macs"]
 MEASURES = {"params": "parameters", "macs": "MACs"}

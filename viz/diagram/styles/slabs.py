@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from dlfc.compiler.ir import Shape as Sizes
 from dlfc.viz.diagram.canvas.shapes import Box, Outline, Point, line
-from dlfc.viz.theme import BLACK, WHITE, mix
+from dlfc.viz.style.theme import BLACK, WHITE, mix
 
 LARGEST_FACE = 150
 SMALLEST_FACE = 9

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from dlfc.compiler.ir import Shape as Sizes
-from dlfc.compiler.program import Category
+from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.layout.placement import main_sources
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.view import View

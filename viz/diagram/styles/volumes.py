@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from dlfc.compiler.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.viz.diagram.canvas.shapes import (
     Box,
     Group,
@@ -31,8 +31,8 @@ from dlfc.viz.diagram.styles.page import Page, best, first_legible, titled
 from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.diagram.styles.slabs import Scale, Slab
 from dlfc.viz.diagram.styles.stages import Stage, most_abreast, stages_of
-from dlfc.viz.lettering.fonts import NORMAL
-from dlfc.viz.theme import BLACK, mix
+from dlfc.viz.style.lettering.fonts import NORMAL
+from dlfc.viz.style.theme import BLACK, mix
 
 MOST_PARTS = 26  # beyond this, closed blocks show a network's shape better than their layers do
 MOST_COPIES = 6  # slabs drawn for one repeat

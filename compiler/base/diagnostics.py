@@ -1,0 +1,87 @@
+"""Errors and warnings, laid out as rustc lays out its own.
+
+error: conv4 needs at least 3×3, but its input is 64×1×1
+  --> net.dl:6:5
+   |
+ 6 |     conv(64, 3) -> relu -> maxpool(2)
+   |     ^^^^^^^^^^^
+   = note: the height went 28 → 26 → 13 → 11 → 5 → 3 → 1
+   = help: use padding=same, or remove a pooling layer
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from dlfc.compiler.base.notation import printable, shorten
+from dlfc.compiler.base.source import Span
+
+CONTEXT_COLUMNS = 100  # of a very long line, show this much on each side of the mistake
+MESSAGE_COLUMNS = 600  # a message quotes the user's names, which may be of any length
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    message: str
+    span: Span | None = None
+    notes: tuple[str, ...] = ()
+    help: str | None = None
+    severity: Literal["error", "warning"] = "error"
+    cause: Span | None = None
+    """Where the wrong value was written, if elsewhere. Errors of one cause are reported once."""
+
+    def __str__(self) -> str:
+        margin = " " * (len(str(self.span.line)) + 2 if self.span else 3)
+        lines = [f"{self.severity}: {shorten(self.message, MESSAGE_COLUMNS)}"]
+        if self.span:
+            lines += _excerpt(self.span, margin)
+        lines += [f"{margin}= note: {shorten(note, MESSAGE_COLUMNS)}" for note in self.notes]
+        if self.help:
+            lines.append(f"{margin}= help: {shorten(self.help, MESSAGE_COLUMNS)}")
+        return "\n".join(map(printable, lines))
+
+
+def _excerpt(span: Span, margin: str) -> list[str]:
+    """The place, its line, and carets under the span."""
+    from rich.cells import cell_len  # a Chinese character is two columns wide
+
+    line = span.source.line_text(span.line)
+    start = span.column - 1
+    end = start + min(span.end - span.start, CONTEXT_COLUMNS)
+    before = line[:start] if start <= CONTEXT_COLUMNS else "…" + line[start - 40 : start]
+    before, marked, after = (
+        printable(part.replace("\t", "    "))
+        for part in (before, line[start:end], shorten(line[end:], CONTEXT_COLUMNS))
+    )
+    return [
+        f"{margin[1:]}--> {span}",
+        f"{margin}|",
+        f" {span.line} | {before}{marked}{after}".rstrip(),
+        f"{margin}| {' ' * cell_len(before)}{'^' * max(1, cell_len(marked))}",
+    ]
+
+
+class Error(Exception):
+    """Bad input: a program, weights, data or a file. `diagnostics` holds each mistake found."""
+
+    def __init__(
+        self,
+        message: str,
+        span: Span | None = None,
+        *,
+        notes: Iterable[str] = (),
+        help: str | None = None,
+        cause: Span | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.diagnostics = [Diagnostic(message, span, tuple(notes), help, cause=cause)]
+
+    @classmethod
+    def of(cls, diagnostics: Iterable[Diagnostic]) -> "Error":
+        found = list(diagnostics)
+        error = cls(found[0].message)
+        error.diagnostics = found
+        return error
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.diagnostics))

@@ -1,0 +1,110 @@
+"""From a graph and its arrays to an ONNX model with a symbolic batch axis."""
+
+import json
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from dlfc.compiler.export.onnx import mappings  # noqa: F401  (importing them registers them)
+from dlfc.compiler.export.onnx.writer import MAPPINGS, Names, TensorMaker, Writer
+from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ir.program import Category, Program
+from dlfc.compiler.ops import Input, Linear, Reshape, Weight
+
+# Newer opsets lack CUDA kernels for Pad, Resize and the pools in some ONNX Runtime releases, and
+# the onnx package's default IR version is newer than ONNX Runtime accepts.
+OPSET = 17
+IR_VERSION = 8
+BATCH = "batch"
+INPUT_KINDS = "dlfc.inputs"  # in the metadata: an image takes pixels of 0–255
+
+
+def to_onnx(
+    program: Program,
+    graph: Graph,
+    array_of: Callable[[Node], np.ndarray],
+    metadata: Mapping[str, str] | None = None,
+    tensor_of: TensorMaker = numpy_helper.from_array,
+) -> onnx.ModelProto:
+    """`array_of` gives the value of a batch-free node: the compiler itself has no numbers.
+    `tensor_of` decides whether the file holds an array, or only says where it is."""
+    writer = Writer(Names([*graph.inputs, *graph.outputs]), tensor_of)
+    names: dict[Node, str] = {}
+    for node in graph.nodes:
+        if isinstance(node.op, Input):
+            names[node] = node.op.key
+        elif node.batched:
+            writer.node, writer.layer_name = node, _principal_layer(program, node)
+            for position, source in enumerate(node.inputs):
+                if source not in names:
+                    stored_as = _stored_name(writer.layer_name, node, position)
+                    names[source] = writer.store(stored_as, array_of(source))
+            names[node] = MAPPINGS[node.op](writer, node.op, *(names[x] for x in node.inputs))
+    _name_outputs(writer, graph, names)
+    model = _model(program, graph, writer, names)
+    kinds = {name: layer.kind for name, layer in program.inputs.items()}
+    helper.set_model_props(model, {INPUT_KINDS: json.dumps(kinds), **(metadata or {})})
+    return model
+
+
+def _principal_layer(program: Program, node: Node) -> str:
+    """Of the layers that were folded into a node, the one that it is mainly."""
+    main = (Category.CONVOLUTION, Category.DENSE, Category.POOLING)
+    names = node.origin.layers
+    return next((name for name in names if program.layers[name].category in main), names[-1])
+
+
+def _stored_name(layer: str, user: Node, position: int) -> str:
+    """A stored weight keeps its name. A folded one, or a constant, is named after its role."""
+    source = user.inputs[position]
+    op = source.inputs[0].op if isinstance(source.op, Reshape) else source.op
+    if isinstance(op, Weight):
+        return op.key
+    if not isinstance(user.op, Linear):
+        return f"{layer}.constant"
+    return f"{layer}.weight" if position == 1 else f"{layer}.bias"
+
+
+def _name_outputs(writer: Writer, graph: Graph, names: dict[Node, str]) -> None:
+    """Rename each result. One that has a public name already needs an Identity for a second."""
+    renamed: dict[str, str] = {}
+    for name, node in graph.outputs.items():
+        value = names[node]
+        if value not in graph.inputs and value not in renamed:
+            renamed[value] = name
+        elif value != name:
+            copy = helper.make_node("Identity", [value], [name], writer.node_names.unique(name))
+            writer.nodes.append(copy)
+    for proto in writer.nodes:
+        proto.input[:] = [renamed.get(value, value) for value in proto.input]
+        proto.output[:] = [renamed.get(value, value) for value in proto.output]
+
+
+def _model(
+    program: Program, graph: Graph, writer: Writer, names: dict[Node, str]
+) -> onnx.ModelProto:
+    inner = {proto.output[0] for proto in writer.nodes} - set(graph.outputs)
+
+    def described(name: str, node: Node) -> onnx.ValueInfoProto:
+        return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [BATCH, *node.shape])
+
+    model = helper.make_model(
+        helper.make_graph(
+            writer.nodes,
+            program.name,
+            [described(name, node) for name, node in graph.inputs.items()],
+            [described(name, node) for name, node in graph.outputs.items()],
+            value_info=[  # so that viewers such as Netron show a shape on every edge
+                described(name, node) for node, name in names.items() if name in inner
+            ],
+        ),
+        ir_version=IR_VERSION,
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        producer_name="dlfc",
+        producer_version=version("dlfc"),
+    )
+    model.graph.initializer.extend(writer.initializers)
+    return model

@@ -1,0 +1,1 @@
+"""From the model of another tool to `.dl` source."""

@@ -1,0 +1,193 @@
+"""Layers that exporters spell out as several nodes.
+
+Every exporter orders a GELU's five operations, or a layer norm's nine, in its own way. So instead
+of matching patterns, run the nodes on some numbers and see which layer gives the same.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from math import erf, prod, sqrt
+
+import numpy as np
+
+from dlfc.compiler.importer.onnx.call import Call, Value
+from dlfc.compiler.importer.onnx.evaluation import evaluated
+from dlfc.compiler.importer.onnx.operators.activations import prelu_from
+from dlfc.compiler.importer.onnx.operators.normalization import layer_norm_from
+from dlfc.compiler.importer.onnx.operators.resize import upsampled
+from dlfc.compiler.importer.onnx.operators.shape import new_shape
+from dlfc.compiler.importer.onnx.steps import decimal
+from dlfc.compiler.importer.onnx.values import Flowing, Known
+from dlfc.compiler.layers.arguments import Word
+
+ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Neg")
+CURVES = ("Clip", "Erf", "HardSigmoid", "Max", "Min", "Relu", "Sigmoid")
+OF_NORMS = ("Pow", "Reciprocal", "ReduceMean", "Sqrt")
+LONGEST_FORMULA = 16  # nodes
+LARGEST_PROBE = 2**22  # elements in a sample
+
+_NEAR = np.linspace(0, 8, 129)
+_FAR = np.geomspace(8, 1e30, 60)
+PROBES = np.concatenate([-_FAR, -_NEAR, _NEAR, _FAR]).astype(np.float32)
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "gelu": lambda x: x * (1 + np.vectorize(erf)(x / sqrt(2))) / 2,
+    "silu": lambda x: x * (1 + np.tanh(x / 2)) / 2,
+    "hardswish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
+    "hardsigmoid": lambda x: np.clip(x / 6 + 0.5, 0, 1),
+    "relu6": lambda x: np.clip(x, 0, 6),
+}
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Some nodes whose result depends on one tensor alone, which the file calls `start`."""
+
+    start: str
+    x: Flowing
+    calls: tuple[Call, ...]
+
+    @property
+    def constants(self) -> list[np.ndarray]:
+        operands = (value for call in self.calls for value in call.inputs)
+        return [value.array for value in operands if isinstance(value, Known)]
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        values = {self.start: x}
+        for call in self.calls:
+            operands = [
+                value.array if isinstance(value, Known) else values.get(name)
+                for name, value in zip(call.node.input, call.inputs, strict=True)
+            ]
+            values[call.node.output[0]] = result = evaluated(call.node, call.opset, operands)[0]
+        return result
+
+
+class Idioms:
+    """Remembers which node made each tensor and when, so as to look back from any node."""
+
+    def __init__(self, values: Mapping[str, Value]) -> None:
+        self._values = values
+        self._makers: dict[str, Call] = {}
+        self._times: dict[str, int] = {}
+
+    def note(self, call: Call) -> None:
+        for name in call.node.output:
+            self._makers[name], self._times[name] = call, len(self._times)
+
+    def ending_at(self, call: Call) -> Flowing | None:
+        """Its earlier nodes have their own steps by now, which nothing will use."""
+        for formula in self._formulas(call):
+            kinds = {each.node.op_type for each in formula.calls}
+            is_norm = kinds >= {"ReduceMean", "Sqrt"} and _bends_only_statistics(formula)
+            if is_norm and (norm := _layer_norm(formula)):
+                return norm
+            is_curve = kinds <= {*ARITHMETIC, *CURVES} and not kinds.isdisjoint(CURVES)
+            if is_curve and (activation := _activation(formula) or _prelu(formula)):
+                return activation
+        return self._repetition(call) if call.node.op_type == "Reshape" else None
+
+    def _repetition(self, reshape: Call) -> Flowing | None:
+        """Keras's upsampling: tile a new axis of size 1, and merge it into the axis before."""
+        tile = self._makers.get(reshape.node.input[0])
+        order = None
+        if tile and tile.node.op_type == "Transpose":
+            order, tile = tile.get("perm"), self._makers.get(tile.node.input[0])
+        if not tile or tile.node.op_type != "Tile":
+            return None
+        order = order or range(len(tile.x.axes) + 1)
+        x = tile.x.transposed([axis - 1 for axis in order[1:]])
+        batch, *counts = tile.constant(1)[order].tolist()
+        tiled = [axis for axis, count in enumerate(counts) if count != 1]
+        if batch != 1 or len(tiled) != 1 or not tiled[0] or x.shape[tiled[0]] != 1:
+            return None
+        without = x.transposed([axis for axis in range(len(x.axes)) if axis not in tiled])
+        y = upsampled(without, {tiled[0] - 1: counts[tiled[0]]}, Word.NEAREST)
+        return y if (reshape.batch, *y.shape) == new_shape(reshape) else None
+
+    def _formulas(self, last: Call) -> Iterator[Formula]:
+        """The runs of nodes that end here and all come from one tensor, the shortest first."""
+        calls: list[Call] = []
+        needed: set[str] = set()
+        call: Call | None = last
+        while call and _can_be_part(call) and len(calls) < LONGEST_FORMULA:
+            calls.insert(0, call)
+            pairs = zip(call.node.input, call.inputs, strict=True)
+            needed |= {name for name, value in pairs if isinstance(value, Flowing)}
+            latest = max(needed, key=lambda name: self._times.get(name, -1))
+            x = self._values[latest]
+            if len(needed) == 1 and len(calls) > 1 and isinstance(x, Flowing):
+                yield Formula(latest, x, tuple(calls))
+            needed.remove(latest)
+            call = self._makers.get(latest)
+
+
+def _can_be_part(call: Call) -> bool:
+    is_known = call.node.op_type in (*ARITHMETIC, *CURVES, *OF_NORMS) and not call.node.domain
+    return is_known and not call.follows_batch
+
+
+def _activation(formula: Formula) -> Flowing | None:
+    """The probes lie close together where these curves bend, and reach far out for any clip."""
+    if any(each.size > 1 or each.ndim > len(formula.x.axes) + 1 for each in formula.constants):
+        return None
+    found = formula(PROBES).ravel()
+    for kind, function in ACTIVATIONS.items():
+        if np.allclose(found, function(PROBES.astype(np.float64)), rtol=1e-6, atol=1e-6):
+            return formula.x.then(kind)
+    return None
+
+
+def _prelu(formula: Formula) -> Flowing | None:
+    """Keras writes relu(x) − slope·relu(−x)."""
+    kinds = [call.node.op_type for call in formula.calls]
+    if kinds.count("Relu") != 2 or not {"Relu", *ARITHMETIC}.issuperset(kinds):
+        return None
+    slopes = [each for each in formula.constants if each.size > 1]
+    if len(slopes) != 1 or prod(formula.x.shape) > LARGEST_PROBE:
+        return None
+    levels = np.reshape([-1, -1e6, -1e-3, 0, 1e-3, 1, 1e6], (-1, *[1] * len(formula.x.shape)))
+    x = np.broadcast_to(levels, (len(levels), *formula.x.shape)).astype(np.float32)
+    found = formula(x)
+    for slope in (slopes[0], -slopes[0]):
+        if found.shape == x.shape and np.allclose(found, np.where(x > 0, x, slope * x), rtol=1e-6):
+            return prelu_from(formula.x, slope) if slope.size in slope.shape else None
+    return None
+
+
+def _bends_only_statistics(formula: Formula) -> bool:
+    """A norm may keep its variance from falling below zero. Any other curve, such as a clip to ±5,
+    could change just the rare large values, which random probes do not reach."""
+    return all(
+        call.node.op_type in ("Max", "Relu") and prod(value.shape) < prod(formula.x.shape)
+        for call in formula.calls
+        if call.node.op_type in CURVES
+        for value in call.flowing_inputs
+    )
+
+
+def _layer_norm(formula: Formula) -> Flowing | None:
+    """Fit y = γ·z + β, where z = (x − mean)/√(variance + ε), and see whether it holds.
+
+    A sample of zeros gives β, and least squares then give γ = Σ z·(y − β) / Σ z². Each small
+    constant of the formula is tried as ε, which the faintest sample puts to the test.
+    """
+    mean = next(call for call in formula.calls if call.node.op_type == "ReduceMean")
+    shape, axes = formula.x.shape, mean.numbers(1, "axes") or [0]
+    first = min(axis % (len(shape) + 1) for axis in axes) - 1
+    if first < 0 or prod(shape) > LARGEST_PROBE:
+        return None
+    sizes = np.reshape([0, 1, 1, 4, 1e-3], (-1, *[1] * len(shape)))
+    x = (np.random.default_rng(0).normal(size=(len(sizes), *shape)) * sizes).astype(np.float32)
+    found = formula(x)
+    if found.shape != x.shape:
+        return None
+    rows, y = (each.reshape(-1, prod(shape[first:])).astype(np.float64) for each in (x, found))
+    centred, beta = rows - rows.mean(1, keepdims=True), y[0]
+    numbers = (each.item() for each in formula.constants if each.size == 1)
+    for eps in (decimal(number) for number in numbers if 0 < number < 1):
+        standard = centred / np.sqrt(centred.var(1, keepdims=True) + eps)
+        gamma = np.vecdot(standard.T, (y - beta).T) / np.vecdot(standard.T, standard.T).clip(1e-30)
+        gamma = np.ones_like(gamma) if np.allclose(gamma, 1, rtol=1e-6) else gamma
+        if np.abs(standard * gamma + beta - y).max() <= 1e-5 * np.abs(y).max():
+            return layer_norm_from(formula.x, first, eps, gamma, beta)[1]
+    return None

@@ -1,0 +1,221 @@
+"""A compiled program: the graph, and the layers and scopes as its author wrote them.
+
+Passes and runtimes read the graph. Tables, explanations and diagrams read the tree.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from math import prod
+from typing import Literal
+
+from dlfc.compiler.base.diagnostics import Diagnostic, Error
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.source import Span
+from dlfc.compiler.base.spelling import did_you_mean
+from dlfc.compiler.ir import Graph, Node, Shape
+
+
+class Category(Enum):
+    """What a layer is for. Each category has one colour in every picture."""
+
+    INPUT = "input"
+    CONVOLUTION = "convolution"
+    DENSE = "dense"
+    POOLING = "pooling"
+    NORMALIZATION = "normalization"
+    ACTIVATION = "activation"
+    DROPOUT = "dropout"
+    SCALING = "scaling"
+    SHAPE = "shape"
+    MERGE = "merge"
+    UNSUPPORTED = "unsupported"  # only in an ONNX file that could not be imported whole
+
+
+@dataclass(frozen=True)
+class Fans:
+    """How many inputs feed one output, and the reverse: the scale of a random start."""
+
+    inputs: int
+    outputs: int
+
+
+@dataclass(frozen=True)
+class DeclaredWeight:
+    name: str  # `conv1.weight`
+    shape: Shape
+    owner: str  # the layer that used it first
+    start: Fans | float  # random, or every element the same
+    trainable: bool = True  # false for a buffer, such as a running mean
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Working:
+    """One line of a layer's arithmetic."""
+
+    subject: str  # height
+    rule: str  # ⌊(size + padding − kernel) / stride⌋ + 1
+    numbers: str  # ⌊(32 + 0 − 5) / 1⌋ + 1 = 28
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One application of a layer, or one input."""
+
+    name: str  # the full name: `layer1.0.conv1`
+    kind: str  # `conv`
+    category: Category
+    arguments: Mapping[str, object]  # every argument by name, defaults included
+    call: str  # `conv(64, 3, padding=1)`, with its expressions worked out
+    span: Span
+    sources: tuple["Layer", ...] = field(repr=False)  # the layers that feed it, in operand order
+    result: Node
+    weights: tuple[DeclaredWeight, ...] = ()
+    macs: int = 0
+    working: tuple[Working, ...] = ()
+
+    @property
+    def shape(self) -> Shape:
+        return self.result.shape
+
+    @property
+    def passes_on(self) -> bool:
+        """Whether, outside training, its result is just its input."""
+        return self.kind in ("identity", "dropout")
+
+    @property
+    def computed_by(self) -> "Layer":
+        """The layer that made its values: itself, unless it only passes them on."""
+        layer = self
+        while layer.passes_on:
+            layer = layer.sources[0]
+        return layer
+
+    @property
+    def shares(self) -> str | None:
+        """The layer whose weights this one uses again, if any."""
+        return next((weight.owner for weight in self.weights if weight.owner != self.name), None)
+
+    @property
+    def params(self) -> int:
+        """Shared weights count once, at their first use."""
+        return 0 if self.shares else sum(w.size for w in self.weights if w.trainable)
+
+    @property
+    def buffers(self) -> int:
+        return 0 if self.shares else sum(w.size for w in self.weights if not w.trainable)
+
+
+ScopeKind = Literal["network", "block", "group", "loop", "pass"]
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """Layers that were written together. A loop's children are its passes, one for each."""
+
+    name: str  # the full name; empty for the network
+    kind: ScopeKind
+    call: str  # `Basic(128, stride=2)`, `repeat 2`; empty for a group or a pass
+    span: Span
+    children: tuple["Layer | Scope", ...] = field(repr=False)
+    reuses: str | None = None  # the scope that `reuse` made this one from
+    result: Layer | None = field(default=None, repr=False)  # the current value at its end
+
+    @property
+    def block_name(self) -> str:
+        """`Basic` for `Basic(64)`; empty for anything but a block."""
+        return self.call.partition("(")[0] if self.kind == "block" else ""
+
+    def layers(self) -> Iterator[Layer]:
+        """Every layer inside, at any depth, in order."""
+        pending = list(reversed(self.children))
+        while pending:
+            child = pending.pop()
+            if isinstance(child, Layer):
+                yield child
+            else:
+                pending.extend(reversed(child.children))
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    name: str
+    graph: Graph
+    root: Scope
+    outputs: Mapping[str, Layer]
+    hyperparameters: Mapping[str, str]  # each top-level `let`, with its value as source text
+    warnings: tuple[Diagnostic, ...] = ()
+    gaps: tuple[Diagnostic, ...] = ()  # an error for each ONNX operator that dlfc lacks
+    aliases: Mapping[str, str] = field(default_factory=dict)  # an ONNX file's name for each input
+
+    def input_keys(self, given: Collection[str]) -> Mapping[str, str]:
+        """What each input is called among these names of arrays."""
+        if self.aliases and all(alias in given for alias in self.aliases.values()):
+            return self.aliases
+        return {name: name for name in self.inputs}
+
+    def check_complete(self) -> None:
+        """With gaps, it can be counted in part and drawn, but nothing more."""
+        if self.gaps:
+            raise Error.of(self.gaps)
+
+    @cached_property
+    def layers(self) -> Mapping[str, Layer]:
+        """By full name, in order, inputs included."""
+        return {layer.name: layer for layer in self.root.layers()}
+
+    def result_named(self, name: str) -> Layer:
+        """The layer whose result a name stands for: a layer's, a scope's or an output's."""
+        if name not in self._results:
+            inner = [f"`{full}`" for full in self._results if full.endswith(f".{name}")]
+            help = (
+                f"give its full name: {listed(inner, 'or', 4)}"
+                if inner
+                else did_you_mean(name, self._results)
+            )
+            raise Error(f"{self.name} has no layer `{name}`", help=help)
+        return self._results[name]
+
+    @cached_property
+    def _results(self) -> Mapping[str, Layer]:
+        found = dict(self.outputs)
+        pending = list(self.root.children)
+        while pending:
+            if isinstance(scope := pending.pop(), Scope):
+                pending += scope.children
+                found.update({scope.name: scope.result} if scope.result else {})
+        return {**found, **self.layers}
+
+    @cached_property
+    def inputs(self) -> Mapping[str, Layer]:
+        return {name: self.layers[name] for name in self.graph.inputs}
+
+    @cached_property
+    def weights(self) -> Mapping[str, DeclaredWeight]:
+        return {w.name: w for layer in self.layers.values() for w in layer.weights}
+
+    @cached_property
+    def users(self) -> Mapping[Layer, list[Layer]]:
+        """The layers that read each layer's result."""
+        users: dict[Layer, list[Layer]] = {layer: [] for layer in self.layers.values()}
+        for layer in users:
+            for source in layer.sources:
+                users[source].append(layer)
+        return users
+
+    @property
+    def params(self) -> int:
+        return sum(layer.params for layer in self.layers.values())
+
+    @property
+    def buffers(self) -> int:
+        return sum(layer.buffers for layer in self.layers.values())
+
+    @property
+    def macs(self) -> int:
+        return sum(layer.macs for layer in self.layers.values())

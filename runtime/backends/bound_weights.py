@@ -1,0 +1,71 @@
+"""One set of weights, with all that is worked out from them for running a network."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+
+from dlfc.compiler.ir import Graph
+from dlfc.compiler.ir.program import Program
+from dlfc.compiler.schedule.plan import Target
+from dlfc.runtime.backends.arrays import Array, Runner
+from dlfc.runtime.backends.constants import Constants
+from dlfc.runtime.backends.onnx.engine import Engine
+from dlfc.runtime.backends.plain import run_graph
+from dlfc.runtime.backends.scheduled import Executor
+from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.training.backprop import Backprop
+from dlfc.runtime.training.task import Task
+
+
+class BoundWeights:
+    """Graphs run on the `engine`, or else scheduled for the `target`, or else on the plain path."""
+
+    def __init__(
+        self,
+        program: Program,
+        weights: Mapping[str, Array],
+        target: Target | None,
+        engine: Engine | None = None,
+    ):
+        self.weights, self.constants = weights, Constants(weights)
+        self._program, self._target, self._engine = program, target, engine
+        self._layers: tuple[tuple[str, ...], Runner] | None = None
+        self._idle: dict[Task, Backprop] = {}
+
+    @cached_property
+    def runner(self) -> Runner:
+        return self.runner_for(self._program.graph)
+
+    def runner_for(self, graph: Graph) -> Runner:
+        if self._engine:
+            from dlfc.runtime.backends.onnx.exporting import (
+                session_for,  # which brings `onnx` with it
+            )
+
+            return session_for(self._program, graph, self.constants, self._engine)
+        if self._target:
+            return Executor(graph, self.constants, self._target)
+        return partial(run_graph, graph, self.weights)
+
+    def layer_runner(self, names: tuple[str, ...]) -> Runner:
+        """As outputs, these values are out of reach of the passes that would fold them away."""
+        cached = self._layers
+        if not cached or cached[0] != names:
+            results = {name: self._program.result_named(name).result for name in names}
+            cached = self._layers = (
+                names,
+                self.runner_for(self._program.graph.with_outputs(results)),
+            )
+        return cached[1]
+
+    def gradients(self, task: Task, batch: Split, seed: int) -> tuple[float, dict[str, Array]]:
+        """Winograd rounds about ten times as much as a direct sum. That is nothing to training, but
+        it puts more values on the wrong side of a ReLU's corner, and these are for inspection."""
+        backprop = self._idle.pop(task, None)  # a call that overlaps this one makes its own
+        if backprop is None:
+            target = self._target and replace(self._target, without=frozenset({"winograd"}))
+            backprop = Backprop(self._program, self.weights, task, target)
+        loss, _ = backprop(batch, seed, step=1)
+        found = backprop.every_gradient(self._program)
+        self._idle = {task: backprop}
+        return loss, found

@@ -1,0 +1,79 @@
+"""Checking results against those of the network as it is written, on the plain path."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from dlfc.compiler.ir.program import Program
+from dlfc.compiler.passes import PassRecord
+from dlfc.runtime.backends.arrays import Array, Runner
+from dlfc.runtime.backends.plain import run_graph
+
+TOLERANCE = 1e-4  # of the largest output
+NUDGE = 1e-5
+MOST_BYTES = 2**30  # of one value for one sample; a larger network is not worth the wait
+
+
+def can_compare(program: Program) -> bool:
+    return all(node.type.bytes <= MOST_BYTES for node in program.graph.nodes if node.batched)
+
+
+def random_inputs(program: Program, samples: int) -> dict[str, np.ndarray]:
+    generator = np.random.default_rng(0)
+    return {
+        name: generator.uniform(*((0, 255) if x.kind == "image" else (-2, 2)), (samples, *x.shape))
+        for name, x in program.inputs.items()
+    }
+
+
+def pass_differences(
+    records: Sequence[PassRecord], weights: Mapping[str, Array], inputs: Mapping[str, np.ndarray]
+) -> dict[str, float]:
+    """How much each pass that did something moved the outputs, as a share of the largest."""
+    before, found = run_graph(records[0].before, weights, inputs), {}
+    for record in records:
+        if record.rewrites:
+            after = run_graph(record.after, weights, inputs)
+            found[record.name] = max(
+                _distance(after[name], y) / (_distance(np.zeros_like(y), y) or 1)
+                for name, y in before.items()
+            )
+            before = after
+    return {name: share for name, share in found.items() if np.isfinite(share)}
+
+
+def disagreement(
+    program: Program,
+    weights: Mapping[str, Array],
+    other: Runner,
+    samples: int = 2,
+    whole: Collection[str] = (),
+) -> str | None:
+    """What differs on random inputs, if anything does by more than rounding explains.
+    The inputs named in `whole` take only whole numbers."""
+    inputs = random_inputs(program, samples)
+    inputs |= {name: np.round(np.abs(inputs[name])) for name in whole}
+    expected, found = run_graph(program.graph, weights, inputs), other(inputs)
+    for name, wanted in expected.items():
+        if found[name].shape != wanted.shape:
+            return f"`{name}` has the shape {found[name].shape}, and not {wanted.shape}"
+        error, largest = _distance(found[name], wanted), _distance(np.zeros_like(wanted), wanted)
+        if error <= TOLERANCE * largest:
+            continue
+        # Some networks, such as deep untrained ones, magnify any rounding. A nudge shows how much.
+        moved = run_graph(program.graph, _nudged(weights), _nudged(inputs))[name]
+        if not error <= 10 * _distance(moved, wanted):
+            return f"`{name}` differs by {error:.3g}, where its largest value is {largest:.3g}"
+    return None
+
+
+def _nudged(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    noise = partial(np.random.default_rng(1).standard_normal, dtype=np.float32)
+    return {name: array * (1 + NUDGE * noise(array.shape)) for name, array in arrays.items()}
+
+
+def _distance(found: np.ndarray, wanted: np.ndarray) -> float:
+    """Where the network itself overflows, there is nothing to compare."""
+    finite = np.isfinite(wanted)
+    return float(np.abs(found[finite].astype(np.float64) - wanted[finite]).max(initial=0))

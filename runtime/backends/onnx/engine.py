@@ -1,0 +1,107 @@
+"""ONNX Runtime as a back end: on the CPU or on a GPU, and never on one in place of the other."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
+from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.onnx import BACKENDS, DEVICES
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+SWAP = (
+    "the two packages share a folder, so remove both first: `pip uninstall -y onnxruntime "
+    "onnxruntime-gpu`, then `pip install 'onnxruntime-gpu[cuda,cudnn]'`"
+)
+ROUND_BYTES = 64 * 2**20  # of input in one call, so that memory stops growing with the batch
+
+
+@dataclass(frozen=True)
+class Engine:
+    device: str = "cpu"
+    threads: int = 0  # 0 leaves the choice to ONNX Runtime
+    optimize: bool = True
+
+    def check(self) -> None:
+        import onnxruntime
+
+        if self.device == "cuda" and CUDA not in onnxruntime.get_available_providers():
+            raise Error("this ONNX Runtime cannot use CUDA", help=SWAP)
+
+    def session(self, model: bytes | Path) -> "Session":
+        import onnxruntime
+
+        self.check()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self.threads
+        options.log_severity_level = 4  # its failures come as exceptions too
+        if not self.optimize:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        providers: list[Any] = [CPU]
+        if self.device == "cuda":
+            with redirect_stdout(sys.stderr):  # it prints what it cannot find
+                onnxruntime.preload_dlls()
+            # Left to itself, ONNX Runtime only warns and takes the CPU, and rounds to 10 bits.
+            options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+            providers = [(CUDA, {"use_tf32": 0})]
+        try:
+            session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=0)
+        except Exception as error:  # its exceptions have no common class
+            raise self.refusal(str(error)) from None
+        if self.device == "cuda" and session.get_providers()[0] != CUDA:
+            raise self.refusal(f"it chose {session.get_providers()[0]}")
+        return Session(self, session)
+
+    def refusal(self, cause: str) -> Error:
+        return Error(
+            f"ONNX Runtime cannot run this on {self.device}",
+            notes=[" ".join(cause.split())],
+            help=f"check the GPU with `nvidia-smi`; {SWAP}" if self.device == "cuda" else None,
+        )
+
+
+@dataclass(frozen=True)
+class Session:
+    engine: Engine
+    session: Any
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, Array]:
+        batch = len(next(iter(inputs.values())))
+        outputs = {
+            each.name: np.empty((batch, *each.shape[1:]), np.float32)
+            for each in self.session.get_outputs()
+        }
+        size = max(1, ROUND_BYTES // sum(4 * array[:1].size or 1 for array in inputs.values()))
+        for start in range(0, batch, size):
+            rows = slice(start, start + size)
+            some = {n: np.ascontiguousarray(a[rows], np.float32) for n, a in inputs.items()}
+            for output, result in zip(outputs.values(), self.run(some), strict=True):
+                output[rows] = result
+        return outputs
+
+    def run(self, inputs: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        try:
+            return list(self.session.run(None, inputs))
+        except Exception as error:
+            raise self.engine.refusal(str(error)) from None
+
+
+def engine_for(backend: str | None, device: str, threads: int, optimize: bool) -> Engine | None:
+    """None for dlfc's own kernels. Asking for CUDA is asking for ONNX Runtime."""
+    if backend not in (None, *BACKENDS):
+        raise Error(f"there is no backend {backend!r}", help=f"choose {listed(BACKENDS, 'or')}")
+    if device not in DEVICES:
+        raise Error(f"there is no device {device!r}", help=f"choose {listed(DEVICES, 'or')}")
+    if backend == "numpy" and device == "cuda":
+        raise Error("the numpy backend runs on the CPU only", help="use the backend onnxruntime")
+    if backend != "onnxruntime" and device == "cpu":
+        return None
+    engine = Engine(device, threads, optimize)
+    engine.check()
+    return engine

@@ -1,0 +1,45 @@
+"""Checking an imported network against the file that it came from."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from onnx import helper
+
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.importer.onnx import Imported
+from dlfc.compiler.importer.onnx.boundary import fixed_batch
+from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.comparison import can_compare, disagreement
+from dlfc.runtime.backends.onnx.engine import Engine
+
+
+def check_import(imported: Imported, weights: Mapping[str, Array]) -> str | None:
+    """Raises if ONNX Runtime gives other results for the file. Returns why, if it cannot tell."""
+    program, file = imported.program, imported.file
+    kinds = {each.name: each.type.tensor_type.elem_type for each in file.model.graph.input}
+    types = {
+        ours: helper.tensor_dtype_to_np_dtype(kinds[name]) for ours, name in imported.inputs.items()
+    }
+    if not can_compare(program):
+        return "it is too large"
+
+    def original(inputs: Mapping[str, np.ndarray]) -> dict[str, Array]:
+        session = Engine(optimize=False).session(file.path)
+        results = session.run({imported.inputs[n]: x.astype(types[n]) for n, x in inputs.items()})
+        # A result with nothing but the batch axis is a column here.
+        columns = (each[:, np.newaxis] if each.ndim == 1 else each for each in results)
+        by_name = dict(zip((each.name for each in file.model.graph.output), columns, strict=True))
+        return {ours: by_name[name] for ours, name in imported.outputs.items()}
+
+    whole = {name for name, kind in types.items() if kind.kind != "f"}
+    try:
+        fault = disagreement(program, weights, original, fixed_batch(file) or 2, whole)
+    except Error as error:
+        return f"ONNX Runtime cannot run it: {error.diagnostics[0].notes[0]}"
+    if fault:
+        raise Error(
+            f"the imported network does not agree with {file.path}, so nothing was written",
+            notes=[f"in ONNX Runtime, {fault}"],
+            help="this is a fault in dlfc or in ONNX Runtime",
+        )
+    return None

@@ -1,0 +1,74 @@
+"""Running a graph, node by node."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from dlfc.compiler.ir import Graph, Node, Op
+from dlfc.compiler.ops import BatchSize, Constant, Fused, Input, Weight
+from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.plain.table import KERNELS, kernel
+
+
+def run_graph(
+    graph: Graph,
+    weights: Mapping[str, Array],
+    inputs: Mapping[str, np.ndarray],
+    dtype: DTypeLike = np.float32,
+) -> dict[str, Array]:
+    """In float64, the result is exact enough to check a gradient by finite differences."""
+    values = evaluate(graph.nodes, graph.results, weights, inputs, dtype)
+    return {name: np.array(values[node], order="C") for name, node in graph.outputs.items()}
+
+
+def evaluate(
+    nodes: Sequence[Node],
+    wanted: Collection[Node],
+    weights: Mapping[str, Array],
+    inputs: Mapping[str, Array],
+    dtype: DTypeLike = np.float32,
+) -> dict[Node, Array]:
+    """The values of the wanted nodes. Every other value is dropped after its last use."""
+    uses_left = Counter(source for node in nodes for source in node.inputs)
+    values: dict[Node, Array] = {}
+    with np.errstate(all="ignore"):  # NaN and infinity flow through, as in every framework
+        for node in nodes:
+            if node.inputs:
+                values[node] = apply(node, *(values[source] for source in node.inputs))
+            else:
+                values[node] = np.asarray(_source(node.op, weights, inputs), dtype)
+            uses_left.subtract(node.inputs)
+            for done in {node, *node.inputs}:
+                if not uses_left[done] and done not in wanted:
+                    del values[done]
+    return values
+
+
+def _source(op: Op, weights: Mapping[str, Array], inputs: Mapping[str, Array]) -> ArrayLike:
+    match op:
+        case Input(key):
+            return inputs[key]
+        case Weight(key):
+            return weights[key]
+        case Constant(values, shape):
+            return np.reshape(values, shape)
+        case _:
+            assert isinstance(op, BatchSize)
+            return len(next(iter(inputs.values())))
+
+
+def apply(node: Node, first: Array, *others: Array) -> Array:
+    if node.touches_batch:
+        return KERNELS[node.op](node.op, first, *others)
+    # Arithmetic on weights runs as a batch of one.
+    return KERNELS[node.op](node.op, first[np.newaxis], *others).reshape(node.shape)
+
+
+@kernel(Fused)
+def fused(chain: Fused, *inputs: Array) -> Array:
+    so_far: list[Array] = []
+    for op, operands in chain.links(inputs):
+        so_far = [KERNELS[op](op, *so_far, *operands)]
+    return so_far[0]

@@ -1,0 +1,45 @@
+"""What a kernel is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dlfc.compiler.ir.op import OpTable
+from dlfc.compiler.schedule.plan import Kernel, Piece
+from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.scheduled.tape import Tape
+
+
+@dataclass
+class Job:
+    """One piece of one op, for one tile. Every array reads N×C×H×W, whatever its layout.
+
+    A kernel returns the array that it wrote: `out`, or scratch memory where that is quicker. The
+    ops fused after it then move the result to `out` at no extra cost.
+    """
+
+    tape: Tape
+    op: Any
+    kernel: Kernel
+    x: Array  # the whole first input
+    operands: Sequence[Array]  # the others
+    out: Array  # only this piece
+    piece: Piece
+    bias: Array | None = None  # a kernel that adds it sets this to None
+
+    @property
+    def first_row(self) -> int:
+        return self.piece.rows.start if self.piece.rows else 0
+
+    @property
+    def first_channel(self) -> int:
+        return self.piece.channels.start if self.piece.channels else 0
+
+    @property
+    def rows(self) -> range:
+        return range(self.first_row, self.first_row + self.out.shape[2])
+
+
+# The ops that have just one kernel. Each takes a job and returns the array that it wrote.
+DIRECT: OpTable[Array] = OpTable("scheduled kernel")
+direct = DIRECT.register

@@ -1,0 +1,86 @@
+"""Finding the columns of a price file by their headings."""
+
+import re
+from collections.abc import Iterable
+from itertools import chain, dropwhile, islice
+from pathlib import Path
+
+import numpy as np
+
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, listed
+from dlfc.runtime.data.prices.cells import Cell, amounts_of, dates_of, decimal_mark
+from dlfc.runtime.inputs.table_cells import Row, is_number
+from dlfc.runtime.inputs.table_layout import split_rows, trimmed
+from dlfc.runtime.inputs.tables import SAMPLED_LINES, csv_lines
+
+DATE_LIKE = re.compile(r"([A-Za-z]{3,9}\W+)?\d")
+PRICES = ("open", "high", "low", "close")
+SPELLINGS = {  # in lower case and with only their letters; the likeliest first
+    "date": ("date", "tradedate", "datetime", "timestamp", "time", "day"),
+    "open": ("open", "openprice", "pxopen"),
+    "high": ("high", "highprice", "pxhigh"),
+    "low": ("low", "lowprice", "pxlow"),
+    "close": ("close", "closelast", "closeprice", "pxlast", "last", "price"),
+    "adjusted close": ("adjclose", "adjustedclose", "closeadj", "adjusted"),
+    "volume": ("volume", "vol", "pxvolume"),
+}
+
+
+def read_columns(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The dates and the other known columns, in the order of the file's rows."""
+    with csv_lines(path) as lines:
+        first_lines = list(islice(lines, SAMPLED_LINES))
+        delimiter, (start, headings) = _find_headings(first_lines, path)
+        rows = split_rows(chain(first_lines, lines), delimiter)
+        places = {"date": 0} | _places(headings)
+        cells = _cells((row for row in rows if row[0] > start), places, len(headings), path)
+    dates = dates_of(cells.pop("date"), path)
+    mark = decimal_mark([cell for name in PRICES for cell in cells[name]], delimiter)
+    return dates, {
+        n: amounts_of(each, mark, headings[places[n]], path) for n, each in cells.items()
+    }
+
+
+def _places(headings: list[str]) -> dict[str, int]:
+    bare = [re.sub("[^a-z]", "", heading.lower()) for heading in headings]
+    found = {name: [bare.index(s) for s in each if s in bare] for name, each in SPELLINGS.items()}
+    return {name: columns[0] for name, columns in found.items() if columns}
+
+
+def _find_headings(lines: list[str], path: Path) -> tuple[str, Row]:
+    """The row with the most of the four prices. What stands above it is a title."""
+    rows = [(delimiter, row) for delimiter in ",;\t|" for row in split_rows(lines, delimiter)]
+    found = [set(PRICES) & set(_places(cells)) for _, (_, cells) in rows]
+    best = max(found, key=len, default=set())
+    if missing := [name.title() for name in PRICES if name not in best]:
+        raise Error(
+            f"{path} has no column {listed(missing, 'or')}",
+            help="give a CSV file with the headings Date, Open, High, Low, Close and Volume",
+        )
+    delimiter, (line, headings) = rows[found.index(best)]
+    if headings.count(headings[_places(headings)["close"]]) > 1:
+        raise Error(f"{path} has several columns of closes", help="give one security's prices")
+    return delimiter, (line, trimmed(headings))
+
+
+def _cells(
+    rows: Iterable[Row], places: dict[str, int], width: int, path: Path
+) -> dict[str, list[Cell]]:
+    def is_remark(row: Row) -> bool:
+        """Such as a ticker's name below the headings, or a disclaimer below the table."""
+        return not DATE_LIKE.match("".join(row[1][places["date"] :][:1]).strip())
+
+    data = [(line, trimmed(cells)) for line, cells in dropwhile(is_remark, rows)]
+    while data and is_remark(data[-1]) and not any(map(is_number, data[-1][1])):
+        data.pop()
+    if not data:
+        raise Error(f"{path} has no rows with a date below its headings")
+    for line, cells in data:
+        if len(cells) > width:
+            raise Error(
+                f"{path}:{line} has {counted(len(cells), 'value')} for {counted(width, 'heading')}",
+                help="a number or a date with a comma in it needs quotation marks",
+            )
+        cells += [""] * (width - len(cells))
+    return {name: [(line, cells[place]) for line, cells in data] for name, place in places.items()}

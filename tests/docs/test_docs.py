@@ -1,0 +1,80 @@
+"""The manual says what the code does."""
+
+import re
+import runpy
+import shutil
+
+import pytest
+
+import dlfc
+from dlfc.cli.main import COMMANDS
+from dlfc.compiler.importer.onnx.call import OPERATORS
+from dlfc.compiler.passes import PORTABLE, for_numpy
+from support.networks import EXAMPLES, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def text_of(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M)
+
+
+def test_the_reference_tables_are_current():
+    script = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
+    assert text_of("docs/language.md") == script["current_page"](), "run docs/make_reference.py"
+
+
+def test_every_program_compiles_without_a_warning():
+    programs = [each for page in PAGES for each in blocks(text_of(page), "dl")]
+    assert len(programs) >= 3
+    assert not any(dlfc.parse(program).warnings for program in programs)
+
+
+def test_the_readme_shows_the_source_of_its_picture():
+    assert blocks(text_of("README.md"), "dl")[0] in text_of("examples/lenet5.dl")
+
+
+def test_ci_calls_the_readmes_test_command():
+    (command,) = (line for line in text_of("README.md").splitlines() if "bin/pytest" in line)
+    assert command in text_of(".ci/run")
+
+
+@pytest.mark.parametrize(
+    ("page", "file"), [("commands", "mlp.onnx"), ("training", "quadrants.safetensors")]
+)
+def test_the_python_tours_run(tmp_path, monkeypatch, page, file):
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    exec(blocks(text_of(f"docs/{page}.md"), "python")[-1], {})
+    assert (tmp_path / file).exists()
+
+
+def test_every_command_and_pass_is_described():
+    assert all(f"`dlfc {name}" in text_of("docs/commands.md") for name in COMMANDS)
+    assert all(
+        f"| `{name}` |" in text_of("docs/architecture.md") for name in PORTABLE | for_numpy()
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]+)', text_of(page))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_imported_operator_is_listed():
+    assert all(f"`{name}`" in text_of("docs/onnx.md") for name in OPERATORS)
+
+
+def test_the_map_has_every_folder_and_names_only_what_exists():
+    named = set(
+        re.findall(r"`((?:app|compiler|runtime|viz)/[\w/.]*)`", text_of("docs/architecture.md"))
+    )
+    assert [name for name in named if not (ROOT / name).exists()] == []
+    tops = ("app", "compiler", "runtime", "viz")
+    packages = (each.parent for top in tops for each in (ROOT / top).glob("*/__init__.py"))
+    assert {f"{each.relative_to(ROOT).as_posix()}/" for each in packages} <= named

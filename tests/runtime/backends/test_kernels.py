@@ -1,0 +1,89 @@
+"""Each scheduled kernel on every cut of its work, which the cost model alone would not reach."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dlfc.compiler import ops
+from dlfc.compiler.autodiff.rules import RULES
+from dlfc.compiler.export.onnx.writer import MAPPINGS
+from dlfc.compiler.ir import Op
+from dlfc.compiler.schedule import choice, tiling
+from dlfc.compiler.schedule.plan import Algorithm, Kernel, Target
+from dlfc.compiler.schedule.winograd import MOST_POINTS, transforms
+from dlfc.runtime.backends.constants import Constants
+from dlfc.runtime.backends.plain import KERNELS
+from dlfc.runtime.backends.scheduled import Executor
+from support.networks import assert_agree, lively_weights, network, random_inputs
+
+WINOGRAD = Algorithm.WINOGRAD
+CASES = [
+    *[("8, 13, 11", "conv(128, 3, padding=1)", Kernel(WINOGRAD, (m, m))) for m in (2, 3, 4, 5)],
+    ("8, 9, 12", "conv(128, 5x3, padding=[[7, 0], [0, 6]])", Kernel(WINOGRAD, (3, 5))),
+    ("8, 9, 8", "conv(128, 1x3, padding=1)", Kernel(WINOGRAD, (1, 4))),
+    ("8, 2, 1", "conv(128, 3, padding=1)", Kernel(WINOGRAD, (4, 4))),
+    ("8, 30", "conv(128, 3)", Kernel(WINOGRAD, (4,))),
+    ("128, 11, 6", "conv(128, 3, stride=2, padding=4, dilation=[2, 1])", Kernel(Algorithm.IM2COL)),
+    ("8, 11, 6", "conv(128, 1)", Kernel(Algorithm.GEMM)),
+    ("8, 11, 6", "conv(8, 3, groups=8, stride=[2, 1], padding=2)", Kernel(Algorithm.DEPTHWISE)),
+    ("8, 5, 6", "conv_transpose(4, 2, stride=3, padding=1, dilation=2)", Kernel(Algorithm.SCATTER)),
+    ("8, 5, 6", "conv_transpose(4, 2, stride=2)", Kernel(Algorithm.SCATTER)),
+    (
+        "8, 11, 6",
+        "avgpool(3, 2, padding=1, ceil=true, count_padding=false)",
+        Kernel(Algorithm.DIRECT),
+    ),
+]
+ENDINGS = ["identity", "maxpool(3, 2, padding=1) -> relu", "add(silu, tanh) -> batchnorm"]
+
+
+@pytest.mark.parametrize("band", [1, 3, 4])
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize(("shape", "step", "kernel"), CASES, ids=[f"{c[1]} {c[2]}" for c in CASES])
+def test_pieces_shared_among_threads(monkeypatch, shape, step, kernel, ending, band):
+    net = network(f"input tensor({shape}); it: {step}; {ending}")
+    chosen = choice.choose
+
+    def forced(work, *arguments):
+        usual = chosen(work, *arguments)
+        if work.op != net.program.layers["it"].result.op:
+            return replace(usual, band=band)
+        return replace(usual, kernel=kernel, band=band, part=min(64, work.output.shape[0]))
+
+    monkeypatch.setattr(choice, "choose", forced)
+    monkeypatch.setattr(tiling, "modes", lambda batch, target: [tiling.Mode(batch, split=True)])
+    plain = net.compile(lively_weights(net), optimize=False)
+    executor = Executor(net.program.graph, Constants(plain.weights), Target(2, band != 3))
+    inputs = random_inputs(net, batch=2)
+    assert_agree(executor(inputs), plain.outputs(inputs))
+    assert kernel in [step.kernel for step in executor.schedule(2).steps]
+
+
+@pytest.mark.parametrize("taps", range(1, MOST_POINTS))
+def test_the_winograd_matrices_compute_a_correlation(taps):
+    generator = np.random.default_rng(taps)
+    for outputs in range(1, MOST_POINTS - taps + 2):
+        to_points, filter_at_points, to_outputs = map(np.array, transforms(outputs, taps))
+        signal, weights = generator.normal(size=outputs + taps - 1), generator.normal(size=taps)
+        result = to_outputs @ ((filter_at_points @ weights) * (to_points @ signal))
+        np.testing.assert_allclose(result, np.correlate(signal, weights), atol=1e-12)
+
+
+def test_the_mean_of_a_long_signal_keeps_its_precision():
+    model = network("input tensor(2, 1000000); conv(2, 1) -> global_avgpool").compile(
+        {"conv1.weight": np.eye(2)[..., None], "conv1.bias": np.zeros(2)}
+    )
+    np.testing.assert_allclose(model(np.full((1, 2, 1_000_000), 0.1)), 0.1, rtol=1e-5)
+
+
+def test_every_op_has_a_kernel_a_gradient_and_an_onnx_mapping():
+    every = [each for each in vars(ops).values() if isinstance(each, type) and issubclass(each, Op)]
+    concrete = {op for op in every if not op.__subclasses__()}
+    concrete -= {ops.Input, ops.Weight, ops.Constant, ops.BatchSize, ops.Opaque}
+    assert set(KERNELS.functions) == concrete
+    backward_only = {op for op in concrete if op.__module__.endswith(".gradients")}
+    forward = concrete - backward_only - {ops.Fused, ops.Relayout, ops.Reverse}  # made for NumPy
+    assert set(RULES.functions) == forward
+    never_exported = {ops.BatchSum, ops.Sqrt, ops.Sum, ops.TrainingBatchNorm}
+    assert set(MAPPINGS.functions) == forward - never_exported

@@ -1,0 +1,86 @@
+"""What a run gave, as text: the top classes, or the values."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from dlfc.compiler.autodiff.objective import first_output
+from dlfc.compiler.base.notation import printable, times
+from dlfc.compiler.ir.program import Layer, Program
+from dlfc.viz.reports.columns import lined_up
+
+MOST_VALUES = 32  # a longer result is described, not listed
+
+
+def result_lines(
+    title: str, layer: Layer, values: np.ndarray, classes: Sequence[str] | None, top: int
+) -> Iterator[str]:
+    """One sample's result. `layer` is the one that gave it."""
+    best = top_classes(layer, values, classes, top)
+    if not best:
+        yield printable(f"{title}: {values_text(values)}")
+        return
+    rows = [
+        ["", f"{score:.4f}", f"class {number}", name_beside(number, classes)]
+        for number, score in best
+    ]
+    yield printable(title)
+    yield from lined_up(rows, "<><<")
+
+
+def name_beside(number: int, classes: Sequence[str] | None) -> str:
+    """A class's name, unless it would only repeat the class's number."""
+    return classes[number] if classes and classes[number] != str(number) else ""
+
+
+def gives_classes(layer: Layer, classes: Sequence[str] | None) -> bool:
+    """Whether the layer or the names say that its values are the scores of classes."""
+    are_scores = layer.computed_by.kind in ("softmax", "log_softmax") or classes is not None
+    return are_scores and len(layer.shape) == 1
+
+
+def top_classes(
+    layer: Layer, values: np.ndarray, classes: Sequence[str] | None, top: int
+) -> list[tuple[int, float]]:
+    """Each class's number and score, the best first; none, if the values are no classes."""
+    if not gives_classes(layer, classes) or not np.isfinite(values).all():
+        return []
+    kind = layer.computed_by.kind
+    scores = np.exp(values) if kind == "log_softmax" else values
+    if classes and (len(classes), len(values)) == (2, 1):
+        second = values[0] if kind == "sigmoid" else (1 + np.tanh(values[0] / 2)) / 2  # of a logit
+        scores = np.array([1 - second, second])
+    best = np.argsort(-scores, kind="stable")[:top]
+    return [(int(number), float(scores[number])) for number in best]
+
+
+def class_count(layer: Layer, loss: str | None = None) -> int | None:
+    """How many class names a result takes, if it can take any.
+
+    A lone sigmoid stands for the second of two classes. So does a logit, known by its loss.
+    """
+    if len(layer.shape) > 1:
+        return None
+    is_binary = layer.computed_by.kind == "sigmoid" or loss == "binary_cross_entropy"
+    return 2 if is_binary and layer.shape == (1,) else layer.shape[0]
+
+
+def class_counts(
+    program: Program, results: Mapping[str, Layer], loss: str | None
+) -> dict[str, int | None]:
+    """The same for each result. The loss says nothing of any but the output that was trained."""
+    trained = first_output(program)
+    return {
+        name: class_count(layer, loss if layer is trained else None)
+        for name, layer in results.items()
+    }
+
+
+def values_text(values: np.ndarray) -> str:
+    if values.size <= MOST_VALUES:
+        shape = f" ({times(values.shape)})" * (values.ndim > 1)
+        return " ".join(f"{value:.6g}" for value in values.flat) + shape
+    with np.errstate(all="ignore"):
+        mean = values.mean(dtype=np.float64)
+    extent = f"from {values.min():.6g} to {values.max():.6g}"
+    return f"{times(values.shape)} values {extent}, mean {mean:.6g}"

@@ -1,0 +1,73 @@
+"""The table for a paper, in booktabs style."""
+
+import re
+from collections.abc import Iterator
+
+from dlfc.viz.reports.summary import explanation
+from dlfc.viz.reports.summary.equations import equations
+from dlfc.viz.reports.summary.latex_text import escaped
+from dlfc.viz.reports.summary.view import View
+
+ROWS_ON_A_PAGE = 42
+LINE_WIDTH, PADDING = 345, 3  # points: the text of a plain `article`, and each side of a cell
+LETTER_WIDTHS = {"normalsize": 5.2, "small": 4.8, "footnotesize": 4.4, "scriptsize": 4.1}
+
+
+def as_latex(view: View) -> str:
+    rows = view.document_rows()
+    size, columns = _fitted(rows)
+    wraps = "p{" in columns
+    head, *body, total = (_row(row, wraps) for row in rows)
+    is_long = len(body) > ROWS_ON_A_PAGE
+    environment = "longtable" if is_long else "tabular"
+    packages = [
+        "booktabs",
+        *["array"] * wraps,
+        *["longtable"] * is_long,
+        *["amsmath", "amssymb"] * view.explain,
+    ]
+    lines = [
+        f"% {escaped(view.program.name)}. Needs \\usepackage{{{','.join(packages)}}}",
+        rf"{{\{size}\setlength{{\tabcolsep}}{{{PADDING}pt}}%",
+        f"\\begin{{{environment}}}{{{columns}}}",
+        *(r"\toprule", head, r"\midrule", *[r"\endhead"] * is_long),
+        *body,
+        *(r"\midrule", total, r"\bottomrule"),
+        f"\\end{{{environment}}}}}",
+    ]
+    if view.explain:
+        lines += ["", r"{\allowdisplaybreaks", r"\begin{align*}"]
+        lines += [" \\\\\n".join(equations(view.program)), r"\end{align*}}", "", *_working(view)]
+    return "\n".join(lines)
+
+
+def _row(cells: list[str], wraps: bool) -> str:
+    texts = list(map(escaped, cells))
+    if wraps:
+        texts[:2] = (re.sub(r"[._]", r"\g<0>\\allowbreak{}", text) for text in texts[:2])
+    return " & ".join(texts) + r" \\"
+
+
+def _fitted(rows: list[list[str]]) -> tuple[str, str]:
+    """The largest type in which the table fits the line, and its columns. In the smallest, the
+    names and kinds wrap."""
+    name, kind, *numbers = (max(map(len, column)) for column in zip(*rows, strict=True))
+    room = LINE_WIDTH - 2 * PADDING * len(rows[0])
+    for size, letter in LETTER_WIDTHS.items():
+        if letter * (name + kind + sum(numbers)) <= room:
+            return size, "ll" + "r" * len(numbers)
+    share = max(room - letter * sum(numbers), room / 3) / LINE_WIDTH / (name + kind)
+    widths = (max(share * letters, 0.125) for letters in (name, kind))
+    wrapped = (rf">{{\raggedright}}p{{{width:.2f}\linewidth}}" for width in widths)
+    return size, "".join(wrapped) + "r" * len(numbers)
+
+
+def _working(view: View) -> Iterator[str]:
+    yield r"\begin{description}\raggedright"  # a shape cannot be hyphenated to fill a line
+    for layer in explanation.explained_layers(view):
+        yield rf"\item[{escaped(layer.name)}] {escaped(explanation.layer_title(layer))}"
+        for line in explanation.layer_working(layer):
+            yield rf"  \\ {line.subject}: {escaped(line.numbers)}"
+    for subject, text in explanation.network_facts(view.program):
+        yield rf"\item[{subject}] {escaped(text)}"
+    yield r"\end{description}"

@@ -1,0 +1,76 @@
+"""The table as plain text."""
+
+import shutil
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from dlfc.compiler.base.notation import printable, shorten
+from dlfc.viz.reports.columns import ruled, total_width
+from dlfc.viz.reports.summary import explanation
+from dlfc.viz.reports.summary.view import Row, View
+
+NARROWEST = 80
+DEEPEST_INDENT = 12
+LONGEST_CALL = 44
+
+
+def as_table(view: View) -> str:
+    width = max(shutil.get_terminal_size((NARROWEST, 24)).columns, NARROWEST)
+    rows = list(view.rows(view.fitting_depth))
+    lines = [printable(view.program.name), "", *_table(view, rows, width)]
+    if any(row.folded for row in rows):
+        lines.append(f"+ marks a folded scope; --depth {view.fitting_depth + 1} opens them")
+    lines += ["", *_pairs(view.totals, width)]
+    if view.explain:
+        lines += ["", *_working(view, width), ""]
+        lines += _pairs(explanation.network_facts(view.program), width)
+    return "\n".join(lines)
+
+
+def _table(view: View, rows: list[Row], width: int) -> list[str]:
+    """The fullest form that fits. Names and parameter counts are never cut."""
+    for call_room, exact in ((LONGEST_CALL, True), (LONGEST_CALL, False), (24, False), (0, False)):
+        names = [_name_cells(row, call_room) for row in rows]
+        call_column = [""] * bool(call_room)
+        table = [
+            ["Layer", *call_column, *view.headings],
+            *(
+                [*name, *view.cells(row, exact_macs=exact)]
+                for name, row in zip(names, rows, strict=True)
+            ),
+            ["Total", *call_column, *view.total_cells(exact_macs=exact)],
+        ]
+        if total_width(table) <= width:
+            break
+    return ruled(table, "<" * (1 + len(call_column)) + ">" * len(view.headings), footer=True)
+
+
+def _name_cells(row: Row, call_room: int) -> list[str]:
+    name = "  " * min(row.level, DEEPEST_INDENT) + row.local_name
+    mark = " +" * row.folded
+    if call_room:
+        return [name + mark, shorten(row.call, call_room)]
+    evident = row.local_name.startswith(row.kind.lower()) or row.kind in ("group", "loop", "pass")
+    return [name + f" {row.kind}" * (not evident) + mark]
+
+
+def _pairs(pairs: Iterable[tuple[str, str]], width: int) -> Iterator[str]:
+    listed = list(pairs)
+    indent = max(len(subject) for subject, _ in listed) + 2
+    for subject, text in listed:
+        yield from textwrap.wrap(
+            printable(text),
+            width,
+            initial_indent=subject.ljust(indent),
+            subsequent_indent=" " * indent,
+        )
+
+
+def _working(view: View, width: int) -> Iterator[str]:
+    """Each rule in words, and under it the same with the layer's own numbers."""
+    for layer in explanation.explained_layers(view):
+        title = printable(f"{layer.name}: {explanation.layer_title(layer)}")
+        yield from textwrap.wrap(title, width, subsequent_indent="  ")
+        for line in explanation.layer_working(layer):
+            yield printable(f"  {line.subject:<10} = {line.rule}")
+            yield f"  {'':<10} = {line.numbers}"

@@ -1,0 +1,1 @@
+"""The colours and the type that all pictures share."""
