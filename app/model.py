@@ -21,11 +21,12 @@ from dlfc.runtime.backends.scheduled.blas import this_machine
 from dlfc.runtime.backends.scheduled.profile import Profile, profile
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.feeds import Feed, checked_feeds
+from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.evaluation import Evaluation, evaluate
 from dlfc.runtime.training.loop import State, Training, by_column
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.splits import checked_split, with_validation
-from dlfc.runtime.training.task import task_for
+from dlfc.runtime.training.task import Task, task_for
 from dlfc.runtime.weights import WeightSource, load_weights, save_weights, stored_names
 from dlfc.runtime.weights.data_names import DataNames
 from dlfc.runtime.weights.initialization import untrained_weights
@@ -103,7 +104,18 @@ class Model:
         """
         split = checked_split(self.program, x, labels)
         task = task_for(self.program, split.targets, loss)
-        return self._bound.gradients(task, split, self._seed)
+        idle, weights = self._idle, self.weights
+        backprop = idle.pop(task, None)  # a call that overlaps this one makes its own
+        if backprop is None:
+            # Winograd's larger rounding error would put more values on the wrong side of a ReLU's
+            # corner. That is harmless in training, but these gradients are for inspection.
+            target = self._target and replace(self._target, without=frozenset({"winograd"}))
+            backprop = Backprop(self.program, weights, task, target)
+        value, _ = backprop(split, self._seed, step=1)
+        found = backprop.every_gradient(self.program)
+        idle.clear()
+        idle[task] = backprop
+        return value, found
 
     def fit(
         self,
@@ -177,6 +189,7 @@ class Model:
     def _bind(self, weights: Mapping[str, Array]) -> None:
         """One assignment, so that a call on another thread sees old weights or new, never both."""
         self._bound = BoundWeights(self.program, weights, self._target, self._engine)
+        self._idle: dict[Task, Backprop] = {}  # kept from the last call of `gradients`
 
     def __repr__(self) -> str:
         return f"<Model {self.program.name}: {self.program.params:,} parameters>"

@@ -1,7 +1,6 @@
 """One set of weights, with all that is worked out from them for running a network."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 
 from dlfc.compiler.ir import Graph
@@ -12,9 +11,6 @@ from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.onnx.engine import Engine
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.backends.scheduled import Executor
-from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.training.backprop import Backprop
-from dlfc.runtime.training.task import Task
 
 
 class BoundWeights:
@@ -30,7 +26,6 @@ class BoundWeights:
         self.weights, self.constants = weights, Constants(weights)
         self._program, self._target, self._engine = program, target, engine
         self._layers: tuple[tuple[str, ...], Runner] | None = None
-        self._idle: dict[Task, Backprop] = {}
 
     @cached_property
     def runner(self) -> Runner:
@@ -57,15 +52,3 @@ class BoundWeights:
                 self.runner_for(self._program.graph.with_outputs(results)),
             )
         return cached[1]
-
-    def gradients(self, task: Task, batch: Split, seed: int) -> tuple[float, dict[str, Array]]:
-        """Winograd rounds about ten times as much as a direct sum. That is nothing to training, but
-        it puts more values on the wrong side of a ReLU's corner, and these are for inspection."""
-        backprop = self._idle.pop(task, None)  # a call that overlaps this one makes its own
-        if backprop is None:
-            target = self._target and replace(self._target, without=frozenset({"winograd"}))
-            backprop = Backprop(self._program, self.weights, task, target)
-        loss, _ = backprop(batch, seed, step=1)
-        found = backprop.every_gradient(self._program)
-        self._idle = {task: backprop}
-        return loss, found
