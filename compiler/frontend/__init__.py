@@ -8,6 +8,9 @@
 
 `defines` applies -D after the first stage, `report` gathers the mistakes of the other two, and
 `lint` looks the finished program over.
+
+>>> compile_text("network N { input vector(4); dense(2) }").params
+10
 """
 
 from collections.abc import Mapping
