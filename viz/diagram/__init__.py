@@ -6,28 +6,31 @@ Begin with `draw` below and `canvas/shapes.py`. Then read `model/`, and follow t
 from `styles/graph.py` into `layout/`.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TypeVar, get_args
 
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import PathLike, write_whole
 from dlfc.compiler.base.limits import deep_recursion
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Program
-from dlfc.viz.diagram.figure import Figure
-from dlfc.viz.diagram.layout.glyph import Direction
-from dlfc.viz.diagram.model.steps import Step, graph_steps, source_steps
-from dlfc.viz.diagram.model.training import Training
-from dlfc.viz.diagram.model.view import View
-from dlfc.viz.diagram.model.viewer import Viewer
+from dlfc.viz.diagram.canvas.shapes import Group
+from dlfc.viz.diagram.canvas.svg import svg_text
+from dlfc.viz.diagram.layout.nodes import Direction
+from dlfc.viz.diagram.model.steps import DiagramStep, graph_steps, source_steps
+from dlfc.viz.diagram.model.training import TrainingNodes
+from dlfc.viz.diagram.model.view import View, ViewBuilder
 from dlfc.viz.diagram.styles.backward import backward_page
-from dlfc.viz.diagram.styles.brief import Brief
+from dlfc.viz.diagram.styles.columns import Weights
 from dlfc.viz.diagram.styles.graph import graph_page
-from dlfc.viz.diagram.styles.links import Weights
 from dlfc.viz.diagram.styles.neurons import neurons_page
+from dlfc.viz.diagram.styles.page import DrawRequest
 from dlfc.viz.diagram.styles.palette import Coloring
 from dlfc.viz.diagram.styles.volumes import volumes_page
-from dlfc.viz.style.lettering.missing import MissingGlyphWarning
+from dlfc.viz.style.text import MissingGlyphWarning, warn_of_missing_glyphs
 from dlfc.viz.style.theme import THEMES
 
 __all__ = ["COLORINGS", "DIRECTIONS", "STAGES", "STYLES", "Figure", "MissingGlyphWarning", "draw"]
@@ -38,6 +41,47 @@ STYLES = ("graph", "volumes", "neurons")
 STAGES = ("source", "optimized", "backward")
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
 COLORINGS: tuple[Coloring, ...] = get_args(Coloring)
+
+
+@dataclass(frozen=True, repr=False)
+class Figure:
+    """Shows itself in a notebook, and `save` writes it to a file."""
+
+    title: str
+    picture: Group
+    dot: Callable[[], str] | None = None
+
+    def save(self, path: PathLike) -> None:
+        """The suffix picks the format: `.svg`, `.png`, `.pdf` or, for a graph, `.dot`."""
+        write_whole(path, self._content(Path(path)))
+
+    def _content(self, path: Path) -> bytes:
+        match path.suffix.lower():
+            case ".svg":
+                return self._repr_svg_().encode()
+            case ".png" | ".pdf" as suffix:
+                from dlfc.viz.diagram.canvas.png_pdf import printed
+
+                content, missing = printed(self.picture, suffix.removeprefix("."))
+                warn_of_missing_glyphs(missing)
+                return content
+            case ".dot" if self.dot:
+                return self.dot().encode()
+            case ".dot":
+                raise Error(
+                    "only the graph style can be written as DOT",
+                    help="use --style graph, or end the name in .svg, .png or .pdf",
+                )
+        raise Error(
+            f"cannot tell which format {path} should have",
+            help="end the name in .svg, .png, .pdf or .dot",
+        )
+
+    def _repr_svg_(self) -> str:
+        return svg_text(self.picture, self.title)
+
+    def __repr__(self) -> str:
+        return f"<Figure of {self.title}>"
 
 
 def draw(
@@ -53,27 +97,27 @@ def draw(
 ) -> Figure:
     """Draw a network. Without `depth`, as many blocks are open as can be read on a page."""
     _check(_chosen("style", style, STYLES), _chosen("stage", stage, STAGES), depth, weights)
-    training = Training(program) if stage == "backward" else None
+    training = TrainingNodes(program) if stage == "backward" else None
     if style == "neurons" and not all(layer.shape for layer in program.layers.values()):
         raise Error("the neurons style needs every layer's shape", help="use --style graph")
     usual_direction = "down" if style == "graph" else "right"
-    brief = Brief(
+    request = DrawRequest(
         program=program,
         stage=stage,
         depth=depth,
         theme=THEMES[_chosen("theme", theme, THEMES)],
         direction=_chosen("direction", direction or usual_direction, DIRECTIONS),
         coloring=_chosen("color", color, COLORINGS),
-        viewer=Viewer(training.steps if training else _steps(program, stage)),
+        views=ViewBuilder(training.steps if training else _steps(program, stage)),
     )
-    title = f"{brief.name}: {brief.totals}"
+    title = f"{request.name}: {request.totals}"
     with deep_recursion():
         if style == "neurons":
-            return Figure(title, neurons_page(brief, weights).picture)
+            return Figure(title, neurons_page(request, weights).picture)
         if style == "volumes":
-            return Figure(title, volumes_page(brief).picture)
-        page = backward_page(brief, training) if training else graph_page(brief)
-    return Figure(title, page.picture, partial(_dot, page.view, brief, training))
+            return Figure(title, volumes_page(request).picture)
+        page = backward_page(request, training) if training else graph_page(request)
+    return Figure(title, page.picture, partial(_dot, page.view, request, training))
 
 
 def _check(style: str, stage: str, depth: object, weights: object) -> None:
@@ -94,7 +138,7 @@ def _chosen(option: str, value: object, choices: Collection[Choice]) -> Choice:
     raise Error(f"there is no {option} {value!r}", help=f"choose {listed(choices, 'or')}")
 
 
-def _steps(program: Program, stage: str) -> list[Step]:
+def _steps(program: Program, stage: str) -> list[DiagramStep]:
     if stage == "source":
         return source_steps(program)
     from dlfc.compiler.passes import PORTABLE, for_numpy, optimized
@@ -102,9 +146,8 @@ def _steps(program: Program, stage: str) -> list[Step]:
     return graph_steps(program, optimized(program.graph, PORTABLE | for_numpy()))
 
 
-def _dot(view: View, brief: Brief, training: Training | None) -> str:
-    from dlfc.viz.diagram.styles.backward_dot import backward_dot_text
-    from dlfc.viz.diagram.styles.dot import dot_text
+def _dot(view: View, request: DrawRequest, training: TrainingNodes | None) -> str:
+    from dlfc.viz.diagram.styles.dot import backward_dot_text, dot_text
 
     with deep_recursion():
-        return backward_dot_text(view, brief, training) if training else dot_text(view, brief)
+        return backward_dot_text(view, request, training) if training else dot_text(view, request)

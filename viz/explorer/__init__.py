@@ -17,10 +17,8 @@ from dlfc.compiler.base.files import PathLike, write_whole
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.passes import PassRecord
 from dlfc.compiler.schedule.plan import Schedule
-from dlfc.viz.explorer.backward import backward_data
-from dlfc.viz.explorer.memory import memory_data
+from dlfc.viz.explorer.compilation import backward_data, memory_data, pass_data
 from dlfc.viz.explorer.network import network_data
-from dlfc.viz.explorer.optimizer import pass_data
 from dlfc.viz.explorer.sample import Sample, sample_data
 from dlfc.viz.style.theme import CATEGORY_COLORS, THEMES
 
@@ -28,11 +26,9 @@ __all__ = ["Page", "Sample", "explorer_page", "page_text"]
 
 # They are joined into one script, and so see each other's names.
 SCRIPTS = (
-    *("elements", "notation", "selection", "viewport", "flow"),  # what the tabs share
-    *("source", "table", "details", "diagram"),  # the Network tab
-    *("optimizer", "memory", "backward"),  # a tab each
-    *("maps", "sample"),  # the Input tab
-    *("watch", "main"),
+    *("elements", "selection", "viewport", "graph"),  # what the tabs share
+    *("network", "compilation", "maps", "sample"),  # the tabs
+    "main",
 )
 
 

@@ -8,22 +8,27 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir.program import Layer, Program, Scope
 from dlfc.viz.diagram import STYLES, draw
-from dlfc.viz.reports.summary import explanation
-from dlfc.viz.reports.summary.view import View, field_text
+from dlfc.viz.reports.summary.table import (
+    LayerTable,
+    field_text,
+    layer_title,
+    layer_working,
+    network_facts,
+)
 from dlfc.viz.style.theme import THEMES
 
 
 def network_data(program: Program) -> dict[str, Any]:
-    view = View(program, None, explain=True)
+    table = LayerTable(program, None, explain=True)
     return {
         "name": program.name,
         "file": program.root.span.source.name.replace("\\", "/").rpartition("/")[2],
         "source": program.root.span.source.text,
         "params": program.params,
         "macs": program.macs,
-        "depth": view.fitting_depth,
-        "items": [_item(child, view) for child in program.root.children],
-        "facts": [*explanation.network_facts(program), *view.memory_totals],
+        "depth": table.fitting_depth,
+        "items": [_item(child, table) for child in program.root.children],
+        "facts": [*network_facts(program), *table.memory_totals],
         "warnings": [
             {"line": warning.span and warning.span.line, "text": warning.message}
             for warning in program.warnings
@@ -39,12 +44,12 @@ def figures(program: Program, **options: Any) -> dict[str, str] | None:
     return None
 
 
-def _item(item: Layer | Scope, view: View) -> dict[str, Any]:
+def _item(item: Layer | Scope, table: LayerTable) -> dict[str, Any]:
     # A layer that `-D` gave stands on no line of the file.
-    in_file = item.span.source is view.program.root.span.source
+    in_file = item.span.source is table.program.root.span.source
     common = {"name": item.name, "call": item.call, "line": item.span.line if in_file else 0}
     if isinstance(item, Scope):
-        children = [_item(child, view) for child in item.children]
+        children = [_item(child, table) for child in item.children]
         shape = times(item.result.shape) if item.result else ""
         return common | {"shape": shape, "children": children}
     return common | {
@@ -52,8 +57,8 @@ def _item(item: Layer | Scope, view: View) -> dict[str, Any]:
         "shape": times(item.shape),
         "params": item.params,
         "macs": item.macs,
-        "field": field_text(view.fields[item.result]),
+        "field": field_text(table.fields[item.result]),
         "sources": [source.name for source in item.sources],
-        "title": explanation.layer_title(item),
-        "working": list(map(asdict, explanation.layer_working(item))),
+        "title": layer_title(item),
+        "working": list(map(asdict, layer_working(item))),
     }

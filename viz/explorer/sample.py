@@ -1,4 +1,4 @@
-"""One sample's way through the network: feature maps, filters, silent units and top classes."""
+"""The data of the Input tab: one sample's feature maps, inactive units and top classes."""
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
@@ -13,13 +13,13 @@ from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.program import Category, Layer, Program
 from dlfc.viz.reports.results import class_counts, top_classes, values_text
 
-LARGEST_SIDE = 64  # cells; of a larger map, every second or third is shown
+LARGEST_SIDE = 64  # in cells; a larger map shows only every second or third cell
 LONGEST_ROW = 512
 MOST_MAPS, FEWEST_MAPS = 32, 4
-MAP_BYTES = 4 * 2**20  # for all the layers together, as far as the fewest maps allow
+MAP_BYTES = 4 * 2**20  # for all layers together; each layer still shows FEWEST_MAPS
 LARGEST_INPUT_SIDE = 512
 MOST_FILTERS = 64
-FULL_SCALE = 127  # of a signed byte
+FULL_SCALE = 127  # the largest value of a signed byte
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Sample:
     name: str
     activations: Mapping[str, np.ndarray]  # every layer's result, without the batch axis
     classes: Sequence[str] | None = None
-    loss: str | None = None  # that the weights were trained with
+    loss: str | None = None  # the loss that the weights were trained with
 
 
 def sample_data(
@@ -35,7 +35,7 @@ def sample_data(
 ) -> dict[str, Any]:
     fields, values = placed_fields(program.graph), sample.activations
     counts, classes = class_counts(program, program.outputs, sample.loss), sample.classes or ()
-    one_map_each = sum(_thinned(values[name], 1)[0].size for name in program.layers)
+    one_map_each = sum(_subsampled(values[name], 1)[0].size for name in program.layers)
     count = min(max(MAP_BYTES // one_map_each, FEWEST_MAPS), MOST_MAPS)
     origins: dict[Layer, str] = {}  # the input that each layer's first operand comes from
     for layer in program.layers.values():
@@ -48,7 +48,7 @@ def sample_data(
                 **_maps(values[name], count),
                 "input": origins[layer],
                 "field": _field(fields[layer.result]),
-                "off": _share_off(layer, values[name]),
+                "off": _inactive_fraction(layer, values[name]),
             }
             for name, layer in program.layers.items()
         },
@@ -62,16 +62,16 @@ def sample_data(
     }
 
 
-def _share_off(layer: Layer, value: np.ndarray) -> float | None:
+def _inactive_fraction(layer: Layer, value: np.ndarray) -> float | None:
     return float(np.mean(value == 0)) if layer.kind in ("relu", "relu6") else None
 
 
 def _as_maps(value: np.ndarray) -> np.ndarray:
-    """maps × rows × columns. A vector is one row, and a signal has a row for each channel."""
+    """Reshape to maps × rows × columns. A vector is one row; a signal has a row per channel."""
     return value.reshape(-1, *(1, *value.shape)[-2:])
 
 
-def _thinned(
+def _subsampled(
     value: np.ndarray, count: int, side: int = LARGEST_SIDE
 ) -> tuple[np.ndarray, list[int]]:
     """The first `count` maps, and how many rows and columns each cell that is kept stands for."""
@@ -82,17 +82,17 @@ def _thinned(
 
 
 def _maps(value: np.ndarray, count: int) -> dict[str, Any]:
-    """A byte for each cell, as a share of its map's largest magnitude."""
-    maps, steps = _thinned(np.nan_to_num(value), count)
+    """A byte for each cell, as a fraction of its map's largest magnitude."""
+    maps, steps = _subsampled(np.nan_to_num(value), count)
     scales = np.abs(maps).max(axis=(1, 2), keepdims=True)
-    shares = np.divide(maps, scales, out=np.zeros(maps.shape), where=scales > 0)
+    fractions = np.divide(maps, scales, out=np.zeros(maps.shape), where=scales > 0)
     return {
         "rank": value.ndim,
         "shape": maps.shape,
         "of": len(_as_maps(value)),
         "steps": steps,
         "scales": [float(f"{scale:.4g}") for scale in scales.flat],
-        "cells": _encoded(np.round(shares * FULL_SCALE), "i1"),
+        "cells": _encoded(np.round(fractions * FULL_SCALE), "i1"),
     }
 
 
@@ -101,9 +101,9 @@ def _encoded(array: np.ndarray, kind: str) -> str:
 
 
 def _input(layer: Layer, value: np.ndarray) -> dict[str, Any]:
-    """Its numbers as they are, for the matrix."""
+    """An input's numbers without rounding, since the page also shows them in a table."""
     planes = np.moveaxis(value, 2, 0) if _has_channels_last(layer) else value
-    maps, steps = _thinned(np.nan_to_num(planes), 3, LARGEST_INPUT_SIDE)
+    maps, steps = _subsampled(np.nan_to_num(planes), 3, LARGEST_INPUT_SIDE)
     are_bytes = bool((maps == maps.clip(0, 255).round()).all())
     return {
         "shape": maps.shape,
@@ -128,7 +128,7 @@ def _field(field: Field) -> object:
 
 
 def _filters(program: Program, weights: Mapping[str, np.ndarray]) -> dict[str, Any] | None:
-    """The first layer's weights as pictures. A dense unit's are as large as the input itself."""
+    """The first layer's weights as pictures. A dense unit's picture is as large as the input."""
     linear = (Category.CONVOLUTION, Category.DENSE)
     layer = next((each for each in program.layers.values() if each.category in linear), None)
     if layer is None:

@@ -12,10 +12,9 @@ from matplotlib.figure import Figure
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, times
-from dlfc.viz.plots.names import class_names
-from dlfc.viz.plots.plot import THEME, Plot
-from dlfc.viz.style.lettering.fonts import NORMAL, SMALL, text_width
-from dlfc.viz.style.print_settings import POINTS_PER_INCH
+from dlfc.viz.plots.plot import THEME, Plot, class_names
+from dlfc.viz.style.printing import POINTS_PER_INCH
+from dlfc.viz.style.text import NORMAL, SMALL, text_width
 from dlfc.viz.style.theme import ink_on
 
 CELL = 30  # points, where there is room

@@ -7,10 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dlfc.viz.plots import Strip
-from dlfc.viz.plots.names import LONGEST_NAME
-from dlfc.viz.plots.plot import LONGEST_TITLE, THEME, Plot
-from dlfc.viz.style.lettering.fonts import SMALL
-from dlfc.viz.style.lettering.plain import plain
+from dlfc.viz.plots.plot import LONGEST_NAME, LONGEST_TITLE, THEME, Plot
+from dlfc.viz.style.text import SMALL, safe_text
 
 WIDTH = 6.0  # inches, as are the rest
 LARGEST_SIDE, LOWEST_ROW, GAP, CAPTION = 1.3, 0.36, 0.05, 0.22
@@ -26,12 +24,14 @@ def contact_sheet(strips: Sequence[Strip], summary: str) -> Plot:
     size = (across * pitch[0], len(strips) * pitch[1])
     strips = list(map(_with_plain_text, strips))
     names = [line for strip in strips for line in (*strip.heading, *strip.captions)]
-    return Plot(partial(_paint, strips, cell, pitch), size, plain(summary, LONGEST_TITLE), names)
+    return Plot(
+        partial(_paint, strips, cell, pitch), size, safe_text(summary, LONGEST_TITLE), names
+    )
 
 
 def _with_plain_text(strip: Strip) -> Strip:
-    heading = [plain(line, LONGEST_NAME) for line in strip.heading]
-    return Strip(heading, strip.images, [plain(caption) for caption in strip.captions])
+    heading = [safe_text(line, LONGEST_NAME) for line in strip.heading]
+    return Strip(heading, strip.images, [safe_text(caption) for caption in strip.captions])
 
 
 def _black_and_white(strips: Sequence[Strip]) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """Labelled points on a plane, over the regions that a classifier gives to each class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from math import ceil, sqrt
 
@@ -12,12 +13,14 @@ from matplotlib.lines import Line2D
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, times
-from dlfc.viz.plots.names import class_names
-from dlfc.viz.plots.plot import THEME, Plot
-from dlfc.viz.plots.regions import Classifier, Regions, regions_around
-from dlfc.viz.style.lettering.plain import plain
+from dlfc.viz.plots.plot import THEME, Plot, class_names
+from dlfc.viz.style.text import safe_text
 from dlfc.viz.style.theme import SERIES_COLORS
 
+Classifier = Callable[[np.ndarray], np.ndarray]
+
+RESOLUTION = 300  # places along each axis
+MARGIN = 0.1  # around the points, as a share of their spread
 SIDE = 4.4  # inches
 # Shapes, with the sizes at which they look equally large. With ten colours they make seventy pairs.
 MARKERS = (("o", 1), ("^", 1.2), ("s", 0.9), ("D", 0.85), ("v", 1.2), ("P", 1.2), ("X", 1.2))
@@ -26,6 +29,58 @@ CROWD = 3_000  # more points than this are one image, which keeps the file small
 ROUNDS = 12  # in which the classes of a crowd take turns, so that none buries the others
 LEGEND_ROWS = 20
 LONGEST_AXIS_NAME = 48
+
+
+@dataclass(frozen=True)
+class Regions:
+    xs: np.ndarray
+    ys: np.ndarray
+    probabilities: np.ndarray  # by y, x and class
+
+    @property
+    def class_count(self) -> int:
+        return int(self.probabilities.shape[-1])
+
+    @property
+    def winners(self) -> np.ndarray:
+        return np.asarray(self.probabilities.argmax(axis=-1))
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """0 where the two likeliest classes tie, which is on a boundary, and 1 for certainty."""
+        second, first = np.moveaxis(np.sort(self.probabilities)[..., -2:], -1, 0)
+        return np.asarray(first - second)
+
+    def lead(self, label: int) -> np.ndarray:
+        """How far a class is ahead of its best rival. Its region ends where this is 0.
+
+        Probabilities jump at a sharp boundary, but their logarithms change evenly, so a line
+        interpolated between the places of the grid has no steps.
+        """
+        own = self.probabilities[..., label]
+        rival = np.delete(self.probabilities, label, axis=-1).max(axis=-1)
+        tiny = np.finfo(np.float32).tiny
+        return np.asarray(np.log(own + tiny) - np.log(rival + tiny))
+
+
+def regions_around(points: np.ndarray, classifier: Classifier) -> Regions:
+    xs, ys = (_places(values) for values in points.T)
+    grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+    found = np.asarray(classifier(grid.astype(np.float32)), float)
+    if found.ndim != 2 or len(found) != len(grid) or found.shape[1] < 2:
+        raise Error(
+            "a decision boundary needs the probabilities of two or more classes at each point",
+            help=f"{len(grid)} points gave a result of shape {times(found.shape)}",
+        )
+    if not np.isfinite(found).all():
+        raise Error("cannot draw a decision boundary: some probabilities are not finite")
+    return Regions(xs, ys, found.clip(0, 1).reshape(RESOLUTION, RESOLUTION, -1))
+
+
+def _places(values: np.ndarray) -> np.ndarray:
+    low, high = values.min(), values.max()
+    margin = MARGIN * ((high - low) or max(abs(high), 1))
+    return np.linspace(low - margin, high + margin, RESOLUTION)
 
 
 def decision_boundary(
@@ -42,7 +97,7 @@ def decision_boundary(
     if not np.isin(labels, range(regions.class_count)).all():
         raise Error(f"the labels must be whole numbers from 0 to {regions.class_count - 1}")
     names = class_names(classes, regions.class_count)
-    axis_names = [plain(str(name), LONGEST_AXIS_NAME) for name in axis_names]
+    axis_names = [safe_text(str(name), LONGEST_AXIS_NAME) for name in axis_names]
     summary = f"{counted(len(points), 'point')} · the deeper the shade, the surer the prediction"
     paint = partial(_paint, regions, points, labels, names, axis_names)
     return Plot(paint, (SIDE, SIDE), summary, [*names, *axis_names])

@@ -15,12 +15,26 @@ import matplotlib.style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, write_whole
-from dlfc.viz.style.lettering.fallback import fonts_for, quiet_about_fonts
-from dlfc.viz.style.lettering.fonts import FAMILY, NORMAL, SMALL, SUBSTITUTES, text_width
-from dlfc.viz.style.lettering.missing import warn_of_missing_glyphs
-from dlfc.viz.style.lettering.plain import plain
-from dlfc.viz.style.print_settings import DOTS_PER_INCH, POINTS_PER_INCH, SETTINGS, UNDATED
+from dlfc.compiler.base.notation import counted
+from dlfc.viz.style.printing import (
+    DOTS_PER_INCH,
+    POINTS_PER_INCH,
+    SETTINGS,
+    UNDATED,
+    fonts_for,
+    quiet_about_fonts,
+)
+from dlfc.viz.style.text import (
+    FAMILY,
+    NORMAL,
+    SMALL,
+    SUBSTITUTES,
+    safe_text,
+    text_width,
+    warn_of_missing_glyphs,
+)
 from dlfc.viz.style.theme import THEMES, mix
 
 THEME = THEMES["light"]
@@ -51,6 +65,8 @@ LOOK = {
     **{f"{axis}tick.labelcolor": THEME.muted for axis in "xy"},
     **{f"{axis}tick.labelsize": SMALL for axis in "xy"},
 }
+LONGEST_NAME = 28
+ENDING = 8  # characters
 
 
 @dataclass(frozen=True)
@@ -62,7 +78,7 @@ class Plot:
 
     def save(self, path: PathLike, title: str) -> None:
         file_format = Path(path).suffix.lower().removeprefix(".")
-        title = plain(title, LONGEST_TITLE)
+        title = safe_text(title, LONGEST_TITLE)
         families, missing = ["sans-serif"], ""  # an SVG is shown in the reader's fonts
         if file_format != "svg":
             families, missing = fonts_for(regular=[*self.names, self.summary], bold=[title])
@@ -105,3 +121,19 @@ def _wrapped(title: str, inches: float) -> list[str]:
     if needed <= inches:
         return [title]
     return textwrap.wrap(title, max(1, int(len(title) * inches / needed)))
+
+
+def class_names(classes: Sequence[str] | None, count: int) -> list[str]:
+    """Classes without names go by their numbers."""
+    if classes is None:
+        return [str(number) for number in range(count)]
+    if len(classes) != count:
+        raise Error(f"cannot plot {count:,} classes with {counted(len(classes), 'name')}")
+    return [_short(str(name)) for name in classes]
+
+
+def _short(name: str) -> str:
+    """A long name loses its middle, since names that begin alike often differ at the end."""
+    if len(name) <= LONGEST_NAME:
+        return safe_text(name)
+    return safe_text(name, LONGEST_NAME - ENDING) + safe_text(name[-ENDING:])

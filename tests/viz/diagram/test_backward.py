@@ -7,8 +7,8 @@ from dlfc.compiler.autodiff import LOSS, training_graph, usual_objective
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.frontend import compile_text
 from dlfc.viz.diagram import draw
-from dlfc.viz.diagram.model.training import Training
-from dlfc.viz.diagram.model.viewer import Viewer
+from dlfc.viz.diagram.model.training import TrainingNodes
+from dlfc.viz.diagram.model.view import ViewBuilder
 from dlfc.viz.style.theme import THEMES
 from support import geometry
 from support.drawn_networks import program
@@ -65,8 +65,8 @@ def test_values_go_down_and_gradients_up():
 
 def test_links_name_the_saved_values():
     layers = "dense(5) -> relu; flatten; dense(6) -> gelu -> dropout(0.5); dense(1) -> sigmoid"
-    training = Training(compile_text(f"network N {{ input vector(4); {layers} }}"))
-    saved = [training.saved(item.part) for item in Viewer(training.steps).layers(fold=False)]
+    training = TrainingNodes(compile_text(f"network N {{ input vector(4); {layers} }}"))
+    saved = [training.saved(item.part) for item in ViewBuilder(training.steps).layers(fold=False)]
     assert saved == [[], ["x", "y"], [], ["x", "z", "mask"], ["x"], ["x", "z", "target"]]
 
 

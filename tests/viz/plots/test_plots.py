@@ -12,7 +12,7 @@ from PIL import Image
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.viz import plots
 from dlfc.viz.diagram import MissingGlyphWarning
-from dlfc.viz.plots.regions import regions_around
+from dlfc.viz.plots.decision_boundary import regions_around
 
 HISTORY = {
     "epoch": [1, 2, 3],

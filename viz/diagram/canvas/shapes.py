@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import dist
 from typing import Literal, NamedTuple
 
-from dlfc.viz.style.lettering.fonts import SMALL, text_width
+from dlfc.viz.style.text import SMALL, text_width
 
 DASHES = (3.5, 2.5)
 ARROW_LENGTH = 5.5
@@ -22,8 +22,8 @@ class Point(NamedTuple):
         return Point(self.x + x, self.y + y)
 
     def towards(self, other: "Point", distance: float) -> "Point":
-        share = distance / (dist(self, other) or 1)
-        return self.moved((other.x - self.x) * share, (other.y - self.y) * share)
+        fraction = distance / (dist(self, other) or 1)
+        return self.moved((other.x - self.x) * fraction, (other.y - self.y) * fraction)
 
 
 ORIGIN = Point(0, 0)
@@ -205,7 +205,7 @@ def beside(shapes: Iterable[Shape], gap: float) -> Group:
     return group(placed)
 
 
-def hung(shapes: Iterable[Shape], gap: float) -> Group:
+def top_aligned(shapes: Iterable[Shape], gap: float) -> Group:
     """In a row from x = 0, with their tops at y = 0."""
     return beside((shape.moved(0, -shape.bounds.top) for shape in shapes), gap)
 
@@ -220,7 +220,7 @@ def stacked(shapes: Iterable[Shape], gap: float, centred: bool = False) -> Group
     return group(placed)
 
 
-def flowed(shapes: Iterable[Shape], gap: float, width: float) -> list[Group]:
+def wrapped_rows(shapes: Iterable[Shape], gap: float, width: float) -> list[Group]:
     """In as many rows as it takes to stay within the width."""
     rows: list[list[Shape]] = []
     room = 0.0

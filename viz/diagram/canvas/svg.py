@@ -4,7 +4,7 @@ import json
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Point, Shape, Text
-from dlfc.viz.style.lettering.fonts import FAMILY, SUBSTITUTES
+from dlfc.viz.style.text import FAMILY, SUBSTITUTES
 
 
 def svg_text(picture: Group, title: str) -> str:

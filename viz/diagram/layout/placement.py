@@ -7,26 +7,26 @@ reads best with a straight trunk, and with the operands of a merge side by side 
 from collections.abc import Sequence
 from itertools import groupby
 
-from dlfc.viz.diagram.layout.glyph import PORT, Node
+from dlfc.viz.diagram.layout.nodes import PORT, LayoutNode
 
 BRANCH_GAP = 18
 
 
-def rows_of(nodes: Sequence[Node]) -> list[int]:
+def rows_of(nodes: Sequence[LayoutNode]) -> list[int]:
     """Each node as early as its sources allow, but an input just before its first reader."""
-    has_entry = nodes[0].glyph is PORT
+    has_entry = nodes[0].symbol is PORT
     rows: list[int] = []
     for node in nodes:
         first_row = int(has_entry and bool(rows))
         rows.append(max((rows[source] + 1 for source in node.sources), default=first_row))
-    if len(nodes) > 1 and nodes[-1].glyph is PORT:
+    if len(nodes) > 1 and nodes[-1].symbol is PORT:
         rows[-1] = max(rows[:-1]) + 1
     first_read: dict[int, int] = {}
     for node, row in zip(nodes, rows, strict=True):
         for source in node.sources:
             first_read[source] = min(row, first_read.get(source, row))
     for index, row in first_read.items():
-        if not nodes[index].sources and nodes[index].glyph is not PORT:
+        if not nodes[index].sources and nodes[index].symbol is not PORT:
             rows[index] = row - 1
     return rows
 
@@ -47,7 +47,7 @@ def main_sources(sources: Sequence[tuple[int, ...]]) -> list[list[int]]:
 class Placement:
     """`axes[i]` is where node i's inlet lies across the flow. A `side` is −1 or, for right, 1."""
 
-    def __init__(self, nodes: Sequence[Node], rows: list[int]) -> None:
+    def __init__(self, nodes: Sequence[LayoutNode], rows: list[int]) -> None:
         self.nodes, self.rows = nodes, rows
         self.sources = main_sources([node.sources for node in nodes])
         self.axes: dict[int, float] = {}
@@ -83,8 +83,8 @@ class Placement:
     def _place_chain(self, chain: list[int], last_row: int, side: int) -> None:
         reach = dict.fromkeys(range(self.rows[chain[-1]], last_row + 1), (0.0, 0.0))
         for index in chain:
-            glyph = self.nodes[index].glyph
-            box = glyph.bounds.moved(-glyph.inlet.x, 0)
+            symbol = self.nodes[index].symbol
+            box = symbol.bounds.moved(-symbol.inlet.x, 0)
             reach[self.rows[index]] = box.left, box.right
         shared = [(self.taken[row], extent) for row, extent in reach.items() if self.taken[row]]
         if side > 0:

@@ -5,12 +5,11 @@ A skip gets a lane outside all that it passes. Short skips get theirs first, so 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from dlfc.viz.diagram.canvas.shapes import Group, Point, group
-from dlfc.viz.diagram.layout.channels import Run, levels
-from dlfc.viz.diagram.layout.glyph import LEFT, PORT, RIGHT, Flow, Glyph, Node
+from dlfc.viz.diagram.layout.nodes import LEFT, PORT, RIGHT, LayoutFlow, LayoutNode, Symbol
 from dlfc.viz.diagram.layout.placement import Placement, rows_of
 
 LANE_GAP = 11
@@ -18,6 +17,7 @@ LEVEL_GAP = 8  # between sideways wires in one channel
 CLEARANCE = 4  # between a wire and what it passes
 
 Obstacle = tuple[float, float, int]  # from, to, and the node whose box or wire it is
+Run = tuple[float, float]  # a wire comes down at the first x, and goes on down at the second
 
 
 @dataclass
@@ -28,23 +28,23 @@ class _Route:
     side: int | None = None  # where it enters the target, if not at the inlet
 
 
-def arranged(nodes: Sequence[Node], flow: Flow) -> Glyph:
+def arranged(nodes: Sequence[LayoutNode], flow: LayoutFlow) -> Symbol:
     """The nodes and their wires as one glyph, from the first one's inlet to the last's outlet."""
     router = _Router(nodes, flow)
-    glyphs = [
-        node.glyph.moved(*flow.point(*router.offset(index))) for index, node in enumerate(nodes)
+    symbols = [
+        node.symbol.moved(*flow.point(*router.offset(index))) for index, node in enumerate(nodes)
     ]
     wires = map(router.drawn, router.routes)
-    drawing = group([*wires, *(glyph.drawing for glyph in glyphs if glyph.drawing.shapes)])
-    first, last = glyphs[0], glyphs[-1]
-    return Glyph(drawing, drawing.bounds, first.inlet, last.outlet, first.sides, arrow=False)
+    drawing = group([*wires, *(symbol.drawing for symbol in symbols if symbol.drawing.shapes)])
+    first, last = symbols[0], symbols[-1]
+    return Symbol(drawing, drawing.bounds, first.inlet, last.outlet, first.sides, arrow=False)
 
 
 class _Router:
-    def __init__(self, nodes: Sequence[Node], flow: Flow) -> None:
+    def __init__(self, nodes: Sequence[LayoutNode], flow: LayoutFlow) -> None:
         self.flow = flow
         self.rows = rows_of(nodes)
-        self.nodes = [Node(flow.turned(node.glyph), node.sources) for node in nodes]
+        self.nodes = [LayoutNode(flow.turned(node.symbol), node.sources) for node in nodes]
         self.axes = Placement(self.nodes, self.rows).axes
         self.members: list[list[int]] = [[] for _ in range(max(self.rows) + 1)]
         self.blocked: list[list[Obstacle]] = [[] for _ in self.members]  # for each row
@@ -55,12 +55,12 @@ class _Router:
         # How many wires leave each source for the nodes below each channel.
         self.fan_out = Counter((route.source, self.rows[route.target] - 1) for route in self.routes)
         self.levels = self.channel_levels()
-        self.tops, self.bottoms = self.row_positions(has_exit=nodes[-1].glyph is PORT)
+        self.tops, self.bottoms = self.row_positions(has_exit=nodes[-1].symbol is PORT)
 
     def extent(self, index: int) -> tuple[float, float]:
-        glyph = self.nodes[index].glyph
-        shift = self.axes[index] - glyph.inlet.x
-        return glyph.bounds.left + shift, glyph.bounds.right + shift
+        symbol = self.nodes[index].symbol
+        shift = self.axes[index] - symbol.inlet.x
+        return symbol.bounds.left + shift, symbol.bounds.right + shift
 
     def planned(self) -> list[_Route]:
         routes = [
@@ -114,7 +114,7 @@ class _Router:
         """A merge takes a wire from the side where the way is clear, and it has no rival."""
         node, row = self.nodes[route.target], self.rows[route.target]
         side = LEFT if route.x < self.axes[route.target] else RIGHT
-        port = node.glyph.sides[side].x - node.glyph.inlet.x + self.axes[route.target]
+        port = node.symbol.sides[side].x - node.symbol.inlet.x + self.axes[route.target]
         clearance = port - route.x if side == LEFT else route.x - port
         is_lane = route.x != self.axes[route.source]
         if len(node.sources) < 2 or clearance < LANE_GAP - 1:
@@ -155,19 +155,19 @@ class _Router:
             if has_exit and members is self.members[-1]:
                 y -= self.flow.gap / 3  # no arrowhead needs room there
             tops.append(y)
-            y += max((self.nodes[index].glyph.bounds.height for index in members), default=0)
+            y += max((self.nodes[index].symbol.bounds.height for index in members), default=0)
             bottoms.append(y)
             y += self.flow.gap + LEVEL_GAP * (max(buses.values(), default=-1) + 1)
         return tops, bottoms
 
     def offset(self, index: int) -> Point:
-        glyph, row = self.nodes[index].glyph, self.rows[index]
+        symbol, row = self.nodes[index].symbol, self.rows[index]
         middle = (self.tops[row] + self.bottoms[row]) / 2
-        return Point(self.axes[index] - glyph.inlet.x, middle - glyph.bounds.centre.y)
+        return Point(self.axes[index] - symbol.inlet.x, middle - symbol.bounds.centre.y)
 
     def drawn(self, route: _Route) -> Group:
-        target = self.nodes[route.target].glyph
-        points = [self.nodes[route.source].glyph.outlet.moved(*self.offset(route.source))]
+        target = self.nodes[route.target].symbol
+        points = [self.nodes[route.source].symbol.outlet.moved(*self.offset(route.source))]
         for row, bus, start, end in self.turns(route):
             y = self.bottoms[row] + LEVEL_GAP * (self.levels[row][bus] + 1)
             points += [Point(start, y), Point(end, y)]
@@ -175,3 +175,30 @@ class _Router:
         port = port.moved(*self.offset(route.target))
         points += [Point(points[-1].x, port.y), port]
         return self.flow.wire(points, target.arrow)
+
+
+def levels(buses: Mapping[int, Sequence[Run]]) -> dict[int, int]:
+    """How far down the channel each bus lies. Buses share a level unless they would touch."""
+    found: dict[int, int] = {}
+    taken: list[tuple[float, float, int]] = []
+    for bus in _from_the_top(buses):
+        start, end = min(map(min, buses[bus])), max(map(max, buses[bus]))
+        touched = (level for left, right, level in taken if left <= end and start <= right)
+        found[bus] = max(touched, default=-1) + 1
+        taken.append((start, end, found[bus]))
+    return found
+
+
+def _from_the_top(buses: Mapping[int, Sequence[Run]]) -> Iterator[int]:
+    """A wire has to leave a line before another joins it, or the two would look like one."""
+    leaves = {bus: {round(start) for start, _ in runs} for bus, runs in buses.items()}
+    joins = {bus: {round(end) for _, end in runs} for bus, runs in buses.items()}
+    waiting = list(buses)
+
+    def is_ready(bus: int) -> bool:
+        return all(joins[bus].isdisjoint(leaves[other]) for other in waiting if other != bus)
+
+    while waiting:
+        bus = next(filter(is_ready, waiting), waiting[0])  # two that swap places cannot be helped
+        waiting.remove(bus)
+        yield bus

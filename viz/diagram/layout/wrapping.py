@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from math import sqrt
 
 from dlfc.viz.diagram.canvas.shapes import Group, Shape, group
-from dlfc.viz.diagram.layout.glyph import PORT, Flow, Glyph, Node
+from dlfc.viz.diagram.layout.nodes import PORT, LayoutFlow, LayoutNode, Symbol
 from dlfc.viz.diagram.layout.placement import rows_of
 from dlfc.viz.diagram.layout.routing import arranged
 
@@ -19,12 +19,12 @@ CUTS_TRIED = 24  # for each column
 
 # What makes one way to wrap worse than another.
 UNEVEN_COST = 2
-TAG_COST = 260
-CLING_COST = 30
+CONNECTOR_COST = 260
+SEPARATION_COST = 30
 
 
 def wrappings(
-    nodes: Sequence[Node], flow: Flow, tag: Callable[[int], Glyph]
+    nodes: Sequence[LayoutNode], flow: LayoutFlow, connector: Callable[[int], Symbol]
 ) -> Iterator[tuple[Group, int]]:
     """The layouts worth comparing, each with its untidiness: its wraps, and two for each tag."""
     whole = arranged(nodes, flow)
@@ -32,26 +32,28 @@ def wrappings(
     breadth, length = flow.size(whole.bounds)
     aspect = PAGE_ASPECT if flow.direction == "down" else 1 / PAGE_ASPECT
     ideal = round(sqrt(length * aspect / (breadth + GUTTER)))
-    wrapper = _Wrapper(nodes, flow, tag)
+    wrapper = _Wrapper(nodes, flow, connector)
     for count in range(max(2, ideal - 1), min(ideal + 2, len(wrapper.starts) // 2) + 1):
         yield wrapper.wrapped(count)
 
 
 class _Wrapper:
-    def __init__(self, nodes: Sequence[Node], flow: Flow, tag: Callable[[int], Glyph]) -> None:
-        self.nodes, self.flow, self.tag = nodes, flow, tag
+    def __init__(
+        self, nodes: Sequence[LayoutNode], flow: LayoutFlow, connector: Callable[[int], Symbol]
+    ) -> None:
+        self.nodes, self.flow, self.connector = nodes, flow, connector
         self.rows = rows_of(nodes)
         lengths = [0.0] * (max(self.rows) + 1)
         self.last_read: dict[int, int] = {}
         self.costs = [0.0] * len(lengths)  # of a cut just before each row
         for node, row in zip(nodes, self.rows, strict=True):
-            lengths[row] = max(lengths[row], flow.turned(node.glyph).bounds.height + flow.gap)
-            self.costs[row] += CLING_COST * node.glyph.clings
+            lengths[row] = max(lengths[row], flow.turned(node.symbol).bounds.height + flow.gap)
+            self.costs[row] += SEPARATION_COST * node.symbol.keep_with_previous
             for source in node.sources:
                 self.last_read[source] = max(row, self.last_read.get(source, row))
         for source, last in self.last_read.items():
             for row in range(self.rows[source] + 1, last + 1):
-                self.costs[row] += TAG_COST
+                self.costs[row] += CONNECTOR_COST
         *self.starts, self.length = accumulate(lengths, initial=0.0)
 
     def cuts(self, count: int) -> list[int]:
@@ -84,16 +86,16 @@ class _Wrapper:
 
     def wrapped(self, count: int) -> tuple[Group, int]:
         spans = [range(*pair) for pair in pairwise(self.cuts(count))]
-        tagged = sorted({source for span in spans for source in self.tagged_in(span)})
-        numbers = {source: number for number, source in enumerate(tagged, 1)}
+        connected = sorted({source for span in spans for source in self.connected_in(span)})
+        numbers = {source: number for number, source in enumerate(connected, 1)}
         columns = [arranged(self.column(span, numbers), self.flow) for span in spans]
         linked = [self.carried(span.start) is not None for span in spans]
-        return self.side_by_side(columns, linked), len(spans) - 1 + 2 * len(tagged)
+        return self.side_by_side(columns, linked), len(spans) - 1 + 2 * len(connected)
 
     def members(self, span: range) -> list[int]:
         return [index for index, row in enumerate(self.rows) if row in span]
 
-    def tagged_in(self, span: range) -> list[int]:
+    def connected_in(self, span: range) -> list[int]:
         read = (source for index in self.members(span) for source in self.nodes[index].sources)
         wired = self.carried(span.start)
         return [
@@ -102,26 +104,28 @@ class _Wrapper:
             if self.rows[source] < span.start and source != wired
         ]
 
-    def column(self, span: range, numbers: dict[int, int]) -> list[Node]:
-        nodes: list[Node] = []
+    def column(self, span: range, numbers: dict[int, int]) -> list[LayoutNode]:
+        nodes: list[LayoutNode] = []
         position: dict[int, int] = {}
         if (entry := self.carried(span.start)) is not None:
             position[entry] = 0
-            nodes.append(Node(PORT))
-        for source in self.tagged_in(span):
+            nodes.append(LayoutNode(PORT))
+        for source in self.connected_in(span):
             position[source] = len(nodes)
-            nodes.append(Node(self.tag(numbers[source])))
+            nodes.append(LayoutNode(self.connector(numbers[source])))
         for index in self.members(span):
             position[index] = len(nodes)
             node = self.nodes[index]
-            nodes.append(Node(node.glyph, tuple(position[source] for source in node.sources)))
+            nodes.append(
+                LayoutNode(node.symbol, tuple(position[source] for source in node.sources))
+            )
             if index in numbers:
-                nodes.append(Node(self.tag(numbers[index]), (position[index],)))
+                nodes.append(LayoutNode(self.connector(numbers[index]), (position[index],)))
         if (onward := self.carried(span.stop)) is not None:
-            nodes.append(Node(PORT, (position[onward],)))
+            nodes.append(LayoutNode(PORT, (position[onward],)))
         return nodes
 
-    def side_by_side(self, columns: list[Glyph], linked: list[bool]) -> Group:
+    def side_by_side(self, columns: list[Symbol], linked: list[bool]) -> Group:
         flow = self.flow
         shapes: list[Shape] = []
         previous, x = PORT, 0.0

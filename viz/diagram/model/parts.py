@@ -1,10 +1,16 @@
 """Parts: runs of consecutive steps that can be drawn as one thing."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from dlfc.compiler.ir.program import Category, Scope
-from dlfc.viz.diagram.model.steps import OUTPUT, Step
+from dlfc.viz.diagram.model.steps import OUTPUT, DiagramStep
+
+MOST_ATTACHED = 4
+HALF_LEVEL = 0.5
+LONGEST_PERIOD = 8  # parts in one copy
+FEWEST_GROWING = 4  # copies that differ in their channels, as a dense block's do
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +24,14 @@ class Part:
     span: range  # positions in the list of steps
     entries: tuple[int, ...]  # the steps outside that it reads
     exits: tuple[int, ...]  # its steps that are read outside
-    lead: Step  # the layer itself, or the layer of a scope that does the most work
-    result: Step
+    main: DiagramStep  # the layer itself, or the layer of a scope that does the most work
+    result: DiagramStep
     size: int  # in layers or nodes
     params: int
     macs: int
     identity: int  # equal for parts that differ only in the values of their weights
     pattern: int  # equal for parts that differ in their numbers of channels too
-    riders: tuple[Step, ...] = ()
+    attached: tuple[DiagramStep, ...] = ()
     children: tuple["Part", ...] = ()
     copies: tuple["Part", ...] = ()
     scope: Scope | None = None
@@ -40,21 +46,21 @@ class Part:
         return self.copies[0] if self.copies else self
 
     @property
-    def shown_riders(self) -> list[Step]:
-        return [rider for rider in self.riders if rider.kind != "identity"]
+    def shown_attached(self) -> list[DiagramStep]:
+        return [step for step in self.attached if step.kind != "identity"]
 
     @property
     def shares(self) -> str | None:
         """The scope or the layer whose weights it uses again."""
         if self.children:
-            return self.scope.reuses if self.scope and self.lead.shares else None
-        return self.lead.shares
+            return self.scope.reuses if self.scope and self.main.shares else None
+        return self.main.shares
 
 
 class PartMaker:
     """Makes the parts of one list of steps."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[DiagramStep]) -> None:
         self.steps = steps
         self.last_reader = {
             source: index for index, step in enumerate(steps) for source in step.sources
@@ -63,25 +69,25 @@ class PartMaker:
 
     def layer(self, span: range) -> Part:
         steps = self.steps[span.start : span.stop]
-        lead, result = steps[0], steps[-1]
+        main, result = steps[0], steps[-1]
         calls = tuple((step.call, step.shares) for step in steps)
         params = sum(step.params for step in steps)
         # The first convolution of a stage reads fewer channels, yet everyone counts it as one of
         # the stage's. Its card lists the counts separately.
-        compared = None if lead.category is Category.CONVOLUTION else params
+        compared = None if main.category is Category.CONVOLUTION else params
         return Part(
-            name=lead.name,
+            name=main.name,
             span=span,
-            entries=tuple(dict.fromkeys(lead.sources)),
+            entries=tuple(dict.fromkeys(main.sources)),
             exits=(span[-1],) if span[-1] in self.last_reader else (),
-            lead=lead,
+            main=main,
             result=result,
             size=sum(step.kind != OUTPUT for step in steps),
             params=params,
-            macs=lead.macs,
+            macs=main.macs,
             identity=self._number((calls, result.shape, compared)),
             pattern=self._number((calls, result.shape[1:])),
-            riders=tuple(steps[1:]),
+            attached=tuple(steps[1:]),
         )
 
     def joined(
@@ -105,7 +111,7 @@ class PartMaker:
             span=span,
             entries=tuple(dict.fromkeys(entries)),
             exits=tuple(exits),
-            lead=max((child.lead for child in children), key=lambda step: step.macs),
+            main=max((child.main for child in children), key=lambda step: step.macs),
             result=self.steps[exits[-1]] if exits else children[-1].result,
             size=sum(child.size for child in children),
             params=sum(child.params for child in children),
@@ -124,8 +130,8 @@ class PartMaker:
         return replace(
             self.joined(copies, first.scope, first.level),
             name=first.name,
-            lead=first.lead,
-            riders=first.riders,
+            main=first.main,
+            attached=first.attached,
             children=first.children,
             copies=tuple(copies),
         )
@@ -144,3 +150,99 @@ class PartMaker:
     def _number(self, description: Hashable) -> int:
         """A small stand-in, so that comparing two deep scopes takes no longer than two layers."""
         return self._numbers.setdefault(description, len(self._numbers))
+
+
+def part_tree(maker: PartMaker) -> list[Part]:
+    """The parts that stand directly in the network."""
+    scopes: list[Scope] = []  # those that are open, outermost first
+    gathered: list[list[Part]] = [[]]  # the parts of the network, and of each open scope
+
+    def close_until(path: tuple[Scope, ...]) -> None:
+        while scopes and (len(scopes) > len(path) or scopes[-1] is not path[len(scopes) - 1]):
+            level = _level(scopes)
+            part = _scope_part(gathered.pop(), scopes.pop(), level, maker)
+            gathered[-1].append(part)
+
+    for part in layer_parts(maker):
+        path = part.main.scopes
+        close_until(path)
+        for scope in path[len(scopes) :]:
+            scopes.append(scope)
+            gathered.append([])
+        gathered[-1].append(part)
+    close_until(())
+    return folded(gathered[0], maker, level=-1)
+
+
+def layer_parts(maker: PartMaker) -> Iterator[Part]:
+    """Every layer, with the activations and the like that ride on it."""
+    start = 0
+    for index in range(1, len(maker.steps)):
+        if index - start > MOST_ATTACHED or not _is_attached(index, maker):
+            yield maker.layer(range(start, index))
+            start = index
+    yield maker.layer(range(start, len(maker.steps)))
+
+
+def _level(path: list[Scope]) -> float:
+    """A pass lies half a level inside its loop, so any whole depth opens the two together."""
+    return sum(scope.kind != "pass" for scope in path) - 1 + HALF_LEVEL * (path[-1].kind == "pass")
+
+
+def _is_attached(index: int, maker: PartMaker) -> bool:
+    """A rider hides the value before it, so nothing else may read that."""
+    before, step = maker.steps[index - 1], maker.steps[index]
+    return (
+        step.attachable
+        and step.sources == (index - 1,)
+        and maker.last_reader[index - 1] == index
+        and step.scopes is before.scopes
+    )
+
+
+def _scope_part(children: list[Part], scope: Scope, level: float, maker: PartMaker) -> Part:
+    children = folded(children, maker, level)
+    if len(children) == 1:  # a box around one thing would add nothing but its name
+        return replace(children[0], name=scope.name)
+    return maker.joined(children, scope, level)
+
+
+def folded(parts: Sequence[Part], maker: PartMaker, level: float) -> list[Part]:
+    identical = _fold(parts, maker, level, attrgetter("identity"), fewest=2)
+    return _fold(identical, maker, level, attrgetter("pattern"), FEWEST_GROWING)
+
+
+def _fold(
+    parts: Sequence[Part], maker: PartMaker, level: float, key: Callable[[Part], int], fewest: int
+) -> list[Part]:
+    keys = [key(part) for part in parts]
+
+    def copy_at(start: int, period: int) -> Part:
+        some = parts[start : start + period]
+        return some[0] if period == 1 else maker.joined(some, level=level)
+
+    def run_at(start: int, period: int) -> list[Part]:
+        motif = keys[start : start + period]
+        if keys[start : start + period * fewest] != motif * fewest:
+            return []
+        run = [copy_at(start, period)]
+        if len(run[0].entries) != 1:
+            return []
+        while keys[(at := start + period * len(run)) : at + period] == motif:
+            following = copy_at(at, period)
+            if key(following) != key(run[0]) or not maker.feeds_only(run[-1], following):
+                break
+            run.append(following)
+        return run
+
+    result, start = [], 0
+    while start < len(parts):
+        for period in range(1, LONGEST_PERIOD + 1):
+            if len(run := run_at(start, period)) >= fewest:
+                result.append(maker.repeated(run))
+                start += period * len(run)
+                break
+        else:
+            result.append(parts[start])
+            start += 1
+    return result

@@ -1,4 +1,8 @@
-"""The network as a flat list of steps: its layers as written, or the nodes of a graph."""
+"""The network as a flat list of steps.
+
+A step is one layer as it was written, or one node of an optimized graph. Both kinds are described
+by the same class, so the rest of the diagram code does not need to tell them apart.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,11 +14,12 @@ from dlfc.compiler.ir.program import Category, Layer, Program, Scope
 from dlfc.compiler.ops.describe import op_title
 
 OUTPUT = "output"
-RIDERS = (Category.NORMALIZATION, Category.ACTIVATION, Category.DROPOUT, Category.SCALING)
+# Layers of these categories can be attached to the layer before them, and drawn as part of it.
+ATTACHABLE = (Category.NORMALIZATION, Category.ACTIVATION, Category.DROPOUT, Category.SCALING)
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class DiagramStep:
     name: str
     kind: str  # `conv`; or `output`, for the step that marks a result
     category: Category
@@ -26,28 +31,28 @@ class Step:
     details: tuple[str, ...] = ()  # `stride 2`
     call: str = ""  # steps with equal calls do the same to equal inputs
     kernel: Shape = ()
-    weight: Shape = ()  # of the matrix or the filters
+    weight: Shape = ()  # the shape of its matrix or its filters
     weight_name: str = ""
     params: int = 0
     macs: int = 0
     shares: str | None = None  # the layer whose weights it uses again
-    rides: bool = False  # whether it may be drawn on the step before it
-    is_node: bool = False  # of a graph: it may stand for several layers, or for a part of one
+    attachable: bool = False  # whether it may be drawn on the step before it
+    is_node: bool = False  # a graph's node may stand for several layers, or for a part of one
 
 
-def source_steps(program: Program) -> list[Step]:
+def source_steps(program: Program) -> list[DiagramStep]:
     position = {layer: index for index, layer in enumerate(program.layers.values())}
     steps = layer_steps(program, position)
     return steps + _outputs({name: position[out] for name, out in program.outputs.items()}, steps)
 
 
-def layer_steps(program: Program, position: Mapping[Layer, int]) -> list[Step]:
-    """Some of the program's layers, numbered in their order."""
+def layer_steps(program: Program, position: Mapping[Layer, int]) -> list[DiagramStep]:
+    """A step for each layer in `position`, which gives the layers' places in the list."""
     scopes = _scopes_by_layer(program)
     return [_layer_step(layer, position, scopes[layer.name]) for layer in position]
 
 
-def graph_steps(program: Program, graph: Graph) -> list[Step]:
+def graph_steps(program: Program, graph: Graph) -> list[DiagramStep]:
     scopes = _scopes_by_layer(program)
     position = batched_positions(graph)
     counted: set[Node] = set()
@@ -61,21 +66,23 @@ def graph_steps(program: Program, graph: Graph) -> list[Step]:
 
 
 def batched_positions(graph: Graph) -> dict[Node, int]:
-    """The nodes that work on the batch, numbered. The others only prepare weights for them."""
+    """Number the nodes that work on the batch. The other nodes only prepare weights for them."""
     batched = (node for node in graph.nodes if node.batched)
     return {node: index for index, node in enumerate(batched)}
 
 
 def main_layer(program: Program, node: Node) -> Layer:
-    """Of the layers that a node stands for, the one that gives it its colour."""
+    """The layer that gives a node its name and colour. A fused node stands for several layers."""
     return max((program.layers[name] for name in node.origin.layers), key=_importance)
 
 
-def _layer_step(layer: Layer, position: Mapping[Layer, int], scopes: tuple[Scope, ...]) -> Step:
+def _layer_step(
+    layer: Layer, position: Mapping[Layer, int], scopes: tuple[Scope, ...]
+) -> DiagramStep:
     op = layer.result.op
     is_input = layer.category is Category.INPUT
     is_linear = layer.category in (Category.CONVOLUTION, Category.DENSE)
-    return Step(
+    return DiagramStep(
         name=layer.name,
         kind=layer.kind,
         category=layer.category,
@@ -92,13 +99,13 @@ def _layer_step(layer: Layer, position: Mapping[Layer, int], scopes: tuple[Scope
         params=layer.params,
         macs=layer.macs,
         shares=layer.shares,
-        rides=layer.category in RIDERS or layer.kind == "identity",
+        attachable=layer.category in ATTACHABLE or layer.kind == "identity",
     )
 
 
 def _node_step(
     node: Node, main: Layer, params: int, position: Mapping[Node, int], scopes: tuple[Scope, ...]
-) -> Step:
+) -> DiagramStep:
     head = node.op.ops[0] if isinstance(node.op, ops.Fused) else node.op
     operands = [source for source in node.inputs if source.batched]
     is_copy = isinstance(head, ops.Relayout)  # it takes its origin from the layer that needs it
@@ -107,7 +114,7 @@ def _node_step(
     details = _details(head, [source.shape for source in operands])
     if isinstance(node.op, ops.Fused) and _kernel(head):
         details = (f"kernel {times(_kernel(head))}", *details)
-    return Step(
+    return DiagramStep(
         name=main.name,
         kind=head.name,
         category=Category.SHAPE if is_copy else main.category,
@@ -128,11 +135,11 @@ def _node_step(
 
 
 def _importance(layer: Layer) -> tuple[int, bool]:
-    return layer.macs, layer.category not in RIDERS
+    return layer.macs, layer.category not in ATTACHABLE
 
 
 def _new_weights(node: Node, counted: set[Node]) -> Iterator[str]:
-    """The stored weights behind a node that no node before it has used."""
+    """The names of the stored weights that this node is the first to use."""
     pending = list(node.inputs)
     while pending:
         source = pending.pop()
@@ -143,9 +150,11 @@ def _new_weights(node: Node, counted: set[Node]) -> Iterator[str]:
                 yield source.op.key
 
 
-def _outputs(results: Mapping[str, int], steps: list[Step]) -> list[Step]:
+def _outputs(results: Mapping[str, int], steps: list[DiagramStep]) -> list[DiagramStep]:
     return [
-        Step(name, OUTPUT, Category.INPUT, steps[index].shape, (index,), title=name, call=name)
+        DiagramStep(
+            name, OUTPUT, Category.INPUT, steps[index].shape, (index,), title=name, call=name
+        )
         for name, index in results.items()
     ]
 

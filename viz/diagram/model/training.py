@@ -1,21 +1,30 @@
 """The graph of one training step, sorted by the layers that its nodes come from."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from dlfc.compiler import ops
 from dlfc.compiler.autodiff import LOSS, TARGET, training_graph, usual_objective
+from dlfc.compiler.autodiff.objective import last_computing_layer
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.program import Category, DeclaredWeight, Layer, Program
+from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part
-from dlfc.viz.diagram.model.steps import Step, layer_steps
+from dlfc.viz.diagram.model.steps import DiagramStep, layer_steps
 from dlfc.viz.diagram.model.view import Item, View
+from dlfc.viz.style.text import safe_text
 
 SAVED = ("x", "z", "y", "mask", "target")  # x goes into a part, z arises inside, and y comes out
+NABLA = "∇"
+SEED = f"{NABLA}loss = 1"  # where the backward pass starts
+LONGEST_LIST = 27  # characters of operations' names
+LOSS_LINE = 24  # characters
 
 
-class Training:
+class TrainingNodes:
     """`steps` are the layers that the loss needs, and then the loss."""
 
     def __init__(self, program: Program) -> None:
@@ -36,33 +45,33 @@ class Training:
                 self._nodes[node.origin.layers[0], node.origin.phase].append(node)
         self._weight_work = {name: set(_finishing(node)) for name, node in self.gradients.items()}
 
-    def operations(self, steps: Iterable[Step], phase: str = "backward") -> list[Node]:
+    def operations(self, steps: Iterable[DiagramStep], phase: str = "backward") -> list[Node]:
         return [node for step in steps for node in self._nodes.get((step.name, phase), ())]
 
-    def steps_of(self, part: Part) -> list[Step]:
+    def steps_of(self, part: Part) -> list[DiagramStep]:
         return self.steps[part.span.start : part.span.stop]
 
-    def is_loss(self, step: Step) -> bool:
+    def is_loss(self, step: DiagramStep) -> bool:
         return step is self.steps[-1]
 
-    def weights(self, step: Step) -> list[DeclaredWeight]:
+    def weights(self, step: DiagramStep) -> list[DeclaredWeight]:
         """Those of its weights that get a gradient."""
         declared = () if self.is_loss(step) else self.program.layers[step.name].weights
         return [weight for weight in declared if weight.name in self.gradients]
 
-    def weight_operations(self, step: Step, weight: DeclaredWeight) -> list[Node]:
+    def weight_operations(self, step: DiagramStep, weight: DeclaredWeight) -> list[Node]:
         return [node for node in self.operations([step]) if node in self._weight_work[weight.name]]
 
     def has_gradient(self, part: Part) -> bool:
         return not self._varying.isdisjoint(part.span)
 
-    def handed_back(self, part: Part) -> list[int]:
+    def gradient_inputs(self, part: Part) -> list[int]:
         """The steps that it reads and gives a gradient to: those with weights behind them."""
         return [entry for entry in part.entries if entry in self._varying]
 
     def receivers(self, item: Item, view: View) -> tuple[int, ...]:
         """Those of an item's sources that get a gradient from it."""
-        entries = self.handed_back(item.part)
+        entries = self.gradient_inputs(item.part)
         return tuple(
             source
             for source in item.sources
@@ -92,12 +101,14 @@ class Training:
     def _is_mask(self, node: Node) -> bool:
         return self.program.layers[node.origin.layers[0]].category is Category.DROPOUT
 
-    def _steps(self) -> list[Step]:
+    def _steps(self) -> list[DiagramStep]:
         compared = [each for each in (self.objective.scores, self.objective.reconstructs) if each]
         position = {layer: index for index, layer in enumerate(self._leading_to(compared))}
         (name,) = self.graph.outputs[LOSS].origin.layers
         sources = tuple(position[layer] for layer in compared)
-        loss = Step(name, LOSS, Category.INPUT, (), sources, title=self.objective.loss, call=LOSS)
+        loss = DiagramStep(
+            name, LOSS, Category.INPUT, (), sources, title=self.objective.loss, call=LOSS
+        )
         return [*layer_steps(self.program, position), loss]
 
     def _leading_to(self, ends: list[Layer]) -> list[Layer]:
@@ -124,3 +135,96 @@ def _finishing(gradient: Node) -> Iterator[Node]:
         if node.origin.phase == "backward" and not node.batched:
             yield node
             pending.extend(node.inputs)
+
+
+@dataclass(frozen=True)
+class GradientRow:
+    gradient: str  # `∇weight 6×1×5×5`
+    work: str = ""  # `conv_weight_gradient`
+    of_weights: bool = False
+    attached: DiagramStep | None = field(
+        default=None, compare=False
+    )  # the one that hands it on, if any
+
+
+def backward_title(training: TrainingNodes, part: Part) -> str:
+    """Where the gradient ends at a rider, as with a batch norm on the input, that is the title."""
+    if part.children or training.weights(part.main) or training.gradient_inputs(part):
+        return NABLA + labels.title(part)
+    return NABLA + labels.attached(next(filter(training.weights, part.attached)))
+
+
+def gradient_rows(
+    training: TrainingNodes, part: Part, totals_only: bool = False
+) -> list[GradientRow]:
+    """In the order in which they are worked out. There are none without backward nodes."""
+    if not training.operations(training.steps_of(part)):
+        return []
+    if totals_only or part.children:
+        return list(_totals(training, part))
+    first, *others = (list(_details(training, copy)) for copy in part.copies or [part])
+    are_alike = all(each == first for each in others)
+    return first if are_alike else list(_totals(training, part))
+
+
+def operation_names(nodes: Sequence[Node]) -> str:
+    """Each name once. A list that is too long keeps those that work on the whole batch."""
+    names = list(dict.fromkeys(node.op.name for node in nodes))
+    whole = ", ".join(names)
+    if len(whole) <= LONGEST_LIST:
+        return whole
+    busy = {node.op.name for node in nodes if node.touches_batch}
+    return listed(sorted(names, key=lambda name: name not in busy), most=3)
+
+
+def _details(training: TrainingNodes, part: Part) -> Iterator[GradientRow]:
+    for step in reversed(part.attached):
+        if nodes := training.operations([step]):
+            yield GradientRow(NABLA + labels.attached(step), operation_names(nodes), attached=step)
+        if weights := training.weights(step):
+            yield GradientRow(_weight_gradients(weights), f"of the {step.kind}", of_weights=True)
+    rest = training.operations([part.main])
+    for weight in training.weights(part.main):
+        nodes = training.weight_operations(part.main, weight)
+        rest = [node for node in rest if node not in nodes]
+        yield GradientRow(_weight_gradients([weight]), operation_names(nodes), of_weights=True)
+    if rest or training.gradient_inputs(part):
+        yield GradientRow(_input_gradient(training, part), operation_names(rest) or "passed on")
+
+
+def _totals(training: TrainingNodes, part: Part) -> Iterator[GradientRow]:
+    steps = training.steps_of(part)
+    weights = {weight.name: weight for step in steps for weight in training.weights(step)}
+    if len(weights) > 2 or (weights and part.children):
+        size = sum(weight.size for weight in weights.values())
+        amount = f"{size:,} in {counted(len(weights), 'array')}"
+        yield GradientRow(f"{NABLA}weights", amount, of_weights=True)
+    elif weights:
+        yield GradientRow(_weight_gradients(list(weights.values())), of_weights=True)
+    work = counted(len(training.operations(steps)), "operation")
+    yield GradientRow(_input_gradient(training, part), work)
+
+
+def _weight_gradients(weights: Sequence[DeclaredWeight]) -> str:
+    named = (f"{NABLA}{each.name.rpartition('.')[2]} {times(each.shape)}" for each in weights)
+    return ", ".join(map(safe_text, named))
+
+
+def _input_gradient(training: TrainingNodes, part: Part) -> str:
+    shapes = [training.steps[entry].shape for entry in training.gradient_inputs(part)]
+    if len(shapes) > 1:
+        return f"{NABLA}x of {len(shapes):,} operands"
+    return safe_text(f"{NABLA}x {times(shapes[0])}") if shapes else ""
+
+
+def loss_lines(training: TrainingNodes) -> list[str]:
+    """What the loss compares, and the operations that it consists of."""
+    objective = training.objective
+    shape = safe_text(times(objective.shape))
+    lines = ["the input is the target" if objective.reconstructs else f"target of shape {shape}"]
+    last = last_computing_layer(training.program)
+    if objective.scores in last.sources:
+        lines.append(f"includes the {last.kind}")
+    nodes = training.operations(training.steps[-1:], "forward")
+    names = dict.fromkeys(node.op.name for node in nodes)
+    return [*lines, *labels.wrapped(names, ", ", LOSS_LINE)]

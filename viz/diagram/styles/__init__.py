@@ -1,6 +1,6 @@
 """The styles: each turns the view of a network into outlines and text.
 
-Begin with `brief.py` and `page.py`: a style gets a brief, draws several pages, and keeps the best.
+Begin with `page.py`.
 All take their colours from `palette.py`. Each style starts in the first file of its line:
 
     graph.py      cards.py, frames.py, rows.py; dot.py for Graphviz

@@ -1,62 +1,180 @@
 """The `graph` style for a training step: forward down one side, and backward up the other."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
-from dlfc.viz.diagram.canvas.shapes import Box, Point, Shape, Text, group, stacked, wire
-from dlfc.viz.diagram.layout.ladder import Rails, Rung, ladder
-from dlfc.viz.diagram.layout.ladder_wrapping import wrapped_ladders
-from dlfc.viz.diagram.model import wording
-from dlfc.viz.diagram.model.backward_wording import NABLA, SEED
-from dlfc.viz.diagram.model.training import Training
+from dlfc.viz.diagram.canvas.shapes import (
+    ORIGIN,
+    Box,
+    Outline,
+    Point,
+    Shape,
+    Text,
+    circle,
+    group,
+    line,
+    stacked,
+    wire,
+)
+from dlfc.viz.diagram.layout.nodes import Symbol
+from dlfc.viz.diagram.layout.pairs import NodePair, PairStyle, paired_columns, wrapped_pairs
+from dlfc.viz.diagram.model import labels
+from dlfc.viz.diagram.model.parts import Part
+from dlfc.viz.diagram.model.training import (
+    NABLA,
+    SEED,
+    GradientRow,
+    TrainingNodes,
+    backward_title,
+    gradient_rows,
+    loss_lines,
+)
 from dlfc.viz.diagram.model.view import Item, View, flat_view, inputs_last, unrolled_view
-from dlfc.viz.diagram.styles.backward_cards import BackwardCards, cut_box
-from dlfc.viz.diagram.styles.brief import Brief
-from dlfc.viz.diagram.styles.cards import Cards, tag
+from dlfc.viz.diagram.styles.cards import (
+    HEADER,
+    RADIUS,
+    Cards,
+    card_box,
+    card_text,
+    chip,
+    connector,
+    header_band,
+)
 from dlfc.viz.diagram.styles.graph import cards_for
-from dlfc.viz.diagram.styles.page import Page, best, first_legible, titled
+from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, titled
 from dlfc.viz.diagram.styles.palette import Palette
-from dlfc.viz.diagram.styles.rows import Row, rows_width
-from dlfc.viz.style.theme import mix
+from dlfc.viz.diagram.styles.rows import (
+    Row,
+    one_per_row,
+    optional_text,
+    rows_width,
+    with_repeats,
+)
+from dlfc.viz.style.text import NORMAL
+from dlfc.viz.style.theme import Theme, mix
 
-MOST_RUNGS = 32  # more cannot be read on a page, however they are arranged
+CUT = 5  # off each corner
+MOST_PAIRS = 32  # more cannot be read on a page, however they are arranged
 LINK_LINE = 7  # characters
 SAVED_MEANINGS = {"x": "x input", "z": "z inner values", "y": "y result"}
 
 
-def backward_page(brief: Brief, training: Training) -> Page:
-    if brief.depth is not None:
-        view = inputs_last(unrolled_view(brief.viewer.tree, brief.depth))
-        return _page(brief, training, view, terse=False)
-    return first_legible(_pages(brief, training))
+@dataclass(frozen=True)
+class BackwardCards:
+    cards: Cards
+    training: TrainingNodes
+    totals_only: bool  # totals in place of the operations' names
+
+    def rows(self, part: Part) -> list[Row]:
+        """The header first. There are none for a part without backward nodes."""
+        if not (found := gradient_rows(self.training, part, self.totals_only)):
+            return []
+        theme = self.cards.palette.theme
+        title = Text(backward_title(self.training, part), theme.gradient, NORMAL, bold=True)
+        is_named = not self.cards.is_narrow and not self.training.is_loss(part.main)
+        name = optional_text(labels.subtitle(part) * is_named, theme.muted)
+        body = [self._row(result) for result in found]
+        if self.cards.is_narrow:
+            body = one_per_row(body)
+        return [(with_repeats(title, part, theme.paper), name), *body]
+
+    def _row(self, result: GradientRow) -> Row:
+        palette = self.cards.palette
+        work = optional_text(result.work, palette.theme.muted)
+        if result.attached:
+            return chip(result.gradient, palette.step(result.attached)), work
+        return optional_text(result.gradient, palette.theme.ink, bold=result.of_weights), work
+
+    def drawn(self, part: Part, rows: list[Row], width: float) -> Symbol:
+        theme = self.cards.palette.theme
+        box = card_box(rows, width)
+        rule = line(
+            [corner.moved(0, HEADER) for corner in box.corners[:2]], _tint(theme, 0.35), 0.6
+        )
+        shapes = [cut_box(box, theme), rule, *card_text(rows, box)]
+        layers = self.cards.maker.layer_names(part)
+        return self.cards.flow.boxed(group([group(shapes, "backward")], "card", layers), box)
+
+    def junction(self) -> Symbol:
+        """For a layer such as `add`, through which the gradient flows without any node."""
+        palette = self.cards.palette
+        dot = circle(ORIGIN, 3, palette.theme.gradient)
+        palette.explain("gradient passed on as it is", dot)
+        return replace(self.cards.flow.boxed(group([dot], "junction"), dot.bounds), arrow=False)
+
+    def loss_rows(self) -> list[Row]:
+        theme = self.cards.palette.theme
+        title = Text(self.training.objective.loss, theme.paper, NORMAL, bold=True)
+        target, *others = loss_lines(self.training)
+        lines = [Text(target, theme.ink), *(Text(each, theme.muted) for each in others)]
+        return [(title, Text("loss", theme.paper)), *((each, None) for each in lines)]
+
+    def loss(self, width: float) -> Symbol:
+        theme, rows = self.cards.palette.theme, self.loss_rows()
+        box = card_box(rows, width)
+        shapes = [
+            Outline(box.corners, theme.card, theme.ink, radius=RADIUS),
+            header_band(box, theme.ink),
+        ]
+        return self.cards.flow.boxed(group([*shapes, *card_text(rows, box)], "card"), box)
 
 
-def _pages(brief: Brief, training: Training) -> Iterator[Page]:
+def cut_box(box: Box, theme: Theme, cut: float = CUT) -> Outline:
+    corners = box.corners
+    points = (
+        corner.towards(corners[(index + step) % 4], cut)
+        for index, corner in enumerate(corners)
+        for step in (-1, 1)
+    )
+    return Outline(tuple(points), backward_fill(theme), theme.gradient, width=1.1)
+
+
+def backward_fill(theme: Theme) -> str:
+    return _tint(theme, 0.05)
+
+
+def _tint(theme: Theme, amount: float) -> str:
+    return mix(theme.card, theme.gradient, amount)
+
+
+def backward_page(request: DrawRequest, training: TrainingNodes) -> CandidatePage:
+    if request.depth is not None:
+        view = inputs_last(unrolled_view(request.views.tree, request.depth))
+        return _page(request, training, view, totals_only=False)
+    return first_legible(_pages(request, training))
+
+
+def _pages(request: DrawRequest, training: TrainingNodes) -> Iterator[CandidatePage]:
     """The most telling first. Like a U, a ladder stays upright if it is too long on its side."""
-    for parts, depth in brief.viewer.choices(None, open_repeats=False):
+    for parts, depth in request.views.choices(None, open_repeats=False):
         view = inputs_last(flat_view(parts, depth))
-        if len(view) > MOST_RUNGS:
+        if len(view) > MOST_PAIRS:
             continue
-        for terse in (False, True):
-            for turned in brief.or_upright():
-                yield _page(turned, training, view, terse)
+        for totals_only in (False, True):
+            for turned in request.with_downward():
+                yield _page(turned, training, view, totals_only)
 
 
-def _page(brief: Brief, training: Training, view: View, terse: bool) -> Page:
+def _page(
+    request: DrawRequest, training: TrainingNodes, view: View, totals_only: bool
+) -> CandidatePage:
     """In one piece wherever that can be read, since the turn is what the picture is about."""
-    theme, cards = brief.theme, cards_for(brief, view)
-    rails = Rails(cards.flow, theme.gradient, mix(theme.wire, theme.paper, 0.3))
-    _explain(cards.palette, rails, {role for item in view for role in training.saved(item.part)})
-    rungs = _rungs(view, BackwardCards(cards, training, terse))
-    whole = ladder(rungs, rails)
-    page = Page(titled(whole, brief, cards.palette), view)
+    theme, cards = request.theme, cards_for(request, view)
+    style = PairStyle(cards.flow, theme.gradient, mix(theme.wire, theme.paper, 0.3))
+    _explain(cards.palette, style, {role for item in view for role in training.saved(item.part)})
+    pairs = _pairs(view, BackwardCards(cards, training, totals_only))
+    whole = paired_columns(pairs, style)
+    page = CandidatePage(titled(whole, request, cards.palette), view)
     if page.is_legible:
         return page
-    bodies = wrapped_ladders(rungs, rails, partial(_tags, cards), whole)
-    return best([page, *(Page(titled(body, brief, cards.palette), view) for body in bodies)])
+    bodies = wrapped_pairs(pairs, style, partial(_connectors, cards), whole)
+    return best(
+        [page, *(CandidatePage(titled(body, request, cards.palette), view) for body in bodies)]
+    )
 
 
-def _rungs(view: View, backward: BackwardCards) -> list[Rung]:
+def _pairs(view: View, backward: BackwardCards) -> list[NodePair]:
     """The cards of one rail are equally wide, so that it has straight edges."""
     cards, training, theme = backward.cards, backward.training, backward.cards.palette.theme
     rows = [backward.rows(item.part) for item in view]
@@ -66,41 +184,41 @@ def _rungs(view: View, backward: BackwardCards) -> list[Rung]:
         forward_width = max(rows_width(backward.loss_rows()), *widths)
         backward_width = max(map(rows_width, filter(None, rows)))
 
-    def rung(item: Item, own_rows: list[Row]) -> Rung:
-        part, is_loss = item.part, training.is_loss(item.part.lead)
-        glyph = backward.drawn(part, own_rows, backward_width) if own_rows else None
-        if not glyph and training.has_gradient(part):
-            glyph = backward.junction()
-        return Rung(
+    def pair(item: Item, own_rows: list[Row]) -> NodePair:
+        part, is_loss = item.part, training.is_loss(item.part.main)
+        symbol = backward.drawn(part, own_rows, backward_width) if own_rows else None
+        if not symbol and training.has_gradient(part):
+            symbol = backward.junction()
+        return NodePair(
             backward.loss(forward_width) if is_loss else cards.drawn(part, "", forward_width),
-            glyph,
+            symbol,
             item.sources,
             training.receivers(item, view),
             link=_link_label(training.saved(part), theme.muted),
             turn=Text(SEED, theme.gradient, bold=True) if is_loss else None,
         )
 
-    return list(map(rung, view, rows))
+    return list(map(pair, view, rows))
 
 
 def _link_label(saved: list[str], color: str) -> Shape | None:
-    lines = wording.wrapped(saved, ", ", LINK_LINE)
+    lines = labels.wrapped(saved, ", ", LINK_LINE)
     return stacked((Text(line, color) for line in lines), 1, centred=True) if saved else None
 
 
-def _tags(cards: Cards, number: int) -> Rung:
-    ring = partial(tag, cards.palette, cards.flow, number)
-    return Rung(ring(), ring(prefix=NABLA))
+def _connectors(cards: Cards, number: int) -> NodePair:
+    ring = partial(connector, cards.palette, cards.flow, number)
+    return NodePair(ring(), ring(prefix=NABLA))
 
 
-def _explain(palette: Palette, rails: Rails, saved: set[str]) -> None:
+def _explain(palette: Palette, style: PairStyle, saved: set[str]) -> None:
     def arrow(color: str, dashed: bool = False) -> Shape:
         return group(wire([Point(0, 0), Point(20, 0)], color, dashed=dashed).shapes)
 
     theme = palette.theme
     nabla = Text(NABLA, theme.gradient, bold=True, anchor="middle")
     palette.explain("backward node", group([cut_box(Box(-9, -6, 9, 6), theme, cut=3), nabla]))
-    palette.explain("value", arrow(rails.flow.color))
-    palette.explain("gradient", arrow(rails.backward_color))
+    palette.explain("value", arrow(style.flow.color))
+    palette.explain("gradient", arrow(style.backward_color))
     meanings = ", ".join(meaning for role, meaning in SAVED_MEANINGS.items() if role in saved)
-    palette.explain(f"saved for the way back: {meanings}", arrow(rails.link_color, dashed=True))
+    palette.explain(f"saved for the way back: {meanings}", arrow(style.link_color, dashed=True))

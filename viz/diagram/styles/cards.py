@@ -11,12 +11,12 @@ from dlfc.viz.diagram.canvas.shapes import (
     Shape,
     Text,
     circle,
-    flowed,
     group,
     stacked,
+    wrapped_rows,
 )
-from dlfc.viz.diagram.layout.glyph import Flow, Glyph
-from dlfc.viz.diagram.model import wording
+from dlfc.viz.diagram.layout.nodes import LayoutFlow, Symbol
+from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part, PartMaker
 from dlfc.viz.diagram.styles.palette import Palette, swatch
 from dlfc.viz.diagram.styles.rows import (
@@ -28,7 +28,7 @@ from dlfc.viz.diagram.styles.rows import (
     set_rows,
     with_repeats,
 )
-from dlfc.viz.style.lettering.fonts import NORMAL
+from dlfc.viz.style.text import NORMAL
 from dlfc.viz.style.theme import ink_on, mix
 
 HEADER = 19
@@ -40,9 +40,9 @@ MOST_NAMED = 9  # layers of one fused node
 @dataclass(frozen=True)
 class Cards:
     palette: Palette
-    flow: Flow
+    flow: LayoutFlow
     maker: PartMaker
-    lent: frozenset[str]  # the parts whose weights are used again elsewhere
+    reused: frozenset[str]  # the parts whose weights are used again elsewhere
 
     @property
     def is_narrow(self) -> bool:
@@ -54,10 +54,10 @@ class Cards:
             return 0
         return rows_width(self._rows(part, frame))
 
-    def drawn(self, part: Part, frame: str, width: float) -> Glyph:
+    def drawn(self, part: Part, frame: str, width: float) -> Symbol:
         return self._pill(part, frame) if is_pill(part) else self._card(part, frame, width)
 
-    def _card(self, part: Part, frame: str, width: float) -> Glyph:
+    def _card(self, part: Part, frame: str, width: float) -> Symbol:
         theme, color = self.palette.theme, self.palette.part(part)
         rows = self._rows(part, frame)
         box = card_box(rows, width)
@@ -69,7 +69,7 @@ class Cards:
             self.marked(part, border),
             *card_text(rows, box),
         ]
-        return self._glyph(group(shapes, "card", self.maker.layer_names(part)), box)
+        return self._symbol(group(shapes, "card", self.maker.layer_names(part)), box)
 
     def _band_color(self, part: Part) -> str:
         """A closed block is paler than the layers that it is mostly made of."""
@@ -85,78 +85,78 @@ class Cards:
 
     def _header(self, part: Part, frame: str) -> Row:
         color = self._band_color(part)
-        is_named_below = self.is_narrow or (part.lead.is_node and not part.children)
-        name = "" if is_named_below else wording.subtitle(part, frame)
-        title = Text(wording.title(part), ink_on(color), NORMAL, bold=True)
+        is_named_below = self.is_narrow or (part.main.is_node and not part.children)
+        name = "" if is_named_below else labels.subtitle(part, frame)
+        title = Text(labels.title(part), ink_on(color), NORMAL, bold=True)
         return with_repeats(title, part, color), optional_text(name, ink_on(color))
 
     def _body(self, part: Part, frame: str) -> list[Row]:
         theme = self.palette.theme
         rows: list[Row] = [(each, None) for each in self._layers_in(part, frame)]
         if self.is_narrow and not rows:
-            rows.append((optional_text(wording.subtitle(part, frame), theme.muted), None))
+            rows.append((optional_text(labels.subtitle(part, frame), theme.muted), None))
         rows.append((self.made_of(part), self.count(part)))
-        share = optional_text(self.palette.share(part), theme.ink, bold=True)
-        details = optional_text(wording.details(part), theme.muted)
+        fraction = optional_text(self.palette.fraction(part), theme.ink, bold=True)
+        details = optional_text(labels.details(part), theme.muted)
         chips = self._chips(part)
         last: Shape | None = chips.pop() if chips else None
-        if last is None and share is None:  # the details fit beside the shape, which saves a row
+        if last is None and fraction is None:  # the details fit beside the shape, which saves a row
             details, last = None, details
-        rows += [(details, share), *((each, None) for each in chips)]
-        rows.append((last, Text(wording.shape(part), theme.ink)))
+        rows += [(details, fraction), *((each, None) for each in chips)]
+        rows.append((last, Text(labels.shape(part), theme.ink)))
         return one_per_row(rows) if self.is_narrow else [row for row in rows if any(row)]
 
     def made_of(self, part: Part) -> Shape | None:
         """Where the count beside it comes from."""
         muted = self.palette.theme.muted
         if part.copies and part.params:
-            return Text(f"{wording.each_copy(part)} =", muted)
-        if part.lead.weight and not part.children:
-            return Text(f"W {times(part.lead.weight)}", muted)
+            return Text(f"{labels.each_copy(part)} =", muted)
+        if part.main.weight and not part.children:
+            return Text(f"W {times(part.main.weight)}", muted)
         return None
 
     def count(self, part: Part, is_frame: bool = False) -> Shape | None:
         theme = self.palette.theme
         if part.shares:
-            return Text(wording.sharing(part), theme.shared, bold=True)
-        count = part.params if part.children or part.copies else part.lead.params
-        return Text(wording.params(count), theme.ink, bold=not is_frame) if count else None
+            return Text(labels.sharing(part), theme.shared, bold=True)
+        count = part.params if part.children or part.copies else part.main.params
+        return Text(labels.params(count), theme.ink, bold=not is_frame) if count else None
 
     def _chips(self, part: Part) -> list[Group]:
         chips = []
-        for rider in part.shown_riders:
-            color = self.palette.step(rider)
-            chips.append(chip(wording.rider(rider, with_count=not part.copies), color))
-        return flowed(chips, 3, 100 if self.is_narrow else 160)
+        for step in part.shown_attached:
+            color = self.palette.step(step)
+            chips.append(chip(labels.attached(step, with_count=not part.copies), color))
+        return wrapped_rows(chips, 3, 100 if self.is_narrow else 160)
 
     def _layers_in(self, part: Part, frame: str) -> list[Text]:
         """For a node of a graph, the names of the layers in it."""
-        if part.children or not part.lead.is_node or part.lead.layers == (part.lead.title,):
+        if part.children or not part.main.is_node or part.main.layers == (part.main.title,):
             return []
-        names = [wording.local_name(name, frame) for name in part.lead.layers[:MOST_NAMED]]
-        if rest := len(part.lead.layers) - len(names):
+        names = [labels.local_name(name, frame) for name in part.main.layers[:MOST_NAMED]]
+        if rest := len(part.main.layers) - len(names):
             names.append(f"{rest:,} more")
-        lines = wording.wrapped(names, " + ", 22 if self.is_narrow else 38)
+        lines = labels.wrapped(names, " + ", 22 if self.is_narrow else 38)
         lines[1:] = (f"+ {line}" for line in lines[1:])
         return [Text(line, self.palette.theme.muted) for line in lines]
 
-    def _pill(self, part: Part, frame: str) -> Glyph:
+    def _pill(self, part: Part, frame: str) -> Symbol:
         theme, color = self.palette.theme, self.palette.part(part)
         cells: list[Shape | None] = [
-            with_repeats(Text(wording.title(part), theme.ink, bold=True), part, theme.paper),
-            optional_text(wording.details(part), theme.muted),
+            with_repeats(Text(labels.title(part), theme.ink, bold=True), part, theme.paper),
+            optional_text(labels.details(part), theme.muted),
             *self._layers_in(part, frame),
             *self._chips(part),
-            Text(wording.shape(part), theme.ink),
+            Text(labels.shape(part), theme.ink),
         ]
         present = [cell for cell in cells if cell]
-        content = stacked(flowed(present, 7, 0 if self.is_narrow else 190), 3, centred=True)
+        content = stacked(wrapped_rows(present, 7, 0 if self.is_narrow else 190), 3, centred=True)
         inner = content.bounds
         box = Box(inner.left - 10, inner.top - 4.5, inner.right + 10, inner.bottom + 4.5)
         outline = Outline(box.corners, mix(theme.paper, color, 0.24), color, 1.2, radius=10)
         shapes = [*self.stack_behind(part, outline), outline, content]
-        glyph = self._glyph(group(shapes, "card", self.maker.layer_names(part)), box)
-        return replace(glyph, clings=True)
+        symbol = self._symbol(group(shapes, "card", self.maker.layer_names(part)), box)
+        return replace(symbol, keep_with_previous=True)
 
     def stack_behind(self, part: Part, front: Outline) -> list[Shape]:
         if not part.copies:
@@ -169,19 +169,19 @@ class Cards:
 
     def marked(self, part: Part, border: Outline) -> Outline:
         """Shared weights have a border of their own colour: solid at first use, then dashed."""
-        is_lent_layer = not part.children and part.lead.name in self.lent
-        if not part.shares and part.name not in self.lent and not is_lent_layer:
+        is_reused_layer = not part.children and part.main.name in self.reused
+        if not part.shares and part.name not in self.reused and not is_reused_layer:
             return border
         self.palette.explain_sharing()
         return replace(
             border, stroke=self.palette.theme.shared, width=1.4, dashed=bool(part.shares)
         )
 
-    def _glyph(self, drawing: Group, front: Box) -> Glyph:
+    def _symbol(self, drawing: Group, front: Box) -> Symbol:
         """Wires leave a stack of cards from behind the last."""
-        glyph = self.flow.boxed(drawing, front)
+        symbol = self.flow.boxed(drawing, front)
         behind = drawing.bounds.right - front.right
-        return replace(glyph, outlet=glyph.outlet.moved(*self.flow.point(0, behind)))
+        return replace(symbol, outlet=symbol.outlet.moved(*self.flow.point(0, behind)))
 
 
 def card_box(rows: list[Row], width: float) -> Box:
@@ -203,7 +203,7 @@ def chip(text: str, color: str) -> Group:
     return group([Outline(box.corners, color, radius=3), label])
 
 
-def tag(palette: Palette, flow: Flow, number: int, prefix: str = "") -> Glyph:
+def connector(palette: Palette, flow: LayoutFlow, number: int, prefix: str = "") -> Symbol:
     """Where a wire breaks off, or goes on again."""
     theme = palette.theme
     label = Text(f"{prefix}{number}", theme.ink, bold=True, anchor="middle")
@@ -214,4 +214,4 @@ def tag(palette: Palette, flow: Flow, number: int, prefix: str = "") -> Glyph:
 
 def is_pill(part: Part) -> bool:
     """A layer without weights."""
-    return not (part.children or part.lead.params or part.lead.weight or part.shares)
+    return not (part.children or part.main.params or part.main.weight or part.shares)

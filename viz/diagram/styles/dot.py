@@ -4,20 +4,27 @@ from itertools import count
 
 import graphviz
 
-from dlfc.viz.diagram.model import wording
+from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part
+from dlfc.viz.diagram.model.training import (
+    SEED,
+    TrainingNodes,
+    backward_title,
+    gradient_rows,
+    loss_lines,
+)
 from dlfc.viz.diagram.model.view import OUTSIDE, View
-from dlfc.viz.diagram.styles.brief import Brief
+from dlfc.viz.diagram.styles.backward import backward_fill
+from dlfc.viz.diagram.styles.page import DrawRequest
 from dlfc.viz.diagram.styles.palette import Palette
-from dlfc.viz.style.lettering.fonts import FAMILY
-from dlfc.viz.style.lettering.plain import plain
-from dlfc.viz.style.theme import ink_on
+from dlfc.viz.style.text import FAMILY, safe_text
+from dlfc.viz.style.theme import Theme, ink_on
 
 
-def dot_text(view: View, brief: Brief) -> str:
-    theme = brief.theme
-    palette = brief.palette(view)
-    root = titled_digraph(brief)
+def dot_text(view: View, request: DrawRequest) -> str:
+    theme = request.theme
+    palette = request.palette(view)
+    root = titled_digraph(request)
     numbers = count(1)
     edges: list[tuple[str, str]] = []
 
@@ -27,7 +34,7 @@ def dot_text(view: View, brief: Brief) -> str:
         for index, item in enumerate(items):
             name = f"n{next(numbers)}"
             if item.inside:
-                label = dot_label([*_lines(item.part), palette.share(item.part)])
+                label = dot_label([*_lines(item.part), palette.fraction(item.part)])
                 with graph.subgraph(name=f"cluster_{name}") as cluster:
                     cluster.attr(
                         label=label, style="rounded", bgcolor=theme.panel, color=theme.rule
@@ -45,35 +52,37 @@ def dot_text(view: View, brief: Brief) -> str:
     return str(root.source)
 
 
-def titled_digraph(brief: Brief) -> graphviz.Digraph:
-    theme = brief.theme
+def titled_digraph(request: DrawRequest) -> graphviz.Digraph:
+    theme = request.theme
     font = {"fontname": FAMILY, "fontsize": "10", "fontcolor": theme.ink}
     root = graphviz.Digraph(
         node_attr={**font, "shape": "box", "color": theme.wire, "ordering": "in"},
         edge_attr={"color": theme.wire, "arrowsize": "0.7"},
     )
-    rankdir = "TB" if brief.direction == "down" else "LR"
-    root.attr(label=dot_label([brief.name, brief.totals]), labelloc="t", rankdir=rankdir, **font)
+    rankdir = "TB" if request.direction == "down" else "LR"
+    root.attr(
+        label=dot_label([request.name, request.totals]), labelloc="t", rankdir=rankdir, **font
+    )
     root.attr(bgcolor=theme.paper, ranksep="0.3")
     return root
 
 
 def add_card(graph: graphviz.Digraph, name: str, part: Part, palette: Palette) -> None:
-    label, fill = dot_label([*_lines(part), palette.share(part)]), palette.part(part)
+    label, fill = dot_label([*_lines(part), palette.fraction(part)]), palette.part(part)
     style = "rounded,filled" + ",dashed" * bool(part.shares)
     graph.node(name, label, style=style, fillcolor=fill, fontcolor=ink_on(fill))
 
 
 def _lines(part: Part) -> list[str]:
-    count = wording.params(part.params) if part.params else wording.sharing(part)
-    layers = part.lead.layers if part.lead.is_node and not part.children else ()
+    count = labels.params(part.params) if part.params else labels.sharing(part)
+    layers = part.main.layers if part.main.is_node and not part.children else ()
     return [
-        f"{wording.title(part)} {wording.repeats(part)}".rstrip(),
-        plain(" + ".join(layers), 120) or wording.subtitle(part),
-        wording.details(part),
-        ", ".join(map(wording.rider, part.shown_riders)),
-        f"{wording.each_copy(part)} = {count}" if part.copies and part.params else count,
-        wording.shape(part),
+        f"{labels.title(part)} {labels.repeats(part)}".rstrip(),
+        safe_text(" + ".join(layers), 120) or labels.subtitle(part),
+        labels.details(part),
+        ", ".join(map(labels.attached, part.shown_attached)),
+        f"{labels.each_copy(part)} = {count}" if part.copies and part.params else count,
+        labels.shape(part),
     ]
 
 
@@ -82,3 +91,42 @@ def dot_label(lines: list[str]) -> str:
     escaped = (graphviz.escape(line.replace("&", "&amp;")) for line in lines if line)
     label: str = graphviz.nohtml("\\n".join(escaped))
     return label
+
+
+def backward_dot_text(view: View, request: DrawRequest, training: TrainingNodes) -> str:
+    theme, root = request.theme, titled_digraph(request)
+    palette = request.palette(view)
+    root.attr("edge", fontname=FAMILY, fontsize="9", fontcolor=theme.muted)
+    for index, item in enumerate(view):
+        part, forward, backward = item.part, f"n{index}", f"g{index}"
+        with root.subgraph(graph_attr={"rank": "same"}) as pair:
+            if training.is_loss(part.main):
+                pair.node(
+                    forward, dot_label([part.main.title, *loss_lines(training)]), style="bold"
+                )
+                pair.edge(forward, backward, SEED, color=theme.gradient)
+            else:
+                add_card(pair, forward, part, palette)
+            if training.has_gradient(part):
+                _add_backward_node(pair, backward, part, training, theme)
+            if saved := training.saved(part):
+                pair.edge(forward, backward, ", ".join(saved), style="dashed")
+        root.edges((f"n{source}", forward) for source in item.sources)
+        for source in training.receivers(item, view):
+            # Written the way of the values, so that both passes put their rows in one order.
+            root.edge(f"g{source}", backward, dir="back", color=theme.gradient)
+    return str(root.source)
+
+
+def _add_backward_node(
+    graph: graphviz.Digraph, name: str, part: Part, training: TrainingNodes, theme: Theme
+) -> None:
+    found = gradient_rows(training, part)
+    if not found:
+        graph.node(name, "", shape="point", color=theme.gradient)
+        return
+    title = f"{backward_title(training, part)} {labels.repeats(part)}".rstrip()
+    label = "" if training.is_loss(part.main) else labels.subtitle(part)
+    lines = (": ".join(filter(None, (result.gradient, result.work))) for result in found)
+    look = {"style": "filled,diagonals", "color": theme.gradient, "fillcolor": backward_fill(theme)}
+    graph.node(name, dot_label([title, label, *lines]), **look)

@@ -2,14 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
-from dlfc.viz.diagram.canvas.shapes import Group, Point, Text, group, hung, line, stacked
-from dlfc.viz.diagram.layout.glyph import PORT, Flow, Glyph, Node
-from dlfc.viz.diagram.layout.hairpin import hairpin, nested_skips
+from dlfc.viz.diagram.canvas.shapes import (
+    Box,
+    Group,
+    Outline,
+    Point,
+    Text,
+    group,
+    line,
+    stacked,
+    top_aligned,
+)
+from dlfc.viz.diagram.layout.nodes import PORT, LayoutFlow, LayoutNode, Symbol
 from dlfc.viz.diagram.layout.routing import arranged
+from dlfc.viz.diagram.layout.u_shape import nested_skips, u_shape
 from dlfc.viz.diagram.layout.wrapping import wrappings
-from dlfc.viz.diagram.model import wording
+from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.view import (
     Item,
@@ -21,63 +32,71 @@ from dlfc.viz.diagram.model.view import (
     is_open,
     walk,
 )
-from dlfc.viz.diagram.styles.brief import Brief
-from dlfc.viz.diagram.styles.cards import Cards, tag
-from dlfc.viz.diagram.styles.frames import FRAME_PADDING, framed, header_width
-from dlfc.viz.diagram.styles.page import Page, best, first_legible, titled
-from dlfc.viz.style.lettering.fonts import NORMAL
+from dlfc.viz.diagram.styles.cards import Cards, connector
+from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, titled
+from dlfc.viz.diagram.styles.rows import ROW, Row, optional_text, rows_width, set_rows, with_repeats
+from dlfc.viz.style.text import NORMAL
+from dlfc.viz.style.theme import mix
 
 MOST_CLOSE_UPS = 2
 LONGEST_CLOSE_UP = 24  # layers
+FRAME_PADDING = 11
+RADIUS = 7
 
 
-def graph_page(brief: Brief) -> Page:
-    choices = brief.viewer.choices(brief.depth, open_repeats=True)
-    return first_legible(page for choice in choices for page in _pages(brief, *choice))
+def graph_page(request: DrawRequest) -> CandidatePage:
+    choices = request.views.choices(request.depth, open_repeats=True)
+    return first_legible(page for choice in choices for page in _pages(request, *choice))
 
 
-def _pages(brief: Brief, parts: Sequence[Part], depth: float) -> Iterator[Page]:
+def _pages(request: DrawRequest, parts: Sequence[Part], depth: float) -> Iterator[CandidatePage]:
     """The ways to show these parts, the most telling first."""
     flat = flat_view(parts, depth)
     # A U has no frames, so it cannot open a repeat that a chosen depth asks to see.
-    may_bend = brief.depth is None or not any(is_open(item.part, depth) for item in flat)
+    may_bend = request.depth is None or not any(is_open(item.part, depth) for item in flat)
     if may_bend and nested_skips([item.sources for item in flat]):
         # An upright U leads to the right too, and so serves where one on its side is too long.
-        for turned in brief.or_upright():
+        for turned in request.with_downward():
             cards = cards_for(turned, flat)
-            body = hairpin(_nodes(flat, cards), cards.flow)
-            if (page := Page(titled(body, brief, cards.palette), flat)).is_legible:
+            body = u_shape(_nodes(flat, cards), cards.flow)
+            if (page := CandidatePage(titled(body, request, cards.palette), flat)).is_legible:
                 yield page
     view = framed_view(parts, depth)
-    close_ups = _close_ups(view) if brief.depth is None else []
+    close_ups = _close_ups(view) if request.depth is None else []
     for count in range(len(close_ups), -1, -1):
-        yield best(_wrapped(brief, view, close_ups[:count]))
+        yield best(_wrapped(request, view, close_ups[:count]))
 
 
-def cards_for(brief: Brief, view: View) -> Cards:
+def cards_for(request: DrawRequest, view: View) -> Cards:
     parts = [item.part for item in walk(view)]
-    palette = brief.palette(view)
-    lent = frozenset(part.shares for part in parts if part.shares)
-    return Cards(palette, Flow(brief.direction, brief.theme.wire), brief.viewer.maker, lent)
+    palette = request.palette(view)
+    reused = frozenset(part.shares for part in parts if part.shares)
+    return Cards(
+        palette, LayoutFlow(request.direction, request.theme.wire), request.views.maker, reused
+    )
 
 
-def _wrapped(brief: Brief, view: View, close_ups: Sequence[Item]) -> Iterator[Page]:
-    cards = cards_for(brief, view)
+def _wrapped(
+    request: DrawRequest, view: View, close_ups: Sequence[Item]
+) -> Iterator[CandidatePage]:
+    cards = cards_for(request, view)
     nodes = _nodes(view, cards)
-    panels = [_nodes((item,), cards)[0].glyph.drawing for item in close_ups]
-    for body, untidiness in wrappings(nodes, cards.flow, partial(tag, cards.palette, cards.flow)):
-        for whole in _with_panels(body, panels, brief) if panels else [body]:
-            yield Page(titled(whole, brief, cards.palette), view, untidiness)
+    panels = [_nodes((item,), cards)[0].symbol.drawing for item in close_ups]
+    for body, penalty in wrappings(
+        nodes, cards.flow, partial(connector, cards.palette, cards.flow)
+    ):
+        for whole in _with_panels(body, panels, request) if panels else [body]:
+            yield CandidatePage(titled(whole, request, cards.palette), view, penalty)
 
 
-def _nodes(view: View, cards: Cards, frame: str = "", width: float = 0) -> list[Node]:
+def _nodes(view: View, cards: Cards, frame: str = "", width: float = 0) -> list[LayoutNode]:
     """Cards and frames that stand together are equally wide, so a column has straight edges."""
     widths = (_natural_width(item, cards, frame) for item in view)
     width = 0 if cards.is_narrow else max(width, *widths)
-    return [Node(_glyph(item, cards, frame, width), item.sources) for item in view]
+    return [LayoutNode(_symbol(item, cards, frame, width), item.sources) for item in view]
 
 
-def _glyph(item: Item, cards: Cards, frame: str, width: float) -> Glyph:
+def _symbol(item: Item, cards: Cards, frame: str, width: float) -> Symbol:
     return (
         _frame(item, cards, frame, width) if item.inside else cards.drawn(item.part, frame, width)
     )
@@ -86,18 +105,22 @@ def _glyph(item: Item, cards: Cards, frame: str, width: float) -> Glyph:
 def _natural_width(item: Item, cards: Cards, frame: str) -> float:
     if not item.inside:
         return cards.natural_width(item.part, frame)
-    name = wording.frame_name(item.part) or frame
+    name = labels.frame_name(item.part) or frame
     inside = max(_natural_width(each, cards, name) for each in item.inside)
     return max(header_width(cards, item.part, frame), inside + 2 * FRAME_PADDING)
 
 
-def _frame(item: Item, cards: Cards, outer: str, width: float) -> Glyph:
+def _frame(item: Item, cards: Cards, outer: str, width: float) -> Symbol:
     part = item.part
     width = max(width, header_width(cards, part, outer))
-    inner = _nodes(item.inside, cards, wording.frame_name(part) or outer, width - 2 * FRAME_PADDING)
+    inner = _nodes(item.inside, cards, labels.frame_name(part) or outer, width - 2 * FRAME_PADDING)
     # The entry goes first, so every position grows by one, and OUTSIDE becomes the entry's.
-    shifted = [Node(node.glyph, tuple(source + 1 for source in node.sources)) for node in inner]
-    inside = arranged([Node(PORT), *shifted, Node(PORT, (item.last_inside + 1,))], cards.flow)
+    shifted = [
+        LayoutNode(node.symbol, tuple(source + 1 for source in node.sources)) for node in inner
+    ]
+    inside = arranged(
+        [LayoutNode(PORT), *shifted, LayoutNode(PORT, (item.last_inside + 1,))], cards.flow
+    )
     return framed(cards, part, outer, inside, width)
 
 
@@ -122,15 +145,68 @@ def _close_ups(view: View) -> list[Item]:
     return [Item(part, (), framed_view(part.children, part.level + 1)) for part in chosen]
 
 
-def _with_panels(body: Group, panels: Sequence[Group], brief: Brief) -> Iterator[Group]:
+def _with_panels(body: Group, panels: Sequence[Group], request: DrawRequest) -> Iterator[Group]:
     """The close-ups beside the network, or else below it, behind a dividing line."""
-    theme = brief.theme
+    theme = request.theme
     heading = Text("Inside the blocks", theme.muted, NORMAL, bold=True)
     column = stacked([heading, *panels], 12)
     height = max(body.bounds.height, column.bounds.height)
     divider = line([Point(0, 0), Point(0, height)], theme.rule, dashed=True)
-    yield hung([body, divider, group([column], "close-up")], 18)
-    row = stacked([heading, hung(panels, 18)], 12)
+    yield top_aligned([body, divider, group([column], "close-up")], 18)
+    row = stacked([heading, top_aligned(panels, 18)], 12)
     width = max(body.bounds.width, row.bounds.width)
     divider = line([Point(0, 0), Point(width, 0)], theme.rule, dashed=True)
     yield stacked([body, divider, group([row], "close-up")], 14)
+
+
+def framed(cards: Cards, part: Part, outer: str, inside: Symbol, width: float) -> Symbol:
+    """A panel around `inside`, whose wires start and end on its border."""
+    theme = cards.palette.theme
+    rows = _header(cards, part, outer)
+    height = ROW * len(rows) + 8
+    box = _panel(inside, max(width, rows_width(rows)), cards.is_narrow)
+    band = box._replace(top=box.top - height, bottom=box.top)
+    box = box._replace(top=band.top)
+    panel = Outline(box.corners, theme.panel, theme.rule, radius=RADIUS)
+    shapes = [
+        *cards.stack_behind(part, panel),
+        panel,
+        Outline(band.corners, mix(theme.panel, theme.rule, 0.35), radius=RADIUS, square=(2, 3)),
+        cards.marked(part, replace(panel, fill=None)),
+        *set_rows(rows, box, box.top + 4),
+        inside.drawing,
+    ]
+    symbol = cards.flow.boxed(group(shapes, "frame"), box)
+    if cards.is_narrow:
+        return replace(symbol, inlet=inside.inlet, outlet=inside.outlet, arrow=False)
+    return replace(symbol, inlet=Point(inside.inlet.x, box.top), outlet=inside.outlet)
+
+
+def header_width(cards: Cards, part: Part, outer: str) -> float:
+    return rows_width(_header(cards, part, outer))
+
+
+def _panel(inside: Symbol, width: float, flows_right: bool) -> Box:
+    """Padded on the two sides where no wire enters or leaves."""
+    left, top, right, bottom = inside.bounds
+    if flows_right:
+        return Box(left, top - FRAME_PADDING, max(right, left + width), bottom + FRAME_PADDING)
+    axis = inside.inlet.x
+    # A stack of cards may reach into the padding, so that its front card stays in the middle.
+    fits = right + FRAME_PADDING / 3 <= axis + width / 2
+    right = axis + width / 2 if fits else right + FRAME_PADDING
+    return Box(min(left - FRAME_PADDING, axis - width / 2), top, right, bottom)
+
+
+def _header(cards: Cards, part: Part, outer: str) -> list[Row]:
+    theme = cards.palette.theme
+    title = with_repeats(Text(labels.title(part), theme.ink, NORMAL, bold=True), part, theme.panel)
+    name = optional_text(labels.subtitle(part, outer), theme.muted)
+    count = cards.count(part, is_frame=True)
+    if not part.copies:
+        return [(title, None), (name, count)] if name else [(title, count)]
+    rows: list[Row] = [(title, name), (cards.made_of(part), count)]
+    if part.copies[0].identity != part.copies[-1].identity:
+        first = Text("the first is shown", theme.muted)
+        rows.append((first, Text(f"the last gives {labels.shape(part)}", theme.muted)))
+    return [row for row in rows if any(row)]

@@ -15,60 +15,66 @@ from dlfc.viz.diagram.canvas.shapes import (
     beside,
     centred_on,
     group,
-    hung,
     stacked,
+    top_aligned,
 )
-from dlfc.viz.diagram.layout.glyph import Flow, is_chain, skips_of
-from dlfc.viz.diagram.model import wording
+from dlfc.viz.diagram.layout.nodes import LayoutFlow, is_chain, skips_of
+from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT
 from dlfc.viz.diagram.model.view import View
-from dlfc.viz.diagram.styles import links
-from dlfc.viz.diagram.styles.brief import Brief
-from dlfc.viz.diagram.styles.captions import caption_lines
-from dlfc.viz.diagram.styles.columns import Column, column
-from dlfc.viz.diagram.styles.page import Page, first_legible, titled
-from dlfc.viz.style.lettering.fonts import NORMAL, SMALL
+from dlfc.viz.diagram.styles.columns import (
+    Column,
+    Weights,
+    column,
+    dense_edges,
+    is_fully_connected,
+    kernel_window,
+    plain_link,
+)
+from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, first_legible, titled
+from dlfc.viz.diagram.styles.rows import caption_lines
+from dlfc.viz.style.text import NORMAL, SMALL
 
 MOST_UNFOLDED = 13  # columns
 MOST_COLUMNS = 24
 MOST_ROWS = 3
 FORMULA_SIZE = 13
-MESH_LENGTH = {"right": 105, "down": 75}  # columns of a page are shorter than its rows
+EDGE_LENGTH = {"right": 105, "down": 75}  # columns of a page are shorter than its rows
 FUNNEL_LENGTH = 40  # between feature maps and circles
 SKIP_GAP = 11
 
 
-def neurons_page(brief: Brief, weights: links.Weights | None) -> Page:
-    view = _chain(brief)
-    painter = _Painter(brief, view, weights)
+def neurons_page(request: DrawRequest, weights: Weights | None) -> CandidatePage:
+    view = _chain(request)
+    painter = _NeuronsPainter(request, view, weights)
     return first_legible(painter.page(rows) for rows in range(1, MOST_ROWS + 1))
 
 
-def _chain(brief: Brief) -> View:
+def _chain(request: DrawRequest) -> View:
     """The layers one after another, if this style can show them."""
-    steps = brief.steps
+    steps = request.steps
     if not any(step.category is Category.DENSE and len(step.shape) == 1 for step in steps):
-        raise _refusal(brief, "it has no dense layer")
+        raise _refusal(request, "it has no dense layer")
     for fold, most in (False, MOST_UNFOLDED), (True, MOST_COLUMNS):
-        view = tuple(item for item in brief.viewer.layers(fold) if item.part.lead.kind != OUTPUT)
+        view = tuple(item for item in request.views.layers(fold) if item.part.main.kind != OUTPUT)
         if len(view) <= most and not any(item.part.children for item in view):
             if not is_chain([item.sources for item in view]):
-                raise _refusal(brief, "it has branches side by side")
+                raise _refusal(request, "it has branches side by side")
             return view
-    raise _refusal(brief, "it has too many layers")
+    raise _refusal(request, "it has too many layers")
 
 
-def _refusal(brief: Brief, reason: str) -> Error:
-    has_maps = any(len(step.shape) > 1 for step in brief.steps)
+def _refusal(request: DrawRequest, reason: str) -> Error:
+    has_maps = any(len(step.shape) > 1 for step in request.steps)
     return Error(
-        f"the neurons style cannot show {brief.name}: {reason}",
+        f"the neurons style cannot show {request.name}: {reason}",
         help="use --style graph" + " or --style volumes" * has_maps,
     )
 
 
 @dataclass(frozen=True)
-class _Place:
+class _CaptionedColumn:
     """A column with its caption, and the label of the weights that lead to it."""
 
     column: Column
@@ -76,18 +82,18 @@ class _Place:
     label: Group | None
 
 
-class _Painter:
-    def __init__(self, brief: Brief, view: View, weights: links.Weights | None) -> None:
-        self.brief, self.view, self.weights = brief, view, weights
-        self.flow = Flow(brief.direction, brief.theme.wire)
-        self.palette = brief.palette(view)
+class _NeuronsPainter:
+    def __init__(self, request: DrawRequest, view: View, weights: Weights | None) -> None:
+        self.request, self.view, self.weights = request, view, weights
+        self.flow = LayoutFlow(request.direction, request.theme.wire)
+        self.palette = request.palette(view)
         self.skips = skips_of([item.sources for item in view])
-        self.results = {layer.name for layer in brief.program.outputs.values()}
+        self.results = {layer.name for layer in request.program.outputs.values()}
         parts = [item.part for item in view]
         shapes = [part.result.shape for part in parts]
-        numbers = accumulate(part.count * bool(part.lead.weight) for part in parts)
+        numbers = accumulate(part.count * bool(part.main.weight) for part in parts)
         self.places = [
-            _Place(
+            _CaptionedColumn(
                 column(part, shapes, self.palette, self.flow),
                 self.caption(part, number),
                 self.label(part, number),
@@ -95,7 +101,7 @@ class _Painter:
             for part, number in zip(parts, numbers, strict=True)
         ]
 
-    def page(self, rows: int) -> Page:
+    def page(self, rows: int) -> CandidatePage:
         """Each further row starts by repeating the column that the one before ended with."""
         last = len(self.view) - 1
         passed = {index for source, target in self.skips for index in range(source + 1, target)}
@@ -103,13 +109,13 @@ class _Painter:
         evens = (last * row / rows for row in range(rows + 1))
         cuts = sorted({min((abs(index - even), index) for index in free)[1] for even in evens})
         drawn = [self.row(range(start, end + 1)) for start, end in pairwise(cuts)]
-        body = stacked(drawn, 26) if self.flow.direction == "right" else hung(drawn, 48)
-        return Page(titled(body, self.brief, self.palette), self.view)
+        body = stacked(drawn, 26) if self.flow.direction == "right" else top_aligned(drawn, 48)
+        return CandidatePage(titled(body, self.request, self.palette), self.view)
 
-    def places_in(self, span: range) -> list[_Place]:
+    def places_in(self, span: range) -> list[_CaptionedColumn]:
         first, *others = (self.places[index] for index in span)
         if span.start:  # its counts must not show twice
-            again = Text("continued", self.brief.theme.muted)
+            again = Text("continued", self.request.theme.muted)
             first = replace(first, caption=self.lines([first.caption.shapes[0], again]))
         return [first, *others]
 
@@ -126,20 +132,20 @@ class _Painter:
             group(
                 [each.drawing, self.aside(place.caption, at, reach + 12)],
                 "card",
-                self.brief.viewer.maker.layer_names(each.part),
+                self.request.views.maker.layer_names(each.part),
             )
             for each, place, at in zip(columns, places, positions, strict=True)
         ]
-        labels = [
+        formulas = [
             self.aside(place.label, (start + end) / 2, -reach - 8)
             for place, (start, end) in zip(places[1:], pairwise(positions), strict=True)
             if place.label
         ]
-        clear = reach + 8 + max((self.flow.size(label.bounds).x for label in labels), default=0)
+        clear = reach + 8 + max((self.flow.size(label.bounds).x for label in formulas), default=0)
         skips = self.arcs(dict(zip(span, zip(columns, positions, strict=True), strict=True)), clear)
-        return group([*behind, *cards, *in_front, *labels, *skips])
+        return group([*behind, *cards, *in_front, *formulas, *skips])
 
-    def pitch(self, before: _Place, after: _Place) -> float:
+    def pitch(self, before: _CaptionedColumn, after: _CaptionedColumn) -> float:
         """From one middle to the next: enough for the drawings, the captions and the edges."""
         drawings = (
             self.flow.size(before.column.drawing.bounds).y
@@ -148,11 +154,11 @@ class _Painter:
         captions = (
             self.flow.size(before.caption.bounds).y + self.flow.size(after.caption.bounds).y
         ) / 2
-        mesh = 0.0
+        edges = 0.0
         if after.label:
-            mesh = max(MESH_LENGTH[self.flow.direction], self.flow.size(after.label.bounds).y + 16)
+            edges = max(EDGE_LENGTH[self.flow.direction], self.flow.size(after.label.bounds).y + 16)
         funnel = FUNNEL_LENGTH if bool(before.column.units) != bool(after.column.units) else 16
-        return max(drawings + funnel, captions + 12, mesh)
+        return max(drawings + funnel, captions + 12, edges)
 
     def aside(self, shape: Shape, along: float, across: float) -> Shape:
         """Centred at `along`, with its near edge at `across`."""
@@ -163,18 +169,18 @@ class _Painter:
         """What is painted behind the columns, and what in front."""
         behind, in_front = list[Shape](), list[Shape]()
         for before, after in pairwise(columns):
-            if links.is_mesh(before, after):
+            if is_fully_connected(before, after):
                 behind.append(
-                    group(links.edges(before, after, self.palette, self.weights), "edges")
+                    group(dense_edges(before, after, self.palette, self.weights), "edges")
                 )
-            elif before.front and after.front and after.part.lead.kernel:
-                in_front += links.window(before, after, self.palette, self.flow)
+            elif before.front and after.front and after.part.main.kernel:
+                in_front += kernel_window(before, after, self.palette, self.flow)
             else:
-                behind += links.plain_link(before, after, self.palette)
+                behind += plain_link(before, after, self.palette)
         return behind, in_front
 
     def arcs(self, placed: dict[int, tuple[Column, float]], clear: float) -> Iterator[Shape]:
-        """Skips pass outside the labels, and long ones outside short ones."""
+        """Skips pass outside the formulas, and long ones outside short ones."""
         lanes = dict.fromkeys(placed, clear)
         for source, target in sorted(self.skips, key=lambda skip: skip[1] - skip[0]):
             if source in placed and target in placed:
@@ -190,32 +196,32 @@ class _Painter:
                 yield self.flow.wire(way)
 
     def caption(self, part: Part, number: int) -> Group:
-        ink = self.brief.theme.ink
+        ink = self.request.theme.ink
         if len(part.result.shape) > 1:
-            value: Shape = Text(wording.shape(part), ink, NORMAL, bold=True)
+            value: Shape = Text(labels.shape(part), ink, NORMAL, bold=True)
         else:
-            symbol, index = ("h", f"({number})") if number else ("x", "")
+            letter, index = ("h", f"({number})") if number else ("x", "")
             if part.result.name in self.results:
-                symbol, index = "ŷ", ""
-            elif not part.lead.weight and number:
-                symbol, index = "z", ""  # between layers: flattened, or summed
-            value = self.formula(symbol, index, wording.shape(part))
-        return self.lines([value, *caption_lines(part, wording.title(part), self.palette)])
+                letter, index = "ŷ", ""
+            elif not part.main.weight and number:
+                letter, index = "z", ""  # between layers: flattened, or summed
+            value = self.formula(letter, index, labels.shape(part))
+        return self.lines([value, *caption_lines(part, labels.title(part), self.palette)])
 
     def lines(self, lines: list[Shape]) -> Group:
         return stacked(lines, 2.5, centred=self.flow.direction == "right")
 
     def label(self, part: Part, number: int) -> Group | None:
-        if part.lead.category is not Category.DENSE:
+        if part.main.category is not Category.DENSE:
             return None
         index = f"({number - part.count + 1}…{number})" if part.copies else f"({number})"
-        return self.formula("W", index, times(part.lead.weight))
+        return self.formula("W", index, times(part.main.weight))
 
-    def formula(self, symbol: str, index: str, sizes: str) -> Group:
+    def formula(self, letter: str, index: str, sizes: str) -> Group:
         """W⁽¹⁾ ∈ ℝ¹²⁰ˣ⁴⁰⁰, from ordinary text, which an SVG can keep as text."""
-        ink = self.brief.theme.ink
+        ink = self.request.theme.ink
         name = [
-            Text(symbol, ink, FORMULA_SIZE, bold=True),
+            Text(letter, ink, FORMULA_SIZE, bold=True),
             Text(index, ink, SMALL, at=Point(0, -4)),
         ]
         space = [Text("ℝ", ink, FORMULA_SIZE), Text(sizes, ink, SMALL, at=Point(0, -4))]

@@ -1,13 +1,17 @@
 """The page around a diagram, and choosing the diagram that suits a page."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from dlfc.viz.diagram.canvas.shapes import Box, Group, Outline, Text, flowed, group, stacked
-from dlfc.viz.diagram.model.view import View
-from dlfc.viz.diagram.styles.brief import Brief
-from dlfc.viz.diagram.styles.palette import Palette
-from dlfc.viz.style.lettering.fonts import NORMAL, SMALL
+from dlfc.compiler.base.notation import compact, counted
+from dlfc.compiler.ir.program import Program
+from dlfc.viz.diagram.canvas.shapes import Box, Group, Outline, Text, group, stacked, wrapped_rows
+from dlfc.viz.diagram.layout.nodes import Direction
+from dlfc.viz.diagram.model.steps import DiagramStep
+from dlfc.viz.diagram.model.view import View, ViewBuilder, walk
+from dlfc.viz.diagram.styles.palette import Coloring, Palette
+from dlfc.viz.style.text import NORMAL, SMALL, safe_text
+from dlfc.viz.style.theme import Theme
 
 A4 = (842, 595)  # points
 SMALLEST_PRINTED = 7  # points, of text
@@ -16,14 +20,54 @@ MARGIN = 20
 TITLE_SIZE = 17
 NARROWEST_LEGEND = 330
 LARGE_ENOUGH = 1.05  # past this enlargement on a slide, tidiness matters more
-UNTIDINESS_COST = 0.92  # each wrap has to be worth this factor in size
+PENALTY_FACTOR = 0.92  # each wrap has to be worth this factor in size
 
 
 @dataclass(frozen=True)
-class Page:
+class DrawRequest:
+    program: Program
+    views: ViewBuilder
+    stage: str
+    depth: int | None
+    theme: Theme
+    direction: Direction
+    coloring: Coloring
+
+    def palette(self, view: View) -> Palette:
+        shown = (item.part for item in walk(view) if not item.inside)
+        total = self.program.macs if self.coloring == "macs" else self.program.params
+        return Palette(self.theme, self.coloring, shown, total)
+
+    def with_downward(self) -> list["DrawRequest"]:
+        """Itself and, in case a figure is too long on its side, the same flowing down."""
+        return [self] if self.direction == "down" else [self, replace(self, direction="down")]
+
+    @property
+    def steps(self) -> Sequence[DiagramStep]:
+        return self.views.maker.steps
+
+    @property
+    def name(self) -> str:
+        return safe_text(self.program.name, 48)
+
+    @property
+    def totals(self) -> str:
+        facts = [counted(self.program.params, "parameter"), f"{compact(self.program.macs)} MACs"]
+        facts += ["counts incomplete"] * bool(self.program.gaps)
+        if self.stage == "backward":
+            facts.append("forward and backward")
+        if self.stage == "optimized":
+            nodes = sum(step.is_node for step in self.steps)
+            layers = counted(len(self.program.layers), "layer")
+            facts.append(f"{self.stage}: {layers} in {counted(nodes, 'node')}")
+        return " · ".join(facts)
+
+
+@dataclass(frozen=True)
+class CandidatePage:
     picture: Group
     view: View
-    untidiness: int = 0
+    penalty: int = 0
 
     @property
     def is_legible(self) -> bool:
@@ -33,18 +77,18 @@ class Page:
         return SMALL * scale >= SMALLEST_PRINTED
 
     @property
-    def merit(self) -> tuple[bool, float]:
+    def score(self) -> tuple[bool, float]:
         """Legible on paper first, and then large on a slide, which lies on its side."""
         box = self.picture.bounds
         scale = min(A4[0] / box.width, A4[1] / box.height, LARGE_ENOUGH)
-        return self.is_legible, scale * UNTIDINESS_COST**self.untidiness
+        return self.is_legible, scale * PENALTY_FACTOR**self.penalty
 
 
-def best(pages: Iterable[Page]) -> Page:
-    return max(pages, key=lambda page: page.merit)
+def best(pages: Iterable[CandidatePage]) -> CandidatePage:
+    return max(pages, key=lambda page: page.score)
 
 
-def first_legible(pages: Iterable[Page]) -> Page:
+def first_legible(pages: Iterable[CandidatePage]) -> CandidatePage:
     """Of pages with less and less detail, the first that can be read, or else the last."""
     for page in pages:
         if page.is_legible:
@@ -52,17 +96,17 @@ def first_legible(pages: Iterable[Page]) -> Page:
     return page
 
 
-def titled(body: Group, brief: Brief, palette: Palette) -> Group:
+def titled(body: Group, request: DrawRequest, palette: Palette) -> Group:
     """The diagram on its paper, under the name and the totals, and above the legend."""
-    theme = brief.theme
-    name = Text(brief.name, theme.ink, TITLE_SIZE, bold=True)
-    totals = Text(brief.totals, theme.muted, NORMAL + 1)
+    theme = request.theme
+    name = Text(request.name, theme.ink, TITLE_SIZE, bold=True)
+    totals = Text(request.totals, theme.muted, NORMAL + 1)
     heading = group([stacked([name, totals], 4)], "heading")
     width = max(body.bounds.width, heading.bounds.width, NARROWEST_LEGEND)
     body = body.moved(
         width / 2 - body.bounds.centre.x, heading.bounds.bottom + 18 - body.bounds.top
     )
-    legend = stacked(flowed(palette.legend(), 14, width), 6).moved(0, body.bounds.bottom + 18)
+    legend = stacked(wrapped_rows(palette.legend(), 14, width), 6).moved(0, body.bounds.bottom + 18)
     content = group([heading, body, group([legend], "legend")])
     return _on_paper(content, width, theme.paper)
 

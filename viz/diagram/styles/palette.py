@@ -8,7 +8,7 @@ from dlfc.compiler.base.notation import compact
 from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.canvas.shapes import Box, Outline, Shape, Text, beside, group
 from dlfc.viz.diagram.model.parts import Part
-from dlfc.viz.diagram.model.steps import Step
+from dlfc.viz.diagram.model.steps import DiagramStep
 from dlfc.viz.style.theme import CATEGORY_COLORS, Theme, mix
 
 Coloring = Literal["category", "params", "macs"]
@@ -34,23 +34,23 @@ class Palette:
 
     def part(self, part: Part) -> str:
         if self.by_category or not self.amount(part):
-            return self.step(part.lead)
+            return self.step(part.main)
         return self.theme.heat(min(1, self.amount(part) / self.largest))
 
-    def step(self, step: Step) -> str:
+    def step(self, step: DiagramStep) -> str:
         if not self.by_category:
             return mix(self.theme.wire, self.theme.paper, 0.62)
         self.categories.add(step.category)
         return CATEGORY_COLORS[step.category]
 
-    def share(self, part: Part) -> str:
+    def fraction(self, part: Part) -> str:
         """`74% of all`, or `3.7G MACs, 24%`: the figure behind a part's colour."""
         if self.by_category or not (amount := self.amount(part)):
             return ""
         percent = 100 * amount / self.total
         decimals = 1 if percent < 10 else 0
-        share = "<0.1%" if percent < 0.1 else f"{percent:.{decimals}f}%"
-        return f"{compact(amount)} MACs, {share}" if self.coloring == "macs" else f"{share} of all"
+        fraction = "<0.1%" if percent < 0.1 else f"{percent:.{decimals}f}%"
+        return f"{compact(amount)} MACs, {fraction}" if self.coloring == "macs" else f"{fraction} of all"
 
     def explain(self, meaning: str, sample: Shape) -> None:
         """Add a mark that is not a colour to the legend."""

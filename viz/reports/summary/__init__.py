@@ -1,20 +1,20 @@
 """The layer table, with its working, in every format.
 
-Begin with `view.py`, which decides what the table says, and `explanation.py`, which adds the
+Begin with `table.py`, which decides what the table says, and `explanation.py`, which adds the
 working. Each of the other files writes that in one format; `terminal.py` is the usual one.
 """
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Layer, Program
-from dlfc.viz.reports.summary import data, latex, markdown, notebook, terminal
-from dlfc.viz.reports.summary.view import View
+from dlfc.viz.reports.summary import data, latex, markup, terminal
+from dlfc.viz.reports.summary.table import LayerTable
 
 FORMATS = {
     "table": terminal.as_table,
     "json": data.as_json,
     "csv": data.as_csv,
-    "markdown": markdown.as_markdown,
+    "markdown": markup.as_markdown,
     "latex": latex.as_latex,
 }
 
@@ -27,24 +27,24 @@ class Summary:
     ) -> None:
         if depth is not None and depth < 0:
             raise Error(f"depth must be 0 or more, but it is {depth}")
-        self._view = View(program, depth, explain)
+        self._table = LayerTable(program, depth, explain)
         self.params, self.buffers, self.macs = program.params, program.buffers, program.macs
 
     @property
     def layers(self) -> list[Layer]:
         """Each layer that is applied, in order, with its `name`, `kind`, `shape` and counts."""
-        return self._view.applied
+        return self._table.applied
 
     def to_dict(self) -> dict[str, object]:
-        return data.as_dict(self._view)
+        return data.as_dict(self._table)
 
     def format(self, name: str = "table") -> str:
         if name not in FORMATS:
             raise Error(f"there is no format `{name}`", help=f"use {listed(FORMATS, 'or')}")
-        return FORMATS[name](self._view)
+        return FORMATS[name](self._table)
 
     def __repr__(self) -> str:
         return self.format()
 
     def _repr_html_(self) -> str:
-        return notebook.as_html(self._view)
+        return markup.as_html(self._table)

@@ -1,15 +1,16 @@
-"""The network as a textbook writes it: z⁽ˡ⁾ = σ(W⁽ˡ⁾z⁽ˡ⁻¹⁾ + b⁽ˡ⁾), with the sizes.
+"""LaTeX for the network as a textbook writes it: z⁽ˡ⁾ = σ(W⁽ˡ⁾z⁽ˡ⁻¹⁾ + b⁽ˡ⁾), with the sizes.
 
-There is one equation for each layer with weights. What follows that layer is written around it,
-until the value is needed twice or the next such layer takes it.
+There is one equation for each layer with weights. The layers after it, such as its activation, are
+functions around it in the same equation. A new equation starts where a value is needed twice, or
+where the next layer with weights reads it.
 """
 
 from dataclasses import dataclass
 
 from dlfc.compiler.analysis.depth import is_weighted
+from dlfc.compiler.base.notation import printable
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.program import Category, Layer, Program
-from dlfc.viz.reports.summary.latex_text import escaped
 
 DEEPEST_NESTING = 4  # more would not fit on a line
 SYMBOLS = {
@@ -24,10 +25,33 @@ SYMBOLS = {
     "batchnorm": r"\operatorname{BN}",
     "layernorm": r"\operatorname{LN}",
 }
+_REPLACEMENTS = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",  # after `\\` or `\item`, a bracket or a star would start an argument
+        "]": "{]}",
+        "*": "{*}",
+        "`": r"\textasciigrave{}",
+        "×": r"\ensuremath{\times}",
+        "−": r"\ensuremath{-}",
+        "→": r"\ensuremath{\to}",
+        "⌊": r"\ensuremath{\lfloor}",
+        "⌋": r"\ensuremath{\rfloor}",
+        "⌈": r"\ensuremath{\lceil}",
+        "⌉": r"\ensuremath{\rceil}",
+        "…": r"\dots{}",
+    }
+)
 
 
 @dataclass(frozen=True)
-class _Term:
+class _Expression:
     text: str
     nesting: int = 0  # 0 for a plain symbol
     weighted: Layer | None = None  # the layer with weights inside it
@@ -35,7 +59,7 @@ class _Term:
 
 def equations(program: Program) -> list[str]:
     """The lines of an `align*`."""
-    return _Writer(program).write()
+    return _EquationWriter(program).write()
 
 
 def _space(shape: Shape) -> str:
@@ -44,7 +68,7 @@ def _space(shape: Shape) -> str:
 
 
 def _in_space(text: str, shape: Shape) -> str:
-    """After an unsupported operator, the shape can be unknown."""
+    """Add `∈ ℝ…` to the text, unless the shape is unknown, as after an unsupported operator."""
     return rf"{text} \in {_space(shape)}" if shape else text
 
 
@@ -54,12 +78,12 @@ def _function(layer: Layer) -> str:
     return SYMBOLS.get(layer.kind, rf"\operatorname{{{escaped(layer.kind)}}}")
 
 
-class _Writer:
+class _EquationWriter:
     def __init__(self, program: Program) -> None:
         self.program = program
         weighted = filter(is_weighted, program.layers.values())
         self.numbers = {layer.name: number for number, layer in enumerate(weighted, start=1)}
-        self.terms: dict[Layer, _Term] = {}
+        self.terms: dict[Layer, _Expression] = {}
         self.lines: list[str] = []
         self.other_values = 0
 
@@ -67,7 +91,7 @@ class _Writer:
         outputs = set(self.program.outputs.values())
         for number, layer in enumerate(self.program.inputs.values(), start=1):
             symbol = "x" if len(self.program.inputs) == 1 else f"x_{{{number}}}"
-            self.terms[layer] = _Term(symbol)
+            self.terms[layer] = _Expression(symbol)
             self.lines.append(rf"{symbol} &\in {_space(layer.shape)}")
         for layer in self.program.layers.values():
             if layer not in self.terms:
@@ -77,13 +101,13 @@ class _Writer:
                 self.symbol(layer)
         return self.lines
 
-    def term(self, layer: Layer) -> _Term:
+    def term(self, layer: Layer) -> _Expression:
         if not layer.sources:  # an unsupported operator, such as one that makes random numbers
-            return _Term(rf"{_function(layer)}\bigl(\bigr)", 1)
+            return _Expression(rf"{_function(layer)}\bigl(\bigr)", 1)
         if layer.passes_on:
             return self.terms[layer.sources[0]]
         if is_weighted(layer):
-            return _Term(self.product(layer), 1, layer)
+            return _Expression(self.product(layer), 1, layer)
         for other in layer.sources[1:]:
             self.symbol(other)
         if layer.kind == "mul":
@@ -94,7 +118,7 @@ class _Writer:
             text = (" + " if layer.kind == "add" else r" \odot ").join(texts)
         else:
             text = rf"{_function(layer)}\bigl({', '.join(texts)}\bigr)"
-        return _Term(text, first.nesting + 1, first.weighted)
+        return _Expression(text, first.nesting + 1, first.weighted)
 
     def product(self, layer: Layer) -> str:
         number, x = self.numbers[layer.shares or layer.name], self.symbol(layer.sources[0])
@@ -103,7 +127,8 @@ class _Writer:
             text = f"{weight} {x}" if len(layer.shape) == 1 else rf"{x} {{{weight}}}^\top"
         else:
             text = rf"{weight} \ast {x}" if layer.kind == "conv" else rf"{weight} \ast^\top {x}"
-        return text + f" + b^{{({number})}}" * (len(layer.weights) > 1)
+        has_bias = len(layer.weights) > 1
+        return f"{text} + b^{{({number})}}" if has_bias else text
 
     def symbol(self, layer: Layer) -> str:
         """Give a layer's result an equation and a symbol, unless it has them."""
@@ -113,10 +138,10 @@ class _Writer:
             self.lines.append(_in_space(f"{symbol} &= {term.text}", layer.shape))
             if term.weighted and not term.weighted.shares:
                 self.lines.append(self.sizes(term.weighted))
-            self.terms[layer] = _Term(symbol)
+            self.terms[layer] = _Expression(symbol)
         return self.terms[layer].text
 
-    def new_symbol(self, term: _Term) -> str:
+    def new_symbol(self, term: _Expression) -> str:
         if term.weighted:
             return f"z^{{({self.numbers[term.weighted.name]})}}"
         if len(self.lines) == 1:  # the input, made ready for the first layer
@@ -130,3 +155,8 @@ class _Writer:
         return r"&\qquad " + r",\quad ".join(
             _in_space(f"{letter}^{{({number})}}", weight.shape) for letter, weight in each
         )
+
+
+def escaped(text: str) -> str:
+    """Write any text so that LaTeX prints it, and takes no part of it for a command."""
+    return printable(text).translate(_REPLACEMENTS)

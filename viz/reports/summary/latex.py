@@ -3,18 +3,22 @@
 import re
 from collections.abc import Iterator
 
-from dlfc.viz.reports.summary import explanation
-from dlfc.viz.reports.summary.equations import equations
-from dlfc.viz.reports.summary.latex_text import escaped
-from dlfc.viz.reports.summary.view import View
+from dlfc.viz.reports.summary.equations import equations, escaped
+from dlfc.viz.reports.summary.table import (
+    LayerTable,
+    explained_layers,
+    layer_title,
+    layer_working,
+    network_facts,
+)
 
 ROWS_ON_A_PAGE = 42
 LINE_WIDTH, PADDING = 345, 3  # points: the text of a plain `article`, and each side of a cell
 LETTER_WIDTHS = {"normalsize": 5.2, "small": 4.8, "footnotesize": 4.4, "scriptsize": 4.1}
 
 
-def as_latex(view: View) -> str:
-    rows = view.document_rows()
+def as_latex(table: LayerTable) -> str:
+    rows = table.document_rows()
     size, columns = _fitted(rows)
     wraps = "p{" in columns
     head, *body, total = (_row(row, wraps) for row in rows)
@@ -24,10 +28,10 @@ def as_latex(view: View) -> str:
         "booktabs",
         *["array"] * wraps,
         *["longtable"] * is_long,
-        *["amsmath", "amssymb"] * view.explain,
+        *["amsmath", "amssymb"] * table.explain,
     ]
     lines = [
-        f"% {escaped(view.program.name)}. Needs \\usepackage{{{','.join(packages)}}}",
+        f"% {escaped(table.program.name)}. Needs \\usepackage{{{','.join(packages)}}}",
         rf"{{\{size}\setlength{{\tabcolsep}}{{{PADDING}pt}}%",
         f"\\begin{{{environment}}}{{{columns}}}",
         *(r"\toprule", head, r"\midrule", *[r"\endhead"] * is_long),
@@ -35,9 +39,9 @@ def as_latex(view: View) -> str:
         *(r"\midrule", total, r"\bottomrule"),
         f"\\end{{{environment}}}}}",
     ]
-    if view.explain:
+    if table.explain:
         lines += ["", r"{\allowdisplaybreaks", r"\begin{align*}"]
-        lines += [" \\\\\n".join(equations(view.program)), r"\end{align*}}", "", *_working(view)]
+        lines += [" \\\\\n".join(equations(table.program)), r"\end{align*}}", "", *_working(table)]
     return "\n".join(lines)
 
 
@@ -62,12 +66,12 @@ def _fitted(rows: list[list[str]]) -> tuple[str, str]:
     return size, "".join(wrapped) + "r" * len(numbers)
 
 
-def _working(view: View) -> Iterator[str]:
+def _working(table: LayerTable) -> Iterator[str]:
     yield r"\begin{description}\raggedright"  # a shape cannot be hyphenated to fill a line
-    for layer in explanation.explained_layers(view):
-        yield rf"\item[{escaped(layer.name)}] {escaped(explanation.layer_title(layer))}"
-        for line in explanation.layer_working(layer):
+    for layer in explained_layers(table):
+        yield rf"\item[{escaped(layer.name)}] {escaped(layer_title(layer))}"
+        for line in layer_working(layer):
             yield rf"  \\ {line.subject}: {escaped(line.numbers)}"
-    for subject, text in explanation.network_facts(view.program):
+    for subject, text in network_facts(table.program):
         yield rf"\item[{subject}] {escaped(text)}"
     yield r"\end{description}"

@@ -6,46 +6,52 @@ from collections.abc import Iterable, Iterator
 
 from dlfc.compiler.base.notation import printable, shorten
 from dlfc.viz.reports.columns import ruled, total_width
-from dlfc.viz.reports.summary import explanation
-from dlfc.viz.reports.summary.view import Row, View
+from dlfc.viz.reports.summary.table import (
+    LayerTable,
+    TableRow,
+    explained_layers,
+    layer_title,
+    layer_working,
+    network_facts,
+)
 
 NARROWEST = 80
 DEEPEST_INDENT = 12
 LONGEST_CALL = 44
 
 
-def as_table(view: View) -> str:
+def as_table(table: LayerTable) -> str:
     width = max(shutil.get_terminal_size((NARROWEST, 24)).columns, NARROWEST)
-    rows = list(view.rows(view.fitting_depth))
-    lines = [printable(view.program.name), "", *_table(view, rows, width)]
+    rows = list(table.rows(table.fitting_depth))
+    lines = [printable(table.program.name), "", *_table(table, rows, width)]
     if any(row.folded for row in rows):
-        lines.append(f"+ marks a folded scope; --depth {view.fitting_depth + 1} opens them")
-    lines += ["", *_pairs(view.totals, width)]
-    if view.explain:
-        lines += ["", *_working(view, width), ""]
-        lines += _pairs(explanation.network_facts(view.program), width)
+        lines.append(f"+ marks a folded scope; --depth {table.fitting_depth + 1} opens them")
+    lines += ["", *_pairs(table.totals, width)]
+    if table.explain:
+        lines += ["", *_working(table, width), ""]
+        lines += _pairs(network_facts(table.program), width)
     return "\n".join(lines)
 
 
-def _table(view: View, rows: list[Row], width: int) -> list[str]:
+def _table(table: LayerTable, rows: list[TableRow], width: int) -> list[str]:
     """The fullest form that fits. Names and parameter counts are never cut."""
     for call_room, exact in ((LONGEST_CALL, True), (LONGEST_CALL, False), (24, False), (0, False)):
         names = [_name_cells(row, call_room) for row in rows]
         call_column = [""] * bool(call_room)
-        table = [
-            ["Layer", *call_column, *view.headings],
+        cells = [
+            ["Layer", *call_column, *table.headings],
             *(
-                [*name, *view.cells(row, exact_macs=exact)]
+                [*name, *table.cells(row, exact_macs=exact)]
                 for name, row in zip(names, rows, strict=True)
             ),
-            ["Total", *call_column, *view.total_cells(exact_macs=exact)],
+            ["Total", *call_column, *table.total_cells(exact_macs=exact)],
         ]
-        if total_width(table) <= width:
+        if total_width(cells) <= width:
             break
-    return ruled(table, "<" * (1 + len(call_column)) + ">" * len(view.headings), footer=True)
+    return ruled(cells, "<" * (1 + len(call_column)) + ">" * len(table.headings), footer=True)
 
 
-def _name_cells(row: Row, call_room: int) -> list[str]:
+def _name_cells(row: TableRow, call_room: int) -> list[str]:
     name = "  " * min(row.level, DEEPEST_INDENT) + row.local_name
     mark = " +" * row.folded
     if call_room:
@@ -66,11 +72,11 @@ def _pairs(pairs: Iterable[tuple[str, str]], width: int) -> Iterator[str]:
         )
 
 
-def _working(view: View, width: int) -> Iterator[str]:
+def _working(table: LayerTable, width: int) -> Iterator[str]:
     """Each rule in words, and under it the same with the layer's own numbers."""
-    for layer in explanation.explained_layers(view):
-        title = printable(f"{layer.name}: {explanation.layer_title(layer)}")
+    for layer in explained_layers(table):
+        title = printable(f"{layer.name}: {layer_title(layer)}")
         yield from textwrap.wrap(title, width, subsequent_indent="  ")
-        for line in explanation.layer_working(layer):
+        for line in layer_working(layer):
             yield printable(f"  {line.subject:<10} = {line.rule}")
             yield f"  {'':<10} = {line.numbers}"

@@ -1,14 +1,23 @@
 """Each pass with its graphs and its reasons."""
 
 from collections import Counter
+from itertools import accumulate
 from typing import Any
 
+from dlfc.compiler.autodiff import training_graph, usual_objective
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import byte_size
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ir.program import Program
+from dlfc.compiler.ir.text import node_text, value_names
+from dlfc.compiler.ops import Constant, Weight
 from dlfc.compiler.ops.describe import attributes_text, op_title
 from dlfc.compiler.passes import PassRecord, description_of
 from dlfc.compiler.passes.rewriter import Rewrite
+from dlfc.compiler.schedule.plan import Buffer, Schedule
+from dlfc.compiler.schedule.text import memory_text
 from dlfc.viz.diagram.model.steps import batched_positions, main_layer
+from dlfc.viz.explorer.network import figures
 from dlfc.viz.reports.optimizer import operations
 
 
@@ -81,3 +90,66 @@ def _likeness(node: Node) -> object:
         node.type,
         tuple(source.op for source in node.inputs[1:] if not source.batched),
     )
+
+
+def memory_data(program: Program, schedule: Schedule) -> dict[str, Any]:
+    values: dict[Buffer, list[Node]] = {}
+    for node, place in schedule.places.items():
+        values.setdefault(place.buffer, []).append(node)
+    shared_bytes = schedule.arena_bytes(shared=True)
+    starts = [0, *accumulate(len(stage.steps) for stage in schedule.stages)]
+    return {
+        "summary": f"For one sample, {memory_text(schedule)}.",
+        "bytes": shared_bytes + schedule.arena_bytes(shared=False),
+        "kernels": [str(step.kernel) for step in schedule.steps],
+        "buffers": [
+            _extent(buffer, starts, shared_bytes) | _contents(program, nodes)
+            for buffer, nodes in values.items()
+        ],
+    }
+
+
+def _extent(buffer: Buffer, stage_starts: list[int], shared_bytes: int) -> dict[str, Any]:
+    """Time counts steps, and the thread's own arena is shown above the shared one."""
+    if buffer.shared:  # its life is counted in stages
+        first, last = stage_starts[buffer.first], stage_starts[buffer.last + 1] - 1
+        offset = buffer.offset
+    else:
+        first, last, offset = buffer.first, buffer.last, shared_bytes + buffer.offset
+    size = {"size": buffer.size, "sizeText": byte_size(buffer.size)}
+    return {"first": first, "last": last, "offset": offset, **size}
+
+
+def _contents(program: Program, nodes: list[Node]) -> dict[str, Any]:
+    """A buffer that holds several values goes by the first."""
+    main = main_layer(program, nodes[0])
+    return {
+        "title": str(nodes[0].origin),
+        "label": main.name,
+        "category": main.category.value,
+        "layers": [name for node in nodes for name in node.origin.layers],
+    }
+
+
+def backward_data(program: Program) -> dict[str, Any]:
+    try:
+        objective = usual_objective(program)
+    except Error as error:
+        return {"problem": error.diagnostics[0].message}
+    step = training_graph(program, objective)
+    if not step.gradients:
+        return {"problem": "This network has no weights, so there is nothing to differentiate."}
+    names = value_names(step.graph)
+    weights = {step.graph.outputs[output]: output for output in step.gradients.values()}
+    rows: dict[str, dict[str, Any]] = {}
+    for node in step.graph.nodes:
+        if not isinstance(node.op, Weight | Constant):
+            layer = node.origin.layers[0]
+            row = rows.setdefault(layer, {"layer": layer, "forward": [], "backward": []})
+            text = node_text(node, names).removesuffix(f"  # {node.origin}")
+            row[node.origin.phase].append({"text": text, "gives": weights.get(node)})
+    return {
+        "loss": objective.loss,
+        "figure": figures(program, stage="backward"),
+        "rows": list(rows.values()),
+    }

@@ -1,4 +1,4 @@
-"""Finding installed fonts for the characters that DejaVu Sans lacks."""
+"""How matplotlib writes a file, for diagrams and plots alike."""
 
 import logging
 import warnings
@@ -8,7 +8,22 @@ from contextlib import contextmanager
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from dlfc.viz.style.lettering.fonts import FAMILY, font_file
+from dlfc.viz.style.text import FAMILY, font_file
+
+POINTS_PER_INCH = 72
+DOTS_PER_INCH = 200
+SETTINGS = {
+    "pdf.fonttype": 42,  # TrueType, which can be searched and which publishers ask for
+    "pdf.use14corefonts": False,
+    "savefig.bbox": None,
+    "text.hinting": "no_hinting",  # hinting would change the widths that were measured
+}
+# A date would make two files of the same picture differ.
+UNDATED: dict[str, dict[str, None]] = {
+    "png": {},
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+}
 
 
 def fonts_for(regular: Iterable[str], bold: Iterable[str]) -> tuple[list[str], str]:

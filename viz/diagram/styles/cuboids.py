@@ -19,7 +19,7 @@ KERNEL_CELL = 7
 
 
 @dataclass(frozen=True)
-class Scale:
+class CuboidScale:
     """From sizes to points. Roots compress them, so that 7×7 still shows beside 224×224."""
 
     resolution: int
@@ -28,29 +28,29 @@ class Scale:
     face: float  # the side of the largest
 
     @staticmethod
-    def of(shapes: Sequence[Sizes], abreast: int = 1) -> "Scale":
+    def of(shapes: Sequence[Sizes], branches: int = 1) -> "CuboidScale":
         """Boxes are smaller where several branches have to stand abreast."""
         maps = [shape for shape in shapes if len(shape) > 1]
-        return Scale(
+        return CuboidScale(
             resolution=max((max(shape[1:]) for shape in maps), default=1),
             channels=max([MANY_CHANNELS, *(shape[0] for shape in maps)]),
             units=max((shape[0] for shape in shapes if len(shape) == 1), default=1),
-            face=LARGEST_FACE / min(abreast, 6) ** 0.7,
+            face=LARGEST_FACE / min(branches, 6) ** 0.7,
         )
 
     def side(self, cells: int) -> float:
         return max(SMALLEST_FACE, self.face * float((cells / self.resolution) ** 0.58))
 
-    def slab(self, shape: Sizes) -> "Slab":
+    def cuboid(self, shape: Sizes) -> "Cuboid":
         shape = shape or (1,)  # unknown, after an unsupported operator
         if len(shape) == 1:
-            return Slab(12, max(10, self.face * (shape[0] / self.units) ** 0.3), 12)
+            return Cuboid(12, max(10, self.face * (shape[0] / self.units) ** 0.3), 12)
         depth = self.side(shape[2]) if len(shape) > 2 else 24
-        return Slab(6 + 20 * (shape[0] / self.channels) ** 0.5, self.side(shape[1]), depth)
+        return Cuboid(6 + 20 * (shape[0] / self.channels) ** 0.5, self.side(shape[1]), depth)
 
 
 @dataclass(frozen=True)
-class Slab:
+class Cuboid:
     """Its middle lies on y = 0, and its front face starts at x = `left`."""
 
     thickness: float
@@ -82,26 +82,31 @@ class Slab:
     def outlet(self) -> Point:
         return Point(self.front.right + self.away.x - (self.inlet.x - self.left), 0)
 
-    def ridge(self, share: float) -> Point:
+    def top_edge(self, fraction: float) -> Point:
         """A point along the far edge of its top."""
-        return Point(self.left + share * self.thickness, self.front.top).moved(*self.away)
+        return Point(self.left + fraction * self.thickness, self.front.top).moved(*self.away)
 
     def faces(self, color: str, bands: Sequence[str], edge: str) -> list[Outline]:
         """The layer in its colour, and a band around its far end for each rider."""
         _, corner, foot, _ = self.front.corners
         end = (corner, corner.moved(*self.away), foot.moved(*self.away), foot)
         width = min(BAND, self.thickness / (len(bands) + 3))
-        shapes = self._sleeve(color)
+        shapes = self._front_and_top(color)
         for index, band in enumerate(bands):
             start = self.front.right - width * (len(bands) - index)
-            shapes += replace(self, left=start, thickness=self.front.right - start)._sleeve(band)
+            shapes += replace(self, left=start, thickness=self.front.right - start)._front_and_top(
+                band
+            )
         return [
             *shapes,
             Outline(end, mix(color, WHITE, 0.45), edge, 0.6),
-            *(replace(face, fill=None, stroke=edge, width=0.6) for face in self._sleeve(color)),
+            *(
+                replace(face, fill=None, stroke=edge, width=0.6)
+                for face in self._front_and_top(color)
+            ),
         ]
 
-    def _sleeve(self, color: str) -> list[Outline]:
+    def _front_and_top(self, color: str) -> list[Outline]:
         left, right, *_ = self.front.corners
         top = (left, left.moved(*self.away), right.moved(*self.away), right)
         return [Outline(self.front.corners, color), Outline(top, mix(color, WHITE, 0.25))]

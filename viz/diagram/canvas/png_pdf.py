@@ -18,8 +18,14 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Text
-from dlfc.viz.style.lettering.fallback import fonts_for, quiet_about_fonts
-from dlfc.viz.style.print_settings import DOTS_PER_INCH, POINTS_PER_INCH, SETTINGS, UNDATED
+from dlfc.viz.style.printing import (
+    DOTS_PER_INCH,
+    POINTS_PER_INCH,
+    SETTINGS,
+    UNDATED,
+    fonts_for,
+    quiet_about_fonts,
+)
 
 MOST_PIXELS = 40_000_000
 LONGEST_SIDE = 30_000  # pixels
@@ -38,12 +44,12 @@ def printed(picture: Group, file_format: str) -> tuple[bytes, str]:
     with matplotlib.rc_context(SETTINGS), quiet_about_fonts():  # type: ignore[arg-type]
         figure = Figure(figsize=(width, height))
         figure.set_layout_engine("none")
-        figure.add_artist(_Painter(picture, families))
+        figure.add_artist(_PictureArtist(picture, families))
         figure.savefig(content, format=file_format, dpi=dots, metadata=UNDATED[file_format])
     return content.getvalue(), missing
 
 
-class _Painter(Artist):
+class _PictureArtist(Artist):
     def __init__(self, picture: Group, families: list[str]) -> None:
         super().__init__()
         self.picture, self.families = picture, families

@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from dlfc.viz.diagram.canvas.shapes import Group, Point, group
-from dlfc.viz.diagram.layout.glyph import LEFT, RIGHT, Flow, Glyph, Node, is_chain, skips_of
+from dlfc.viz.diagram.layout.nodes import (
+    LEFT,
+    RIGHT,
+    LayoutFlow,
+    LayoutNode,
+    Symbol,
+    is_chain,
+    skips_of,
+)
 
 SKIP_LENGTH = 70
 
@@ -16,26 +24,26 @@ def nested_skips(sources: Sequence[tuple[int, ...]]) -> list[tuple[int, int]]:
     return skips if is_chain(sources) and nest and len(skips) > 1 else []
 
 
-def hairpin(nodes: Sequence[Node], flow: Flow) -> Group:
+def u_shape(nodes: Sequence[LayoutNode], flow: LayoutFlow) -> Group:
     skips = nested_skips([node.sources for node in nodes])
-    glyphs = [flow.turned(node.glyph) for node in nodes]
+    symbols = [flow.turned(node.symbol) for node in nodes]
     turn = sum(skips[-1]) // 2  # the node at the bottom, between the legs
-    heights = _heights(glyphs, skips, turn, flow.gap)
-    apart = max(glyph.bounds.width for glyph in glyphs) + SKIP_LENGTH
+    heights = _heights(symbols, skips, turn, flow.gap)
+    apart = max(symbol.bounds.width for symbol in symbols) + SKIP_LENGTH
     axes = [0.0] * turn + [apart / 2] + [apart] * (len(nodes) - turn - 1)
     offsets = [
-        Point(axes[index] - glyph.inlet.x, heights[index] - glyph.sides[0].y)
-        for index, glyph in enumerate(glyphs)
+        Point(axes[index] - symbol.inlet.x, heights[index] - symbol.sides[0].y)
+        for index, symbol in enumerate(symbols)
     ]
-    placed = [glyph.moved(*offset) for glyph, offset in zip(glyphs, offsets, strict=True)]
+    placed = [symbol.moved(*offset) for symbol, offset in zip(symbols, offsets, strict=True)]
     drawings = (
-        node.glyph.drawing.moved(*flow.point(*offset))
+        node.symbol.drawing.moved(*flow.point(*offset))
         for node, offset in zip(nodes, offsets, strict=True)
     )
     return group([*map(flow.wire, _ways(placed, skips, turn)), *drawings])
 
 
-def _ways(placed: Sequence[Glyph], skips: list[tuple[int, int]], turn: int) -> list[list[Point]]:
+def _ways(placed: Sequence[Symbol], skips: list[tuple[int, int]], turn: int) -> list[list[Point]]:
     """Down one leg, through the turn, and up the other, where values enter by the outlets."""
     down, (enter, leave), up = placed[turn - 1].outlet, placed[turn].sides, placed[turn + 1].outlet
     return [
@@ -48,12 +56,12 @@ def _ways(placed: Sequence[Glyph], skips: list[tuple[int, int]], turn: int) -> l
 
 
 def _heights(
-    glyphs: Sequence[Glyph], skips: list[tuple[int, int]], turn: int, gap: float
+    symbols: Sequence[Symbol], skips: list[tuple[int, int]], turn: int, gap: float
 ) -> dict[int, float]:
     """Where the side ports of each glyph lie. The two ends of a skip are level."""
 
     def step(upper: int, lower: int) -> float:
-        above, below = glyphs[upper], glyphs[lower]
+        above, below = symbols[upper], symbols[lower]
         return above.bounds.bottom - above.sides[0].y + gap + below.sides[0].y - below.bounds.top
 
     heights = dict.fromkeys(skips[0], 0.0)
@@ -72,7 +80,7 @@ def _heights(
     spread(range(skips[-1][0], turn))
     spread(range(skips[-1][1], turn, -1))
     heights[turn] = max(heights[foot] + step(foot, turn) for foot in (turn - 1, turn + 1))
-    for top in range(skips[0][0], -1, -1), range(skips[0][1], len(glyphs)):
+    for top in range(skips[0][0], -1, -1), range(skips[0][1], len(symbols)):
         for lower, upper in pairwise(top):
             heights[upper] = heights[lower] - step(upper, lower)
     return heights

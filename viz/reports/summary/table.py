@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
+from dlfc.compiler.analysis.depth import is_weighted, longest_path, width
 from dlfc.compiler.analysis.receptive_field import Reach, receptive_fields
-from dlfc.compiler.base.notation import byte_size, compact, printable, times
+from dlfc.compiler.base.notation import byte_size, compact, counted, printable, times
 from dlfc.compiler.ir import Node, Shape
-from dlfc.compiler.ir.program import Category, Layer, Program, Scope
+from dlfc.compiler.ir.program import Category, Layer, Program, Scope, Working
 
 FITTING_ROWS = 64  # a screen or two
 FLOAT_BYTES = 4
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     """A layer, a folded scope, or the heading of an open one."""
 
     name: str = ""
@@ -34,7 +36,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class View:
+class LayerTable:
     program: Program
     depth: int | None
     explain: bool
@@ -62,7 +64,7 @@ class View:
                 return depth
             depth += 1
 
-    def rows(self, depth: int | None) -> Iterator[Row]:
+    def rows(self, depth: int | None) -> Iterator[TableRow]:
         """With `depth` levels of scopes open, or all of them."""
         pending = [(child, "", 0) for child in reversed(self.program.root.children)]
         while pending:
@@ -75,18 +77,18 @@ class View:
             if isinstance(item, Scope) and is_open:
                 pending += [(child, item.name, level + 1) for child in reversed(item.children)]
 
-    def _row(self, item: Layer | Scope, local: str, level: int, is_open: bool) -> Row:
+    def _row(self, item: Layer | Scope, local: str, level: int, is_open: bool) -> TableRow:
         original = item.shares if isinstance(item, Layer) else item.reuses
         call = f"reuse({original})" if original else item.call
         kind = (item.block_name if isinstance(item, Scope) else "") or item.kind
-        row = Row(item.name, local, kind, call, item.span.line, level)
+        row = TableRow(item.name, local, kind, call, item.span.line, level)
         if isinstance(item, Layer):
             return self._with_counts(row, [item], item)
         if is_open or item.result is None:
             return replace(row, heading=True)
         return self._with_counts(replace(row, folded=True), list(item.layers()), item.result)
 
-    def _with_counts(self, row: Row, layers: list[Layer], last: Layer) -> Row:
+    def _with_counts(self, row: TableRow, layers: list[Layer], last: Layer) -> TableRow:
         return replace(
             row,
             shape=last.shape,
@@ -107,7 +109,7 @@ class View:
         every = ("Shape", "Params", "Share", "Buffers", "MACs", "Field")
         return [heading for heading in every if optional.get(heading, True)]
 
-    def cells(self, row: Row, *, exact_macs: bool = True) -> list[str]:
+    def cells(self, row: TableRow, *, exact_macs: bool = True) -> list[str]:
         if row.heading:
             return [""] * len(self.headings)
         texts = {
@@ -122,7 +124,7 @@ class View:
 
     def total_cells(self, *, exact_macs: bool = True) -> list[str]:
         program = self.program
-        total = Row(params=program.params, buffers=program.buffers, macs=program.macs)
+        total = TableRow(params=program.params, buffers=program.buffers, macs=program.macs)
         return self.cells(total, exact_macs=exact_macs)
 
     def document_rows(self) -> list[list[str]]:
@@ -183,3 +185,57 @@ def _share(part: int, whole: int) -> str:
     if part == whole:
         return "100%"
     return f"{part / whole:.1%}" if part / whole >= 0.0005 else "<0.1%"
+
+
+def explained_layers(table: LayerTable) -> list[Layer]:
+    """All of them, unless a depth was asked for: then those that the table shows."""
+    layers = table.program.layers
+    return [
+        layers[row.name] for row in table.rows(table.depth) if not row.heading and not row.folded
+    ]
+
+
+def layer_title(layer: Layer) -> str:
+    """`conv(6, 5) takes 1×32×32 to 6×28×28`"""
+    shapes = [times(source.shape) for source in layer.sources]
+    if not shapes:
+        return f"{layer.call} has the shape {times(layer.shape)}"
+    if set(shapes) == {times(layer.shape)} and not layer.weights:
+        return f"{layer.call} keeps the shape {times(layer.shape)} and has no parameters"
+    return f"{layer.call} takes {', '.join(shapes)} to {times(layer.shape)}"
+
+
+def layer_working(layer: Layer) -> list[Working]:
+    """The lines that the layer's definition wrote. Shared weights are not counted again."""
+    if not layer.shares:
+        return list(layer.working)
+    shared = Working("parameters", f"those of {layer.shares}, which count once", "0 more")
+    kept = (line for line in layer.working if line.subject != "buffers")
+    return [shared if line.subject == "parameters" else line for line in kept]
+
+
+def network_facts(program: Program) -> Iterator[tuple[str, str]]:
+    if path := longest_path(program):
+        every = sum(map(is_weighted, program.layers.values()))
+        hidden = counted(len(path) - 1, "hidden layer")
+        depth = f"{counted(len(path), 'layer')} with weights, or {hidden} and the output layer"
+        branches = f", on the longest path ({every:,} dense or convolutional in all)"
+        yield "Depth", depth + branches * (every > len(path))
+        yield "Widths", " → ".join(_runs([width(layer) for layer in path]))
+    yield "Parameters", f"{program.params:,}, which training learns"
+    settings = ", ".join(f"{name} = {value}" for name, value in program.hyperparameters.items())
+    chosen = f"{settings}, and the layers' arguments" if settings else "the layers' arguments"
+    yield "Hyperparameters", f"{chosen}: you fix them before training"
+    if program.buffers:
+        yield (
+            "In Keras",
+            f"the total would be {program.params:,} + {program.buffers:,} = "
+            f"{program.params + program.buffers:,}. Keras adds batch norm's running statistics as "
+            "non-trainable parameters; PyTorch and dlfc keep them apart, as buffers",
+        )
+
+
+def _runs(widths: list[int]) -> Iterator[str]:
+    for value, run in groupby(widths):
+        count = len(list(run))
+        yield from [f"{value} ({count} times)"] if count > 2 else [str(value)] * count

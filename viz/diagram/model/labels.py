@@ -6,8 +6,8 @@ from itertools import groupby
 from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.model.parts import Part
-from dlfc.viz.diagram.model.steps import OUTPUT, Step
-from dlfc.viz.style.lettering.plain import plain
+from dlfc.viz.diagram.model.steps import OUTPUT, DiagramStep
+from dlfc.viz.style.text import safe_text
 
 LONGEST_NAME = 20
 
@@ -19,7 +19,7 @@ def local_name(name: str, frame: str = "", width: int = LONGEST_NAME) -> str:
     if len(name) > width:
         end = name[-width:]
         name = "…" + (end.partition(".")[2] or end[1:])
-    return plain(name, width)
+    return safe_text(name, width)
 
 
 def frame_name(part: Part) -> str:
@@ -30,19 +30,19 @@ def frame_name(part: Part) -> str:
 def title(part: Part) -> str:
     """`conv 3×3, 64` or `Basic(64)`, without the ×N."""
     if not part.children:
-        return plain(part.lead.title)
+        return safe_text(part.main.title)
     if part.scope is None:
         return _size(part) if part.copies else f"⋯ {_size(part)} ⋯"
     is_block = part.scope.kind == "block"
-    return plain(part.scope.call) if is_block else local_name(part.name)
+    return safe_text(part.scope.call) if is_block else local_name(part.name)
 
 
 def subtitle(part: Part, frame: str = "") -> str:
     """The part's name, unless its title says that already."""
-    if title(part) in (plain(part.name), local_name(part.name)):
+    if title(part) in (safe_text(part.name), local_name(part.name)):
         return ""
     name = local_name(part.name, frame)
-    if name.startswith("…") and part.name.rpartition(".")[2].startswith(part.lead.kind):
+    if name.startswith("…") and part.name.rpartition(".")[2].startswith(part.main.kind):
         return ""  # all that would be left of it repeats the title
     last = local_name(part.copies[-1].name.rpartition(".")[2]) if part.copies else ""
     return f"{name}–{last}" if last and part.name == part.copies[0].name else name
@@ -54,20 +54,20 @@ def repeats(part: Part) -> str:
 
 def details(part: Part) -> str:
     """`stride 2, depthwise` for a layer; `12 layers each` for a block."""
-    if not part.children and part.lead.category is Category.INPUT:
-        role = OUTPUT if part.lead.kind == OUTPUT else "input"
-        return "" if part.lead.title == role else role
+    if not part.children and part.main.category is Category.INPUT:
+        role = OUTPUT if part.main.kind == OUTPUT else "input"
+        return "" if part.main.title == role else role
     if not part.children:
-        return ", ".join(part.lead.details)
+        return ", ".join(part.main.details)
     return _size(part) + " each" * bool(part.copies) if part.scope else ""
 
 
 def _size(part: Part) -> str:
-    return counted(part.size // part.count, "node" if part.lead.is_node else "layer")
+    return counted(part.size // part.count, "node" if part.main.is_node else "layer")
 
 
 def shape(part: Part) -> str:
-    return plain(times(part.result.shape)) or "?"
+    return safe_text(times(part.result.shape)) or "?"
 
 
 def params(count: int) -> str:
@@ -82,9 +82,9 @@ def each_copy(part: Part) -> str:
     return " + ".join(terms if len(terms) <= 2 else [terms[0], "…", terms[-1]])
 
 
-def rider(step: Step, with_count: bool = False) -> str:
+def attached(step: DiagramStep, with_count: bool = False) -> str:
     """`relu`, or `batchnorm +128`."""
-    return plain(step.title) + (f" +{step.params:,}" if step.params and with_count else "")
+    return safe_text(step.title) + (f" +{step.params:,}" if step.params and with_count else "")
 
 
 def wrapped(words: Iterable[str], joiner: str, width: int) -> list[str]:

@@ -16,16 +16,16 @@ LEFT, RIGHT = 0, 1  # a glyph's sides
 
 
 @dataclass(frozen=True)
-class Glyph:
+class Symbol:
     drawing: Group
     bounds: Box
     inlet: Point
     outlet: Point  # straight downstream of the inlet
     sides: tuple[Point, Point]  # where a skip may enter: left and right, or top and bottom
     arrow: bool = True  # false where a wire goes on inside
-    clings: bool = False  # better not wrapped away from what comes before it
+    keep_with_previous: bool = False  # better not wrapped away from what comes before it
 
-    def moved(self, x: float, y: float) -> "Glyph":
+    def moved(self, x: float, y: float) -> "Symbol":
         return replace(
             self,
             drawing=self.drawing.moved(x, y),
@@ -37,14 +37,14 @@ class Glyph:
 
 
 # Where a wire enters or leaves a frame or a column.
-PORT = Glyph(Group(()), Box(0, 0, 0, 0), ORIGIN, ORIGIN, (ORIGIN, ORIGIN), arrow=False)
+PORT = Symbol(Group(()), Box(0, 0, 0, 0), ORIGIN, ORIGIN, (ORIGIN, ORIGIN), arrow=False)
 
 
 @dataclass(frozen=True)
-class Node:
+class LayoutNode:
     """One of a list in which each comes after its sources."""
 
-    glyph: Glyph
+    symbol: Symbol
     sources: tuple[int, ...] = ()
 
 
@@ -64,7 +64,7 @@ def skips_of(sources: Sequence[tuple[int, ...]]) -> list[tuple[int, int]]:
 
 
 @dataclass(frozen=True)
-class Flow:
+class LayoutFlow:
     direction: Direction
     color: str  # of the wires
     gap: float = 15  # between a glyph and the next
@@ -82,22 +82,22 @@ class Flow:
         """On the page, along a way that is in the layout's terms."""
         return wire([self.point(*point) for point in way], self.color, arrow)
 
-    def turned(self, glyph: Glyph) -> Glyph:
+    def turned(self, symbol: Symbol) -> Symbol:
         """The glyph's measures in the layout's terms. Its drawing stays as it is."""
-        box = glyph.bounds
+        box = symbol.bounds
         return replace(
-            glyph,
+            symbol,
             bounds=Box(*self.point(box.left, box.top), *self.point(box.right, box.bottom)),
-            inlet=self.point(*glyph.inlet),
-            outlet=self.point(*glyph.outlet),
-            sides=(self.point(*glyph.sides[0]), self.point(*glyph.sides[1])),
+            inlet=self.point(*symbol.inlet),
+            outlet=self.point(*symbol.outlet),
+            sides=(self.point(*symbol.sides[0]), self.point(*symbol.sides[1])),
         )
 
-    def boxed(self, drawing: Group, body: Box) -> Glyph:
+    def boxed(self, drawing: Group, body: Box) -> Symbol:
         """A glyph whose wires meet the middles of the sides of `body`."""
         x, y = body.centre
         top, bottom = Point(x, body.top), Point(x, body.bottom)
         left, right = Point(body.left, y), Point(body.right, y)
         if self.direction == "down":
-            return Glyph(drawing, drawing.bounds, top, bottom, (left, right))
-        return Glyph(drawing, drawing.bounds, left, right, (top, bottom))
+            return Symbol(drawing, drawing.bounds, top, bottom, (left, right))
+        return Symbol(drawing, drawing.bounds, left, right, (top, bottom))

@@ -1,0 +1,149 @@
+// The optimizer, pass by pass.
+
+const timesIn = (groups) => groups.reduce((sum, group) => sum + group.places.length, 0);
+
+function passList(show) {
+  const rows = data.passes.map((pass) => {
+    const [done, refused] = [timesIn(pass.rewrites), timesIn(pass.refusals)];
+    const pick = () => {
+      markChosen(row, rows);
+      show(pass);
+    };
+    const row = html(done || refused ? "div.entry" : "div.entry.idle", { role: "option", "aria-selected": pass.name === state.pass, onclick: pick },
+      html("code", {}, pass.name),
+      refused > 0 && html("span.badge.refused", { title: "Refused" }, `${refused} no`),
+      done > 0 && html("span.badge", { title: "Rewrites" }, done));
+    return row;
+  });
+  return panel("list", "Passes", null, navigable(html("div.scroll", { role: "listbox", "aria-label": "Passes" }, rows), ".entry"));
+}
+
+function tile(title, value, remark) {
+  return html("div.figure", {}, html("span", {}, title), html("b", {}, value), html("span", {}, remark));
+}
+
+function saving(title, before, after, format) {
+  const change = after === before ? "no change" : after < before ? `${format(before - after)} saved` : `${format(after - before)} more`;
+  const figures = after === before ? format(after) : `${format(before)} → ${format(after)}`;
+  return tile(title, figures, change);
+}
+
+function measuredDifference(pass) {
+  const title = "Change in the output";
+  if (pass.difference === null) return tile(title, "not run", "");
+  const basis = `of the largest, on ${data.sample ? "the input" : "a random input"}`;
+  return tile(title, pass.difference ? pass.difference.toExponential(0) : "none", basis);
+}
+
+function reasons(title, groups, sentence) {
+  return groups.length > 0 && [
+    html("h3", {}, title),
+    groups.map((group) => html("article", {},
+      html("p", {}, sentence(group.reason)),
+      group.algebra && html("p.algebra", {}, group.algebra),
+      navigable(html("div.chips", {}, group.places.map((place) => link(html("button", { type: "button" }, place.text), place.layers))), "button", LEFT_AND_RIGHT))),
+  ];
+}
+
+function passStory(pass) {
+  const { before, after } = pass;
+  return html("div", {},
+    html("p.lead", {}, pass.summary),
+    html("pre.example", {}, pass.example),
+    html("div.figures", {},
+      saving("Nodes", before.operations, after.operations, count),
+      saving("MACs", before.macs, after.macs, compact),
+      saving("Results and weights", before.bytes, after.bytes, byteSize),
+      measuredDifference(pass)),
+    reasons("Done", pass.rewrites, (reason) => `${capitalized(reason)}.`) || html("p.note", {}, "It changed nothing in this network."),
+    reasons("Refused", pass.refusals, (reason) => `Not here: ${reason}.`));
+}
+
+function optimizerTab(place) {
+  const current = data.passes.find((pass) => pass.name === state.pass) ?? data.passes.find((pass) => pass.rewrites.length) ?? data.passes[0];
+  const story = html("div.scroll.padded", { tabindex: 0 });
+  const stages = { before: viewport("The graph before the pass"), after: viewport("The graph after the pass") };
+  const show = (pass) => {
+    state.pass = pass.name;
+    story.replaceChildren(passStory(pass));
+    for (const [side, stage] of Object.entries(stages)) stage.show(flow(pass[side].nodes), `${pass.name} ${side}`, false);
+    showSelection();
+  };
+  state.pass = current.name;
+  place(html("div.optimizer", {},
+    passList(show),
+    panel("story", "What it did", null, story),
+    panel("before", "Before", html("span.key", {}, "changed or removed"), stages.before.element),
+    panel("after", "After", html("span.key", {}, "changed or new"), stages.after.element)));
+  show(current);
+}
+
+// The memory plan: each buffer as a box, from its first step to its last, at its offset.
+
+function bufferText({ title, sizeText, offset, first, last }) {
+  return `${title}: ${sizeText} at ${count(offset)}, from step ${first + 1} to ${last + 1}`;
+}
+
+function memoryChart(buffers, width, height) {
+  const { kernels, bytes } = data.memory;
+  const plot = { left: 64, top: 10, width: width - 76, height: height - 46 };
+  const x = (step) => plot.left + (plot.width * step) / kernels.length;
+  const y = (offset) => plot.top + plot.height * (1 - offset / bytes);
+  const { rule, muted, paper } = theme();
+  const unit = 2 ** Math.floor(Math.log2(bytes / 3));
+  const levels = Array.from({ length: Math.floor(bytes / unit) + 1 }, (_, index) => index * unit);
+  const every = Math.ceil((kernels.length * 44) / plot.width);
+  const boxes = buffers.map((buffer) => {
+    const box = { x: x(buffer.first), y: y(buffer.offset + buffer.size) };
+    const size = { width: x(buffer.last + 1) - box.x, height: Math.max(y(buffer.offset) - box.y, 2) };
+    const room = Math.floor(size.width / 6.8) - 1;
+    const label = room > 4 && size.height > 20 && svgText(shorten(buffer.label, room), box.x + 5, box.y + 14, 11, theme().ink);
+    const color = colorOf(buffer.category);
+    return link(svg("g", { class: "card", role: "option" }, svg("title", {}, bufferText(buffer)),
+      svg("rect", { ...box, ...size, rx: 2, class: "face", fill: color, "fill-opacity": 0.42, stroke: color }), label), buffer.layers);
+  });
+  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "listbox", "aria-label": "Buffers", style: `background: ${paper}` },
+    levels.map((level) => [
+      svg("path", { d: `M${plot.left} ${y(level)}h${plot.width}`, stroke: rule, "stroke-width": 0.5 }),
+      svgText(byteSize(level), plot.left - 8, y(level) + 4, 11, muted, { "text-anchor": "end" }),
+    ]),
+    kernels.map((_, step) => step % every === 0 && svgText(String(step + 1), x(step + 0.5), y(0) + 16, 11, muted, { "text-anchor": "middle" })),
+    svgText("step", x(kernels.length / 2), height - 4, 11, muted, { "text-anchor": "middle" }),
+    boxes);
+}
+
+function memoryTab(place) {
+  const [chart, caption] = [html("div.chart"), html("p.caption", { "aria-live": "polite" })];
+  const lead = `${data.memory.summary} Values that are never alive together take the same bytes, and a call allocates none of them.`;
+  place(html("div.memory", {}, panel("plan", "Memory plan", null, html("p.lead", {}, lead), chart, caption)));
+  const buffers = data.memory.buffers.toSorted((a, b) => a.first - b.first);
+  chart.append(navigable(memoryChart(buffers, chart.clientWidth, chart.clientHeight), ".card", LEFT_AND_RIGHT));
+  const boxes = [...chart.querySelectorAll(".card")];
+  redraws.selection.push(() => {
+    // All of a layer's buffers light up together. The one that was clicked has the focus.
+    const buffer = buffers[boxes.indexOf(chart.querySelector(".on:focus") ?? chart.querySelector(".on"))];
+    caption.textContent = buffer ? `${bufferText(buffer)}. Its kernel is ${data.memory.kernels[buffer.first]}.` : "Choose a buffer to see whose it is.";
+  });
+}
+
+// The backward graph, as a figure and node by node.
+
+function nodeLines(nodes) {
+  return html("div", {}, nodes.map((node) => html("code", {}, node.text, node.gives && html("b", {}, `  ${node.gives}`))));
+}
+
+function backwardTab(place) {
+  const { problem, rows, loss } = data.backward;
+  if (problem) return place(html("div.empty", {}, html("p", {}, problem)));
+  const list = html("div.scroll.follows", { role: "listbox", "aria-label": "Layers" }, rows.map((row) =>
+    link(html("div.pair", { role: "option" },
+      html("h3", {}, items.has(row.layer) ? row.layer : loss),
+      nodeLines(row.forward),
+      row.backward.length ? nodeLines(row.backward) : html("p.note", {}, "No gradient is needed here.")), [row.layer])));
+  const stage = viewport("The forward and the backward pass");
+  const drawn = data.backward.figure;
+  place(html("div.backward", {},
+    drawn && panel("diagram", "Down, and back up", null, stage.element),
+    panel("nodes", "Each layer's forward nodes, and its gradient's", null, navigable(list, ".pair"))));
+  if (drawn) stage.show(figure(drawn), "backward", true);
+}

@@ -1,0 +1,78 @@
+"""The table for a document, in Markdown."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+
+from dlfc.compiler.base.notation import printable
+from dlfc.viz.reports.summary.table import (
+    LayerTable,
+    explained_layers,
+    layer_title,
+    layer_working,
+    network_facts,
+)
+
+TEXT_COLUMNS = 2  # the name and the kind; the others hold numbers
+
+
+def as_markdown(table: LayerTable) -> str:
+    head, *body, total = ([_escaped(cell) for cell in row] for row in table.document_rows())
+    alignments = [":--", ":--", *["--:"] * len(table.headings)]
+    rows = [head, alignments, *body, [f"**{cell}**" if cell else "" for cell in total]]
+    lines = [f"**{_escaped(table.program.name)}**", "", *(f"| {' | '.join(row)} |" for row in rows)]
+    lines += ["", *_bullets(table.totals)]
+    if table.explain:
+        lines += ["", "**Layer by layer**", "", *_working(table)]
+        lines += ["", "**The network**", "", *_bullets(network_facts(table.program))]
+    return "\n".join(lines)
+
+
+def _bullets(facts: Iterable[tuple[str, str]]) -> list[str]:
+    return [f"- {subject}: {_escaped(text)}" for subject, text in facts]
+
+
+def _working(table: LayerTable) -> Iterator[str]:
+    for layer in explained_layers(table):
+        yield f"- **{_escaped(layer.name)}**: {_escaped(layer_title(layer))}"
+        for line in layer_working(layer):
+            yield f"  - {line.subject}: {_escaped(line.rule)}: {line.numbers}"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&$~#]", r"\\\g<0>", printable(text))
+
+
+def as_html(table: LayerTable) -> str:
+    head, *body, total = table.document_rows()
+    rows = "".join(_row(cells, "td") for cells in body)
+    notes = html.escape("\n".join(_notes(table)))
+    # The class keeps a notebook from reading `$…$` in a name as mathematics.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore"><table>'
+        f"<caption><b>{html.escape(table.program.name)}</b></caption>"
+        f"<thead>{_row(head, 'th')}</thead><tbody>{rows}</tbody>"
+        f"<tfoot>{_row(total, 'th')}</tfoot></table>"
+        f'<div style="white-space:pre-wrap">{notes}</div></div>'
+    )
+
+
+def _row(cells: list[str], tag: str) -> str:
+    def cell(column: int, text: str) -> str:
+        side = "left" if column < TEXT_COLUMNS else "right"
+        return f'<{tag} style="text-align:{side}">{html.escape(text)}</{tag}>'
+
+    return f"<tr>{''.join(cell(*each) for each in enumerate(cells))}</tr>"
+
+
+def _notes(table: LayerTable) -> Iterator[str]:
+    for subject, text in table.totals:
+        yield f"{subject}: {text}"
+    if not table.explain:
+        return
+    for layer in explained_layers(table):
+        yield f"{layer.name}: {layer_title(layer)}"
+        for line in layer_working(layer):
+            yield f"    {line.subject}: {line.rule}: {line.numbers}"
+    for subject, text in network_facts(table.program):
+        yield f"{subject}: {text}"
