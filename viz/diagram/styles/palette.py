@@ -50,7 +50,11 @@ class Palette:
         percent = 100 * amount / self.total
         decimals = 1 if percent < 10 else 0
         fraction = "<0.1%" if percent < 0.1 else f"{percent:.{decimals}f}%"
-        return f"{compact(amount)} MACs, {fraction}" if self.coloring == "macs" else f"{fraction} of all"
+        return (
+            f"{compact(amount)} MACs, {fraction}"
+            if self.coloring == "macs"
+            else f"{fraction} of all"
+        )
 
     def explain(self, meaning: str, sample: Shape) -> None:
         """Add a mark that is not a colour to the legend."""
