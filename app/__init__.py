@@ -1,4 +1,4 @@
-"""dlfc: describe a neural network in a few lines, then count, draw, run and export it.
+"""dlfc: describe a neural network in a few lines, then count, draw, run, train and export it.
 
 import dlfc
 
@@ -12,22 +12,39 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # `typing` would take longer to import than all that handles Ctrl-C
 if TYPE_CHECKING:
+    from dlfc.baselines import charts, cluster, knn
     from dlfc.compiler.base.diagnostics import Error
+    from dlfc.data import Data
     from dlfc.model import Model
-    from dlfc.network import Network, load, parse
+    from dlfc.network import Network, layers, load, parse
 
-__all__ = ["Error", "Model", "Network", "load", "parse"]
+__all__ = [
+    "Data",
+    "Error",
+    "Model",
+    "Network",
+    "charts",
+    "cluster",
+    "knn",
+    "layers",
+    "load",
+    "parse",
+]
 
-_HOMES = {"Error": "compiler.base.diagnostics", "Model": "model"}  # the others are in `network`
+_MODULES = {
+    **dict.fromkeys(("charts", "cluster", "knn"), "baselines"),
+    **dict.fromkeys(("Network", "layers", "load", "parse"), "network"),
+    **{"Data": "data", "Error": "compiler.base.diagnostics", "Model": "model"},
+}
 
 
 def __getattr__(name: str) -> object:
     """Each is imported at its first use: a summary should not have to wait for NumPy."""
     if name == "__version__":
         return import_module("importlib.metadata").version("dlfc")
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'dlfc' has no attribute {name!r}")
-    return getattr(import_module(f"dlfc.{_HOMES.get(name, 'network')}"), name)
+    return getattr(import_module(f"dlfc.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,38 +1,51 @@
 """A network with its weights."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
+from functools import partial
+from math import isfinite
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from dlfc.compiler.autodiff import SCORES
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike
-from dlfc.compiler.ir import Graph
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
+from dlfc.data import Data, as_names
+from dlfc.predictions import Predictions
+from dlfc.results import Diagnosis, History, Scores, check_picture, title_of
 from dlfc.runtime.backends.arrays import Array, Runner
 from dlfc.runtime.backends.bound_weights import BoundWeights
 from dlfc.runtime.backends.onnx.engine import Engine, engine_for
 from dlfc.runtime.backends.scheduled import Executor
 from dlfc.runtime.backends.scheduled.blas import this_machine
 from dlfc.runtime.backends.scheduled.profile import Profile, profile
-from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.data.feeds import Feed, checked_feeds
+from dlfc.runtime.data.batches import Batch, batches_of
+from dlfc.runtime.data.dataset import Dataset, ReadOptions
+from dlfc.runtime.data.feeds import Feed, checked_feeds, checked_split
+from dlfc.runtime.data.notes import first_notes, note
+from dlfc.runtime.data.splits import limited, part_named
+from dlfc.runtime.training import diagnosis
 from dlfc.runtime.training.backprop import Backprop
-from dlfc.runtime.training.evaluation import Evaluation, evaluate
-from dlfc.runtime.training.loop import State, Training, by_column
-from dlfc.runtime.training.settings import Settings
-from dlfc.runtime.training.splits import checked_split, with_validation
+from dlfc.runtime.training.evaluation import evaluate
+from dlfc.runtime.training.loop import State
+from dlfc.runtime.training.matching import matched
+from dlfc.runtime.training.session import TrainingSession
 from dlfc.runtime.training.task import Task, task_for
-from dlfc.runtime.weights import WeightSource, load_weights, save_weights, stored_names
+from dlfc.runtime.weights import WeightSource, save_weights, stored_names
 from dlfc.runtime.weights.data_names import DataNames
-from dlfc.runtime.weights.initialization import untrained_weights
+from dlfc.runtime.weights.start import Start, start_from
+from dlfc.viz import plots
 
 if TYPE_CHECKING:
     from dlfc.viz.explorer import Page
+
+Examples = Feed | Data | Dataset  # samples that have targets, or come with them
+MOST_PLOTTED_POINTS = 5_000
 
 
 class Model:
@@ -48,16 +61,11 @@ class Model:
         threads: int | None = None,
         backend: str | None = None,
         device: str = "cpu",
+        reset: Sequence[str] = (),
         names: DataNames | None = None,
     ) -> None:
         program.check_complete()
-        if not isinstance(seed, Integral) or seed < 0:
-            raise Error(f"seed must be a whole number from 0, but it is {seed!r}")
         self.program: Program = program
-        names = names or stored_names(weights)
-        self.classes: Sequence[str] | None = names.classes
-        self.columns: Sequence[str] | None = names.columns  # of the table that it was trained on
-        self.names: DataNames = names  # the rest of what was saved with the weights
         self.is_trained: bool = weights is not None
         self.optimize: bool = optimize
         self._seed: int = seed
@@ -65,10 +73,32 @@ class Model:
         machine = this_machine(threads)
         self._target: Target | None = machine if optimize else None
         self._engine: Engine | None = engine_for(backend, device, machine.threads, optimize)
-        self._bound: BoundWeights
-        self._bind(
-            untrained_weights(program, seed) if weights is None else load_weights(program, weights)
-        )
+        names = names or stored_names(weights)
+        self._bind(start_from(program, weights, names, as_names(reset), seed))
+
+    def _bind(self, start: Start) -> None:
+        """A call on another thread reads `_bound` once, so it sees old weights or new, not both."""
+        self._start, self.names = start, start.names
+        self._bound = BoundWeights(self.program, start.weights, self._target, self._engine)
+        self._idle: dict[Task, Backprop] = {}  # kept from the last call of `gradients`
+
+    @property
+    def classes(self) -> Sequence[str] | None:
+        """The name of each class. It is saved with the weights, as all of `names` are."""
+        return self.names.classes
+
+    @classes.setter
+    def classes(self, classes: Sequence[str] | None) -> None:
+        self.names = replace(self.names, classes=classes)
+
+    @property
+    def columns(self) -> Sequence[str] | None:
+        """The headings of the table that it was trained on."""
+        return self.names.columns
+
+    @columns.setter
+    def columns(self, columns: Sequence[str] | None) -> None:
+        self.names = replace(self.names, columns=columns)
 
     @property
     def weights(self) -> Mapping[str, Array]:
@@ -80,14 +110,35 @@ class Model:
         outputs = self.outputs(x)
         return outputs if len(outputs) > 1 else next(iter(outputs.values()))
 
-    def outputs(self, x: Feed) -> dict[str, Array]:
-        """The results by name, even if there is only one."""
-        return self._bound.runner(checked_feeds(self.program, x))
+    def outputs(self, x: Feed, layer: str | None = None) -> dict[str, Array]:
+        """The results by name, even if there is only one; or the result of one `layer`."""
+        run = self._bound.layer_runner((layer,)) if layer else self._bound.runner
+        return run(checked_feeds(self.program, x))
 
     def activations(self, x: Feed, layers: Iterable[str] | None = None) -> dict[str, Array]:
         """The result of every layer by name, or of the named layers, blocks and groups."""
         names = tuple(self.program.layers if layers is None else layers)
         return self._bound.layer_runner(names)(checked_feeds(self.program, x))
+
+    def read(self, *paths: PathLike, pixels: str | None = None) -> Iterator[Batch]:
+        """The samples of photos, folders, arrays and tables, in batches that suit the inputs."""
+        columns = tuple(self.columns or ())
+        options = ReadOptions(self.program, trained_on=columns, inference=True, tell=first_notes())
+        return batches_of(list(map(Path, paths)), options, pixels)
+
+    def run(
+        self,
+        path: PathLike,
+        *paths: PathLike,
+        layer: str | None = None,
+        classes: PathLike | None = None,
+        pixels: str | None = None,
+    ) -> Predictions:
+        """The results for the samples of these files. The options are those of `dlfc run`."""
+        predictions = Predictions(self.program, self.names, layer, classes)
+        for batch in self.read(path, *paths, pixels=pixels):
+            predictions.add(batch.names, self.outputs(batch.arrays, layer))
+        return predictions
 
     def profile(self, x: Feed) -> Profile:
         """Where the time of a warm call goes, kernel by kernel."""
@@ -117,79 +168,132 @@ class Model:
         idle[task] = backprop
         return value, found
 
-    def fit(
-        self,
-        x: Feed,
-        labels: ArrayLike | None = None,
-        *,
-        validation: float | tuple[Feed, ArrayLike | None] = 0,
-        **settings: Any,
-    ) -> dict[str, list[float]]:
-        """Train, and return the history: `loss`, `accuracy` and so on, each a list by epoch.
+    def fit(self, x: Examples, labels: ArrayLike | None = None, **options: Any) -> History:
+        """Train on a `Data` or on arrays. The options are those of `dlfc train`.
 
-        The settings are the options of `dlfc train`. `validation` is a share of the samples, or
-        `(x, labels)`. After an error or Ctrl-C, the model has the last finished epoch's weights.
+        `validation` may also be `(x, labels)`. With `output`, each epoch is saved there. After an
+        error or Ctrl-C, the model has the last finished epoch's weights.
         """
-        chosen = Settings.of(**{"seed": self._seed + self._fits, **settings})
-        split = checked_split(self.program, x, labels)
-        task = task_for(self.program, split.targets, chosen.loss)
-        judged: Split | None
-        if isinstance(validation, tuple) and len(validation) == 2:
-            train, judged = split, checked_split(self.program, *validation)
-            task.check_fits(self.program, judged.targets)
-        else:
-            train, judged = with_validation(split, validation)
-        start = State(self._bound.weights)
-        training = Training(self.program, start, task, chosen, train, judged, self._target)
-        self._fits += 1
-        for state in training.epochs():
-            self._bind(state.result)
-            self.is_trained, self.names = True, replace(self.names, loss=task.objective.loss)
-        return by_column(training.state.history)
+        session = self.training(x, labels, **options)
+        session.run()
+        return History.of(session)
+
+    def training(
+        self, x: Examples, labels: ArrayLike | None = None, **options: Any
+    ) -> TrainingSession:
+        """What `fit` would run, for a caller who wants to follow its progress."""
+        if isinstance(pair := options.get("validation"), tuple) and len(pair) == 2:
+            options["validation"] = checked_split(self.program, *pair)
+        start = replace(self._start, names=self.names, seed=self._seed + self._fits)
+        fits = self._fits + 1
+
+        def take_over(state: State, names: DataNames) -> None:
+            self._bind(Start(state.result, names, self._seed))
+            self.is_trained, self._fits = True, fits
+
+        load = partial(self._dataset, x, labels)
+        return TrainingSession(self.program, start, load, self._target, take_over, **options)
+
+    def _dataset(self, x: Examples, labels: ArrayLike | None, names: DataNames) -> Dataset:
+        if not isinstance(x, Data | Dataset):
+            split = checked_split(self.program, x, labels)
+            return Dataset(split, split)
+        if labels is not None:
+            raise Error("a data set brings its own labels", help="name them: Data(…, target=…)")
+        return x.for_network(self.program, names) if isinstance(x, Data) else x
+
+    def _matched(
+        self, x: Examples, labels: ArrayLike | None, loss: str | None
+    ) -> tuple[Task, Dataset, Runner]:
+        """The task, the data, and a function that gives the scores which the loss reads."""
+        data, loss = self._dataset(x, labels, self.names), loss or self.names.loss
+        task, data = matched(self.program, data, self.classes, loss, to_train=False)
+        return task, data, self._bound.runner_for(task.objective.forward(self.program.graph))
 
     def evaluate(
-        self, x: Feed, labels: ArrayLike | None = None, loss: str | None = None
-    ) -> Evaluation:
+        self,
+        x: Examples,
+        labels: ArrayLike | None = None,
+        loss: str | None = None,
+        *,
+        split: str = "test",
+        limit: int | None = None,
+    ) -> Scores:
         """The `loss`, and for a classifier the `accuracy` and the `confusion` matrix.
 
-        Without `loss`, it is the one that the weights were trained with, if they say.
+        Without `loss`, it is the one that the weights were trained with, if they say. `split` is
+        the part of a `Data` to score: `test`, `train` or `all`.
         """
-        split = checked_split(self.program, x, labels)
-        task = task_for(self.program, split.targets, loss or self.names.loss)
-        return evaluate(self.runner_for(task.objective.forward(self.program.graph)), task, split)
+        task, data, run = self._matched(x, labels, loss)
+        if data.name and task.objective.reconstructs:
+            note("the loss compares the output with the network's own input")
+        if data.held_out and split == "test":
+            note("this is the part that `dlfc train` holds out; --split all takes all")
+        result = evaluate(run, task, limited(part_named(data, split), limit))
+        if data.name and not isfinite(result.loss):
+            raise Error(f"the loss is {result.loss}: the network overflows on {data.name}")
+        classes, part = (
+            data.classes or (None if data.name else self.classes),
+            split if data.name else "all",
+        )
+        return Scores(
+            **vars(result), classes=classes, split=part, title=title_of(self.program, data)
+        )
 
-    def runner_for(self, graph: Graph) -> Runner:
-        """Runs any graph over this network's weights, such as one cut short at the logits."""
-        return self._bound.runner_for(graph)
+    def save_boundary(
+        self,
+        path: PathLike,
+        x: Examples,
+        labels: ArrayLike | None = None,
+        loss: str | None = None,
+        *,
+        split: str = "test",
+        limit: int | None = None,
+    ) -> None:
+        """Draw a `vector(2)` classifier's decision boundary, under the samples of `evaluate`."""
+        task, data, run = self._matched(x, labels, loss)
+        check_picture(self.program, task, boundary=True)
+        shown = limited(limited(part_named(data, split), limit), MOST_PLOTTED_POINTS)
+        assert shown.targets is not None
+        ((name, points),) = shown.arrays().items()
+        plots.save_decision_boundary(
+            path,
+            lambda grid: task.probabilities(run({name: grid})[SCORES]),
+            points,
+            task.actual(shown.targets),
+            classes=data.classes or self.classes,
+            axes=data.columns or self.columns,
+            title=title_of(self.program, data) + (f" ({split})" if data.name else ""),
+        )
+
+    def diagnose(self, x: Examples, labels: ArrayLike | None = None, **options: Any) -> Diagnosis:
+        """Vanishing gradients and dead units, on what `fit` would train on with these options."""
+        return self.diagnose_session(
+            self.training(x, labels, **{"loss": self.names.loss, **options})
+        )
+
+    def diagnose_session(self, session: TrainingSession) -> Diagnosis:
+        dead, samples = diagnosis.dead_units(self.program, self._bound, session.loop.train)
+        return Diagnosis(diagnosis.gradient_norms(self.program, session.loop), dead, samples)
 
     def explore(self, x: Feed | None = None, *, name: str = "The input") -> "Page":
         """The explorer's page, to `save` as HTML. It follows the first sample of `x`, if given."""
         from dlfc.exploring import explore
 
         inputs = None if x is None else checked_feeds(self.program, x)
-        return explore(
-            self.program, self.weights, inputs, name, self._saved_names(), self.is_trained
-        )
+        return explore(self.program, self.weights, inputs, name, self.names, self.is_trained)
 
     def export(self, path: PathLike) -> bool:
         """Write an ONNX file with a symbolic batch axis, once ONNX Runtime's results for it have
         agreed with NumPy's. False if a value is too large to try that."""
         from dlfc.runtime.backends.onnx.exporting import export
 
-        metadata = self._saved_names().metadata()
+        metadata = self.names.metadata()
         return export(self.program, self.weights, path, metadata, optimize=self.optimize)
 
     def save(self, path: PathLike) -> None:
         """Write the weights, and any names of classes and columns, as a safetensors file."""
-        save_weights(self._bound.weights, path, self._saved_names())
-
-    def _saved_names(self) -> DataNames:
-        return replace(self.names, classes=self.classes, columns=self.columns)
-
-    def _bind(self, weights: Mapping[str, Array]) -> None:
-        """One assignment, so that a call on another thread sees old weights or new, never both."""
-        self._bound = BoundWeights(self.program, weights, self._target, self._engine)
-        self._idle: dict[Task, Backprop] = {}  # kept from the last call of `gradients`
+        save_weights(self._bound.weights, path, self.names)
 
     def __repr__(self) -> str:
         return f"<Model {self.program.name}: {self.program.params:,} parameters>"

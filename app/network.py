@@ -1,12 +1,13 @@
 """A checked network, without weights."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dlfc.compiler.base.diagnostics import Diagnostic, Error
-from dlfc.compiler.base.files import PathLike
+from dlfc.compiler.base.files import PathLike, check_writable, write_whole
+from dlfc.compiler.base.notation import shorten
 from dlfc.compiler.frontend import compile_file, compile_text
 from dlfc.compiler.ir.program import Program
 
@@ -43,6 +44,13 @@ def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Networ
 def parse(text: str, defines: Mapping[str, object] | None = None) -> "Network":
     """Check a network given as text."""
     return Network(compile_text(text, defines=defines))
+
+
+def layers(name: str | None = None) -> str:
+    """The list of the built-in layers, or the reference entry of one."""
+    from dlfc.viz.reports.layer_reference import layer_entry, layer_list
+
+    return layer_list() if name is None else layer_entry(name)
 
 
 class Network:
@@ -103,6 +111,36 @@ class Network:
         self.program.check_complete()
         return stage_text(self.program, stage, batch, this_machine(threads))
 
+    def optimizer_report(self) -> str:
+        """What each pass does to this network, as `dlfc compile` prints it."""
+        from dlfc.compiler.pipeline import first_round, pass_records
+        from dlfc.runtime.backends.scheduled.blas import this_machine
+        from dlfc.viz.reports.optimizer import optimizer_report
+
+        self.program.check_complete()
+        graph, target = self.program.graph, this_machine()
+        return optimizer_report(pass_records(graph, 1, target), first_round(graph, 1, target))
+
+    def save_source(self, path: PathLike, *, force: bool = False) -> None:
+        """Write an ONNX file's network as `FILE.dl`, and its weights as `FILE.safetensors`."""
+        from dlfc.runtime.backends.onnx.import_check import check_import
+        from dlfc.runtime.data.notes import note
+
+        source, weights = Path(path), Path(path).parent / f"{Path(path).stem}.safetensors"
+        if not self.imported:
+            raise Error(f"{self.name} did not come from an ONNX file, so it has its source already")
+        if source.suffix.lower() != ".dl":
+            raise Error(f"import writes source, so -o must end in .dl, and not be {source}")
+        for each in (source, weights):
+            if each.exists() and not force:
+                raise Error(f"{each} exists already", help="choose another -o, or add --force")
+            check_writable(each)
+        model = self.compile(optimize=False)
+        if obstacle := check_import(self.imported, model.weights):
+            note(shorten(f"the import was not checked, since {obstacle}", 300))
+        model.save(weights)
+        write_whole(source, self.imported.source.encode())
+
     def compile(
         self,
         weights: "WeightSource | None" = None,
@@ -112,9 +150,11 @@ class Network:
         threads: int | None = None,
         backend: str | None = None,
         device: str = "cpu",
+        reset: Sequence[str] = (),
     ) -> "Model":
         """Bind weights: a safetensors file or a dict of arrays. Without any, an ONNX file's own, or
-        else untrained ones from `seed`. The device `cuda` implies the backend `onnxruntime`."""
+        else untrained ones from `seed`. The device `cuda` implies the backend `onnxruntime`.
+        The layers named in `reset` start untrained, whatever the weights have for them."""
         from dlfc.model import Model
 
         names = None
@@ -128,6 +168,7 @@ class Network:
             threads=threads,
             backend=backend,
             device=device,
+            reset=reset,
             names=names,
         )
 

@@ -19,7 +19,7 @@ import dlfc
 from dlfc.runtime.backends.scheduled.blas import this_machine
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.backprop import Backprop
-from dlfc.runtime.training.loop import State, Tally, Training
+from dlfc.runtime.training.loop import State, Tally, TrainingLoop
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.task import task_for
 
@@ -35,7 +35,7 @@ def ours(case, batches):
     net = dlfc.load(case.source)
     splits = [Split.of({"input": x}, labels) for x, labels in batches]
     start, task = State(net.compile(case.weights).weights), task_for(net.program, batches[0][1])
-    training = Training(
+    training = TrainingLoop(
         net.program, start, task, Settings(), splits[0], None, this_machine(THREADS)
     )
     tally, steps = Tally(), iter(range(1, sys.maxsize))

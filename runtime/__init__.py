@@ -1,7 +1,8 @@
-"""Everything that holds numbers.
+"""Running and training networks. The compiler knows only shapes, and this package has the numbers.
 
-- Running a graph: `plain/`, to be read first; `scheduled/`, which is fast; and `onnx/`.
-  `bound_weights` chooses among them.
-- What it runs on: `weights/`, a caller's `feeds`, and users' files in `inputs/`.
-- Learning: `data/`, `training/`, `baselines/` and `charts/`.
+backends/   the three ways to run a graph; read `plain/` first
+weights/    weights files, and untrained weights
+data/       files and named sets, as batches for a network
+training/   the training loop, and checkpoints
+baselines/  nearest neighbours and k-means
 """

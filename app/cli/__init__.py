@@ -1,5 +1,5 @@
-"""The `dlfc` command: `main` finds the subcommand, which has the file of its name.
+"""The `dlfc` command. It parses arguments, calls the Python API, and prints.
 
-They share `options`, `opening`, `outputs` and `terminal`, and those that learn share `datasets`,
-`pictures` and `scores`.
+`main` finds the subcommand, which has the file of its name. They share `options`, `opening` and
+`terminal`.
 """

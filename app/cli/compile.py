@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import bind_weights, export_model, open_network
-from dlfc.cli.outputs import protect_inputs
+from dlfc.cli.opening import bind_weights, export_model, open_network, protect_inputs
 
 
 @click.command("compile")
@@ -26,18 +25,12 @@ def command(
     net: Path, defines: dict[str, str], folder: Path, weights: Path | None, seed: int
 ) -> None:
     """Print the table and the passes; write a diagram and ONNX."""
-    from dlfc.compiler.pipeline import first_round, pass_records
-    from dlfc.runtime.backends.scheduled.blas import this_machine
-    from dlfc.viz.reports.optimizer import optimizer_report
-
     diagram, exported = folder / f"{net.stem}.svg", folder / f"{net.stem}.onnx"
     network = open_network(net, defines, outputs=[diagram, exported])
     for path in (diagram, exported):
         protect_inputs(path, weights)
     model = bind_weights(network, weights, seed)
-    graph, target = network.program.graph, this_machine()
-    report = optimizer_report(pass_records(graph, 1, target), first_round(graph, 1, target))
-    figure = network.draw()
+    report, figure = network.optimizer_report(), network.draw()
     # The files come first, so that they are there even if nobody reads the table to its end.
     export_model(model, exported)
     figure.save(diagram)

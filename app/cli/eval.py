@@ -1,37 +1,32 @@
 """`dlfc eval`"""
 
-from math import isfinite
 from pathlib import Path
 from typing import Any
 
 import click
 
-from dlfc.cli import datasets, options, terminal
-from dlfc.cli.opening import open_network
-from dlfc.cli.outputs import check_outputs
-from dlfc.cli.pictures import Pictures, picture_options
-from dlfc.cli.scores import show_scores
+from dlfc.cli import options, terminal
+from dlfc.cli.opening import check_outputs, open_network
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.runtime.data.dataset import Dataset, Split
-from dlfc.runtime.training.evaluation import evaluate
-from dlfc.runtime.training.matching import matched, renumbered
-from dlfc.runtime.training.splits import joined, limited
+from dlfc.data import Data
+from dlfc.runtime.data.splits import PARTS
+from dlfc.viz import plots
 
 
 @click.command("eval")
 @options.network_options
 @options.weights_option
-@datasets.data_options
+@options.data_options
 @click.option(
     "--split",
     "part",
-    type=click.Choice(["test", "train", "all"]),
+    type=click.Choice(PARTS),
     default="test",
     show_default=True,
     help="`all` is for a file that training never saw.",
 )
 @options.format_option
-@picture_options
+@options.picture_options
 @options.backend_options
 @options.optimize_option
 @options.threads_option
@@ -57,27 +52,17 @@ def command(
     if weights is None and program.weights and not network.imported:
         raise Error("eval needs trained weights", help="give --weights FILE, from `dlfc train`")
     check_outputs([confusion, boundary], [weights, Path(data)])
-    model = network.compile(weights, **how)
-    targets, loss = datasets.target_columns(target, model.names, data), loss or model.names.loss
-    dataset = datasets.dataset_for(program, data, model.names, targets, ignore, pixels)
-    dataset = renumbered(dataset, model.classes)
-    task, dataset = matched(program, dataset, loss, every_class=False, asked=bool(targets))
-    if task.objective.reconstructs:
-        terminal.note("note: the loss compares the output with the network's own input")
-    pictures = Pictures(program, task, dataset, confusion, boundary)
-
-    split = limited(_chosen(dataset, part), limit)
-    run = model.runner_for(task.objective.forward(program.graph))
-    result = evaluate(run, task, split)
-    if not isfinite(result.loss):
-        raise Error(f"the loss is {result.loss}: the network overflows on {data}")
-    title = f"{program.name} on {Path(data).name} ({part})"
-    pictures.save_confusion(result, title)
-    pictures.save_boundary(run, split, title)
-    show_scores(result, dataset, part, style)
-
-
-def _chosen(data: Dataset, part: str) -> Split:
-    if part == "test" and data.held_out:
-        terminal.note("note: this is the part that `dlfc train` holds out; --split all takes all")
-    return {"test": data.test, "train": data.train}.get(part) or joined(data.train, data.test)
+    for path in filter(None, (confusion, boundary)):
+        plots.check_plot_path(path)
+    model, samples = (
+        network.compile(weights, **how),
+        Data(data, target=target, ignore=ignore, pixels=pixels),
+    )
+    scores = model.evaluate(samples, loss=loss, split=part, limit=limit)
+    if boundary:
+        model.save_boundary(boundary, samples, loss=loss, split=part, limit=limit)
+        terminal.note(f"wrote {boundary}")
+    if confusion:
+        scores.save_confusion(confusion)
+        terminal.note(f"wrote {confusion}")
+    terminal.show(scores.as_json() if style == "json" else str(scores))

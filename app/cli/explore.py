@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import bind_weights, class_names, open_network
-from dlfc.cli.outputs import protect_inputs
+from dlfc.cli.opening import bind_weights, open_network, protect_inputs
 from dlfc.compiler.base import limits
 from dlfc.compiler.base.notation import byte_size
 
@@ -49,7 +48,7 @@ def command(
 ) -> None:
     """Write an offline page of the network being compiled and run."""
     from dlfc.cli import watching
-    from dlfc.runtime.inputs import Reader
+    from dlfc.predictions import Predictions
 
     if not output and not watch:
         raise click.UsageError("give -o FILE.html, or --watch")
@@ -62,10 +61,10 @@ def command(
         program = network.program
         limits.EXPLORED_LAYERS.check(len(program.layers))  # before its weights are allocated
         model = bind_weights(network, weights, seed, optimize=False)
-        if names := class_names(classes, model, program.outputs):
-            model.classes = next(iter(names.values()))
-        reader = Reader(program, terminal.Notes(), model.columns or (), pixels)
-        batch = next(reader.batches(inputs)) if inputs else None
+        if classes:
+            named = Predictions(program, model.names, None, classes).classes
+            model.classes = next(iter(named.values()))
+        batch = next(model.read(*inputs, pixels=pixels)) if inputs else None
         # The page may be mailed, so it names the file and not its folders.
         page = (
             model.explore(batch.arrays, name=Path(batch.names[0]).name)

@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import bind_weights, export_model, open_network
-from dlfc.cli.outputs import protect_inputs
+from dlfc.cli.opening import bind_weights, export_model, open_network, protect_inputs
 
 
 @click.command("export")

@@ -11,13 +11,14 @@ import click
 from dlfc.cli import terminal
 from dlfc.cli.interrupts import interrupted
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.runtime.data.notes import LOGGER
 
 COMMANDS = (
     *("compile", "summary", "draw", "explore", "run", "train", "eval"),
     *("knn", "cluster", "charts", "export", "import", "ir", "examples", "layers"),
 )
 BAD_INPUT = 1  # click exits with 2 for a wrong call
-YOUNG_OBJECTS = 50_000  # a large graph is many objects that all live on, so sweeping often is waste
+GC_THRESHOLD = 50_000  # a large graph's objects all stay alive, so frequent collections waste time
 
 
 class _Commands(click.Group):
@@ -39,6 +40,8 @@ class _Commands(click.Group):
             raise interrupted() from None
 
     def invoke(self, ctx: click.Context) -> Any:
+        handler = terminal.NoteHandler()
+        LOGGER.addHandler(handler)
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = terminal.show_warning
@@ -49,6 +52,8 @@ class _Commands(click.Group):
             terminal.show_diagnostics(Error(terminal.NO_MEMORY).diagnostics)
         except KeyboardInterrupt:  # which click would take for a failure
             raise interrupted() from None
+        finally:
+            LOGGER.removeHandler(handler)
         sys.exit(BAD_INPUT)
 
 
@@ -63,7 +68,7 @@ def dlfc() -> None:
 
 def main() -> None:
     terminal.tolerate_narrow_encodings()
-    gc.set_threshold(YOUNG_OBJECTS)
+    gc.set_threshold(GC_THRESHOLD)
     try:
         dlfc(prog_name="dlfc")
     except OSError as error:  # such as a full disk while click prints the help

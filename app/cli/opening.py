@@ -1,15 +1,15 @@
-"""From the arguments that commands share to a network, and then to a model."""
+"""From the files that commands name to a network and a model, and checks on their outputs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from dlfc.cli import terminal
-from dlfc.cli.outputs import protect_inputs
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.notation import counted, times
-from dlfc.compiler.ir.program import Layer
+from dlfc.compiler.base.files import check_writable, file_errors
 from dlfc.network import Network, load
 
 if TYPE_CHECKING:
@@ -41,24 +41,41 @@ def bind_weights(network: Network, weights: Path | None, seed: int, **options: A
     return model
 
 
-def class_names(
-    path: Path | None, model: "Model", wanted: Mapping[str, Layer]
-) -> dict[str, list[str]]:
-    """The names, for each result that has as many classes."""
-    from dlfc.runtime.weights.class_names import read_class_names
-    from dlfc.viz.reports.results import class_counts
-
-    if path is None:
-        return {}
-    names = read_class_names(path)
-    counts = class_counts(model.program, wanted, model.names.loss)
-    fitting = {name: names for name, count in counts.items() if count == len(names)}
-    if not fitting:
-        shapes = " and ".join(times(layer.shape) for layer in wanted.values())
-        raise Error(f"{path} has {counted(len(names), 'class name')}, but the result is {shapes}")
-    return fitting
-
-
 def export_model(model: "Model", path: Path) -> None:
     if not model.export(path):
         terminal.note("note: the network is too large to try, so the export was not checked")
+
+
+def feature_model(
+    net: Path | None, weights: Path | None, defines: dict[str, str], *needing_one: object
+) -> "Model | None":
+    """The model whose layer `knn` or `cluster` compares, if there is one."""
+    if net:
+        return bind_weights(open_network(net, defines), weights, seed=0)
+    if weights or defines or any(needing_one):
+        raise click.UsageError("--weights, --layer, -D and --pixels need --net")
+    return None
+
+
+def protect_inputs(output: Path, *inputs: Path | None) -> None:
+    with file_errors("write", output):
+        for path in inputs:
+            is_inside = path and path.is_dir() and output.resolve().is_relative_to(path.resolve())
+            if is_inside and output.suffix.lower() == ".png":
+                raise Error(
+                    f"{output} would be among the images of {path}", help="write it elsewhere"
+                )
+            if path and output.exists() and path.exists() and output.samefile(path):
+                raise Error(
+                    f"{output} is also an input, and would be lost", help="write to another file"
+                )
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Check before a long job that its results can be saved."""
+    written, read = [path for path in outputs if path], list(inputs)
+    for path in written:
+        if [each.resolve() for each in written].count(path.resolve()) > 1:
+            raise Error(f"{path} is named for two outputs", help="give each its own file")
+        protect_inputs(path, *read)
+        check_writable(path)

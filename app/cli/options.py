@@ -2,17 +2,30 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from dlfc.compiler.autodiff import LOSSES
 from dlfc.runtime.backends.onnx import BACKENDS, DEVICES
 from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Command = Callable[..., Any]
+Decorator = Callable[[Any], Any]
 
 # Not `exists=True`: a missing file is bad input (status 1), and not a wrong call (status 2).
 PATH = click.Path(path_type=Path, readable=False)
+
+
+def all_of(*options: Decorator) -> Decorator:
+    """Several options as one decorator. `--help` lists them in this order."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def _parse_defines(ctx: click.Context, _: click.Parameter, pairs: Iterable[str]) -> dict[str, str]:
@@ -36,9 +49,7 @@ define_option = click.option(
 )
 
 
-def network_options(command: Command) -> Command:
-    """Gives a command `net` and `defines`, for `open_network`."""
-    return click.argument("net", type=PATH)(define_option(command))
+network_options = all_of(click.argument("net", type=PATH), define_option)
 
 
 weights_option = click.option(
@@ -46,16 +57,16 @@ weights_option = click.option(
 )
 
 
-def weight_options(command: Command) -> Command:
-    """Gives a command `weights` and `seed`, for `bind_weights`."""
-    command = click.option(
+weight_options = all_of(
+    weights_option,
+    click.option(
         "--seed",
         type=click.IntRange(min=0),
         default=0,
         show_default=True,
         help="The seed of the untrained weights that are used without --weights.",
-    )(command)
-    return weights_option(command)
+    ),
+)
 
 
 depth_option = click.option(
@@ -91,17 +102,65 @@ pixels_option = click.option(
 )
 
 
-def picture_option(name: str, what: str) -> Callable[[Command], Command]:
+def picture_option(name: str, what: str) -> Decorator:
     return click.option(name, type=PATH, metavar="FILE", help=f"Draw {what}: SVG, PNG or PDF.")
 
 
-def backend_options(command: Command) -> Command:
-    """Gives a command `backend` and `device`."""
-    command = click.option(
+backend_options = all_of(
+    click.option("--backend", type=click.Choice(BACKENDS), help="[default: numpy]"),
+    click.option(
         "--device",
         type=click.Choice(DEVICES),
         default="cpu",
         show_default=True,
         help="`cuda` runs on a GPU through ONNX Runtime, or not at all.",
-    )(command)
-    return click.option("--backend", type=click.Choice(BACKENDS), help="[default: numpy]")(command)
+    ),
+)
+picture_options = all_of(
+    picture_option("--confusion", "the confusion matrix"),
+    picture_option("--boundary", "the decision boundary of two inputs"),
+)
+limit_option = click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help="Use only N of the samples."
+)
+column_options = all_of(
+    *(
+        click.option(
+            name, multiple=True, metavar="COLUMN", help=f"A column to {purpose}. May be repeated."
+        )
+        for name, purpose in (("--target", "predict"), ("--ignore", "leave out"))
+    ),
+    pixels_option,
+)
+data_options = all_of(
+    click.option(
+        "--data",
+        required=True,
+        metavar="DATA",
+        help="digits, iris, xor, spirals, mnist, fashion-mnist, cifar10, a folder, npz or CSV.",
+    ),
+    column_options,
+    limit_option,
+    click.option(
+        "--loss",
+        type=click.Choice(list(LOSSES)),
+        help="By default, chosen from the network and the targets.",
+    ),
+)
+# What `knn` and `cluster` compare.
+feature_options = all_of(
+    click.argument("data"),
+    click.option(
+        "--net",
+        type=PATH,
+        metavar="NET",
+        help="Compare a layer's results, and not the samples themselves.",
+    ),
+    weights_option,
+    click.option(
+        "--layer", metavar="NAME", help="By default, what the last layer with weights reads."
+    ),
+    define_option,
+    column_options,
+    format_option,
+)

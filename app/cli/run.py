@@ -1,23 +1,20 @@
 """`dlfc run`"""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import bind_weights, class_names, open_network
-from dlfc.cli.outputs import check_outputs
-from dlfc.cli.run_profile import profile_lines
-from dlfc.cli.run_results import Results, check_format
-from dlfc.compiler.autodiff.objective import first_output
-from dlfc.compiler.ir.program import Layer
-from dlfc.model import Model
-from dlfc.runtime.inputs import Reader
-from dlfc.viz.reports.results import class_count
+from dlfc.cli.opening import bind_weights, check_outputs, open_network
+from dlfc.compiler.base.notation import shorten, times
+from dlfc.compiler.ir import Origin
+from dlfc.predictions import Predictions
+from dlfc.runtime.backends.scheduled.profile import Profile
+from dlfc.viz.reports.columns import ruled
 
-Names = Mapping[str, Sequence[str]]  # by result
+SHOWN_WHEN_SAVING = 10  # samples
+PROFILE_HEADINGS = ["Kernel", "ms", "Share", "GFLOP/s", "Layers"]
 
 
 @click.command("run")
@@ -57,40 +54,38 @@ def command(
 ) -> None:
     """Run on images, folders, .npy, .npz or CSV files."""
     network = open_network(net, defines, outputs=[output])
-    program = network.program
-    wanted = {layer: program.result_named(layer)} if layer else program.outputs
-    if output:
-        check_format(output, len(wanted))
-        check_outputs([output], [weights, classes, *inputs])
     model = bind_weights(network, weights, seed, **how)
-    names = class_names(classes, model, wanted)
-    own_classes, quantities = _trained_names(model, wanted)
-    titled = bool(layer) or len(wanted) > 1
-    results = Results(wanted, names or own_classes, quantities, top, titled, saving=bool(output))
-
+    predictions = Predictions(network.program, model.names, layer, classes)
+    if output:
+        predictions.check_path(output)
+        check_outputs([output], [weights, classes, *inputs])
+    lines: list[str] = []
     timed = None
-    for batch in Reader(program, terminal.Notes(), model.columns or (), pixels).batches(inputs):
-        arrays = batch.arrays
-        results.add(
-            batch.names, model.activations(arrays, wanted) if layer else model.outputs(arrays)
-        )
-        timed = timed or (model.profile(arrays) if profile else None)
-    saved = results.save(output) if output else None  # first, in case nobody reads to the end
-    terminal.show("\n".join([*results.lines, *(["", *profile_lines(timed)] if timed else [])]))
-    if saved:
-        terminal.note(f"wrote {output}: {saved}")
+    for batch in model.read(*inputs, pixels=pixels):
+        predictions.add(batch.names, model.outputs(batch.arrays, layer))
+        timed = timed or (model.profile(batch.arrays) if profile else None)
+        if not output:  # only the text is kept, since the values may be far larger
+            lines += predictions.lines(top)
+            predictions.clear()
+    if output:  # first, in case nobody reads the text to its end
+        predictions.save(output)
+        lines += predictions.lines(top, SHOWN_WHEN_SAVING)
+    terminal.show("\n".join([*lines, "", *_profile_lines(timed)] if timed else lines))
+    if output:
+        count, layers = len(predictions.samples), predictions.layers.values()
+        terminal.note(f"wrote {output}: {', '.join(times((count, *x.shape)) for x in layers)}")
 
 
-def _trained_names(model: Model, wanted: Mapping[str, Layer]) -> tuple[Names, Names]:
-    """The names of classes, and of target columns, for the one output that was trained."""
-    trained = first_output(model.program)
-    keys = [name for name, layer in wanted.items() if layer is trained]
-    loss, targets = model.names.loss, model.names.targets or ()
-    count = class_count(trained, loss)
-    if model.classes and count == len(model.classes):
-        return dict.fromkeys(keys, model.classes), {}
-    quantities = dict.fromkeys(keys, targets) if trained.shape == (len(targets),) else {}
-    yes_or_no = loss == "binary_cross_entropy" and trained.shape == (1,)
-    if count and (loss == "cross_entropy" or yes_or_no):  # its labels were numbers
-        return dict.fromkeys(keys, tuple(map(str, range(count)))), quantities
-    return {}, quantities
+def _profile_lines(profile: Profile) -> list[str]:
+    def row(kernel: str, seconds: float, gflops: float, layers: str) -> list[str]:
+        speed = f"{gflops:.0f}" if gflops else ""
+        return [kernel, f"{seconds * 1e3:.3f}", f"{seconds / profile.seconds:.1%}", speed, layers]
+
+    rows = [
+        row(step.kernel, step.seconds, step.gflops, shorten(str(Origin(step.layers)), 120))
+        for step in profile.steps
+    ]
+    rest = max(0.0, profile.seconds - sum(step.seconds for step in profile.steps))
+    rows.append(row("", rest, 0, "waiting and overhead"))
+    rows.append(row("Total", profile.seconds, profile.gflops, f"a batch of {profile.batch}"))
+    return ruled([PROFILE_HEADINGS, *rows], "<>>><", True)

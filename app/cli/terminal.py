@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import logging
 import os
 import re
 import sys
@@ -11,9 +12,8 @@ from collections.abc import Iterable
 import click
 
 from dlfc.compiler.base.diagnostics import Diagnostic, Error
-from dlfc.compiler.base.notation import counted, printable
+from dlfc.compiler.base.notation import counted
 
-MOST_NOTES = 10
 NO_MEMORY = "there is not enough memory for this"
 
 # For a terminal whose code page lacks our notation.
@@ -38,8 +38,8 @@ def _spell_plainly(error: UnicodeError) -> tuple[str, int]:
     if unicodedata.name(character, "").startswith("GREEK"):
         plain = PLAIN_SPELLINGS.get(character) or unicodedata.name(character).split()[-1].lower()
     if unicodedata.decomposition(character).startswith("<super>") and plain.isascii():
-        first = not unicodedata.decomposition(error.object[error.start - 1]).startswith("<super>")
-        plain = "^" * first + plain
+        follows = unicodedata.decomposition(error.object[error.start - 1]).startswith("<super>")
+        plain = plain if follows else f"^{plain}"
     return plain.encode("ascii", "backslashreplace").decode(), error.start + 1
 
 
@@ -62,27 +62,22 @@ def note(text: str) -> None:
 
 
 def stop_notes() -> None:
-    """Nobody hears them any more, as after `2>&1 | head`. That is no reason to drop the work."""
+    """Nobody reads standard error any more, as after `2>&1 | head`. The work should still go on."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
-class Notes:
-    """Says how inputs were fitted, but not a thousand times over."""
+class NoteHandler(logging.Handler):
+    """Shows the notes of the logger `dlfc`."""
 
-    def __init__(self) -> None:
-        self.count = 0
-
-    def __call__(self, text: str) -> None:
-        self.count += 1
-        if self.count <= MOST_NOTES + 1:
-            note(f"note: {printable(text) if self.count <= MOST_NOTES else 'and so on'}")
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
     found = list(diagnostics)
     for diagnostic in found:
         text = str(diagnostic) if os.environ.get("NO_COLOR") else _coloured(diagnostic)
-        note(text + "\n" * bool(diagnostic.span))  # click drops colours outside a terminal
+        note(f"{text}\n" if diagnostic.span else text)  # click drops colours outside a terminal
     if (errors := sum(each.severity == "error" for each in found)) > 1:
         note(counted(errors, "error"))
 

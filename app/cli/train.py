@@ -1,33 +1,25 @@
 """`dlfc train`"""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+from rich import progress
+from rich.console import Console
 
-from dlfc.cli import datasets, options, terminal
-from dlfc.cli.opening import open_network
-from dlfc.cli.outputs import check_outputs
-from dlfc.cli.pictures import Pictures, picture_options
-from dlfc.cli.progress import run_training
+from dlfc.cli import options, terminal
+from dlfc.cli.opening import check_outputs, open_network
 from dlfc.cli.train_options import train_options
-from dlfc.cli.train_start import Start, earlier_run, new_start, start_fingerprint
-from dlfc.compiler.base.files import write_whole
 from dlfc.compiler.base.notation import counted, printable
-from dlfc.compiler.ir.program import Program
-from dlfc.runtime.backends.bound_weights import BoundWeights
-from dlfc.runtime.backends.scheduled.blas import this_machine
-from dlfc.runtime.data.dataset import Dataset
-from dlfc.runtime.training import checkpoint, diagnosis
-from dlfc.runtime.training.evaluation import evaluate
-from dlfc.runtime.training.loop import State, Training, by_column
-from dlfc.runtime.training.matching import matched, renumbered
-from dlfc.runtime.training.settings import Settings
-from dlfc.runtime.training.splits import limited, usual_validation, with_validation
-from dlfc.runtime.weights import save_weights
-from dlfc.runtime.weights.data_names import DataNames
+from dlfc.data import Data
+from dlfc.model import Model
+from dlfc.results import History, check_picture
+from dlfc.runtime.training.checkpoint import checkpoint_path
+from dlfc.runtime.training.diagnosis import gradient_norms
+from dlfc.runtime.training.loop import TrainingLoop
+from dlfc.runtime.training.session import TrainingSession
 from dlfc.viz import plots
 from dlfc.viz.reports import training as report
 
@@ -36,10 +28,10 @@ FEW_STEPS = 200
 
 @click.command("train")
 @options.network_options
-@datasets.data_options
+@options.data_options
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="FILE.safetensors")
 @train_options
-@picture_options
+@options.picture_options
 @options.optimize_option
 @options.threads_option
 def command(
@@ -60,124 +52,123 @@ def command(
     boundary: Path | None,
     optimize: bool,
     threads: int | None,
-    **hyperparameters: Any,
+    **settings: Any,
 ) -> None:
     """Train the weights. They are saved after each epoch."""
-    sidecar = checkpoint.checkpoint_path(output)
-    if plot:
-        plots.check_plot_path(plot)
-    written = [output, sidecar, history, plot, confusion, boundary]
+    if resume and force:
+        raise click.UsageError("--resume goes on with a run, and --force starts it again: give one")
+    for path in filter(None, (plot, confusion, boundary)):
+        plots.check_plot_path(path)
+    written = [output, checkpoint_path(output), history, plot, confusion, boundary]
     network = open_network(net, defines, outputs=written)
+    if reset and not init and not network.imported:
+        raise click.UsageError("--reset needs --init: without it, every layer starts untrained")
     check_outputs(written, [init, Path(data)])
-    program = network.program
-    earlier = earlier_run(output, resume=resume, force=force)
-    settings, limit, share = _settings(hyperparameters, earlier)
-    start = (
-        Start(earlier.state, earlier.names)
-        if earlier
-        else new_start(network, init, reset, settings.seed)
+    given = {name: value for name, value in settings.items() if value not in (None, ())}
+    seed = given.get("seed", 0)
+    model = network.compile(init, seed=seed, reset=reset, optimize=optimize, threads=threads)
+    samples = Data(data, target=target, ignore=ignore, pixels=pixels)
+    session = model.training(samples, output=output, resume=resume, force=force, **given)
+    if confusion or boundary:
+        check_picture(model.program, session.loop.task, boundary=bool(boundary))
+
+    terminal.note("\n".join(map(printable, _plan(session))))
+    first_norms = gradient_norms(model.program, session.loop)
+    _run_with_progress(session, history)
+    terminal.note(f"wrote {output} and {history}" if history else f"wrote {output}")
+    _draw(model, session, plot, confusion, boundary)
+    found = model.diagnose_session(session)
+    lines = [*_outcome(session.loop), ""]
+    lines += report.gradient_lines(
+        {"At the start": first_norms, "At the end": found.gradient_norms}
     )
-
-    targets = datasets.target_columns(target, start.names, data)
-    dataset = datasets.dataset_for(program, data, start.names, targets, ignore, pixels)
-    if set(dataset.classes or ()) & set(start.names.classes or ()):
-        advice = "to learn other classes, start the last layer afresh with --reset"
-        dataset = renumbered(dataset, start.names.classes, advice)
-    task, dataset = matched(program, dataset, settings.loss, every_class=True, asked=bool(targets))
-    names = DataNames(dataset.classes, dataset.columns, targets, task.objective.loss)
-    pictures = Pictures(program, task, dataset, confusion, boundary)
-    samples = limited(dataset.train, limit)
-    share = usual_validation(samples) if share is None else share
-    # All that the result depends on, by which --resume tells whether it is the same run.
-    run = asdict(settings) | {"lr": settings.rate, "loss": task.objective.loss}
-    run |= {"limit": limit, "validation": share} | checkpoint.fingerprints(program, samples)
-    run["start"] = start_fingerprint(init, reset, earlier)
-    if earlier:
-        checkpoint.check_same_run(earlier.options, run, sidecar)
-
-    def save(state: State) -> None:
-        replaces = checkpoint.file_digest(output)
-        checkpoint.save_checkpoint(sidecar, checkpoint.Checkpoint(state, run, names, replaces))
-        save_weights(state.result, output, names)
-        if history:
-            write_whole(history, report.history_csv(state.history).encode())
-
-    machine = this_machine(threads) if optimize else None
-    parts = with_validation(samples, share)
-    training = Training(program, start.state, task, settings, *parts, machine)
-    terminal.note("\n".join(map(printable, _plan(program, training, dataset))))
-    if earlier:
-        save(start.state)  # a kill may have come between the files
-    first_norms = diagnosis.gradient_norms(program, training)
-    run_training(training, save, output)
-    terminal.note(f"wrote {output}" + f" and {history}" * bool(history))
-
-    trained = BoundWeights(program, training.state.result, machine)
-    _draw(training, trained, plot, pictures, f"{program.name} on {Path(data).name}")
-    lines = [*_outcome(training), ""]
-    lines += report.gradient_lines(first_norms, diagnosis.gradient_norms(program, training))
-    lines += report.dead_unit_lines(*diagnosis.dead_units(program, trained, training.train))
-    terminal.show("\n".join(lines))
+    terminal.show("\n".join(lines + report.dead_unit_lines(found.dead_units, found.samples)))
 
 
-def _settings(
-    options: Mapping[str, Any], earlier: checkpoint.Checkpoint | None
-) -> tuple[Settings, int | None, float | None]:
-    """With --limit and --validation, which choose the samples."""
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    chosen = checkpoint.continued(earlier.options, given) if earlier else given
-    limit, share = chosen.pop("limit", None), chosen.pop("validation", None)
-    return Settings.of(**chosen), limit, share
-
-
-def _plan(program: Program, training: Training, dataset: Dataset) -> Iterator[str]:
-    settings, objective = training.settings, training.task.objective
-    trained = sum(array.size for array in training.backprop.parameters.weights.values())
-    of_all = f" of {program.params:,}" * (trained != program.params)
-    aside = f", and {len(training.validation):,} more for validation" if training.validation else ""
-    samples = counted(len(training.train), "sample")
+def _plan(session: TrainingSession) -> Iterator[str]:
+    program, loop, data = session.program, session.loop, session.data
+    trained = sum(array.size for array in loop.backprop.parameters.weights.values())
+    of_all = f" of {program.params:,}" if trained != program.params else ""
+    aside = f", and {len(loop.validation):,} more for validation" if loop.validation else ""
+    samples = counted(len(loop.train), "sample")
     yield f"{program.name}: {trained:,}{of_all} parameters on {samples}{aside}"
 
-    loss = objective.loss + f" of `{next(iter(program.outputs))}`" * (len(program.outputs) > 1)
+    settings, objective = loop.settings, loop.task.objective
+    loss, (first, *other_outputs) = objective.loss, program.outputs
+    if other_outputs:
+        loss += f" of `{first}`"
     if objective.reconstructs:
         loss += f" against its own input, after {objective.reconstructs.name}"
-    full = training.steps_per_epoch == 1
-    batches = "the full batch" if full else f"batches of {settings.batch_size}"
+    batches = "the full batch" if loop.steps_per_epoch == 1 else f"batches of {settings.batch_size}"
     yield f"{loss}; {settings.optimizer} at {settings.rate:g} on {batches}"
-    if training.state.step:
-        yield f"going on from step {training.state.step:,}"
-    if dataset.held_out:
-        yield f"another {len(dataset.test):,} are held out for `dlfc eval`"
-    if dataset.train.spans is not None:
+    if loop.state.step:
+        yield f"going on from step {loop.state.step:,}"
+    if data.held_out:
+        yield f"another {len(data.test):,} are held out for `dlfc eval`"
+    if data.train.spans is not None:
         yield "the parts follow each other in time, with gaps so that no two share a day"
 
 
-def _draw(
-    training: Training,
-    trained: BoundWeights,
-    plot: Path | None,
-    pictures: Pictures,
-    title: str,
-) -> None:
-    state, task = training.state, training.task
-    if plot:
-        columns = by_column(state.history)
-        plots.save_learning_curve(plot, columns, title=title, best_epoch=state.best_epoch or None)
-        terminal.note(f"wrote {plot}")
-    scores = trained.runner_for(task.objective.forward(pictures.program.graph))
-    if pictures.confusion:
-        part = "validation" if training.validation else "training"
-        result = evaluate(scores, task, training.validation or training.train)
-        pictures.save_confusion(result, f"{title} ({part})")
-    pictures.save_boundary(scores, training.train, f"{title} (training)")
+def _run_with_progress(session: TrainingSession, history: Path | None) -> None:
+    loop = session.loop
+
+    def on_save() -> None:
+        if history:
+            History.of(session).save(history)
+        bar.console.out(report.epoch_line(loop.state.history[-1], session.epochs), highlight=False)
+
+    if history and loop.state.history:
+        History.of(session).save(history)
+    with _progress_bar() as bar:
+        task = bar.add_task("", total=loop.total_steps, completed=loop.state.step, loss=0.0)
+        session.run(lambda step, loss: bar.update(task, completed=step, loss=loss), on_save)
 
 
-def _outcome(training: Training) -> Iterator[str]:
-    state = training.state
-    done = f"{counted(len(state.history), 'epoch')}, {counted(state.step, 'step')}"
-    yield (
-        f"Stopped after {done}: {training.stopped}." if training.stopped else f"Trained for {done}."
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        terminal.stop_notes()  # where rich would end the program
+
+
+def _progress_bar() -> progress.Progress:
+    console = _Console(stderr=True)
+    return progress.Progress(
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("steps  loss {task.fields[loss]:#.4g}"),
+        progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=4,  # drawing it takes Python's lock from the threads that train
+        disable=not console.is_terminal,
     )
+
+
+def _draw(
+    model: Model,
+    session: TrainingSession,
+    plot: Path | None,
+    confusion: Path | None,
+    boundary: Path | None,
+) -> None:
+    loop = session.loop
+    seen = replace(
+        session.data, train=loop.train, test=loop.validation or loop.train, held_out=False
+    )
+    if plot:
+        History.of(session).save_plot(plot)
+    if confusion:
+        part = "validation" if loop.validation else "train"
+        replace(model.evaluate(seen), split=part).save_confusion(confusion)
+    if boundary:
+        model.save_boundary(boundary, seen, split="train")
+    for path in filter(None, (plot, confusion, boundary)):
+        terminal.note(f"wrote {path}")
+
+
+def _outcome(loop: TrainingLoop) -> Iterator[str]:
+    state = loop.state
+    done = f"{counted(len(state.history), 'epoch')}, {counted(state.step, 'step')}"
+    yield (f"Stopped after {done}: {loop.stopped}." if loop.stopped else f"Trained for {done}.")
     yield "Kept " + report.epoch_line(state.history[state.best_epoch - 1], len(state.history))
-    if state.step < FEW_STEPS and not training.stopped:
+    if state.step < FEW_STEPS and not loop.stopped:
         yield "That is few steps. If the loss is still falling, add --resume with more --epochs."

@@ -5,11 +5,10 @@ from typing import Any
 import click
 
 from dlfc.cli import options
-from dlfc.cli.options import Command
 from dlfc.runtime.training.settings import SCHEDULES, USUAL_EPOCHS, USUAL_RATES, Settings
 
 COUNT, AMOUNT = click.IntRange(min=1), click.FloatRange(min=0)
-SHARE = click.FloatRange(0, 1, max_open=True)
+FRACTION = click.FloatRange(0, 1, max_open=True)
 
 
 def _batch_size(ctx: click.Context, option: click.Parameter, value: Any) -> Any:
@@ -17,7 +16,7 @@ def _batch_size(ctx: click.Context, option: click.Parameter, value: Any) -> Any:
 
 
 # None of these has a default here: a resumed run takes what is not given from its checkpoint.
-OPTIONS = (
+train_options = options.all_of(
     click.option(
         "--epochs",
         type=COUNT,
@@ -41,7 +40,7 @@ OPTIONS = (
         help="The rate α.  [default: {adam}; for sgd, {sgd}]".format(**USUAL_RATES),
     ),
     click.option("--bias-lr", type=AMOUNT, metavar="X", help="A separate rate β for biases."),
-    click.option("--momentum", type=SHARE, metavar="X", help="For sgd, such as 0.9."),
+    click.option("--momentum", type=FRACTION, metavar="X", help="For sgd, such as 0.9."),
     click.option(
         "--schedule",
         type=click.Choice(SCHEDULES),
@@ -60,9 +59,9 @@ OPTIONS = (
     ),
     click.option(
         "--validation",
-        type=SHARE,
+        type=FRACTION,
         metavar="X",
-        help="The share of the training samples to set aside.  [default: 0.1; below 50 samples, 0]",
+        help="The fraction of the samples to set aside.  [default: 0.1; below 50 samples, 0]",
     ),
     click.option(
         "--seed",
@@ -77,7 +76,7 @@ OPTIONS = (
         "--reset",
         multiple=True,
         metavar="LAYER",
-        help="With --init, start this layer afresh, such as a resized head. May be repeated.",
+        help="With --init, start this layer untrained, such as a resized head. May be repeated.",
     ),
     click.option(
         "--freeze",
@@ -90,9 +89,3 @@ OPTIONS = (
     click.option("--history", type=options.PATH, metavar="FILE.csv", help="A row for each epoch."),
     options.picture_option("--plot", "the learning curve"),
 )
-
-
-def train_options(command: Command) -> Command:
-    for option in reversed(OPTIONS):
-        command = option(command)
-    return command

@@ -1,7 +1,9 @@
 """k-means, and how good its clusters are."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn import metrics
@@ -22,28 +24,31 @@ class Clustering:
     distances: np.ndarray  # from each sample to its cluster's centre
     silhouette: float | None  # the mean of (b − a) / max(a, b), from −1 to 1
 
-    @property
-    def sizes(self) -> list[int]:
-        return list(map(int, np.bincount(self.numbers)))
-
     def members(self, cluster: int) -> np.ndarray:
         """From the centre outwards."""
         (found,) = np.nonzero(self.numbers == cluster)
         return np.asarray(found[np.argsort(self.distances[found], kind="stable")])
 
-    def commonest(self, labels: np.ndarray) -> list[tuple[int, int]]:
-        """For each cluster, its commonest class and how many have it."""
-        table = metrics.cluster.contingency_matrix(self.numbers, labels, sparse=True)
-        classes = np.unique(labels)
-        return [(int(classes[row.argmax()]), int(row.max())) for row in table]
-
-    def purity(self, labels: np.ndarray) -> float:
-        """The share of the samples that have their cluster's commonest class."""
-        return sum(count for _, count in self.commonest(labels)) / len(labels)
-
-    def mutual_information(self, labels: np.ndarray) -> float:
-        """Adjusted for chance: 0 for random clusters, and 1 where they are the classes."""
-        return float(metrics.adjusted_mutual_info_score(labels, self.numbers))
+    def report(self, labels: np.ndarray | None, classes: Sequence[str] | None) -> dict[str, Any]:
+        """With labels, the *purity* is the fraction of samples that have their cluster's commonest
+        class. The adjusted mutual information is 0 for random clusters, and 1 for the classes."""
+        clusters: list[dict[str, Any]] = [{"size": int(n)} for n in np.bincount(self.numbers)]
+        purity = information = None
+        if labels is not None and classes:
+            table = metrics.cluster.contingency_matrix(self.numbers, labels, sparse=True)
+            present = np.unique(labels)
+            for cluster, row in zip(clusters, table, strict=True):
+                cluster["label"] = classes[present[row.argmax()]]
+                cluster["share"] = int(row.max()) / cluster["size"]
+            purity = int(table.max(axis=1).sum()) / len(labels)
+            information = float(metrics.adjusted_mutual_info_score(labels, self.numbers))
+        return {
+            "samples": len(self.numbers),
+            "silhouette": self.silhouette,
+            "purity": purity,
+            "adjusted_mutual_information": information,
+            "clusters": clusters,
+        }
 
 
 def k_means(points: np.ndarray, k: int, seed: int) -> Clustering:

@@ -1,16 +1,22 @@
 """Samples as points: their own values, or what a layer makes of them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from dlfc.compiler.autodiff.objective import first_output
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Layer, Program
-from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.data.dataset import SAMPLES, Dataset, Split
+from dlfc.runtime.data.formats.photos import Photos, natural_shape
+from dlfc.runtime.data.labels import is_one_hot
 
 BATCH_VALUES = 2**22  # of the samples, or of their features
+
+LONGEST_SIDE = 64
+EXAMINED_PHOTOS = 16
 
 
 @dataclass(frozen=True)
@@ -43,3 +49,63 @@ def usual_layer(program: Program) -> Layer:
     """What the last layer with weights reads: the network's own description of a sample."""
     weighted = [layer for layer in program.layers.values() if layer.weights]
     return weighted[-1].sources[0].computed_by if weighted else first_output(program)
+
+
+def with_small_photos(data: Dataset) -> Dataset:
+    """All in the proportions of the first, and in colour if any of a few from across them is."""
+    photos = data.train.inputs.get(SAMPLES)
+    if not isinstance(photos, Photos):
+        return data
+    some = photos.paths[:: -(-len(photos) // EXAMINED_PHOTOS)]
+    channels = max(natural_shape(Path(path))[0] for path in some)
+    scale = min(1, LONGEST_SIDE / max(photos.shape[1:]))
+    shape = (channels, *(max(1, round(scale * side)) for side in photos.shape[1:]))
+
+    def resized(split: Split) -> Split:
+        originals = split.inputs[SAMPLES]
+        assert isinstance(originals, Photos)
+        return replace(split, inputs={SAMPLES: Photos(originals.paths, shape)})
+
+    return data.changed(resized)
+
+
+def with_class_numbers(data: Dataset) -> Dataset:
+    """Whole numbers and one-hot rows become classes from 0. Other targets are dropped."""
+    targets = [split.targets for split in data.splits if split.targets is not None]
+    if not targets or data.classes:
+        return data
+    every = _labels(np.concatenate([each.reshape(len(each), -1) for each in targets]))
+    if every is None:
+        return data.changed(lambda split: replace(split, targets=None))
+    values, numbers = np.unique(every, return_inverse=True)
+    parts = iter(np.split(numbers, [len(data.train)]))
+    named = replace(data, classes=tuple(str(int(value)) for value in values))
+    return named.changed(lambda split: replace(split, targets=next(parts)))
+
+
+def _labels(rows: np.ndarray) -> np.ndarray | None:
+    if rows.shape[1] > 1:
+        return rows.argmax(axis=1) if is_one_hot(rows) else None
+    return rows[:, 0] if (rows.astype(float) % 1 == 0).all() else None
+
+
+def as_images(samples: np.ndarray) -> np.ndarray | None:
+    """N×C×H×W with one channel or three, if they can be shown so."""
+    if samples.ndim == 3:
+        return samples[:, np.newaxis]
+    if samples.ndim == 4 and samples.shape[1] not in (1, 3) and samples.shape[3] <= 4:
+        samples = np.moveaxis(samples, 3, 1)
+    return samples[:, : 3 if samples.shape[1] >= 3 else 1] if samples.ndim == 4 else None
+
+
+def sample_names(data: Dataset) -> list[str]:
+    """A photo's path; or else the number from 0, after `train` or `test` if there are both."""
+    names: list[str] = []
+    for part, split in zip(("train", "test"), data.splits, strict=False):
+        samples, prefix = split.inputs.get(SAMPLES), f"{part} " if data.splits[1:] else ""
+        names += (
+            samples.paths
+            if isinstance(samples, Photos)
+            else (f"{prefix}{row}" for row in split.rows)
+        )
+    return names

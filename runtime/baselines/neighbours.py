@@ -41,7 +41,7 @@ def score_neighbours(features: Features, known: Split, unknown: Split, k: int) -
 def nearest(features: Features, known: Split, queries: np.ndarray, k: int) -> np.ndarray:
     """For each query, the places of its k nearest among the known samples, the nearest first."""
     # ‖q − p‖² = ‖q‖² − 2 q·p + ‖p‖², and ‖q‖² is the same for every p. The terms nearly cancel,
-    # so they are taken from the queries' centre, and in float64.
+    # so they are measured from the queries' mean, and in float64.
     centre = queries.mean(axis=0, dtype=np.float64)
     doubled = -2 * (queries - centre)
     best, places = np.full((len(queries), k), np.inf), np.zeros((len(queries), k), np.intp)

@@ -1,45 +1,42 @@
-"""Training data: named sets and users' files, fitted to a network.
+"""Data: from a name or a path to batches in the shapes that a network takes.
 
-Reading (`reading.read_source`) needs no network. Fitting (`fitting.fitted`) gives the samples the
-shapes of a network's inputs, and `splitting.as_dataset` sees that there is a test split.
+1. `named` finds the set, and `formats/` reads its files into a `dataset.Dataset`.
+2. `splits` holds out a test split. It does so before any network is known, so that every network
+   is tested on the same samples.
+3. `preparation` gives the samples the shapes of a network's inputs.
+
+`batches` takes steps 1 and 3 for `dlfc run`, and `feeds` checks the arrays of a Python caller.
+`prices/` makes a data set of pictures from a price history.
 """
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dlfc.compiler.ir.program import Program
-from dlfc.runtime.data.notes import Tell
+from dlfc.runtime.data.notes import Tell, note
 
 if TYPE_CHECKING:
     from dlfc.runtime.data.dataset import Dataset
 
-__all__ = ["load_dataset"]
-
 
 def load_dataset(
     source: str,
-    program: Program,
+    program: Program | None = None,
     *,
     target: Sequence[str] = (),
     ignore: Sequence[str] = (),
     trained_on: Sequence[str] = (),
     pixels: str | None = None,
-    tell: Tell,
+    tell: Tell = note,
 ) -> "Dataset":
-    """A named set or a path. In a CSV file, `target` names the columns to predict, `ignore` those
-    to leave out, and `trained_on` those that some weights expect. `pixels` is how a `tensor` wants
-    photos scaled. `tell` hears how the data was read."""
-    # The readers bring Pillow with them, which those who want only `dataset` should not wait for.
-    from dlfc.runtime.data.fitting import fitted
-    from dlfc.runtime.data.reading import read_source
-    from dlfc.runtime.data.splitting import as_dataset
+    """All three steps, or without a `program` the first two. `ReadOptions` explains the options,
+    and `pixels` is how a `tensor` input wants photos scaled."""
+    # These bring NumPy and Pillow with them, which `dlfc summary` should not wait for.
+    from dlfc.runtime.data.dataset import ReadOptions
+    from dlfc.runtime.data.named import read_data
+    from dlfc.runtime.data.preparation import prepared
+    from dlfc.runtime.data.splits import with_test_split
 
-    data = read_source(
-        source,
-        target=target,
-        ignore=ignore,
-        trained_on=trained_on,
-        input_names=list(program.inputs),
-        tell=tell,
-    )
-    return as_dataset(source, fitted(source, data, program, tell, pixels))
+    options = ReadOptions(program, tuple(target), tuple(ignore), tuple(trained_on), tell=tell)
+    data = with_test_split(read_data(source, options))
+    return prepared(data, options, pixels) if program else data

@@ -1,10 +1,15 @@
-"""What every source of training data becomes."""
+"""What every file becomes: samples and their targets, in a training split and a test split."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 import numpy as np
+
+from dlfc.compiler.ir.program import Program
+from dlfc.runtime.data.notes import Tell, note
+
+SAMPLES = "x"  # the key of a file's samples, unless it has an array for each of several inputs
 
 
 class Samples(Protocol):
@@ -19,7 +24,7 @@ class Samples(Protocol):
 class Split:
     """Some samples with their targets. Taking a part of it copies no sample."""
 
-    inputs: Mapping[str, Samples]  # by the name of the network's input, in that input's shape
+    inputs: Mapping[str, Samples]  # once they are prepared, by the name of the network's input
     targets: np.ndarray | None  # class numbers or values, one entry for each of `rows`
     rows: np.ndarray  # which of the inputs' samples belong to it
     spans: np.ndarray | None = None  # in a time series, the first and last day that each reads
@@ -40,30 +45,47 @@ class Split:
         """Its samples in memory, so call it on a part the size of a batch."""
         return {name: samples[self.rows] for name, samples in self.inputs.items()}
 
-    def divided(self, share: float, seed: int) -> tuple["Split", "Split"]:
-        """The rest, and a share to judge by: at random, or the latest of a time series.
-
-        Neighbouring windows are nearly the same, and one's label is in the next one's picture. So
-        the rest keeps only samples that end before any of the share begins.
-        """
-        if self.spans is None:
-            return self.drawn(share, seed)
-        first, last = self.spans.T
-        border = np.sort(first)[-max(1, round(share * len(self)))]
-        return self.part(last < border), self.part(first >= border)
-
-    def drawn(self, share: float, seed: int) -> tuple["Split", "Split"]:
-        """The rest, and a random share of at least one sample. Each keeps its order."""
-        order = np.random.default_rng(seed).permutation(len(self))
-        count = max(1, round(share * len(self)))
-        return self.part(np.sort(order[count:])), self.part(np.sort(order[:count]))
-
 
 @dataclass(frozen=True)
 class Dataset:
-    name: str  # as the user wrote it
     train: Split
-    test: Split
+    test: Split  # empty if the files have none, until `splits.with_test_split` holds one out
+    name: str = ""  # as the user wrote it; empty for a caller's own arrays
     classes: tuple[str, ...] | None = None  # the name of each class number, where they have names
-    held_out: bool = False  # the source had no test split, so a fixed part of it stands as one
     columns: tuple[str, ...] | None = None  # the names of a vector's values, where they have names
+    targets: tuple[str, ...] = ()  # the columns that the user asked to predict
+    held_out: bool = False  # whether the test split is a part that we chose
+    advice: str | None = None  # what to try if its rows are too long for the network
+
+    @staticmethod
+    def of(train: Split | None, test: Split | None = None, **facts: Any) -> "Dataset":
+        """Test samples that come without training samples are all the data that there is."""
+        first, *second = (split for split in (train, test) if split is not None)
+        return Dataset(first, second[0] if second else first.part(slice(0)), **facts)
+
+    @property
+    def splits(self) -> list[Split]:
+        """The different splits that have samples. XOR is tested on its four training samples."""
+        has_second = self.test and self.test is not self.train
+        return [self.train, self.test] if has_second else [self.train]
+
+    def changed(self, change: Callable[[Split], Split]) -> "Dataset":
+        splits = list(map(change, self.splits))
+        test = splits[-1] if self.test else splits[0].part(slice(0))
+        return replace(self, train=splits[0], test=test)
+
+
+def split_of(samples: Samples, targets: np.ndarray | None = None) -> Split:
+    return Split.of({SAMPLES: samples}, targets)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a reader must know of the job that the samples are for."""
+
+    program: Program | None = None  # its inputs name the arrays of an `.npz` file
+    target: tuple[str, ...] = ()  # the columns of a table to predict
+    ignore: tuple[str, ...] = ()  # and those to leave out
+    trained_on: tuple[str, ...] = ()  # the columns that the weights expect
+    inference: bool = False  # as in `dlfc run`, which needs no targets and no splits
+    tell: Tell = field(default=note, compare=False)

@@ -18,7 +18,7 @@ def class_name(label: str) -> str:
 
 
 def classes_of(labels: Iterable[str], source: str, tell: Tell) -> tuple[str, ...]:
-    """A slip in a label makes a class of its own, so the likely ones are pointed out."""
+    """A typing error in a label makes a class of its own, so the likely ones are pointed out."""
     sizes: Counter[str] = Counter()
     for label, count in Counter(labels).items():
         sizes[class_name(label)] += count
@@ -57,4 +57,4 @@ def is_one_hot(targets: np.ndarray) -> bool:
 
 
 def quoted(names: Iterable[str]) -> str:
-    return listed((f"`{shorten(name, 30)}`" for name in names), most=16)
+    return listed((f"`{shorten(str(name), 30)}`" for name in names), most=16)

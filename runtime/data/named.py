@@ -1,16 +1,23 @@
-"""The data sets that have names."""
+"""The data sets that have names, and the choice between a name and a path."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from dlfc.runtime.data.arrays import read_npz_source
-from dlfc.runtime.data.cifar import read_cifar_archive
-from dlfc.runtime.data.dataset import Split
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.spelling import did_you_mean
+from dlfc.runtime.data.dataset import SAMPLES, Dataset, ReadOptions, Split, split_of
 from dlfc.runtime.data.downloads import Download, Installed, fetch
-from dlfc.runtime.data.idx import (
+from dlfc.runtime.data.formats import holds_a_data_set, read_path, refuse_columns
+from dlfc.runtime.data.formats.arrays import read_npz
+from dlfc.runtime.data.formats.cifar import read_cifar_archive
+from dlfc.runtime.data.formats.folders import visible_entries
+from dlfc.runtime.data.formats.idx import (
     CLOTHES,
     DIGITS,
     FASHION_TEST_LABELS,
@@ -18,7 +25,6 @@ from dlfc.runtime.data.idx import (
     read_idx,
 )
 from dlfc.runtime.data.notes import Tell
-from dlfc.runtime.data.source import SAMPLES, Source, split_of
 
 DOWNLOADS = {
     "mnist": Download(
@@ -54,34 +60,34 @@ DOWNLOADS = {
 }
 
 
-def _digits(tell: Tell) -> Source:
+def _digits(tell: Tell) -> Dataset:
     from sklearn.datasets import load_digits
 
     digits = load_digits()
     pixels = np.round(digits.images * (255 / 16)).astype(np.uint8)  # they come as 0 to 16
-    return Source(split_of(pixels[:, np.newaxis], digits.target), classes=DIGITS)
+    return Dataset.of(split_of(pixels[:, np.newaxis], digits.target), classes=DIGITS)
 
 
-def _iris(tell: Tell) -> Source:
+def _iris(tell: Tell) -> Dataset:
     from sklearn.datasets import load_iris
 
     iris = load_iris()
-    return Source(
+    return Dataset.of(
         split_of(iris.data.astype(np.float32), iris.target),
         classes=tuple(map(str, iris.target_names)),
         columns=tuple(iris.feature_names),
     )
 
 
-def _xor(tell: Tell) -> Source:
+def _xor(tell: Tell) -> Dataset:
     points = split_of(
         np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32), np.array([0, 1, 1, 0])
     )
-    return Source(points, points)
+    return Dataset.of(points, points)
 
 
-def _spirals(tell: Tell) -> Source:
-    return Source(_spiral_points(1000, seed=0), _spiral_points(250, seed=1))
+def _spirals(tell: Tell) -> Dataset:
+    return Dataset.of(_spiral_points(1000, seed=0), _spiral_points(250, seed=1))
 
 
 def _spiral_points(count: int, seed: int) -> Split:
@@ -98,27 +104,27 @@ def _files(name: str, tell: Tell) -> list[Path]:
     return fetch(name, DOWNLOADS[name], tell)
 
 
-def _mnist(tell: Tell) -> Source:
+def _mnist(tell: Tell) -> Dataset:
     (path,) = _files("mnist", tell)
-    source = read_npz_source(path, [SAMPLES], tell)
+    source = read_npz(path, ReadOptions(tell=tell))
     train, test = (
         split_of(np.expand_dims(np.asarray(half.inputs[SAMPLES]), 1), half.targets.astype(np.int64))
-        for half in (source.train, source.test)
-        if half is not None and half.targets is not None
+        for half in source.splits
+        if half.targets is not None
     )
-    return Source(train, test, DIGITS)
+    return Dataset.of(train, test, classes=DIGITS)
 
 
-def _fashion_mnist(tell: Tell) -> Source:
+def _fashion_mnist(tell: Tell) -> Dataset:
     return replace(read_idx(_files("fashion-mnist", tell)), classes=CLOTHES)
 
 
-def _cifar10(tell: Tell) -> Source:
+def _cifar10(tell: Tell) -> Dataset:
     (path,) = _files("cifar10", tell)
     return read_cifar_archive(path, tell)
 
 
-NAMED: dict[str, Callable[[Tell], Source]] = {
+NAMED: dict[str, Callable[[Tell], Dataset]] = {
     "digits": _digits,
     "iris": _iris,
     "xor": _xor,
@@ -127,3 +133,39 @@ NAMED: dict[str, Callable[[Tell], Source]] = {
     "fashion-mnist": _fashion_mnist,
     "cifar10": _cifar10,
 }
+
+
+def read_data(name: str, options: ReadOptions) -> Dataset:
+    """A named set or a path, as it follows `--data`."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for `~nobody`)
+    try:
+        with file_errors("read", name):
+            if _means_named_set(name, path, options.tell):
+                refuse_columns(name, options)
+                return replace(NAMED[name](options.tell), name=name)
+            if not name or not path.exists():
+                raise _not_found(name, path)
+            return replace(read_path(path, options), name=name)
+    except MemoryError:
+        raise Error(f"{name} does not fit in memory") from None
+
+
+def _means_named_set(name: str, path: Path, tell: Tell) -> bool:
+    """A folder called `mnist` may be the data, or only where its owner keeps the results."""
+    if name not in NAMED or not path.exists():
+        return name in NAMED
+    if path.is_dir() and holds_a_data_set(path):
+        tell(f"reading the folder ./{name}, and not the named set `{name}`")
+        return False
+    tell(f"using the named set `{name}`; for the path of that name, write ./{name}")
+    return True
+
+
+def _not_found(name: str, path: Path) -> Error:
+    beside = visible_entries(path.parent) if path.parent.is_dir() else []
+    near = {entry.name: str(path.parent / entry.name) for entry in beside}
+    return Error(
+        f"`{name}` is neither a named data set nor a file or folder",
+        notes=[f"the named sets are {listed(NAMED)}"],
+        help=did_you_mean(name, NAMED) or did_you_mean(path.name, near),
+    )

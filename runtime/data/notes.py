@@ -1,5 +1,30 @@
-"""Readers print nothing. They tell their caller how a file was understood."""
+"""Notes say how something was understood, such as that a photo was cropped.
 
+They go to the logger `dlfc`, which Python shows on standard error unless a program sets it up.
+"""
+
+import logging
 from collections.abc import Callable
+from itertools import count
 
-Tell = Callable[[str], None]
+from dlfc.compiler.base.notation import printable
+
+LOGGER = logging.getLogger("dlfc")
+MOST_NOTES = 10
+
+Tell = Callable[[str], None]  # a reader passes its notes to such a function
+
+
+def note(text: str) -> None:
+    LOGGER.warning("note: %s", printable(text))
+
+
+def first_notes() -> Tell:
+    """A folder may give a note for each of its photos, so this passes on only the first few."""
+    numbers = count()
+
+    def tell(text: str) -> None:
+        if (number := next(numbers)) <= MOST_NOTES:
+            note(text if number < MOST_NOTES else "and so on")
+
+    return tell

@@ -1,4 +1,4 @@
-"""`FILE.resume`: all that it takes to go on training where a run stopped.
+"""The checkpoint `FILE.resume`: everything that is needed to resume a run where it stopped.
 
 It is a safetensors file that stands alone. It is written before the weights file, and each is
 written whole or not at all, so a kill at any moment leaves a finished epoch in both.
@@ -17,6 +17,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import file_errors
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.data.notes import note
 from dlfc.runtime.training.loop import State
 from dlfc.runtime.weights.data_names import DataNames
 from dlfc.runtime.weights.tensor_files import open_tensors, write_tensors
@@ -54,7 +55,29 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     write_tensors(path, tensors, {RUN_KEY: text, **checkpoint.names.metadata()})
 
 
-def load_checkpoint(path: Path) -> Checkpoint:
+def earlier_run(output: Path, *, resume: bool, force: bool) -> Checkpoint | None:
+    """The run to resume, if there is one. It refuses a run that would replace existing weights."""
+    path = checkpoint_path(output)
+    if resume and path.exists():
+        earlier = _load_checkpoint(path)
+        _check_own_weights(earlier, output)
+        return earlier
+    if resume and output.exists():
+        raise Error(
+            f"there is no {path}, so the run cannot go on",
+            help=f"start a new run from its weights: --init {output}, with another -o",
+        )
+    if resume:
+        note(f"there is no {path} yet, so the run starts from the beginning")
+    elif not force and (existing := next(filter(Path.is_file, (output, path)), None)):
+        raise Error(
+            f"{existing} exists, and training would replace it",
+            help="choose another -o; or add --resume to go on with it, or --force to start again",
+        )
+    return None
+
+
+def _load_checkpoint(path: Path) -> Checkpoint:
     groups: dict[str, dict[str, np.ndarray]] = {"weights": {}, "best": {}, "optimizer": {}}
     with open_tensors(path) as tensors:
         try:
@@ -80,7 +103,7 @@ def file_digest(path: Path | None) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def check_own_weights(checkpoint: Checkpoint, output: Path) -> None:
+def _check_own_weights(checkpoint: Checkpoint, output: Path) -> None:
     """Going on replaces `output`, so that must hold this run's last weights, or those before."""
     if file_digest(output) in (None, checkpoint.replaces):
         return
@@ -103,10 +126,10 @@ def fingerprints(program: Program, split: Split) -> dict[str, str]:
         for layer in program.layers.values()
     ]
     network = hashlib.sha256(json.dumps([layers, list(program.outputs)]).encode()).hexdigest()
-    return {"network": network, "data": _data_fingerprint(split)}
+    return {"network": network, "data": data_fingerprint(split)}
 
 
-def _data_fingerprint(split: Split) -> str:
+def data_fingerprint(split: Split) -> str:
     """Of every target and sample. Of photos, which may be a million, it decodes only a few."""
     digest = hashlib.sha256(str(len(split)).encode())
     for samples in split.inputs.values():

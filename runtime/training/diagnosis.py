@@ -7,9 +7,9 @@ import numpy as np
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.backends.bound_weights import BoundWeights
 from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.data.splits import limited
 from dlfc.runtime.training.evaluation import batches
-from dlfc.runtime.training.loop import Training
-from dlfc.runtime.training.splits import limited
+from dlfc.runtime.training.loop import TrainingLoop
 
 MOST_SAMPLES = 5_000
 
@@ -38,10 +38,10 @@ def dead_units(
 
 
 @np.errstate(all="ignore")
-def gradient_norms(program: Program, training: Training) -> dict[str, float]:
+def gradient_norms(program: Program, loop: TrainingLoop) -> dict[str, float]:
     """√(Σ g²) over each layer's parameters as they are now, always on the same batch."""
-    batch = limited(training.train, training.batches[0].stop)
-    gradients = training.backprop.probe(batch, training.settings.seed)
+    batch = limited(loop.train, loop.batches[0].stop)
+    gradients = loop.backprop.probe(batch, loop.settings.seed)
     norms: dict[str, float] = {}
     for name, weight in program.weights.items():
         if name in gradients:

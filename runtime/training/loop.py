@@ -1,7 +1,7 @@
 """The training loop.
 
 Everything random in a step follows from the seed and the step's number. So the weights, the
-optimizer's state and that number are all that it takes to go on as if nothing had happened.
+optimizer's state and that number are enough to resume a run exactly.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -22,13 +22,13 @@ from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.optimizers import Optimizer
-from dlfc.runtime.training.selection import weights_named
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.task import Task
+from dlfc.runtime.weights import weights_named
 
 SHUFFLE_STREAM = 0
-Row = dict[str, float]  # one epoch of the history
-OnStep = Callable[[int, float], None]  # hears each step's number and loss
+EpochRow = dict[str, float]  # one epoch of the history
+OnStep = Callable[[int, float], None]  # is called with each step's number and loss
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class State:
     weights: Mapping[str, Array]
     optimizer: tuple[Array, ...] = ()
     step: int = 0
-    history: list[Row] = field(default_factory=list)  # a run's states all share one
+    history: list[EpochRow] = field(default_factory=list)  # a run's states all share one
     best: Mapping[str, Array] | None = None  # with early stopping, the best epoch's weights
     best_epoch: int = 0
 
@@ -49,7 +49,7 @@ class State:
 
 @dataclass
 class Tally:
-    """The means over an epoch's steps so far."""
+    """The sums over an epoch's steps so far."""
 
     samples: int = 0
     loss: float = 0.0
@@ -57,7 +57,7 @@ class Tally:
     gradient_norm: float = 0.0  # of the last step
 
 
-class Training:
+class TrainingLoop:
     def __init__(
         self,
         program: Program,
@@ -73,7 +73,8 @@ class Training:
         frozen = weights_named(program, settings.freeze)
         self.backprop = Backprop(program, start.weights, task, target, frozen)
         if not self.backprop.parameters.weights:
-            raise Error(f"{program.name} has nothing to train" + ": all is frozen" * bool(frozen))
+            reason = "all its weights are frozen" if frozen else "it has no weights"
+            raise Error(f"{program.name} has nothing to train: {reason}")
         self.state, self.settings = start, settings
         self.task, self.train, self.validation = task, train, validation
         self._optimizer = Optimizer(
@@ -136,7 +137,7 @@ class Training:
         """The last update can leave finite weights whose results overflow."""
         return float(np.abs(self._infer(batch.part(slice(1)).arrays())[SCORES]).max())
 
-    def _row(self, epoch: int, step: int, tally: Tally) -> Row:
+    def _row(self, epoch: int, step: int, tally: Tally) -> EpochRow:
         row = {"epoch": epoch, "step": step, "loss": tally.loss / tally.samples}
         if self.task.classes:
             row["accuracy"] = tally.right / tally.samples
@@ -146,7 +147,7 @@ class Training:
             row |= {} if result.accuracy is None else {"val_accuracy": result.accuracy}
         return row | {"gradient_norm": tally.gradient_norm}
 
-    def _after(self, weights: Mapping[str, Array], row: Row) -> State:
+    def _after(self, weights: Mapping[str, Array], row: EpochRow) -> State:
         state, epoch = self.state, int(row["epoch"])
         history = state.history
         history[epoch - 1 :] = [row]
@@ -176,10 +177,6 @@ class Training:
         elif largest > 10:
             advice += f", and check that the network scales its inputs, which reach {largest:g}"
         return Error(f"training diverged: {what} at step {step:,}", help=advice)
-
-
-def by_column(history: list[Row]) -> dict[str, list[float]]:
-    return {name: [row[name] for row in history] for name in history[0]}
 
 
 def _batch_slices(samples: int, settings: Settings, smallest: int) -> list[slice]:

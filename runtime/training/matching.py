@@ -15,20 +15,22 @@ from dlfc.runtime.training.task import Task, task_for
 
 
 def matched(
-    program: Program, data: Dataset, loss: str | None, *, every_class: bool, asked: bool = False
+    program: Program, data: Dataset, classes: Sequence[str] | None, loss: str | None, to_train: bool
 ) -> tuple[Task, Dataset]:
-    """The task, and the data as it needs it: an autoencoder has no use for labels, unless they
-    were `asked` for by name.
-
-    To be trained, a classifier needs data with `every_class`.
-    """
+    """The task, and the data as it needs it. `classes` are those that the weights know."""
+    if not data.name:  # a caller's own arrays are taken exactly as they are
+        return task_for(program, data.train.targets, loss), data
+    if not to_train or set(data.classes or ()) & set(classes or ()):
+        data = _renumbered(data, classes, to_train)
+    # An autoencoder has no use for labels, unless the user asked for them by name.
     targets = _all_targets(data)
-    reconstructs = could_reconstruct(program) and loss != "cross_entropy" and not asked
+    reconstructs = could_reconstruct(program) and loss != "cross_entropy" and not data.targets
     if targets is not None and reconstructs and not _are_for_the_output(program, targets):
         targets, data = None, _with_targets(replace(data, classes=None), lambda _: None)
     task = task_for(program, targets, loss, data.classes)
-    unnamed = task.numbered and not data.classes  # `task_for` has counted those with names
-    if every_class and unnamed and targets is not None and targets.max() + 1 != task.classes:
+    # Training needs samples of every class. `task_for` has counted those that have names.
+    unnamed = task.numbered and not data.classes
+    if to_train and unnamed and targets is not None and targets.max() + 1 != task.classes:
         raise wrong_class_count(program, task.objective, int(targets.max()) + 1)
     return task, data
 
@@ -49,7 +51,7 @@ def _are_for_the_output(program: Program, targets: np.ndarray) -> bool:
     return bool(targets.max() + 1 == shape[0] or (targets.min(), targets.max()) == (1, shape[0]))
 
 
-def renumbered(data: Dataset, classes: Sequence[str] | None, help: str | None = None) -> Dataset:
+def _renumbered(data: Dataset, classes: Sequence[str] | None, to_train: bool) -> Dataset:
     """With the class numbers that the weights were trained on: a file may hold only some."""
     if not classes or not data.classes:
         return data
@@ -58,7 +60,7 @@ def renumbered(data: Dataset, classes: Sequence[str] | None, help: str | None = 
         raise Error(
             f"{data.name} has classes that the weights were not trained on: {listed(unknown)}",
             notes=[f"they know {listed(classes)}"],
-            help=help,
+            help="to learn other classes, use --reset on the last layer" if to_train else None,
         )
     table = np.array([numbers[name] for name in data.classes])
     return _with_targets(replace(data, classes=tuple(classes)), lambda old: table[old])
@@ -68,4 +70,4 @@ def _with_targets(data: Dataset, change: Callable[[np.ndarray], np.ndarray | Non
     def changed(split: Split) -> Split:
         return split if split.targets is None else replace(split, targets=change(split.targets))
 
-    return replace(data, train=changed(data.train), test=changed(data.test))
+    return data.changed(changed)

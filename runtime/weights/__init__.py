@@ -1,7 +1,8 @@
 """Weights by name: reading them, checking them against a program, and saving them."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike
 from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.spelling import did_you_mean
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.weights.data_names import DataNames
@@ -86,3 +88,23 @@ def _as_float32(name: str, array: np.ndarray, copy: bool = False) -> Array:
         )
     converted.flags.writeable = False
     return converted
+
+
+def weights_named(program: Program, patterns: Iterable[str]) -> set[str]:
+    """The weights of these layers, blocks and groups. A `*` stands for anything: `layer*`."""
+    found: set[str] = set()
+    for pattern in patterns:
+        matching = {
+            weight.name
+            for layer in program.layers.values()
+            if fnmatchcase(layer.name, pattern) or fnmatchcase(layer.name, f"{pattern}.*")
+            for weight in layer.weights
+        }
+        if not matching:
+            owners = list(dict.fromkeys(w.owner.split(".")[0] for w in program.weights.values()))
+            raise Error(
+                f"{program.name} has no layer `{pattern}` with weights",
+                help=did_you_mean(pattern, owners) or f"it has {listed(owners) or 'none'}",
+            )
+        found |= matching
+    return found

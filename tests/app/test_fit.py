@@ -165,7 +165,7 @@ def test_divergence_keeps_the_last_good_weights():
         ("dense(3)", LABELS, {"momentum": 0.9}, "sgd"),
         ("dense(3)", LABELS, {"patience": 2}, "validation"),
         ("dense(3)", LABELS, {"freeze": ["dense"]}, "dense1"),
-        ("dense(3)", LABELS, {"freeze": ["d*"]}, "all is frozen"),
+        ("dense(3)", LABELS, {"freeze": ["d*"]}, "all its weights are frozen"),
         ("dense(3) -> batchnorm", LABELS, {"batch_size": 1}, "batch of one sample"),
         ("dense(4) -> reshape(2, 2) -> softmax(axis=0) -> permute(1, 0)", LABELS, {}, "very end"),
     ],

@@ -1,6 +1,8 @@
-"""What a run gave, as text: the top classes, or the values."""
+"""What a run gave, as text and as CSV: the top classes, or the values."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from dlfc.compiler.autodiff.objective import first_output
 from dlfc.compiler.base.notation import printable, times
 from dlfc.compiler.ir.program import Layer, Program
 from dlfc.viz.reports.columns import lined_up
+from dlfc.viz.reports.spreadsheets import csv_text
 
 MOST_VALUES = 32  # a longer result is described, not listed
 
@@ -78,9 +81,49 @@ def class_counts(
 
 def values_text(values: np.ndarray) -> str:
     if values.size <= MOST_VALUES:
-        shape = f" ({times(values.shape)})" * (values.ndim > 1)
+        shape = f" ({times(values.shape)})" if values.ndim > 1 else ""
         return " ".join(f"{value:.6g}" for value in values.flat) + shape
     with np.errstate(all="ignore"):
         mean = values.mean(dtype=np.float64)
     extent = f"from {values.min():.6g} to {values.max():.6g}"
     return f"{times(values.shape)} values {extent}, mean {mean:.6g}"
+
+
+@dataclass(frozen=True)
+class OutputColumns:
+    layer: Layer
+    values: np.ndarray  # of every sample
+    classes: Sequence[str] | None = None
+    quantities: Sequence[str] | None = None  # what each value predicts
+
+    def best_class(self, values: np.ndarray) -> str | int | None:
+        for number, _ in top_classes(self.layer, values, self.classes, top=1):
+            return self.classes[number] if self.classes else number
+        return None
+
+    @property
+    def has_classes(self) -> bool:
+        return gives_classes(self.layer, self.classes)
+
+    def headings(self) -> list[str]:
+        size = self.layer.result.type.size
+        # Of two classes, a single value is the second's.
+        names = (self.quantities or self.classes or [str(n) for n in range(size)])[-size:]
+        return ["class", *names] if self.has_classes else list(names)
+
+    def rows(self) -> Iterator[list[object]]:
+        has_classes = self.has_classes
+        for values in self.values:
+            yield [self.best_class(values), *values.flat] if has_classes else [*values.flat]
+
+
+def results_csv(samples: Sequence[str], results: Mapping[str, OutputColumns]) -> str:
+    """Of several results, each heading starts with its result's name."""
+    headings = [
+        f"{name}.{heading}" if len(results) > 1 else heading
+        for name, result in results.items()
+        for heading in result.headings()
+    ]
+    parts = zip(samples, *(result.rows() for result in results.values()), strict=True)
+    rows = ([sample, *chain.from_iterable(cells)] for sample, *cells in parts)
+    return csv_text(chain([["sample", *headings]], rows))

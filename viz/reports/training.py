@@ -7,7 +7,6 @@ import numpy as np
 from dlfc.compiler.base.notation import printable, shorten
 from dlfc.viz.reports.columns import lined_up, ruled
 from dlfc.viz.reports.results import name_beside
-from dlfc.viz.reports.spreadsheets import csv_text
 
 MOST_TABLED_CLASSES = 20
 MOST_MISTAKES = 10  # that are listed where the classes are more
@@ -26,16 +25,12 @@ def epoch_line(row: Mapping[str, float], epochs: int) -> str:
     return "  ".join(parts)
 
 
-def history_csv(history: Sequence[Mapping[str, float]]) -> str:
-    names = list(history[0])
-    return csv_text([names, *([row.get(name) for name in names] for row in history)])
-
-
-def gradient_lines(before: Mapping[str, float], after: Mapping[str, float]) -> list[str]:
-    """Each layer's gradient norm on one batch, before training and after it."""
+def gradient_lines(norms: Mapping[str, Mapping[str, float]]) -> list[str]:
+    """Each layer's gradient norm, with a column for each time at which it was measured."""
+    before = next(iter(norms.values()))
     names = list(before)
-    rows = [[name, f"{before[name]:.2e}", f"{after[name]:.2e}"] for name in names]
-    lines = ruled([["Gradient norm", "At the start", "At the end"], *rows], "<>>")
+    rows = [[name, *(f"{column[name]:.2e}" for column in norms.values())] for name in names]
+    lines = ruled([["Gradient norm", *norms], *rows], "<" + ">" * len(norms))
     first, last = names[0], names[-1]
     if 0 < VANISHING * before[first] < before[last]:
         ratio = before[last] / before[first]

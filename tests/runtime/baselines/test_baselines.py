@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from dlfc.runtime.baselines import neighbours
 from dlfc.runtime.baselines.features import OWN_VALUES
-from dlfc.runtime.data.source import split_of
+from dlfc.runtime.data.dataset import split_of
 from support.command_line import dlfc_command
 from support.networks import EXAMPLES
 

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import dlfc
-from dlfc.runtime.data.prices import charts_of
-from dlfc.runtime.data.prices.prices import read_prices
-from dlfc.runtime.data.reading import read_source
+from dlfc.runtime.data.dataset import ReadOptions
+from dlfc.runtime.data.named import read_data
+from dlfc.runtime.data.prices.charts import charts_of
+from dlfc.runtime.data.prices.reading import read_prices
 
 PRICES = "Date,Open,High,Low,Close,Volume\n" + "".join(
     f"2024-01-{day:02},{day}.5,{day + 2},{day},{day + 1},{100 * day}\n" for day in range(1, 25)
@@ -26,8 +27,11 @@ def archive():
 
 READERS = {
     "prices.csv": (PRICES.encode(), lambda path: charts_of(read_prices(path, str), 5, 5, str)),
-    "table.csv": (PRICES.encode(), lambda path: read_source(str(path), ignore=["Date"], tell=str)),
-    "data.npz": (archive(), lambda path: read_source(str(path), tell=str)),
+    "table.csv": (
+        PRICES.encode(),
+        lambda path: read_data(str(path), ReadOptions(ignore=("Date",))),
+    ),
+    "data.npz": (archive(), lambda path: read_data(str(path), ReadOptions())),
 }
 
 
@@ -51,10 +55,10 @@ def test_a_member_of_an_absurd_size(tmp_path, size, kind):
     member.size, member.type = size, kind
     (tmp_path / "set.tar").write_bytes(member.tobuf(tarfile.GNU_FORMAT) + bytes(1024))
     with pytest.raises(dlfc.Error, match="damaged"):
-        read_source(str(tmp_path / "set.tar"), tell=str)
+        read_data(str(tmp_path / "set.tar"), ReadOptions())
 
 
 def test_labels_that_are_not_unicode(tmp_path):
     np.savez(tmp_path / "a.npz", x=np.ones((2, 2)), y=np.array([97, 0x110000], "u4").view("U1"))
     with pytest.raises(dlfc.Error, match="not Unicode"):
-        read_source(str(tmp_path / "a.npz"), tell=str)
+        read_data(str(tmp_path / "a.npz"), ReadOptions())

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 import dlfc
-from dlfc.runtime.data import load_dataset, photos
+from dlfc.runtime.data import load_dataset
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.inputs import Reader, tables
+from dlfc.runtime.data.formats import photos, tables
 from support.networks import network
 
 PAIR, GREY, COLOUR = "input vector(2)", "input image(4, 6, gray)", "input image(4, 6, rgb)"
@@ -291,7 +291,7 @@ def test_photos_are_fitted_as_for_running_with_one_note(threaded_from, monkeypat
     for number in range(20):
         Image.fromarray(PIXELS[number % 5].T).resize((30 + number, 17)).save(f"f/{number}.jpg")
     data, notes = load("f", COLOUR)
-    (batch,) = Reader(network(COLOUR).program, lambda _: None).batches([Path("f")])
+    (batch,) = network(COLOUR).compile().read("f")
     assert everything(data)[0] == batch.arrays["input"].tolist()
     assert len(notes) == 1
 

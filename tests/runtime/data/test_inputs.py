@@ -5,8 +5,9 @@ import pytest
 from PIL import Image
 
 import dlfc
-from dlfc.runtime.inputs import Reader
-from dlfc.runtime.weights.class_names import read_class_names
+from dlfc.runtime.data.batches import batches_of
+from dlfc.runtime.data.dataset import ReadOptions
+from dlfc.runtime.weights.data_names import read_class_names
 from support.networks import network
 
 COLOUR, GREY, TABLE = "input image(4, 6, rgb)", "input image(4, 6, gray)", "input vector(3)"
@@ -17,7 +18,8 @@ CHANNELS_FIRST = PIXELS.transpose(2, 0, 1)
 def read(body, *paths):
     """The samples, and what was said about them."""
     notes = []
-    batches = list(Reader(network(body).program, notes.append).batches(paths))
+    options = ReadOptions(network(body).program, inference=True, tell=notes.append)
+    batches = list(batches_of(paths, options, None))
     return np.concatenate([batch.arrays["input"] for batch in batches]), " ".join(notes)
 
 
@@ -117,7 +119,7 @@ def test_arrays_with_the_channels_first_or_last(tmp_path, array):
 @pytest.mark.parametrize(
     ("body", "array", "words"),
     [
-        (COLOUR, np.zeros((2, 6, 4, 3)), "2×6×4×3, but `input` takes N×3×4×6"),
+        (COLOUR, np.zeros((2, 6, 4, 3)), "samples of 6×4×3, but `input` takes 3×4×6"),
         ("input image(3, 3, rgb)", np.zeros((2, 3, 3, 3)), "first or last"),
         (TABLE, np.zeros((0, 3)), "no samples"),
         (TABLE, np.array([{}, {}, {}]), "not a NumPy file of numbers"),
@@ -160,7 +162,8 @@ def test_tables(tmp_path, content):
     [
         ("1,2,3\n4,,6", "x.csv:2: column 2 is empty"),
         ("1,2,3O\n4,5,6", "x.csv:1: column 3 holds `3O`"),
-        ("1,2,3,setosa", "has 4 values, but `input` takes 3"),
+        ("1,2,3,setosa", "(?s)holds `setosa`.*remove any column of labels"),
+        ("1,2,3,4", "rows of 4 values, but `input` takes 3"),
         ('"1,234",2,3', "`1,234` is a decimal mark"),
         ("1.234;2,5;3", "`1.234` is a decimal mark"),
         ("0,1,2\n4,5,6", "pandas"),

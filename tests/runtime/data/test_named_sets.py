@@ -21,9 +21,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import dlfc
 from dlfc.runtime.data import load_dataset
+from dlfc.runtime.data.dataset import ReadOptions
 from dlfc.runtime.data.downloads import Download, Installed
-from dlfc.runtime.data.named import DOWNLOADS
-from dlfc.runtime.data.reading import read_source
+from dlfc.runtime.data.named import DOWNLOADS, read_data
 from support.networks import network
 
 DEBIAN = Path("/usr/share/datasets/fashion-mnist")
@@ -170,7 +170,7 @@ def test_spirals_can_be_separated_but_not_by_a_line():
 
 
 def test_a_source_can_be_read_without_a_network():
-    assert read_source("digits", tell=print).train.inputs["x"].shape == (1797, 1, 8, 8)
+    assert read_data("digits", ReadOptions()).train.inputs["x"].shape == (1797, 1, 8, 8)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,9 @@ from matplotlib.cbook import get_sample_data
 
 import dlfc
 from dlfc.runtime.data import load_dataset
-from dlfc.runtime.data.prices import charts_of
-from dlfc.runtime.data.prices.drawing import chart
-from dlfc.runtime.data.prices.prices import Prices, read_prices
-from dlfc.runtime.training.splits import limited, with_validation
+from dlfc.runtime.data.prices.charts import chart, charts_of
+from dlfc.runtime.data.prices.reading import Prices, read_prices
+from dlfc.runtime.data.splits import limited, with_validation
 from support.command_line import dlfc_command
 from support.networks import EXAMPLES
 

@@ -1,52 +1,147 @@
-"""A CSV file as features and targets."""
+"""CSV files as features and targets, a sample to a row."""
 
+import csv
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.notation import counted
+from dlfc.compiler.base.files import file_errors, utf8_errors
+from dlfc.compiler.base.notation import counted, shorten
 from dlfc.compiler.base.spelling import did_you_mean
+from dlfc.runtime.data.dataset import Dataset, ReadOptions, split_of
+from dlfc.runtime.data.formats.cells import MISSING, Numbers, Row, fault, is_missing, is_number
+from dlfc.runtime.data.formats.table_layout import TableLayout, find_layout, split_rows, trimmed
 from dlfc.runtime.data.labels import class_name, class_numbers, classes_of, quoted
 from dlfc.runtime.data.notes import Tell
-from dlfc.runtime.data.source import Source, split_of
-from dlfc.runtime.inputs.table_cells import MISSING, Row, is_missing, is_number
-from dlfc.runtime.inputs.table_layout import Layout
-from dlfc.runtime.inputs.tables import Table, open_table
+
+SAMPLED_LINES = 100
+CELLS_AT_ONCE = 100_000  # a cell takes far more memory as text than as a number
+LONGEST_LINE = 2**24  # characters
 
 # $5, 12%, (3) or 1,234.50: meant as a number, so it must not pass for the name of a class.
-DRESSED_NUMBER = re.compile(r"[-−+($€£¥' ]*\d[\d.,'’\s]*[-)%$€£¥ ]*")
+FORMATTED_NUMBER = re.compile(r"[-−+($€£¥' ]*\d[\d.,'’\s]*[-)%$€£¥ ]*")
 FEW_ROWS = 20  # in a table this short, it is no surprise if few labels repeat
 
 
-def read_csv(
-    path: Path, target: Sequence[str], ignore: Sequence[str], trained_on: Sequence[str], tell: Tell
-) -> Source:
-    with open_table(path, tell, known_headings=[*target, *ignore, *trained_on]) as table:
+class Table:
+    """An open CSV file, whose rows can be read once."""
+
+    def __init__(self, path: Path, layout: TableLayout, lines: Iterable[str]) -> None:
+        self.path = path
+        self.layout = layout
+        self._lines = lines
+        self._numbers = Numbers()
+
+    def chunks(self) -> Iterator[list[Row]]:
+        """The rows of data, some at a time, each with a cell for every column."""
+        rows = split_rows(self._lines, self.layout.delimiter)
+        data = (self._whole(row) for row in rows if row[0] >= self.layout.first_line)
+        while chunk := list(islice(data, max(1, CELLS_AT_ONCE // self.layout.width))):
+            yield chunk
+
+    def _whole(self, row: Row) -> Row:
+        line, cells = row
+        width = self.layout.width
+        if len(cells) != width and not len(trimmed(cells)) <= width < len(cells):
+            raise Error(
+                f"{self.path}:{line} has {counted(len(trimmed(cells)), 'value')}, "
+                f"but the table has {counted(width, 'column')}",
+                notes=[f"the line is `{shorten(self.layout.delimiter.join(cells), 60)}`"],
+            )
+        return line, cells[:width]
+
+    def numbers(self, rows: Sequence[Row], columns: Sequence[int], help: str | None) -> np.ndarray:
+        """Rows whose cells are from `columns`. `help` is for a cell that holds text."""
+        values = self._numbers.convert(rows)
+        if values is not None:
+            return values
+        for line, cells in rows:
+            for column, cell in zip(columns, map(str.strip, cells), strict=True):
+                place = f"{self.path}:{line}: {self.layout.name(column)}"
+                if reason := fault(cell):
+                    found = f"holds `{shorten(cell, 40)}`, which {reason}" if cell else "is empty"
+                    fix = "fill the cell, or remove its row" if cell.lower() in MISSING else help
+                    raise Error(f"{place} {found}", help=fix)
+        raise Error(f"{self.path} has a line break inside a cell, after line {rows[0][0] - 1}")
+
+    def check_decimal_marks(self) -> None:
+        self._numbers.check_marks(self.layout.delimiter, self.path)
+
+
+@contextmanager
+def csv_lines(path: Path) -> Iterator[Iterator[str]]:
+    with file_errors("read", path), utf8_errors(path), path.open(encoding="utf-8-sig") as file:
+        try:
+            yield _lines(file, path)
+        except csv.Error as error:
+            raise Error(f"{path} is not a CSV file", notes=[str(error)]) from None
+
+
+@contextmanager
+def open_table(path: Path, tell: Tell, known_headings: Collection[str] = ()) -> Iterator[Table]:
+    with csv_lines(path) as lines:
+        first_lines = list(islice(lines, SAMPLED_LINES))
+        layout = find_layout(first_lines, path, known_headings)
+        _describe(layout, path, tell)
+        table = Table(path, layout, chain(first_lines, lines))
+        yield table
+    table.check_decimal_marks()
+
+
+def _lines(file: TextIO, path: Path) -> Iterator[str]:
+    while line := file.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE:
+            raise Error(f"{path} has a line past the limit of {LONGEST_LINE:,} characters")
+        yield line
+
+
+def _describe(layout: TableLayout, path: Path, tell: Tell) -> None:
+    plain_headings = bool(layout.headings) and not any(map(is_number, layout.headings or ()))
+    if layout.first_line > 1 + plain_headings:
+        tell(f"{path}: the numbers start on line {layout.first_line}")
+    for column in range(layout.columns.start):
+        tell(f"{path}: column {column + 1} has no heading, so it is taken for an index and skipped")
+
+
+def read_csv(path: Path, options: ReadOptions) -> Dataset:
+    target, tell = options.target, options.tell
+    with open_table(path, tell, [*target, *options.ignore, *options.trained_on]) as table:
         layout = table.layout
-        named = _named_columns([*target, *ignore], layout, path)
+        named = _named_columns([*target, *options.ignore], layout, path)
         targets = named[: len(target)]
         features = [column for column in layout.columns if column not in named]
-        features = layout.inputs(features, trained_on, path)
+        features = layout.inputs(features, options.trained_on, path)
         if not features:
             raise Error(f"--target takes every column of {path}, which leaves no input")
-        advice = None if targets else f"name the column to predict with --target: {_all(layout)}"
+        advice = _advice(layout, options)
         samples, target_rows = _read_rows(table, features, targets, advice)
         values, classes = _targets(table, target_rows, targets, tell) if targets else (None, None)
     columns = tuple(layout.headings[column] for column in features) if layout.headings else None
-    return Source(split_of(samples, values), None, classes, columns, advice)
+    split = split_of(samples, values)
+    return Dataset.of(split, classes=classes, columns=columns, targets=target, advice=advice)
 
 
-def _all(layout: Layout) -> str:
+def _advice(layout: TableLayout, options: ReadOptions) -> str | None:
+    """What to try if a column is in the input that should not be."""
+    if options.inference:
+        return "remove any column of labels or row numbers"
+    return None if options.target else f"name the column to predict with --target: {_all(layout)}"
+
+
+def _all(layout: TableLayout) -> str:
     if layout.headings is None:
         return f"there are no headings, so the columns are 1 to {layout.width}"
     return f"the columns are {quoted(layout.headings[layout.columns.start :])}"
 
 
-def _named_columns(target: Sequence[str], layout: Layout, path: Path) -> list[int]:
+def _named_columns(target: Sequence[str], layout: TableLayout, path: Path) -> list[int]:
     names = layout.headings or [str(number) for number in range(1, layout.width + 1)]
     columns: list[int] = []
     for wanted in target:
@@ -112,7 +207,7 @@ def _targets(
 def _are_class_names(labels: list[str]) -> bool:
     """Some names may be numbers, as with digits among letters, but not most of them."""
     known = [label for label in labels if not is_missing(label)]
-    numbers = sum(is_number(label) or bool(DRESSED_NUMBER.fullmatch(label)) for label in known)
+    numbers = sum(is_number(label) or bool(FORMATTED_NUMBER.fullmatch(label)) for label in known)
     return not numbers or 2 * numbers < len(known)
 
 

@@ -11,10 +11,9 @@ import numpy as np
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import utf8_errors
 from dlfc.compiler.base.notation import listed
-from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.data.dataset import Dataset, Split, split_of
+from dlfc.runtime.data.formats.streams import PIECE_BYTES, open_unpacked, read_up_to
 from dlfc.runtime.data.notes import Tell
-from dlfc.runtime.data.source import Source, from_halves, split_of
-from dlfc.runtime.data.streams import PIECE_BYTES, open_unpacked, read_up_to
 
 BATCH_NAME = re.compile(r"(data_batch_\d+|test_batch)\.bin")
 TRAINING_BATCHES = [f"data_batch_{number}.bin" for number in range(1, 6)]
@@ -28,16 +27,16 @@ CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "hors
 Contents = dict[str, bytearray]  # by the file's name
 
 
-def read_cifar_files(paths: Iterable[Path], folder: Path, tell: Tell) -> Source:
+def read_cifar_files(paths: Iterable[Path], folder: Path, tell: Tell) -> Dataset:
     contents = {}
     names = folder / NAMES_FILE
     for path in [*paths, names] if names.is_file() else paths:
         with open_unpacked(path) as (stream, most_bytes):
             contents[path.name] = read_up_to(stream, most_bytes)
-    return _source(contents, folder, tell)
+    return _dataset(contents, folder, tell)
 
 
-def read_cifar_archive(path: Path, tell: Tell) -> Source:
+def read_cifar_archive(path: Path, tell: Tell) -> Dataset:
     """Members are read into memory, so no path in the archive ever reaches the disk."""
     contents = {}
     with (
@@ -59,10 +58,10 @@ def read_cifar_archive(path: Path, tell: Tell) -> Source:
             help="get CIFAR-10's binary version, as its Python version is pickled; "
             "unpack any other archive first",
         )
-    return _source(contents, path, tell)
+    return _dataset(contents, path, tell)
 
 
-def _source(contents: Contents, place: Path, tell: Tell) -> Source:
+def _dataset(contents: Contents, place: Path, tell: Tell) -> Dataset:
     classes = _class_names(contents.pop(NAMES_FILE, None), place / NAMES_FILE)
     missing = [name for name in TRAINING_BATCHES if name not in contents]
     if 0 < len(missing) < len(TRAINING_BATCHES):
@@ -71,7 +70,7 @@ def _source(contents: Contents, place: Path, tell: Tell) -> Source:
         name: _records(contents[name], len(classes), place / name) for name in sorted(contents)
     }
     test = [records.pop(TEST_BATCH)] if TEST_BATCH in records else []
-    return from_halves(_split(list(records.values())), _split(test), classes)
+    return Dataset.of(_split(list(records.values())), _split(test), classes=classes)
 
 
 def _class_names(content: bytearray | None, path: Path) -> tuple[str, ...]:

@@ -1,6 +1,11 @@
-"""Photos as people have them, as upright 8-bit pixels of a given shape."""
+"""Photos as upright 8-bit pixels of a given shape, decoded only when a batch needs them."""
 
+import os
 import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from math import ceil, prod
 from pathlib import Path
 
 import numpy as np
@@ -10,29 +15,35 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import file_errors
 from dlfc.compiler.base.notation import listed, times
 from dlfc.compiler.ir import Shape
+from dlfc.runtime.data.notes import Tell
 
 # Pillow knows more, but hands some of them (EPS) to other programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM")
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}  # by the number of channels
 GREY_MODES = ("1", "L", "LA")
 
+CACHE_BYTES = 512 * 2**20  # photos that fit in this, all together, are decoded only once
+DECODERS = min(4, os.cpu_count() or 1)
+THREADED_FILE_BYTES = 16 * 2**10  # smaller files spend their time in Python, where threads queue
+EXAMINED_PHOTOS = 8
 
-def fitted_pixels(path: Path, shape: Shape) -> tuple[np.ndarray, list[str]]:
-    """A photo as bytes of the shape C×H×W, and what that took."""
+
+def converted_pixels(path: Path, shape: Shape) -> tuple[np.ndarray, list[str]]:
+    """A photo as bytes of the shape C×H×W, and a list of what was done to it."""
     channels, height, width = shape
     changes: list[str] = []
-    image = _eight_bits(decode(path, changes), path, changes)
+    image = _eight_bits(_decode(path, changes), path, changes)
     image = _with_size(_with_channels(image, channels, changes), width, height, changes)
     return np.asarray(image).reshape(height, width, channels).transpose(2, 0, 1), changes
 
 
 def natural_shape(path: Path) -> Shape:
     """C×H×W of the photo as it is, upright."""
-    image = _eight_bits(decode(path, []), path, [])
+    image = _eight_bits(_decode(path, []), path, [])
     return 1 if image.mode in GREY_MODES else 3, image.height, image.width
 
 
-def decode(path: Path, changes: list[str]) -> Image.Image:
+def _decode(path: Path, changes: list[str]) -> Image.Image:
     with file_errors("read", path), path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about odd metadata, or sizes that are merely large
         try:
@@ -102,3 +113,71 @@ def _with_size(image: Image.Image, width: int, height: int, changes: list[str]) 
 
 def _size(width_and_height: tuple[int, int]) -> str:
     return times(reversed(width_and_height))  # height first, as everywhere in dlfc
+
+
+class Photos:
+    """`Samples` of bytes, each converted to `shape` (C×H×W): by default, the first photo's."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        shape: Shape | None = None,
+        as_input: Callable[[np.ndarray], np.ndarray] | None = None,  # for what is no `image`
+    ) -> None:
+        self.paths = paths
+        self._shape = shape
+        self._as_input = as_input
+        self._is_kept = np.zeros(len(paths), bool)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self._shape or natural_shape(Path(self.paths[0]))
+
+    def __getitem__(self, rows: np.ndarray, /) -> np.ndarray:
+        if len(self) * prod(self.shape) > CACHE_BYTES:
+            return self._finished(self._decoded(rows))
+        new = np.unique(rows[~self._is_kept[rows]])
+        self._kept[new] = self._decoded(new)
+        self._is_kept[new] = True
+        return self._finished(self._kept[rows])
+
+    def read_once(self, rows: np.ndarray, tell: Tell) -> np.ndarray:
+        """The same samples. It keeps none of them, and tells what was done to each."""
+        return self._finished(self._decoded(rows, tell))
+
+    def _finished(self, batch: np.ndarray) -> np.ndarray:
+        return np.array([*map(self._as_input, batch)]) if self._as_input else batch
+
+    @cached_property
+    def _kept(self) -> np.ndarray:
+        return np.empty((len(self), *self.shape), np.uint8)
+
+    @cached_property
+    def _is_worth_threads(self) -> bool:
+        with file_errors("read", self.paths[0]):
+            return Path(self.paths[0]).stat().st_size >= THREADED_FILE_BYTES
+
+    def _decoded(self, rows: np.ndarray, tell: Tell | None = None) -> np.ndarray:
+        batch = np.empty((len(rows), *self.shape), np.uint8)
+
+        def decode(place: int) -> list[str]:
+            batch[place], changes = converted_pixels(Path(self.paths[rows[place]]), self.shape)
+            return changes
+
+        threads = DECODERS if self._is_worth_threads else 1
+        # Each decoding swaps the process's warning filters, and threads restore them out of order.
+        with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(threads) as pool:
+            for row, changes in zip(rows, pool.map(decode, range(len(rows))), strict=True):
+                if tell and changes:
+                    tell(f"{self.paths[row]}: {', '.join(changes)}")
+        return batch
+
+    def example_of_changes(self) -> str | None:
+        """What is done to one of a few photos from across the folder, if anything is."""
+        for path in self.paths[:: ceil(len(self) / EXAMINED_PHOTOS)]:
+            if changes := converted_pixels(Path(path), self.shape)[1]:
+                return f"{path}: {', '.join(changes)}"
+        return None

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
-from dlfc.runtime.inputs.table_cells import Row, is_missing, is_number
+from dlfc.runtime.data.formats.cells import Row, is_missing, is_number
 
 INDEX_HEADING = re.compile(r"|Unnamed: \d+(\.\d+)?")  # pandas's, saved once or more than once
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     delimiter: str
     first_line: int  # of the data
     width: int
@@ -75,7 +75,7 @@ def trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def find_layout(lines: list[str], path: Path, known_headings: Collection[str]) -> Layout:
+def find_layout(lines: list[str], path: Path, known_headings: Collection[str]) -> TableLayout:
     """Judged from the file's first lines."""
     delimiter = _delimiter(lines)
     rows = [(line, trimmed(cells)) for line, cells in split_rows(lines, delimiter)]
@@ -96,8 +96,8 @@ def find_layout(lines: list[str], path: Path, known_headings: Collection[str]) -
             help="remove the row, or put a row of column names above it",
         )
     if headings is None:
-        return Layout(delimiter, line, width, None)
-    return Layout(delimiter, line, len(headings), tuple(" ".join(h.split()) for h in headings))
+        return TableLayout(delimiter, line, width, None)
+    return TableLayout(delimiter, line, len(headings), tuple(" ".join(h.split()) for h in headings))
 
 
 def _delimiter(lines: list[str]) -> str:

@@ -11,9 +11,8 @@ import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed, times
-from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.data.source import Source, from_halves, split_of
-from dlfc.runtime.data.streams import open_unpacked, read_up_to
+from dlfc.runtime.data.dataset import Dataset, Split, split_of
+from dlfc.runtime.data.formats.streams import open_unpacked, read_up_to
 
 IDX_NAME = re.compile(
     r"(?P<set>[^.]*?)(?P<half>train|t10k|test)-(?P<content>images|labels)[-.]idx[13]-ubyte(\.gz)?",
@@ -40,13 +39,13 @@ KNOWN_LABELS = {
 }
 
 
-def read_idx(paths: Iterable[Path]) -> Source:
+def read_idx(paths: Iterable[Path]) -> Dataset:
     """The files of one set, with names that match `IDX_NAME`."""
     halves = {half: _read_half(files) for half, files in _by_half(paths).items()}
     known = {classes for _, classes in halves.values()}
     splits = {half: split for half, (split, _) in halves.items()}
     classes = known.pop() if len(known) == 1 else None
-    return from_halves(splits.get("train"), splits.get("test"), classes)
+    return Dataset.of(splits.get("train"), splits.get("test"), classes=classes)
 
 
 def _by_half(paths: Iterable[Path]) -> dict[str, dict[str, Path]]:

@@ -1,19 +1,65 @@
 """Folders of images: `IMAGE`, `CLASS/IMAGE`, or either of those inside `train` and `test`."""
 
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from PIL import Image
+
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.notation import counted
-from dlfc.runtime.data.dataset import Split
+from dlfc.compiler.base.files import PathLike, file_errors
+from dlfc.compiler.base.notation import counted, listed
+from dlfc.runtime.data.dataset import Dataset, Split, split_of
+from dlfc.runtime.data.formats.photos import FORMATS, Photos
 from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
 from dlfc.runtime.data.notes import Tell
-from dlfc.runtime.data.photos import Photos
-from dlfc.runtime.data.source import Source, split_of
-from dlfc.runtime.inputs.photo_folders import find_photos, is_photo, tell_skipped, visible_entries
 
 TRAIN_FOLDERS = ("train", "training")
 TEST_FOLDERS = ("test", "testing", "val", "valid", "validation")  # in order of preference
+
+
+def read_all_photos(folder: Path, tell: Tell) -> Dataset:
+    """The images in a folder and its subfolders, in sorted order and without labels."""
+    others: list[str] = []
+    paths = list(find_photos(folder, others))
+    _tell_skipped(folder, others, tell)
+    return Dataset.of(split_of(Photos(paths)))
+
+
+def find_photos(folder: PathLike, others: list[str]) -> Iterator[str]:
+    """Paths are plain strings, as there may be millions. Other files' names join `others`."""
+    for entry in visible_entries(folder):
+        if entry.is_dir(follow_symlinks=False):  # a link could lead in a circle
+            yield from find_photos(entry.path, others)
+        elif is_photo(entry):
+            yield entry.path
+        else:
+            others.append(entry.name)
+
+
+def visible_entries(folder: PathLike) -> list[os.DirEntry[str]]:
+    with file_errors("read", folder), os.scandir(folder) as entries:
+        visible = [entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))]
+    return sorted(visible, key=lambda entry: entry.name)
+
+
+def is_photo(entry: os.DirEntry[str]) -> bool:
+    with file_errors("read", entry.path):
+        return entry.name.lower().endswith(_suffixes()) and entry.is_file()
+
+
+@cache
+def _suffixes() -> tuple[str, ...]:
+    return tuple(
+        suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS
+    )
+
+
+def _tell_skipped(folder: Path, others: list[str], tell: Tell) -> None:
+    if others:
+        tell(f"{folder}: skipped {counted(len(others), 'other file')}: {listed(others, most=4)}")
 
 
 @dataclass(frozen=True)
@@ -23,7 +69,7 @@ class _Listing:
     labels: list[str]  # each path's class folder, or none at all
 
 
-def read_image_folder(folder: Path, tell: Tell) -> Source:
+def read_image_folder(folder: Path, tell: Tell) -> Dataset:
     train_folder, *test_folders = _split_folders(folder) or [folder]
     train = _listing(train_folder, tell)
     test = _test_listing(test_folders, bool(train.labels), tell)
@@ -35,7 +81,7 @@ def read_image_folder(folder: Path, tell: Tell) -> Source:
     classes = classes_of(train.labels, str(train.folder), tell) or None
     photos = Photos(train.paths)
     test_split = _split(test, Photos(test.paths, photos.shape), classes) if test else None
-    return Source(_split(train, photos, classes), test_split, classes)
+    return Dataset.of(_split(train, photos, classes), test_split, classes=classes)
 
 
 def has_images_in_subfolders(folder: Path) -> bool:
@@ -71,7 +117,7 @@ def _listing(folder: Path, tell: Tell) -> _Listing:
             empty.append(entry.name)
     if not paths and not loose:
         raise Error(f"{folder} holds no images")
-    tell_skipped(folder, others, tell)
+    _tell_skipped(folder, others, tell)
     if empty:
         tell(f"{folder}: skipped {counted(len(empty), 'folder')} without images: {quoted(empty)}")
     if paths and loose:

@@ -1,0 +1,110 @@
+"""What training and evaluating give back. Each prints and saves itself as its command does."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import PathLike, write_whole
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.ir.program import Program
+from dlfc.runtime.data.dataset import Dataset
+from dlfc.runtime.training.evaluation import MOST_CONFUSED_CLASSES, Evaluation
+from dlfc.runtime.training.session import TrainingSession
+from dlfc.runtime.training.task import Task
+from dlfc.viz import plots
+from dlfc.viz.reports import training as report
+from dlfc.viz.reports.spreadsheets import csv_text
+
+NEEDS_CLASSES = f"this picture needs a classifier of at most {MOST_CONFUSED_CLASSES:,} classes"
+
+
+def title_of(program: Program, data: Dataset) -> str:
+    return f"{program.name} on {Path(data.name).name}" if data.name else program.name
+
+
+class History(dict[str, list[float]]):
+    """`epoch`, `step`, `loss`, `accuracy`, `val_loss` and so on, each as a list by epoch."""
+
+    best_epoch: int | None = None  # with early stopping, the one whose weights were kept
+    title = ""
+
+    @staticmethod
+    def of(session: TrainingSession) -> "History":
+        rows = session.loop.state.history
+        history = History({name: [row[name] for row in rows] for name in rows[0]})
+        history.best_epoch = session.loop.state.best_epoch or None
+        history.title = title_of(session.program, session.data)
+        return history
+
+    def save(self, path: PathLike) -> None:
+        """As CSV, with a row for each epoch."""
+        write_whole(path, csv_text([list(self), *zip(*self.values(), strict=True)]).encode())
+
+    def save_plot(self, path: PathLike) -> None:
+        """The learning curve, as SVG, PNG or PDF."""
+        plots.save_learning_curve(path, self, title=self.title, best_epoch=self.best_epoch)
+
+
+@dataclass(frozen=True)
+class Scores(Evaluation):
+    classes: Sequence[str] | None = None
+    split: str = "all"
+    title: str = ""
+
+    def save_confusion(self, path: PathLike) -> None:
+        """The confusion matrix, as SVG, PNG or PDF."""
+        if self.confusion is None:
+            raise Error(NEEDS_CLASSES)
+        title = f"{self.title} ({self.split})"
+        plots.save_confusion_matrix(path, self.confusion, self.classes, title=title)
+
+    def as_json(self) -> str:
+        fields = {
+            "accuracy": self.accuracy,
+            "baseline": self.baseline,
+            "loss": self.loss if self.loss_name else None,
+            "loss_name": self.loss_name,
+            "split": self.split,
+            "samples": self.samples,
+            "classes": self.classes,
+            "confusion": None if self.confusion is None else self.confusion.tolist(),
+        }
+        return json.dumps(fields)
+
+    def __str__(self) -> str:
+        lines = [] if self.accuracy is None else [f"accuracy  {self.accuracy:.4f}"]
+        if self.baseline:
+            lines.append(f"baseline  {self.baseline:.4f} (the share of the commonest class here)")
+        if self.loss_name:
+            lines.append(f"loss      {self.loss:#.4g} ({self.loss_name})")
+        lines.append(f"samples   {self.samples:,} ({self.split})")
+        if self.confusion is not None:
+            lines += ["", *report.confusion_lines(self.confusion, self.classes)]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    gradient_norms: Mapping[str, float]  # by layer, on one batch
+    dead_units: Mapping[str, tuple[int, int]]  # by ReLU layer: how many never fire, and of how many
+    samples: int  # that the units were tried on
+
+    def __str__(self) -> str:
+        lines = report.gradient_lines({"Now": self.gradient_norms})
+        return "\n".join(lines + report.dead_unit_lines(self.dead_units, self.samples))
+
+
+def check_picture(program: Program, task: Task, *, boundary: bool) -> None:
+    """Refuse a confusion matrix or a decision boundary that this network could not have."""
+    if not 0 < (task.classes or 0) <= MOST_CONFUSED_CLASSES:
+        raise Error(NEEDS_CLASSES)
+    shapes = [layer.shape for layer in program.inputs.values()]
+    one_class_each = task.objective.shape == (task.classes if task.threshold is None else 1,)
+    if boundary and (shapes != [(2,)] or not one_class_each):
+        calls = listed(layer.call for layer in program.inputs.values())
+        raise Error(
+            "a decision boundary needs the input vector(2) and one class for each sample",
+            notes=[f"{program.name} takes {calls}"],
+        )

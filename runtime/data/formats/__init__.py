@@ -1,0 +1,90 @@
+"""From a file or a folder to arrays, for `run` and `train` alike. `read_path` picks the reader."""
+
+from pathlib import Path
+
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.runtime.data.dataset import Dataset, ReadOptions, split_of
+from dlfc.runtime.data.formats.arrays import read_npy, read_npz
+from dlfc.runtime.data.formats.cifar import BATCH_NAME, read_cifar_archive, read_cifar_files
+from dlfc.runtime.data.formats.folders import (
+    find_photos,
+    has_images_in_subfolders,
+    read_all_photos,
+    read_image_folder,
+    visible_entries,
+)
+from dlfc.runtime.data.formats.idx import IDX_NAME, read_idx
+from dlfc.runtime.data.formats.photos import Photos
+from dlfc.runtime.data.formats.tables import read_csv
+
+TABLES = (".csv", ".tsv", ".txt", ".data")
+ARCHIVES = (".tar.gz", ".tgz", ".tar")
+KINDS = "a folder of images, IDX files or CIFAR-10 binaries, an .npz or .npy file, or a CSV file"
+
+
+def read_path(path: Path, options: ReadOptions) -> Dataset:
+    if path.suffix.lower() in TABLES and not path.is_dir():
+        return read_csv(path, options)
+    refuse_columns(str(path), options)
+    return _read_folder(path, options) if path.is_dir() else _read_file(path, options)
+
+
+def refuse_columns(name: str, options: ReadOptions) -> None:
+    if options.target or options.ignore:
+        option = "--target" if options.target else "--ignore"
+        raise Error(f"{option} names a column of a CSV file, which {name} is not", help="omit it")
+
+
+def holds_a_data_set(folder: Path) -> bool:
+    return bool(_binaries(folder)) or has_images_in_subfolders(folder)
+
+
+def _binaries(folder: Path) -> list[Path]:
+    return [
+        Path(entry.path)
+        for entry in visible_entries(folder)
+        if (IDX_NAME.fullmatch(entry.name) or BATCH_NAME.fullmatch(entry.name)) and entry.is_file()
+    ]
+
+
+def _read_folder(folder: Path, options: ReadOptions) -> Dataset:
+    binaries = _binaries(folder)
+    if batches := [path for path in binaries if BATCH_NAME.fullmatch(path.name)]:
+        return read_cifar_files(batches, folder, options.tell)
+    if binaries:
+        return read_idx(binaries)
+    if not any(find_photos(folder, [])) and not has_images_in_subfolders(folder):
+        raise Error(
+            f"{folder} holds no images, IDX files or CIFAR-10 binaries", help=_data_inside(folder)
+        )
+    return (read_all_photos if options.inference else read_image_folder)(folder, options.tell)
+
+
+def _data_inside(folder: Path) -> str:
+    """Where the data may be, since downloads tend to unpack into folders of their own."""
+    for pattern in ("*", "*/*", "*/*/*"):
+        for path in sorted(folder.glob(pattern)):
+            if IDX_NAME.fullmatch(path.name) or BATCH_NAME.fullmatch(path.name):
+                return f"did you mean `{path.parent}`?"
+            if path.name.lower().endswith((".csv", ".tsv", ".npz", *ARCHIVES)):
+                return f"did you mean `{path}`?"
+            if path.name == "data_batch_1":
+                return "CIFAR-10's Python version is pickled: get its binary version"
+    return f"give {KINDS}"
+
+
+def _read_file(path: Path, options: ReadOptions) -> Dataset:
+    name = path.name.lower()
+    if name.endswith(".npz"):
+        return read_npz(path, options)
+    if name.endswith(".npy"):
+        return read_npy(path, options)
+    if name.endswith(ARCHIVES):
+        return read_cifar_archive(path, options.tell)
+    if name.endswith(".bin"):
+        return read_cifar_files([path], path.parent, options.tell)
+    if IDX_NAME.fullmatch(name):
+        raise Error(f"{path} is one IDX file of a set", help=f"give its folder, {path.parent}")
+    if options.inference:  # a photo is known by its content, whatever its name
+        return Dataset.of(split_of(Photos([str(path)])))
+    raise Error(f"{path} is not a kind of data that dlfc reads", help=f"give {KINDS}")
