@@ -95,11 +95,9 @@ def _sees_everything(node: Node) -> bool:
 def _through(op: object, index: int, field: AxisField) -> AxisField:
     match op:
         case ops.Conv(window) | ops.Pool(window):
-            slide = window.axes[index]
-            taps = _outermost(
-                range(-slide.before, slide.extent - slide.before, slide.dilation), field
-            )
-            return _mapped(field, slide.stride, 1, lambda i: (i * slide.stride + t for t in taps))
+            dim = window.axes[index]
+            taps = _outermost(range(-dim.before, dim.extent - dim.before, dim.dilation), field)
+            return _mapped(field, dim.stride, 1, lambda i: (i * dim.stride + t for t in taps))
         case ops.ConvTranspose(window):
             return _transposed(field, window.axes[index])
         case ops.Upsample(scales, "nearest"):
@@ -123,15 +121,15 @@ def _neighbours(numerator: int, denominator: int) -> list[int]:
     return [numerator // denominator, -(-numerator // denominator)]
 
 
-def _transposed(field: AxisField, slide: ops.Slide) -> AxisField:
-    if slide.kernel > LONGEST_PERIOD:
+def _transposed(field: AxisField, dim: ops.WindowAxis) -> AxisField:
+    if dim.kernel > LONGEST_PERIOD:
         raise _IrregularError
 
     def stamping(cell: int) -> Iterable[int]:
-        starts = (cell + slide.before - tap * slide.dilation for tap in range(slide.kernel))
-        return (start // slide.stride for start in starts if start % slide.stride == 0)
+        starts = (cell + dim.before - tap * dim.dilation for tap in range(dim.kernel))
+        return (start // dim.stride for start in starts if start % dim.stride == 0)
 
-    return _mapped(field, 1, slide.stride, stamping)
+    return _mapped(field, 1, dim.stride, stamping)
 
 
 def _mapped(

@@ -8,8 +8,8 @@ from dlfc.compiler.autodiff.backward import backward
 from dlfc.compiler.autodiff.objective import LOSS, SCORES, TARGET, Objective
 from dlfc.compiler.autodiff.training_mode import training_mode
 from dlfc.compiler.ir import Graph
+from dlfc.compiler.ir.graph import verify
 from dlfc.compiler.ir.program import Program
-from dlfc.compiler.ir.verify import verify
 from dlfc.compiler.passes import BEFORE_AUTODIFF, optimized
 from dlfc.compiler.passes.rewriter import Rewriter
 

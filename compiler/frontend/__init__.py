@@ -27,8 +27,8 @@ from dlfc.compiler.frontend.lowering import lower
 from dlfc.compiler.frontend.parser import parse_file
 from dlfc.compiler.frontend.report import Report
 from dlfc.compiler.frontend.resolver import check_names
+from dlfc.compiler.ir.graph import verify
 from dlfc.compiler.ir.program import Program
-from dlfc.compiler.ir.verify import verify
 
 
 def compile_text(

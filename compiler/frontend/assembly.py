@@ -6,9 +6,9 @@ from dlfc.compiler.base import limits
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend.values import Bound
 from dlfc.compiler.ir import Builder, Node, Origin, Shape, TensorType
-from dlfc.compiler.ir.program import Category, Layer
-from dlfc.compiler.layers import Definition
-from dlfc.compiler.layers.site import Site
+from dlfc.compiler.ir.program import Layer
+from dlfc.compiler.layers import Definition, definition_of
+from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.ops import Input
 
 
@@ -24,41 +24,43 @@ class Assembly:
         self.steps += 1
         limits.STEPS.check(self.steps, span)
 
-    def site(
+    def context(
         self,
         name: str,
         definition: Definition,
         span: Span,
         sources: Sequence[Layer] = (),
         argument_spans: Mapping[str, Span] | None = None,
-    ) -> Site:
+    ) -> LayerContext:
         self.builder.origin = Origin((name,))
         spans = argument_spans or {}
-        return Site(name, definition.name, span, spans, sources, self.builder, self.weight_nodes)
+        return LayerContext(
+            name, definition.name, span, spans, sources, self.builder, self.weight_nodes
+        )
 
     def apply(
-        self, definition: Definition, site: Site, arguments: Mapping[str, object], call: str
+        self, definition: Definition, ctx: LayerContext, arguments: Mapping[str, object], call: str
     ) -> Layer:
         first = len(self.builder.nodes)
-        result = definition.call(site, arguments)
+        result = definition.call(ctx, arguments)
         return Layer(
-            name=site.name,
+            name=ctx.name,
             kind=definition.name,
-            category=definition.category,
+            facts=definition.facts,
             arguments=arguments,
             call=call,
-            span=site.span,
-            sources=tuple(site.sources),
+            span=ctx.span,
+            sources=tuple(ctx.sources),
             result=result,
-            weights=tuple(site.weights),
+            weights=tuple(ctx.weights),
             macs=sum(node.macs for node in self.builder.nodes[first:]),
-            working=tuple(site.working),
+            calculations=tuple(ctx.calculations),
         )
 
     def stand_in(self, shape: Shape, span: Span) -> Layer:
         """A value of which only the shape is known."""
         node = self.builder.emit(Input("dense", TensorType(shape)))
-        return Layer("dense", "dense", Category.DENSE, {}, "dense", span, (), node)
+        return Layer("dense", "dense", definition_of("dense").facts, {}, "dense", span, (), node)
 
 
 def all_arguments(definition: Definition, bound: Bound) -> dict[str, object]:

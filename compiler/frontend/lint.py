@@ -6,7 +6,7 @@ from dlfc.compiler.base.diagnostics import Diagnostic
 from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.ir.program import Category, Layer, Program
-from dlfc.compiler.layers.axis_order import reordered
+from dlfc.compiler.layers.inputs import reordered
 from dlfc.compiler.ops import AlongAxis
 
 Finding = tuple[str, str]  # what is wrong, and its fix

@@ -221,8 +221,8 @@ class _Lowering:
     def layer(
         self, definition: Definition, bound: Bound, name: str, sources: list[Layer], place: _Place
     ) -> Applied:
-        site = self.assembly.site(name, definition, place.span, sources, bound.spans)
-        layer = self.assembly.apply(definition, site, all_arguments(definition, bound), str(bound))
+        ctx = self.assembly.context(name, definition, place.span, sources, bound.spans)
+        layer = self.assembly.apply(definition, ctx, all_arguments(definition, bound), str(bound))
         return Applied(layer, place.entry, layer)
 
     def declaration(self, declaration: syntax.Declaration, place: _Place) -> Applied:
@@ -276,9 +276,9 @@ class _Lowering:
     def stack(self, definition: Definition, bound: Bound, place: _Place) -> Applied:
         """A built-in that stands for several layers, as `pyramid` does, is a scope like a block."""
         name, flow = place.name_as(definition.name), place.entry
-        site = self.assembly.site(name, definition, place.span, (), bound.spans)
+        ctx = self.assembly.context(name, definition, place.span, (), bound.spans)
         inner = place.scope.inner(name, frozenset(), place.span)
-        for step in definition.call(site, all_arguments(definition, bound)):
+        for step in definition.call(ctx, all_arguments(definition, bound)):
             self.assembly.count_step(place.span)
             self.evaluator.current = flow
             value = _bound_step(step[0], step[1], place.span) if isinstance(step, tuple) else step

@@ -25,7 +25,7 @@ def after_mistake(step: object, entry: Flow, span: Span, assembly: Assembly) -> 
     """What a step that could not be applied would surely have given."""
     if not isinstance(step, Bound) or not isinstance(definition := step.callee, Definition):
         return Unknown()
-    if definition.keeps_shape and isinstance(entry, Layer | Unknown):
+    if definition.facts.keeps_shape and isinstance(entry, Layer | Unknown):
         return entry
     if definition.name in ("flatten", "vector"):
         return Unknown(is_vector=True)

@@ -75,9 +75,9 @@ class _Replay:
             self.scope.claim(name, self.span)
         definition = definition_of(old.kind)
         sources = [self.flows.get(source, source) for source in old.sources]
-        site = self.assembly.site(name, definition, self.span, sources)
-        site.original = old
-        self.flows[old] = self.assembly.apply(definition, site, old.arguments, old.call)
+        ctx = self.assembly.context(name, definition, self.span, sources)
+        ctx.original = old
+        self.flows[old] = self.assembly.apply(definition, ctx, old.arguments, old.call)
         return self.flows[old]
 
     def applied(self, old: Applied) -> Applied:

@@ -5,7 +5,7 @@ Passes and runtimes read the graph. Tables, explanations and diagrams read the t
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, auto
 from functools import cached_property
 from math import prod
 from typing import Literal
@@ -33,12 +33,51 @@ class Category(Enum):
     UNSUPPORTED = "unsupported"  # only in an ONNX file that could not be imported whole
 
 
-@dataclass(frozen=True)
-class Fans:
-    """How many inputs feed one output, and the reverse: the scale of a random start."""
+class Effect(Enum):
+    """What a layer does to the values that pass through it.
 
-    inputs: int
-    outputs: int
+    It decides a network's depth, the scale of untrained weights, and where a loss may join.
+    """
+
+    NONE = auto()  # outside training, its result is its input
+    RESHAPES = auto()  # the same values in the same order, under another shape
+    TRANSFORMS = auto()  # it moves, pools, scales or merges them
+    WEIGHTS = auto()  # each result is made from many values and learned weights, as in `dense`
+    ACTIVATES = auto()  # an activation that is no rectifier, such as `tanh`
+    RECTIFIES = auto()  # a rectifier: like a ReLU, it keeps positive values and damps the others
+    ZEROES = auto()  # a rectifier that turns negative values into exactly 0, so its units can die
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How an equation writes a layer. A layer with weights has W as its first operand."""
+
+    form: Literal["function", "sum", "product", "matrix"]  # f(x, y), x + y, x ⊙ y, or W x
+    symbol: str = ""  # a LaTeX command, or a function's name if that is not the layer's own
+
+
+@dataclass(frozen=True)
+class LayerFacts:
+    """What the rest of dlfc needs to know of a kind of layer, so that nothing has to list names."""
+
+    category: Category
+    effect: Effect
+    notation: Notation
+    keeps_shape: bool  # always; a diagram may then attach it to the layer before it
+    units_axis: int | None = None  # with `Effect.WEIGHTS`: the result's axis of units or filters
+    loss: str | None = None  # the loss that includes this activation, if a network ends with it
+
+    def __post_init__(self) -> None:
+        if (self.effect is Effect.WEIGHTS) != (self.units_axis is not None):
+            raise TypeError("`Effect.WEIGHTS` and `units_axis` must be given together")
+
+
+@dataclass(frozen=True)
+class VarianceScaling:
+    """Random numbers whose variance follows from the fan-in and the fan-out of a weight."""
+
+    fan_in: int  # how many inputs feed one output
+    fan_out: int  # how many outputs one input feeds
 
 
 @dataclass(frozen=True)
@@ -46,7 +85,7 @@ class DeclaredWeight:
     name: str  # `conv1.weight`
     shape: Shape
     owner: str  # the layer that used it first
-    start: Fans | float  # random, or every element the same
+    initializer: VarianceScaling | float  # random, or every element the same
     trainable: bool = True  # false for a buffer, such as a running mean
 
     @property
@@ -55,7 +94,7 @@ class DeclaredWeight:
 
 
 @dataclass(frozen=True)
-class Working:
+class Calculation:
     """One line of a layer's arithmetic."""
 
     subject: str  # height
@@ -69,7 +108,7 @@ class Layer:
 
     name: str  # the full name: `layer1.0.conv1`
     kind: str  # `conv`
-    category: Category
+    facts: LayerFacts
     arguments: Mapping[str, object]  # every argument by name, defaults included
     call: str  # `conv(64, 3, padding=1)`, with its expressions worked out
     span: Span
@@ -77,16 +116,25 @@ class Layer:
     result: Node
     weights: tuple[DeclaredWeight, ...] = ()
     macs: int = 0
-    working: tuple[Working, ...] = ()
+    calculations: tuple[Calculation, ...] = ()
 
     @property
     def shape(self) -> Shape:
         return self.result.shape
 
     @property
+    def category(self) -> Category:
+        return self.facts.category
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether it counts towards a network's depth. By custom, normalization does not."""
+        return self.facts.effect is Effect.WEIGHTS
+
+    @property
     def passes_on(self) -> bool:
         """Whether, outside training, its result is just its input."""
-        return self.kind in ("identity", "dropout")
+        return self.facts.effect is Effect.NONE
 
     @property
     def computed_by(self) -> "Layer":
@@ -98,17 +146,21 @@ class Layer:
 
     @property
     def shares(self) -> str | None:
-        """The layer whose weights this one uses again, if any."""
+        """The layer whose weights this one uses again, all or some of them, if there is one."""
         return next((weight.owner for weight in self.weights if weight.owner != self.name), None)
 
     @property
+    def own_weights(self) -> list[DeclaredWeight]:
+        """A shared tensor belongs to the layer that uses it first, and is counted only there."""
+        return [weight for weight in self.weights if weight.owner == self.name]
+
+    @property
     def params(self) -> int:
-        """Shared weights count once, at their first use."""
-        return 0 if self.shares else sum(w.size for w in self.weights if w.trainable)
+        return sum(weight.size for weight in self.own_weights if weight.trainable)
 
     @property
     def buffers(self) -> int:
-        return 0 if self.shares else sum(w.size for w in self.weights if not w.trainable)
+        return sum(weight.size for weight in self.own_weights if not weight.trainable)
 
 
 ScopeKind = Literal["network", "block", "group", "loop", "pass"]

@@ -1,7 +1,7 @@
 """The built-in layers. Each is one function, from which everything else about it is derived.
 
 Read `dense`, with `definition` for what `@layer` makes of it, `arguments` for its annotations and
-`site` for what it can do. `convolution` and `pooling` share `windows`.
+`ctx` for what it can do. `convolution` and `pooling` share `windows`.
 """
 
 from dlfc.compiler.layers import (  # noqa: F401  (importing a family registers its layers)

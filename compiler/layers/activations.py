@@ -3,128 +3,133 @@
 from dlfc.compiler import ops
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node
-from dlfc.compiler.ir.program import Category
+from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation
 from dlfc.compiler.layers.arguments import Flag, Number, OptionalAxis
+from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.definition import layer
-from dlfc.compiler.layers.site import Site
 
 
-@layer(Category.ACTIVATION, keeps_shape=True)
-def relu(site: Site) -> Node:
+def _activation(effect: Effect, symbol: str = "", loss: str | None = None) -> LayerFacts:
+    notation = Notation("function", symbol)
+    return LayerFacts(Category.ACTIVATION, effect, notation, keeps_shape=True, loss=loss)
+
+
+@layer(_activation(Effect.ZEROES, "ReLU"))
+def relu(ctx: LayerContext) -> Node:
     """max(x, 0)."""
-    return site.emit(ops.Relu(), site.x)
+    return ctx.emit(ops.Relu(), ctx.x)
 
 
-@layer(Category.ACTIVATION, keeps_shape=True)
-def relu6(site: Site) -> Node:
+@layer(_activation(Effect.ZEROES, "ReLU6"))
+def relu6(ctx: LayerContext) -> Node:
     """min(max(x, 0), 6)."""
-    return site.emit(ops.Clip(0.0, 6.0), site.x)
+    return ctx.emit(ops.Clip(0.0, 6.0), ctx.x)
 
 
-@layer(Category.ACTIVATION, aliases="lrelu leaky", keeps_shape=True)
-def leaky_relu(site: Site, slope: Number = 0.01) -> Node:
+@layer(_activation(Effect.RECTIFIES, "LeakyReLU"), aliases="lrelu leaky")
+def leaky_relu(ctx: LayerContext, slope: Number = 0.01) -> Node:
     """x where x > 0, and slope × x elsewhere."""
-    return site.emit(ops.LeakyRelu(float(slope)), site.x)
+    return ctx.emit(ops.LeakyRelu(float(slope)), ctx.x)
 
 
-@layer(Category.ACTIVATION, aliases="ParametricRelu", keeps_shape=True)
-def prelu(site: Site, *, shared: Flag = False) -> Node:
+@layer(_activation(Effect.RECTIFIES), aliases="ParametricRelu")
+def prelu(ctx: LayerContext, *, shared: Flag = False) -> Node:
     """A leaky ReLU that learns its slope: one for each channel, or with `shared` one for all."""
-    count = 1 if shared else site.x.shape[0]
-    slopes = site.channel_weight("weight", count, 0.25)
-    site.explain_params("one slope" if shared else "a slope for each channel", f"1 × {count}")
-    return site.emit(ops.PRelu(), site.x, slopes)
+    count = 1 if shared else ctx.x.shape[0]
+    slopes = ctx.channel_weight("weight", count, 0.25)
+    ctx.explain_params("one slope" if shared else "a slope for each channel", f"1 × {count}")
+    return ctx.emit(ops.PRelu(), ctx.x, slopes)
 
 
-@layer(Category.ACTIVATION, aliases="clamp Hardtanh", keeps_shape=True)
-def clip(site: Site, low: Number, high: Number) -> Node:
+@layer(_activation(Effect.ACTIVATES), aliases="clamp Hardtanh")
+def clip(ctx: LayerContext, low: Number, high: Number) -> Node:
     """min(max(x, low), high)."""
     if low >= high:
-        raise site.error(f"low must be below high, but they are {low:g} and {high:g}", "high")
-    return site.emit(ops.Clip(float(low), float(high)), site.x)
+        raise ctx.error(f"low must be below high, but they are {low:g} and {high:g}", "high")
+    return ctx.emit(ops.Clip(float(low), float(high)), ctx.x)
 
 
-@layer(Category.ACTIVATION, keeps_shape=True)
-def softplus(site: Site) -> Node:
+@layer(_activation(Effect.ACTIVATES))
+def softplus(ctx: LayerContext) -> Node:
     """log(1 + eˣ): a smooth ReLU."""
-    return site.emit(ops.Softplus(), site.x)
+    return ctx.emit(ops.Softplus(), ctx.x)
 
 
-@layer(Category.ACTIVATION, keeps_shape=True)
-def elu(site: Site, alpha: Number = 1) -> Node:
+@layer(_activation(Effect.RECTIFIES, "ELU"))
+def elu(ctx: LayerContext, alpha: Number = 1) -> Node:
     """x where x > 0, and alpha × (eˣ − 1) elsewhere."""
-    return site.emit(ops.Elu(float(alpha)), site.x)
+    return ctx.emit(ops.Elu(float(alpha)), ctx.x)
 
 
-@layer(Category.ACTIVATION, aliases="logistic expit", keeps_shape=True)
-def sigmoid(site: Site) -> Node:
+@layer(_activation(Effect.ACTIVATES, r"\sigma", "binary_cross_entropy"), aliases="logistic expit")
+def sigmoid(ctx: LayerContext) -> Node:
     """1 / (1 + e⁻ˣ): any number as a probability."""
-    return site.emit(ops.Sigmoid(), site.x)
+    return ctx.emit(ops.Sigmoid(), ctx.x)
 
 
-@layer(Category.ACTIVATION, keeps_shape=True)
-def tanh(site: Site) -> Node:
+@layer(_activation(Effect.ACTIVATES, r"\tanh"))
+def tanh(ctx: LayerContext) -> Node:
     """The hyperbolic tangent, from −1 to 1."""
-    return site.emit(ops.Tanh(), site.x)
+    return ctx.emit(ops.Tanh(), ctx.x)
 
 
-@layer(Category.ACTIVATION, keeps_shape=True)
-def gelu(site: Site) -> Node:
+@layer(_activation(Effect.RECTIFIES, "GELU"))
+def gelu(ctx: LayerContext) -> Node:
     """x × Φ(x), where Φ is the normal distribution function: the exact GELU."""
-    return site.emit(ops.Gelu(), site.x)
+    return ctx.emit(ops.Gelu(), ctx.x)
 
 
-@layer(Category.ACTIVATION, aliases="swish", keeps_shape=True)
-def silu(site: Site) -> Node:
+@layer(_activation(Effect.RECTIFIES, "SiLU"), aliases="swish")
+def silu(ctx: LayerContext) -> Node:
     """x × sigmoid(x), also called swish."""
-    return site.emit(ops.Silu(), site.x)
+    return ctx.emit(ops.Silu(), ctx.x)
 
 
-@layer(Category.ACTIVATION, aliases="hsigmoid", keeps_shape=True)
-def hardsigmoid(site: Site) -> Node:
+@layer(_activation(Effect.ACTIVATES), aliases="hsigmoid")
+def hardsigmoid(ctx: LayerContext) -> Node:
     """min(max(x/6 + ½, 0), 1)."""
-    return site.emit(ops.HardSigmoid(), site.x)
+    return ctx.emit(ops.HardSigmoid(), ctx.x)
 
 
-@layer(Category.ACTIVATION, aliases="hswish hardsilu", keeps_shape=True)
-def hardswish(site: Site) -> Node:
+@layer(_activation(Effect.RECTIFIES), aliases="hswish hardsilu")
+def hardswish(ctx: LayerContext) -> Node:
     """x × hardsigmoid(x)."""
-    return site.emit(ops.HardSwish(), site.x)
+    return ctx.emit(ops.HardSwish(), ctx.x)
 
 
-@layer(Category.ACTIVATION, keeps_shape=True, defaults={"axis": "0"})
-def softmax(site: Site, *, axis: OptionalAxis = None) -> Node:
+@layer(_activation(Effect.ACTIVATES, loss="cross_entropy"), defaults={"axis": "0"})
+def softmax(ctx: LayerContext, *, axis: OptionalAxis = None) -> Node:
     """exp(xᵢ) / Σⱼ exp(xⱼ): scores as probabilities, over the classes or the channels.
 
     On a value of two axes, `axis` must be given.
     """
-    return site.emit(ops.Softmax(_class_axis(site, axis)), site.x)
+    return ctx.emit(ops.Softmax(_class_axis(ctx, axis)), ctx.x)
 
 
-@layer(Category.ACTIVATION, keeps_shape=True, defaults={"axis": "0"})
-def log_softmax(site: Site, *, axis: OptionalAxis = None) -> Node:
+@layer(_activation(Effect.ACTIVATES, loss="cross_entropy"), defaults={"axis": "0"})
+def log_softmax(ctx: LayerContext, *, axis: OptionalAxis = None) -> Node:
     """The logarithm of `softmax`, computed without its rounding."""
-    return site.emit(ops.LogSoftmax(_class_axis(site, axis)), site.x)
+    return ctx.emit(ops.LogSoftmax(_class_axis(ctx, axis)), ctx.x)
 
 
-def _class_axis(site: Site, written: int | None) -> int:
-    shape = site.x.shape
+def _class_axis(ctx: LayerContext, written: int | None) -> int:
+    shape = ctx.x.shape
     if written is None and len(shape) == 2:
-        raise site.error(
-            f"{site.name} needs an axis, because its input {times(shape)} has two",
-            help=f"write {site.kind}(axis=0) for {shape[0]} classes, "
-            f"or {site.kind}(axis=1) for {shape[1]}",
+        raise ctx.error(
+            f"{ctx.name} needs an axis, because its input {times(shape)} has two",
+            help=f"write {ctx.kind}(axis=0) for {shape[0]} classes, "
+            f"or {ctx.kind}(axis=1) for {shape[1]}",
         )
     axis = written or 0
     if not -len(shape) <= axis < len(shape):
-        raise site.error(
+        raise ctx.error(
             f"axis is {axis}, but the last axis of {times(shape)} is {len(shape) - 1}",
             "axis",
             notes=["axes count from 0, without the batch"],
         )
     if shape[axis] == 1:
-        raise site.error(
-            f"{site.kind} over one element always gives the same number, whatever the input",
+        raise ctx.error(
+            f"{ctx.kind} over one element always gives the same number, whatever the input",
             help="use `sigmoid` for one probability, or give each class its own unit",
         )
     return axis % len(shape)

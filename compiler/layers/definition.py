@@ -11,10 +11,11 @@ from enum import Enum, auto
 from typing import Any, TypeVar
 
 from dlfc.compiler.base.spelling import fold_name
-from dlfc.compiler.ir.program import Category
+from dlfc.compiler.ir.program import Category, LayerFacts, Notation
 from dlfc.compiler.layers.arguments import Kind, value_text
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+BY_NAME = Notation("function")  # an equation writes `flatten(x)`
 
 
 class Role(Enum):
@@ -43,12 +44,15 @@ class Parameter:
 @dataclass(frozen=True, eq=False)
 class Definition:
     name: str
-    category: Category
+    facts: LayerFacts
     role: Role
     function: Callable[..., Any]
     parameters: tuple[Parameter, ...]
     aliases: tuple[str, ...]  # what other frameworks call it: hints, never accepted spellings
-    keeps_shape: bool
+
+    @property
+    def category(self) -> Category:
+        return self.facts.category
 
     @property
     def signature(self) -> str:
@@ -67,10 +71,10 @@ class Definition:
         """Whether its bare name is a whole step."""
         return self.role is Role.LAYER and not any(p.required for p in self.parameters)
 
-    def call(self, site: object, arguments: Mapping[str, Any]) -> Any:
+    def call(self, ctx: object, arguments: Mapping[str, Any]) -> Any:
         if self.parameters and self.parameters[0].variadic:
-            return self.function(site, *arguments[self.parameters[0].name])
-        return self.function(site, **arguments)
+            return self.function(ctx, *arguments[self.parameters[0].name])
+        return self.function(ctx, **arguments)
 
 
 DEFINITIONS: dict[str, Definition] = {}  # by folded name
@@ -81,11 +85,10 @@ def definition_of(kind: str) -> Definition:
 
 
 def layer(
-    category: Category,
+    facts: LayerFacts,
     *,
     role: Role = Role.LAYER,
     aliases: str = "",
-    keeps_shape: bool = False,
     defaults: Mapping[str, str] | None = None,
 ) -> Callable[[Function], Function]:
     """Register a layer. `defaults` says how to show one that depends on other arguments."""
@@ -94,12 +97,11 @@ def layer(
         _, *parameters = inspect.signature(function).parameters.values()
         DEFINITIONS[fold_name(function.__name__)] = Definition(
             function.__name__,
-            category,
+            facts,
             role,
             function,
             tuple(_parameter(parameter, defaults or {}) for parameter in parameters),
             tuple(aliases.split()),
-            keeps_shape,
         )
         return function
 

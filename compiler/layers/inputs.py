@@ -1,33 +1,50 @@
-"""What may follow the word `input`."""
+"""What may follow the word `input`, and how to recognize a shape in the wrong order."""
 
 from dlfc.compiler.ir import Node, TensorType
-from dlfc.compiler.ir.program import Category
+from dlfc.compiler.ir.program import Category, Effect, Layer, LayerFacts
 from dlfc.compiler.layers.arguments import Channels, Count
-from dlfc.compiler.layers.definition import Role, layer
-from dlfc.compiler.layers.site import Site
+from dlfc.compiler.layers.context import LayerContext
+from dlfc.compiler.layers.definition import BY_NAME, Role, layer
 from dlfc.compiler.ops import Input
 
+INPUT = LayerFacts(Category.INPUT, Effect.TRANSFORMS, BY_NAME, keeps_shape=False)
+COLOUR_CHANNELS = (1, 3, 4)
 
-@layer(Category.INPUT, role=Role.INPUT, aliases="img picture photo")
-def image(site: Site, height: Count, width: Count, channels: Channels) -> Node:
+
+@layer(INPUT, role=Role.INPUT, aliases="img picture photo")
+def image(ctx: LayerContext, height: Count, width: Count, channels: Channels) -> Node:
     """An input of shape channels×height×width. `channels` may be `gray` or `rgb`.
 
     Pixels arrive as 0–255. The network does its own scaling, so an export carries it too.
     """
-    site.explain_product("values", "height × width × channels", (height, width, channels))
-    return site.emit(Input(site.name, TensorType((channels, height, width))))
+    ctx.explain_product("values", "height × width × channels", (height, width, channels))
+    return ctx.emit(Input(ctx.name, TensorType((channels, height, width))))
 
 
-@layer(Category.INPUT, role=Role.INPUT, aliases="features")
-def vector(site: Site, size: Count) -> Node:
+@layer(INPUT, role=Role.INPUT, aliases="features")
+def vector(ctx: LayerContext, size: Count) -> Node:
     """An input of `size` numbers."""
-    return site.emit(Input(site.name, TensorType((size,))))
+    return ctx.emit(Input(ctx.name, TensorType((size,))))
 
 
-@layer(Category.INPUT, role=Role.INPUT, aliases="array matrix shape signal sequence")
-def tensor(site: Site, *sizes: Count) -> Node:
+@layer(INPUT, role=Role.INPUT, aliases="array matrix shape signal sequence")
+def tensor(ctx: LayerContext, *sizes: Count) -> Node:
     """An input of any shape, channels first. A signal is `tensor(channels, length)`."""
-    node = site.emit(Input(site.name, TensorType(sizes)))
+    node = ctx.emit(Input(ctx.name, TensorType(sizes)))
     if len(sizes) > 1:
-        site.explain_product("values", "the product of the sizes", sizes)
+        ctx.explain_product("values", "the product of the sizes", sizes)
     return node
+
+
+def reordered(layer: Layer) -> str | None:
+    """The call that was probably meant, if this one looks like another framework's order."""
+    if len(layer.shape) != 3:
+        return None
+    channels, height, width = layer.shape
+    most = max(COLOUR_CHANNELS)
+    if layer.kind == "image" and height in COLOUR_CHANNELS and min(channels, width) > most:
+        return f"the order is height, width, channels: image({width}, {channels}, {height})"
+    is_shape = layer.kind in ("reshape", "tensor")
+    if is_shape and width in COLOUR_CHANNELS and min(channels, height) > most:
+        return f"shapes put the channels first: {layer.kind}({width}, {channels}, {height})"
+    return None

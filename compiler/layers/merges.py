@@ -5,47 +5,51 @@ from functools import reduce
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed, times
 from dlfc.compiler.ir import Node, Op, Shape
-from dlfc.compiler.ir.program import Category
-from dlfc.compiler.layers.definition import Role, layer
-from dlfc.compiler.layers.site import Site
+from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation
+from dlfc.compiler.layers.context import LayerContext
+from dlfc.compiler.layers.definition import BY_NAME, Role, layer
 from dlfc.compiler.ops import Add, Concat, Mul
 
 
-@layer(Category.MERGE, role=Role.MERGE, aliases="Sum Plus Residual")
-def add(site: Site) -> Node:
+def _merge(notation: Notation) -> LayerFacts:
+    return LayerFacts(Category.MERGE, Effect.TRANSFORMS, notation, keeps_shape=False)
+
+
+@layer(_merge(Notation("sum", "+")), role=Role.MERGE, aliases="Sum Plus Residual")
+def add(ctx: LayerContext) -> Node:
     """The sum of operands of one shape: a residual connection."""
-    shapes = [source.shape for source in site.sources]
+    shapes = [source.shape for source in ctx.sources]
     if len(set(shapes)) > 1:
-        raise _mismatch(site, "equal shapes", _how_to_match(shapes))
-    return _combine(site, Add())
+        raise _mismatch(ctx, "equal shapes", _how_to_match(shapes))
+    return _combine(ctx, Add())
 
 
-@layer(Category.MERGE, role=Role.MERGE, aliases="Multiply Product Times")
-def mul(site: Site) -> Node:
+@layer(_merge(Notation("product", r"\odot")), role=Role.MERGE, aliases="Multiply Product Times")
+def mul(ctx: LayerContext) -> Node:
     """The product, cell by cell: a gate.
 
-    The operands have equally many axes. Axes of size 1 stretch to the one operand that has the
+    The operands have equally many axes. Axes of size 1 broadcast to the one operand that has the
     result's shape, so C×1×1 scales the channels of C×H×W.
     """
-    shapes = [source.shape for source in site.sources]
-    full = max(site.sources, key=lambda source: source.result.type.size).shape
+    shapes = [source.shape for source in ctx.sources]
+    full = max(ctx.sources, key=lambda source: source.result.type.size).shape
     if any(len(shape) != len(full) for shape in shapes):
         ones = ", 1" * (max(map(len, shapes)) - 1)
         advice = f"to scale channels, give the vector a shape first: reshape(-1{ones})"
-        raise _mismatch(site, "equally many axes", advice)
+        raise _mismatch(ctx, "equally many axes", advice)
     if any(n not in (1, m) for shape in shapes for n, m in zip(shape, full, strict=True)):
-        raise _mismatch(site, "equal shapes, or axes of size 1", _how_to_match(shapes))
-    return _combine(site, Mul())
+        raise _mismatch(ctx, "equal shapes, or axes of size 1", _how_to_match(shapes))
+    return _combine(ctx, Mul())
 
 
-@layer(Category.MERGE, role=Role.MERGE, aliases="Concatenate cat Join")
-def concat(site: Site) -> Node:
+@layer(_merge(BY_NAME), role=Role.MERGE, aliases="Concatenate cat Join")
+def concat(ctx: LayerContext) -> Node:
     """The operands one after another along the first axis: channels, or a vector's values."""
-    shapes = [source.shape for source in site.sources]
+    shapes = [source.shape for source in ctx.sources]
     if len({shape[1:] for shape in shapes}) > 1:
-        raise _mismatch(site, "shapes that differ only in the first axis", _how_to_match(shapes))
-    result = site.emit(Concat(), *(source.result for source in site.sources))
-    site.explain(
+        raise _mismatch(ctx, "shapes that differ only in the first axis", _how_to_match(shapes))
+    result = ctx.emit(Concat(), *(source.result for source in ctx.sources))
+    ctx.explain(
         "channels" if len(result.shape) > 1 else "values",
         "the sum over the operands",
         " + ".join(str(shape[0]) for shape in shapes),
@@ -54,17 +58,17 @@ def concat(site: Site) -> Node:
     return result
 
 
-def _combine(site: Site, op: Op) -> Node:
-    return reduce(lambda a, b: site.emit(op, a, b), (source.result for source in site.sources))
+def _combine(ctx: LayerContext, op: Op) -> Node:
+    return reduce(lambda a, b: ctx.emit(op, a, b), (source.result for source in ctx.sources))
 
 
-def _mismatch(site: Site, need: str, help: str) -> Error:
-    return site.error(
-        f"{site.kind} needs {need}, but its operands are "
-        + listed(times(source.shape) for source in site.sources),
+def _mismatch(ctx: LayerContext, need: str, help: str) -> Error:
+    return ctx.error(
+        f"{ctx.kind} needs {need}, but its operands are "
+        + listed(times(source.shape) for source in ctx.sources),
         notes=[
             f"{source.name}, on line {source.span.line}, is {times(source.shape)}"
-            for source in site.sources[:8]
+            for source in ctx.sources[:8]
         ],
         help=help,
     )

@@ -2,7 +2,7 @@
 
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node, Op
-from dlfc.compiler.ir.program import Category
+from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation
 from dlfc.compiler.layers.arguments import (
     Count,
     Fraction,
@@ -12,8 +12,8 @@ from dlfc.compiler.layers.arguments import (
     Scales,
     Shifts,
 )
-from dlfc.compiler.layers.definition import layer
-from dlfc.compiler.layers.site import Site
+from dlfc.compiler.layers.context import LayerContext
+from dlfc.compiler.layers.definition import BY_NAME, layer
 from dlfc.compiler.ops import (
     Add,
     BatchNorm,
@@ -28,101 +28,111 @@ from dlfc.compiler.ops import (
     Sub,
 )
 
+SCALING = LayerFacts(Category.SCALING, Effect.TRANSFORMS, BY_NAME, keeps_shape=True)
 
-@layer(Category.NORMALIZATION, aliases="BatchNormalization LazyBatchNorm bn", keeps_shape=True)
-def batchnorm(site: Site, *, eps: Positive = 1e-5, momentum: Fraction = 0.1) -> Node:
+
+def _norm(symbol: str = "") -> LayerFacts:
+    notation = Notation("function", symbol)
+    return LayerFacts(Category.NORMALIZATION, Effect.TRANSFORMS, notation, keeps_shape=True)
+
+
+@layer(_norm("BN"), aliases="BatchNormalization LazyBatchNorm bn")
+def batchnorm(ctx: LayerContext, *, eps: Positive = 1e-5, momentum: Fraction = 0.1) -> Node:
     """Standardizes each channel, then scales and shifts it: γ(x − μ)/√(σ² + eps) + β.
 
     γ and β are parameters. The running μ and σ² are buffers: measured in training, not learned.
-    `momentum` is the share of each new batch in them, as in PyTorch; Keras's 0.99 is 0.01 here.
+    `momentum` is the weight of each new batch in them, as in PyTorch; Keras's 0.99 is 0.01 here.
     """
-    channels = site.x.shape[0]
+    channels = ctx.x.shape[0]
     vectors = [
-        site.weight("weight", (channels,), 1.0),
-        site.weight("bias", (channels,), 0.0),
-        site.weight("running_mean", (channels,), 0.0, trainable=False),
-        site.weight("running_var", (channels,), 1.0, trainable=False),
+        ctx.weight("weight", (channels,), 1.0),
+        ctx.weight("bias", (channels,), 0.0),
+        ctx.weight("running_mean", (channels,), 0.0, trainable=False),
+        ctx.weight("running_var", (channels,), 1.0, trainable=False),
     ]
-    site.explain_params("(scale + shift) × channels", f"2 × {channels}")
-    site.explain_product("buffers", "(mean + variance) × channels", (2, channels))
-    return site.emit(BatchNorm(eps, momentum), site.x, *vectors)
+    ctx.explain_params("(scale + shift) × channels", f"2 × {channels}")
+    ctx.explain_product("buffers", "(mean + variance) × channels", (2, channels))
+    return ctx.emit(BatchNorm(eps, momentum), ctx.x, *vectors)
 
 
-@layer(Category.NORMALIZATION, aliases="LayerNormalization ln", keeps_shape=True)
-def layernorm(site: Site, *, eps: Positive = 1e-5) -> Node:
+@layer(_norm("LN"), aliases="LayerNormalization ln")
+def layernorm(ctx: LayerContext, *, eps: Positive = 1e-5) -> Node:
     """Standardizes each sample along its last axis, then scales and shifts it.
 
     It takes a vector or a value of two axes.
     """
-    if len(site.x.shape) > 2:
-        raise site.error(
-            f"{site.name} works along the last axis, which in {times(site.x.shape)} is only "
+    if len(ctx.x.shape) > 2:
+        raise ctx.error(
+            f"{ctx.name} works along the last axis, which in {times(ctx.x.shape)} is only "
             "one row of an image",
             help="use `batchnorm` on an image, or `flatten` first",
         )
-    features = site.x.shape[-1]
-    vectors = [site.weight("weight", (features,), 1.0), site.weight("bias", (features,), 0.0)]
-    site.explain_params("(scale + shift) × features", f"2 × {features}")
-    return site.emit(LayerNorm(eps), site.x, *vectors)
+    features = ctx.x.shape[-1]
+    vectors = [ctx.weight("weight", (features,), 1.0), ctx.weight("bias", (features,), 0.0)]
+    ctx.explain_params("(scale + shift) × features", f"2 × {features}")
+    return ctx.emit(LayerNorm(eps), ctx.x, *vectors)
 
 
-@layer(Category.NORMALIZATION, aliases="GroupNormalization InstanceNorm", keeps_shape=True)
-def groupnorm(site: Site, groups: Count, *, eps: Positive = 1e-5) -> Node:
+@layer(_norm(), aliases="GroupNormalization InstanceNorm")
+def groupnorm(ctx: LayerContext, groups: Count, *, eps: Positive = 1e-5) -> Node:
     """Standardizes each sample's groups of channels, then scales and shifts each channel.
 
     `groupnorm(channels)` is instance normalization.
     """
-    x, channels = site.x, site.x.shape[0]
+    x, channels = ctx.x, ctx.x.shape[0]
     if channels % groups:
-        raise site.error(
-            f"groups must divide the {channels} channels, but it is {groups}", "groups"
-        )
-    gamma = site.channel_weight("weight", channels, 1.0)
-    beta = site.channel_weight("bias", channels, 0.0)
-    site.explain_params("(scale + shift) × channels", f"2 × {channels}")
-    rows = site.emit(Reshape((groups, x.type.size // groups)), x)
-    standard = site.emit(Reshape(x.shape), site.emit(Standardize(eps), rows))
-    return site.emit(Add(), site.emit(Mul(), standard, gamma), beta)
+        raise ctx.error(f"groups must divide the {channels} channels, but it is {groups}", "groups")
+    gamma = ctx.channel_weight("weight", channels, 1.0)
+    beta = ctx.channel_weight("bias", channels, 0.0)
+    ctx.explain_params("(scale + shift) × channels", f"2 × {channels}")
+    rows = ctx.emit(Reshape((groups, x.type.size // groups)), x)
+    standard = ctx.emit(Reshape(x.shape), ctx.emit(Standardize(eps), rows))
+    return ctx.emit(Add(), ctx.emit(Mul(), standard, gamma), beta)
 
 
-@layer(Category.NORMALIZATION, aliases="LocalResponseNorm", keeps_shape=True)
+@layer(_norm(), aliases="LocalResponseNorm")
 def lrn(
-    site: Site, size: Count, *, alpha: Positive = 1e-4, beta: Positive = 0.75, k: Positive = 1
+    ctx: LayerContext,
+    size: Count,
+    *,
+    alpha: Positive = 1e-4,
+    beta: Positive = 0.75,
+    k: Positive = 1,
 ) -> Node:
     """AlexNet's local response normalization: x / (k + alpha × mean(x²))^beta.
 
     The mean is over an odd number `size` of neighbouring channels of C×H×W.
     """
-    if len(site.x.shape) != 3:
-        raise site.error(f"{site.name} takes C×H×W, but its input is {times(site.x.shape)}")
+    if len(ctx.x.shape) != 3:
+        raise ctx.error(f"{ctx.name} takes C×H×W, but its input is {times(ctx.x.shape)}")
     if size % 2 == 0:
-        raise site.error(f"size must be odd, to centre on its channel, but it is {size}", "size")
-    return site.emit(LocalResponseNorm(size, float(alpha), float(beta), float(k)), site.x)
+        raise ctx.error(f"size must be odd, to centre on its channel, but it is {size}", "size")
+    return ctx.emit(LocalResponseNorm(size, float(alpha), float(beta), float(k)), ctx.x)
 
 
-@layer(Category.DROPOUT, aliases="Drop", keeps_shape=True)
-def dropout(site: Site, rate: Rate = 0.5) -> Node:
+@layer(LayerFacts(Category.DROPOUT, Effect.NONE, BY_NAME, keeps_shape=True), aliases="Drop")
+def dropout(ctx: LayerContext, rate: Rate = 0.5) -> Node:
     """In training, zeroes each value with probability `rate` and scales up the rest.
 
     Outside training it does nothing, and the optimizer removes it.
     """
-    return site.emit(Dropout(rate), site.x)
+    return ctx.emit(Dropout(rate), ctx.x)
 
 
-@layer(Category.SCALING, aliases="Rescaling Scale", keeps_shape=True)
-def rescale(site: Site, factor: Scales, *, offset: Shifts = 0) -> Node:
+@layer(SCALING, aliases="Rescaling Scale")
+def rescale(ctx: LayerContext, factor: Scales, *, offset: Shifts = 0) -> Node:
     """x × factor + offset. Each is a number, or a list with one for each channel."""
-    scaled = _with_constant(site, Mul(), site.x, "factor", factor)
-    return _with_constant(site, Add(), scaled, "offset", offset) if offset != 0 else scaled
+    scaled = _with_constant(ctx, Mul(), ctx.x, "factor", factor)
+    return _with_constant(ctx, Add(), scaled, "offset", offset) if offset != 0 else scaled
 
 
-@layer(Category.SCALING, aliases="Normalization Standardize Normalise", keeps_shape=True)
-def normalize(site: Site, mean: Shifts, std: Scales) -> Node:
+@layer(SCALING, aliases="Normalization Standardize Normalise")
+def normalize(ctx: LayerContext, mean: Shifts, std: Scales) -> Node:
     """(x − mean) / std. Each is a number, or a list with one for each channel."""
-    centred = _with_constant(site, Sub(), site.x, "mean", mean)
-    return _with_constant(site, Div(), centred, "std", std)
+    centred = _with_constant(ctx, Sub(), ctx.x, "mean", mean)
+    return _with_constant(ctx, Div(), centred, "std", std)
 
 
-def _with_constant(site: Site, op: Op, x: Node, argument: str, value: PerChannel) -> Node:
-    constant = Constant.per_channel(site.per_channel(argument, value), x.type.rank)
-    return site.emit(op, x, site.emit(constant))
+def _with_constant(ctx: LayerContext, op: Op, x: Node, argument: str, value: PerChannel) -> Node:
+    constant = Constant.per_channel(ctx.per_channel(argument, value), x.type.rank)
+    return ctx.emit(op, x, ctx.emit(constant))

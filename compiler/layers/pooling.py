@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node
-from dlfc.compiler.ir.program import Category
+from dlfc.compiler.ir.program import Category, Effect, LayerFacts
 from dlfc.compiler.layers import windows
 from dlfc.compiler.layers.arguments import (
     Flag,
@@ -14,8 +14,8 @@ from dlfc.compiler.layers.arguments import (
     WindowPadding,
     Word,
 )
-from dlfc.compiler.layers.definition import layer
-from dlfc.compiler.layers.site import Site
+from dlfc.compiler.layers.context import LayerContext
+from dlfc.compiler.layers.definition import BY_NAME, layer
 from dlfc.compiler.ops import (
     AvgPool,
     GlobalAvgPool,
@@ -24,14 +24,16 @@ from dlfc.compiler.ops import (
     MaxPool,
     Padding,
     Reshape,
-    Slide,
     Window,
+    WindowAxis,
 )
 
+POOLING = LayerFacts(Category.POOLING, Effect.TRANSFORMS, BY_NAME, keeps_shape=False)
 
-@layer(Category.POOLING, aliases="MaxPooling Pool Pooling", defaults={"stride": "size"})
+
+@layer(POOLING, aliases="MaxPooling Pool Pooling", defaults={"stride": "size"})
 def maxpool(
-    site: Site,
+    ctx: LayerContext,
     size: Size,
     stride: OptionalSize = None,
     *,
@@ -42,17 +44,17 @@ def maxpool(
 
     Padding never wins the maximum. With `ceil`, a last window that hangs over the edge is kept.
     """
-    window, _ = _pool_window(site, size, stride, padding, ceil)
-    return site.emit(MaxPool(window), site.x)
+    window, _ = _pool_window(ctx, size, stride, padding, ceil)
+    return ctx.emit(MaxPool(window), ctx.x)
 
 
 @layer(
-    Category.POOLING,
+    POOLING,
     aliases="AveragePooling AveragePool AvgPooling MeanPool",
     defaults={"stride": "size", "count_padding": "true"},
 )
 def avgpool(
-    site: Site,
+    ctx: LayerContext,
     size: Size,
     stride: OptionalSize = None,
     *,
@@ -65,55 +67,55 @@ def avgpool(
     `count_padding` says whether the padding's zeros count in the mean. With `padding=same` it
     defaults to false, as in Keras. The overhang of `ceil` never counts.
     """
-    window, written = _pool_window(site, size, stride, padding, ceil)
+    window, written = _pool_window(ctx, size, stride, padding, ceil)
     counts = padding is not Word.SAME if count_padding is None else count_padding
-    return site.emit(AvgPool(window, written if counts else ((0, 0),) * len(written)), site.x)
+    return ctx.emit(AvgPool(window, written if counts else ((0, 0),) * len(written)), ctx.x)
 
 
 @layer(
-    Category.POOLING,
+    POOLING,
     aliases="GlobalAveragePooling GlobalAveragePool GlobalAvgPooling AdaptiveAvgPool gap",
 )
-def global_avgpool(site: Site, *, keep: Flag = False) -> Node:
+def global_avgpool(ctx: LayerContext, *, keep: Flag = False) -> Node:
     """The mean of each channel: a vector of C, or C×1×1 with `keep`."""
-    return _global_pool(site, GlobalAvgPool(), keep)
+    return _global_pool(ctx, GlobalAvgPool(), keep)
 
 
-@layer(Category.POOLING, aliases="GlobalMaxPooling AdaptiveMaxPool")
-def global_maxpool(site: Site, *, keep: Flag = False) -> Node:
+@layer(POOLING, aliases="GlobalMaxPooling AdaptiveMaxPool")
+def global_maxpool(ctx: LayerContext, *, keep: Flag = False) -> Node:
     """The largest value of each channel: a vector of C, or C×1×1 with `keep`."""
-    return _global_pool(site, GlobalMaxPool(), keep)
+    return _global_pool(ctx, GlobalMaxPool(), keep)
 
 
-def _global_pool(site: Site, op: GlobalPool, keep: bool) -> Node:
-    site.spatial_sizes()  # refuses a vector
-    pooled = site.emit(op, site.x)
-    site.explain("values", "one for each channel", f"{site.x.shape[0]} × 1", pooled.type.size)
-    return pooled if keep else site.emit(Reshape(pooled.shape[:1]), pooled)
+def _global_pool(ctx: LayerContext, op: GlobalPool, keep: bool) -> Node:
+    ctx.spatial_sizes()  # refuses a vector
+    pooled = ctx.emit(op, ctx.x)
+    ctx.explain("values", "one for each channel", f"{ctx.x.shape[0]} × 1", pooled.type.size)
+    return pooled if keep else ctx.emit(Reshape(pooled.shape[:1]), pooled)
 
 
 def _pool_window(
-    site: Site, size: Size, stride: OptionalSize, padding: WindowPadding, ceil: bool
+    ctx: LayerContext, size: Size, stride: OptionalSize, padding: WindowPadding, ceil: bool
 ) -> tuple[Window, Padding]:
     """The window, and its padding without the overhang of `ceil`."""
-    kernel, sizes = site.per_axis("size", size), site.spatial_sizes()
-    written = windows.sliding_window(site, kernel, size if stride is None else stride, padding)
+    kernel, sizes = ctx.per_axis("size", size), ctx.spatial_sizes()
+    written = windows.sliding_window(ctx, kernel, size if stride is None else stride, padding)
     if not written.always_meets_input:
-        raise site.error(
-            f"the padding of {site.name} must be less than its size, {times(kernel)}",
+        raise ctx.error(
+            f"the padding of {ctx.name} must be less than its size, {times(kernel)}",
             "padding",
             notes=["otherwise some windows would hold nothing but padding"],
         )
     window = Window(tuple(map(_with_overhang, written.axes, sizes))) if ceil else written
-    windows.check_fit(site, window)
-    windows.explain_sizes(site, written, window.outputs(sizes), ceil)
+    windows.check_fit(ctx, window)
+    windows.explain_sizes(ctx, written, window.outputs(sizes), ceil)
     return window, written.padding
 
 
-def _with_overhang(slide: Slide, size: int) -> Slide:
+def _with_overhang(dim: WindowAxis, size: int) -> WindowAxis:
     """Round the number of windows up, by padding the end. As in PyTorch, a window that would
     start beyond the input is left out."""
-    outputs = slide.outputs_rounded_up(size)
-    if (outputs - 1) * slide.stride >= size + slide.before:
+    outputs = dim.outputs_rounded_up(size)
+    if (outputs - 1) * dim.stride >= size + dim.before:
         outputs -= 1
-    return replace(slide, after=max(slide.after, slide.covered(outputs) - size - slide.before))
+    return replace(dim, after=max(dim.after, dim.covered(outputs) - size - dim.before))

@@ -7,82 +7,84 @@ from typing import Any
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir.program import Layer
 from dlfc.compiler.layers.arguments import PadAmounts, PerAxis, Word
-from dlfc.compiler.layers.axis_order import reordered
-from dlfc.compiler.layers.site import Site
-from dlfc.compiler.ops import Padding, Slide, Window
+from dlfc.compiler.layers.context import LayerContext
+from dlfc.compiler.layers.inputs import reordered
+from dlfc.compiler.ops import Padding, Window, WindowAxis
 
 
 def axis_names(count: int) -> tuple[str, ...]:
     return ("length",) if count == 1 else ("height", "width")
 
 
-def padding_pairs(site: Site, padding: PadAmounts | Word) -> Padding:
+def padding_pairs(ctx: LayerContext, padding: PadAmounts | Word) -> Padding:
     """`valid` is no padding. So is `same`, until the caller has worked it out."""
     written: Any = 0 if isinstance(padding, Word) else padding
-    amounts = site.per_axis("padding", written)
+    amounts = ctx.per_axis("padding", written)
     return tuple(amount if isinstance(amount, tuple) else (amount, amount) for amount in amounts)
 
 
-def slides(
-    site: Site,
+def window_axes(
+    ctx: LayerContext,
     kernel: tuple[int, ...],
     stride: PerAxis,
     padding: PadAmounts | Word,
     dilation: PerAxis = 1,
-) -> list[Slide]:
+) -> list[WindowAxis]:
     axes = zip(
         kernel,
-        site.per_axis("stride", stride),
-        site.per_axis("dilation", dilation),
-        padding_pairs(site, padding),
+        ctx.per_axis("stride", stride),
+        ctx.per_axis("dilation", dilation),
+        padding_pairs(ctx, padding),
         strict=True,
     )
-    return [Slide(size, step, spacing, *pair) for size, step, spacing, pair in axes]
+    return [WindowAxis(size, step, spacing, *pair) for size, step, spacing, pair in axes]
 
 
-def padded_to(slide: Slide, total: int) -> Slide:
+def padded_to(dim: WindowAxis, total: int) -> WindowAxis:
     """TensorFlow's split of a total padding: the odd cell goes at the end."""
     total = max(total, 0)
-    return replace(slide, before=total // 2, after=total - total // 2)
+    return replace(dim, before=total // 2, after=total - total // 2)
 
 
 def sliding_window(
-    site: Site,
+    ctx: LayerContext,
     kernel: tuple[int, ...],
     stride: PerAxis,
     padding: PadAmounts | Word,
     dilation: PerAxis = 1,
 ) -> Window:
-    axes = slides(site, kernel, stride, padding, dilation)
+    axes = window_axes(ctx, kernel, stride, padding, dilation)
     if padding is Word.SAME:  # just enough for ⌈n / stride⌉ outputs
         axes = [
-            padded_to(slide, slide.covered(-(-size // slide.stride)) - size)
-            for slide, size in zip(axes, site.spatial_sizes(), strict=True)
+            padded_to(dim, dim.covered(-(-size // dim.stride)) - size)
+            for dim, size in zip(axes, ctx.spatial_sizes(), strict=True)
         ]
     return Window(tuple(axes))
 
 
-def check_fit(site: Site, window: Window) -> None:
-    sizes = site.spatial_sizes()
-    for index, (slide, size) in enumerate(zip(window.axes, sizes, strict=True)):
-        if slide.outputs(size) >= 1:
+def check_fit(ctx: LayerContext, window: Window) -> None:
+    sizes = ctx.spatial_sizes()
+    for index, (dim, size) in enumerate(zip(window.axes, sizes, strict=True)):
+        if dim.outputs(size) >= 1:
             continue
         least = times(max(1, axis.extent - axis.before - axis.after) for axis in window.axes)
-        lineage = _lineage(site)
+        lineage = _lineage(ctx)
         history = _history(lineage, index + 1)
-        cure = "remove a pooling layer" if len(history) > 1 else "a smaller window"
-        raise site.error(
-            f"{site.name} needs at least {least}, but its input is {times(site.x.shape)}",
-            notes=[f"the {axis_names(len(sizes))[index]} went {' → '.join(history)}"]
-            * (len(history) > 1),
+        cure, notes = "a smaller window", []
+        if len(history) > 1:
+            cure = "remove a pooling layer"
+            notes = [f"the {axis_names(len(sizes))[index]} went {' → '.join(history)}"]
+        raise ctx.error(
+            f"{ctx.name} needs at least {least}, but its input is {times(ctx.x.shape)}",
+            notes=notes,
             help=reordered(lineage[0]) or f"use padding=same, or {cure}",
         )
 
 
-def _lineage(site: Site) -> list[Layer]:
+def _lineage(ctx: LayerContext) -> list[Layer]:
     """The layers on the way here, since the value got its spatial axes."""
-    layers = [site.sources[0]]
-    while layers[-1].sources and len(layers[-1].sources[0].shape) == len(site.x.shape):
+    layers = [ctx.sources[0]]
+    while layers[-1].sources and len(layers[-1].sources[0].shape) == len(ctx.x.shape):
         layers.append(layers[-1].sources[0])
     return layers[::-1]
 
@@ -92,28 +94,26 @@ def _history(lineage: list[Layer], axis: int) -> list[str]:
     return changes if len(changes) <= 16 else [*changes[:4], "…", *changes[-8:]]
 
 
-def explain_sizes(site: Site, window: Window, results: tuple[int, ...], ceil: bool = False) -> None:
+def explain_sizes(
+    ctx: LayerContext, window: Window, results: tuple[int, ...], ceil: bool = False
+) -> None:
     opening, closing = "⌈⌉" if ceil else "⌊⌋"
-    sizes = site.spatial_sizes()
-    for name, slide, size, result in zip(
+    sizes = ctx.spatial_sizes()
+    for name, dim, size, result in zip(
         axis_names(len(sizes)), window.axes, sizes, results, strict=True
     ):
-        rule, kernel = extent_texts(slide)
-        padding = slide.before + slide.after
+        rule, kernel = extent_texts(dim)
+        padding = dim.before + dim.after
+        rule = f"{opening}({name} + padding − {rule}) / stride{closing} + 1"
+        numbers = f"{opening}({size} + {padding} − {kernel}) / {dim.stride}{closing} + 1"
         # `ceil` may add a window that starts in the padding, where it would see no real cell.
-        dropped = ceil and slide.outputs_rounded_up(size) > result
-        site.explain(
-            name,
-            f"{opening}({name} + padding − {rule}) / stride{closing} + 1"
-            + " − a window outside the input" * dropped,
-            f"{opening}({size} + {padding} − {kernel}) / {slide.stride}{closing} + 1"
-            + " − 1" * dropped,
-            result,
-        )
+        if ceil and dim.outputs_rounded_up(size) > result:
+            rule, numbers = f"{rule} − a window outside the input", f"{numbers} − 1"
+        ctx.explain(name, rule, numbers, result)
 
 
-def extent_texts(slide: Slide) -> tuple[str, str]:
+def extent_texts(dim: WindowAxis) -> tuple[str, str]:
     """The cells that a kernel spans, in words and in numbers."""
-    if slide.dilation == 1:
-        return "kernel", str(slide.kernel)
-    return "(dilation × (kernel − 1) + 1)", f"({slide.dilation} × ({slide.kernel} − 1) + 1)"
+    if dim.dilation == 1:
+        return "kernel", str(dim.kernel)
+    return "(dilation × (kernel − 1) + 1)", f"({dim.dilation} × ({dim.kernel} − 1) + 1)"

@@ -70,7 +70,7 @@ from dlfc.compiler.ops.shape import (
     Upsample,
 )
 from dlfc.compiler.ops.sources import BatchSize, Constant, Input, Weight
-from dlfc.compiler.ops.window import Padding, Slide, Window
+from dlfc.compiler.ops.window import Padding, Window, WindowAxis
 
 __all__ = [
     "Activation",
@@ -129,7 +129,6 @@ __all__ = [
     "Sigmoid",
     "Silu",
     "Slice",
-    "Slide",
     "Softmax",
     "Softplus",
     "Sqrt",
@@ -145,4 +144,5 @@ __all__ = [
     "Weight",
     "WeightGradient",
     "Window",
+    "WindowAxis",
 ]

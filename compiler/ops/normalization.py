@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dlfc.compiler.ir import Op, TensorType, require
 from dlfc.compiler.ops.pooling import AvgPool
-from dlfc.compiler.ops.window import Slide, Window
+from dlfc.compiler.ops.window import Window, WindowAxis
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class LocalResponseNorm(Op):
     def neighbours(self) -> AvgPool:
         """That mean, as a pool down the rows of 1 × channels × cells."""
         half = self.size // 2
-        window = Window((Slide(self.size, before=half, after=half), Slide(1)))
+        window = Window((WindowAxis(self.size, before=half, after=half), WindowAxis(1)))
         return AvgPool(window, counted=window.padding)
 
     def infer(self, inputs: Sequence[TensorType]) -> TensorType:

@@ -8,7 +8,7 @@ Padding = tuple[tuple[int, int], ...]  # (before, after) for each spatial axis
 
 
 @dataclass(frozen=True)
-class Slide:
+class WindowAxis:
     """How a window moves along one axis. Output i reads cells i·stride − before + tap·dilation."""
 
     kernel: int
@@ -37,7 +37,7 @@ class Slide:
 
 @dataclass(frozen=True)
 class Window:
-    axes: tuple[Slide, ...]
+    axes: tuple[WindowAxis, ...]
 
     @property
     def kernel(self) -> Shape:

@@ -10,7 +10,7 @@ from functools import partial
 from importlib import import_module
 
 from dlfc.compiler.ir import Graph
-from dlfc.compiler.ir.verify import verify
+from dlfc.compiler.ir.graph import verify
 from dlfc.compiler.passes.common_subexpressions import common_subexpressions
 from dlfc.compiler.passes.dead_code import dead_code
 from dlfc.compiler.passes.flatten_in_place import flatten_in_place

@@ -6,7 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dlfc.compiler.ir import Node
-from dlfc.compiler.schedule.plan import ALIGNMENT, Algorithm, Buffer, Place, Stage, Step
+from dlfc.compiler.schedule.plan import (
+    ALIGNMENT,
+    Algorithm,
+    Buffer,
+    BufferSlice,
+    ScheduleStep,
+    Stage,
+)
 from dlfc.compiler.schedule.sharing import Members
 
 
@@ -20,7 +27,7 @@ class Need:
     last: int
 
 
-def plan_memory(stages: Sequence[Stage], batch: int, members: Members) -> dict[Node, Place]:
+def plan_memory(stages: Sequence[Stage], batch: int, members: Members) -> dict[Node, BufferSlice]:
     steps = [step for stage in stages for step in stage.steps]
     wholes = _wholes(steps, members)
     owners = _owners(steps, wholes)
@@ -31,11 +38,13 @@ def plan_memory(stages: Sequence[Stage], batch: int, members: Members) -> dict[N
         for (owner, need), offset in zip(arena.items(), _offsets([*arena.values()]), strict=True):
             buffers[owner] = Buffer(shared, offset, need.size, need.first, need.last)
     return {
-        node: Place(buffers[owner], *wholes[node]) for node, owner in owners.items() if node.batched
+        node: BufferSlice(buffers[owner], *wholes[node])
+        for node, owner in owners.items()
+        if node.batched
     }
 
 
-def _wholes(steps: Sequence[Step], members: Members) -> Members:
+def _wholes(steps: Sequence[ScheduleStep], members: Members) -> Members:
     """Each value is part of a whole: itself, or the outermost `concat` that it is computed into."""
     wholes = {step.node: (step.node, 0) for step in steps}
     for node in reversed(wholes):  # so that a `concat` comes before its members
@@ -46,7 +55,7 @@ def _wholes(steps: Sequence[Step], members: Members) -> Members:
     return wholes
 
 
-def _owners(steps: Sequence[Step], wholes: Members) -> dict[Node, Node]:
+def _owners(steps: Sequence[ScheduleStep], wholes: Members) -> dict[Node, Node]:
     """The value whose buffer each lies in: its whole, or for a view, the owner of its source."""
     owners: dict[Node, Node] = {}
     for step in steps:

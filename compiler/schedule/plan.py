@@ -71,7 +71,7 @@ class Piece:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class ScheduleStep:
     node: Node
     kernel: Kernel
     operands: tuple[Node, ...]  # the node's inputs, with the weights as this kernel wants them
@@ -83,7 +83,7 @@ class Step:
 @dataclass(frozen=True, eq=False)
 class Stage:
     tile: int  # samples
-    steps: tuple[Step, ...]
+    steps: tuple[ScheduleStep, ...]
     split: bool = False  # one step on the whole batch, whose pieces the threads share out
 
     @cached_property
@@ -105,7 +105,7 @@ class Buffer:
 
 
 @dataclass(frozen=True)
-class Place:
+class BufferSlice:
     """Where a value lies: it is some channels of `whole`, which fills the buffer.
 
     `whole` is the value itself, or a `concat` that it is computed straight into.
@@ -122,10 +122,10 @@ class Schedule:
     batch: int
     target: Target
     stages: tuple[Stage, ...]
-    places: Mapping[Node, Place]
+    places: Mapping[Node, BufferSlice]
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[ScheduleStep]:
         return [step for stage in self.stages for step in stage.steps]
 
     def tile_count(self, stage: Stage) -> int:

@@ -10,7 +10,7 @@ from dlfc.compiler.passes import Passes, for_numpy, optimized
 from dlfc.compiler.schedule import choice, costs, tiling
 from dlfc.compiler.schedule.memory import plan_memory
 from dlfc.compiler.schedule.packing import packed
-from dlfc.compiler.schedule.plan import Algorithm, Kernel, Schedule, Step, Target
+from dlfc.compiler.schedule.plan import Algorithm, Kernel, Schedule, ScheduleStep, Target
 from dlfc.compiler.schedule.sharing import concat_members, is_view
 from dlfc.compiler.schedule.tiling import Mode
 from dlfc.compiler.schedule.work import Work, work_of
@@ -27,7 +27,7 @@ def schedule(portable: Graph, batch: int, target: Target) -> Schedule:
     modes = tiling.cheapest_modes(nodes, tiling.modes(batch, target), batch, maker.cost, meetings)
     steps = [maker.step(node, mode) for node, mode in zip(nodes, modes, strict=True)]
     stores = [
-        Step(node, Kernel(Algorithm.STORE), (node,), output=name)
+        ScheduleStep(node, Kernel(Algorithm.STORE), (node,), output=name)
         for name, node in graph.outputs.items()
         if node.batched
     ]
@@ -67,15 +67,17 @@ class _StepMaker:
             return inf  # the threads would all add to one subtotal
         return self._choice(self._works[node], mode).cost
 
-    def step(self, node: Node, mode: Mode) -> Step:
+    def step(self, node: Node, mode: Mode) -> ScheduleStep:
         if node not in self._works:
-            return Step(node, Kernel(Algorithm.VIEW), node.inputs, reason="the bytes are the same")
+            return ScheduleStep(
+                node, Kernel(Algorithm.VIEW), node.inputs, reason="the bytes are the same"
+            )
         work, operands = self._works[node], list(node.inputs)
         chosen = self._choice(work, mode)
         if isinstance(work.op, Linear) and not work.sums_batch:
             operands[1] = packed(work, chosen.kernel, operands[1], self._target)
         pieces = choice.pieces(work, chosen)
-        return Step(node, chosen.kernel, tuple(operands), pieces, chosen.reason)
+        return ScheduleStep(node, chosen.kernel, tuple(operands), pieces, chosen.reason)
 
     def _choice(self, work: Work, mode: Mode) -> choice.Choice:
         threads = self._target.threads

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dlfc.compiler.base.notation import byte_size, counted
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.text import node_text, value_names
-from dlfc.compiler.schedule.plan import Algorithm, Schedule, Stage, Step
+from dlfc.compiler.schedule.plan import Algorithm, Schedule, ScheduleStep, Stage
 
 
 def schedule_text(schedule: Schedule) -> str:
@@ -39,7 +39,7 @@ def _sharing(schedule: Schedule, stage: Stage) -> str:
     return f"{tiles} of {counted(stage.tile, 'sample')} on {threads}"
 
 
-def _step_lines(schedule: Schedule, step: Step, names: Mapping[Node, str]) -> Iterator[str]:
+def _step_lines(schedule: Schedule, step: ScheduleStep, names: Mapping[Node, str]) -> Iterator[str]:
     if step.kernel.algorithm is Algorithm.STORE:
         yield f"  return {step.output}={names[step.node]}"
         return
@@ -51,7 +51,7 @@ def _step_lines(schedule: Schedule, step: Step, names: Mapping[Node, str]) -> It
     yield f"      memory: {_place_text(schedule, step.node, names)}"
 
 
-def _cuts(step: Step) -> Iterator[str]:
+def _cuts(step: ScheduleStep) -> Iterator[str]:
     bands = len({piece.rows for piece in step.pieces})
     parts = len(step.pieces) // bands
     if bands > 1:

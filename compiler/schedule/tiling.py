@@ -12,7 +12,7 @@ from math import ceil
 
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.schedule import costs
-from dlfc.compiler.schedule.plan import Stage, Step, Target
+from dlfc.compiler.schedule.plan import ScheduleStep, Stage, Target
 
 
 @dataclass(frozen=True)
@@ -85,15 +85,15 @@ def cheapest_modes(
 
 
 def stages(
-    steps: Sequence[Step],
+    steps: Sequence[ScheduleStep],
     step_modes: Sequence[Mode],
     meetings: Collection[Node],
-    stores: Sequence[Step],
+    stores: Sequence[ScheduleStep],
 ) -> tuple[Stage, ...]:
     """Neighbouring steps of one mode make a stage. The stores join the last one, if they can."""
-    groups: list[tuple[Mode, list[Step]]] = []
+    groups: list[tuple[Mode, list[ScheduleStep]]] = []
 
-    def append(step: Step, mode: Mode, *, may_stay: bool) -> None:
+    def append(step: ScheduleStep, mode: Mode, *, may_stay: bool) -> None:
         if not (groups and may_stay and groups[-1][0] == mode):
             groups.append((mode, []))
         groups[-1][1].append(step)

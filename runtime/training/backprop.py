@@ -16,7 +16,7 @@ from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.backends.scheduled import Executor, Live
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.training.parameters import Parameters
+from dlfc.runtime.training.optimizers import Parameters
 from dlfc.runtime.training.task import Task
 
 DROPOUT_STREAM = 1  # keeps its random numbers apart from those of the shuffle

@@ -10,8 +10,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Dataset, Split
-from dlfc.runtime.training.target_checks import wrong_class_count
-from dlfc.runtime.training.task import Task, task_for
+from dlfc.runtime.training.task import Task, task_for, wrong_class_count
 
 
 def matched(

@@ -1,21 +1,21 @@
-"""From a gradient to new weights."""
+"""From a gradient to new weights: the update rules, and the vector that they work on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import pairwise
 from math import ceil, sqrt
 
 import numpy as np
 
-from dlfc.runtime.backends.arrays import Array
-from dlfc.runtime.backends.scheduled.thread_pool import Crew
-from dlfc.runtime.training.parameters import Parameters
+from dlfc.compiler.schedule.plan import ALIGNMENT
+from dlfc.runtime.backends.arrays import Array, aligned
+from dlfc.runtime.backends.scheduled.thread_pool import ThreadPool
 from dlfc.runtime.training.settings import Settings
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # Kingma and Ba's
 CHUNK = 2**17  # elements. Longer ones leave the cache; on shorter ones, threads queue for Python
 FLUSH_EVERY, NEGLIGIBLE = 64, 1e-30
 
-# Each takes the rate, the step's number, weights, their gradient (which it spoils) and its state.
+# Each takes the rate, the step's number, weights, their gradient (which it overwrites) and a state.
 Rule = Callable[..., None]
 
 
@@ -35,20 +35,58 @@ def with_momentum(momentum: float) -> Rule:
     return rule
 
 
-def adam(rate: float, step: int, w: Array, g: Array, sums: Array, squares: Array) -> None:
-    """W ← W − α·m/(√v + ε), where m and v are running means of ∇W and of its square.
+def adam(rate: float, step: int, w: Array, g: Array, m: Array, v: Array) -> None:
+    """W ← W − α·m/(√v + ε), where the moments m and v are moving averages of ∇W and its square.
 
-    The state holds fading sums. A sum over the total of its t weights, (1 − βᵗ)/(1 − β), is a mean.
+    The state holds each moment without its factor 1 − β, which saves two passes over the weights.
+    That factor is applied together with the bias correction, as (1 − β)/(1 − βᵗ).
     """
-    sums *= BETA1
-    sums += g
-    squares *= BETA2
-    squares += np.square(g, out=g)
-    to_mean, to_root = (1 - BETA1) / (1 - BETA1**step), sqrt((1 - BETA2) / (1 - BETA2**step))
-    np.sqrt(squares, out=g)
-    g += EPSILON / to_root
-    np.divide(sums, g, out=g)
-    gradient_descent(rate * to_mean / to_root, step, w, g)
+    m *= BETA1
+    m += g
+    v *= BETA2
+    v += np.square(g, out=g)
+    m_scale, v_scale = (1 - BETA1) / (1 - BETA1**step), sqrt((1 - BETA2) / (1 - BETA2**step))
+    np.sqrt(v, out=g)
+    g += EPSILON / v_scale
+    np.divide(m, g, out=g)
+    gradient_descent(rate * m_scale / v_scale, step, w, g)
+
+
+class Parameters:
+    """All the trained weights as one long vector, so that an update is a few long NumPy calls.
+
+    Matrices and kernels come first, then the scales of normalizations, and biases last.
+    """
+
+    def __init__(self, weights: Mapping[str, Array], trained: Collection[str]) -> None:
+        names = sorted(trained, key=lambda name: (_is_bias(name), weights[name].ndim == 1, name))
+        starts, size = {}, 0
+        for name in names:
+            starts[name] = size
+            size += weights[name].size + -weights[name].size % (ALIGNMENT // 4)
+        self.values, self.gradient = self.zeros(size), self.zeros(size)
+        self.matrices_end = min((starts[n] for n in names if weights[n].ndim == 1), default=size)
+        self.biases_start = min((starts[n] for n in names if _is_bias(n)), default=size)
+
+        def by_name(vector: Array) -> dict[str, Array]:
+            return {
+                name: vector[starts[name] :][: weights[name].size].reshape(weights[name].shape)
+                for name in names
+            }
+
+        self.weights, self.gradients = by_name(self.values), by_name(self.gradient)
+        for name, view in self.weights.items():
+            view[...] = weights[name]
+
+    @staticmethod
+    def zeros(size: int) -> Array:
+        vector = aligned((size,))
+        vector.fill(0)
+        return vector
+
+
+def _is_bias(name: str) -> bool:
+    return name.endswith(".bias")
 
 
 class Optimizer:
@@ -58,7 +96,7 @@ class Optimizer:
         self.state = [parameters.zeros(len(parameters.values)) for _ in range(vectors)]
         self._chunks = _chunks(parameters, settings, threads)
         self._workers = min(threads, ceil(len(parameters.values) / CHUNK))
-        self._crew = Crew()
+        self._pool = ThreadPool()
 
     def add_penalties(self) -> None:
         """The gradient of λ₁·Σ|W| + λ₂·ΣW², over matrices and kernels."""
@@ -72,28 +110,28 @@ class Optimizer:
     def update(self, step: int, rate_factor: float) -> None:
         """`step` counts from 1."""
 
-        def work(worker: int, share: int) -> None:
-            cells, rate = self._chunks[share]
+        def work(worker: int, task: int) -> None:
+            cells, rate = self._chunks[task]
             state = [vector[cells] for vector in self.state]
             w, g = self._parameters.values[cells], self._parameters.gradient[cells]
             self._rule(rate * rate_factor, step, w, g, *state)
             if step % FLUSH_EVERY == 0:
                 _flush(state)
 
-        self._crew.share_out(work, len(self._chunks), self._workers)
+        self._pool.run(work, len(self._chunks), self._workers)
 
 
 def _rule_for(settings: Settings) -> tuple[Rule, int]:
     """With the number of vectors in its state."""
     if settings.optimizer == "adam":
         return adam, 2
-    return (
-        (with_momentum(float(settings.momentum)), 1) if settings.momentum else (gradient_descent, 0)
-    )
+    if settings.momentum:
+        return with_momentum(float(settings.momentum)), 1
+    return gradient_descent, 0
 
 
 def _chunks(parameters: Parameters, settings: Settings, threads: int) -> list[tuple[slice, float]]:
-    """Stretches of the vector, each with its learning rate."""
+    """Parts of the vector, each with its learning rate."""
     size = len(parameters.values)
     count = ceil(size / CHUNK / threads) * threads if size > CHUNK else 1
     cuts = {size * number // count for number in range(count + 1)}
@@ -106,6 +144,6 @@ def _chunks(parameters: Parameters, settings: Settings, threads: int) -> list[tu
 
 
 def _flush(state: Sequence[Array]) -> None:
-    """A dead unit's state fades into subnormal numbers, on which many processors crawl."""
+    """A dead unit's state decays into subnormal numbers, on which many processors are slow."""
     for vector in state:
         vector *= np.abs(vector) > NEGLIGIBLE

@@ -1,15 +1,15 @@
-"""Untrained weights, scaled so that a signal neither fades nor explodes on its way through."""
+"""Untrained weights, scaled so that a signal neither vanishes nor explodes on its way through."""
 
 import zlib
 from math import sqrt
 
 import numpy as np
 
-from dlfc.compiler.ir.program import Category, DeclaredWeight, Fans, Layer, Program
+from dlfc.compiler.ir.program import DeclaredWeight, Effect, Layer, Program, VarianceScaling
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.weights import check_size
 
-RELU_LIKE = ("relu", "relu6", "leaky_relu", "prelu", "elu", "gelu", "silu", "hardswish")
+RECTIFIERS = (Effect.RECTIFIES, Effect.ZEROES)
 
 
 def untrained_weights(program: Program, seed: int) -> dict[str, Array]:
@@ -22,24 +22,24 @@ def untrained_weights(program: Program, seed: int) -> dict[str, Array]:
 
 
 def _draw(weight: DeclaredWeight, seed: int, rectified: bool) -> Array:
-    if isinstance(fans := weight.start, Fans):
+    if isinstance(scaling := weight.initializer, VarianceScaling):
         # He: a ReLU discards half the variance. Glorot: a compromise between both directions.
-        variance = 2 / fans.inputs if rectified else 2 / (fans.inputs + fans.outputs)
+        variance = 2 / scaling.fan_in if rectified else 2 / (scaling.fan_in + scaling.fan_out)
         # Each weight has its own stream, so that adding a layer leaves the others as they were.
         generator = np.random.default_rng([seed, zlib.crc32(weight.name.encode())])
         array = generator.standard_normal(weight.shape, dtype=np.float32)
         array *= sqrt(variance)
     else:
-        array = np.full(weight.shape, weight.start, np.float32)
+        array = np.full(weight.shape, weight.initializer, np.float32)
     array.flags.writeable = False
     return array
 
 
 def _before_a_rectifier(program: Program) -> set[Layer]:
     """The layers whose result meets a ReLU-like activation before any other, or any weights."""
-    stops = (Category.ACTIVATION, Category.CONVOLUTION, Category.DENSE)
+    stops = (Effect.ACTIVATES, Effect.WEIGHTS)
     found: set[Layer] = set()
     for layer in reversed(list(program.layers.values())):
-        if layer.kind in RELU_LIKE or (layer in found and layer.category not in stops):
+        if layer.facts.effect in RECTIFIERS or (layer in found and layer.facts.effect not in stops):
             found.update(layer.sources)
     return found

@@ -9,10 +9,11 @@ from dlfc.compiler.importer.onnx.names import short_names
 from dlfc.compiler.importer.onnx.printing import layer_call
 from dlfc.compiler.importer.onnx.steps import NOWHERE, UNSUPPORTED, Flow, Step, applied
 from dlfc.compiler.ir import Graph, Origin
-from dlfc.compiler.ir.program import Category, Layer, Program
+from dlfc.compiler.ir.program import Category, Effect, Layer, LayerFacts, Notation, Program
 from dlfc.compiler.ops import Opaque
 
 LONGEST_NAME = 200
+GAP = LayerFacts(Category.UNSUPPORTED, Effect.TRANSFORMS, Notation("function"), keeps_shape=False)
 
 
 def incomplete_program(name: str, flow: Flow) -> Program:
@@ -55,7 +56,7 @@ def _gap(assembly: Assembly, step: Step, sources: list[Layer], name: str) -> Lay
     node = assembly.builder.emit(Opaque(step.shape), *(source.result for source in sources))
     operator = step.arguments["operator"]
     call = f"{operator} ({UNSUPPORTED if step.arguments['reason'] else 'unknown shape'})"
-    return Layer(name, operator, Category.UNSUPPORTED, {}, call, NOWHERE, tuple(sources), node)
+    return Layer(name, operator, GAP, {}, call, NOWHERE, tuple(sources), node)
 
 
 def _diagnostics(steps: list[Step]) -> tuple[Diagnostic, ...]:

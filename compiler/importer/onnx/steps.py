@@ -132,9 +132,9 @@ def applied(
     original: Layer | None = None,
 ) -> Layer:
     """The step as a layer of a program. It shares the weights of `original`, if there is one."""
-    site = assembly.site(name, step.definition, span, sources)
-    site.original = original
-    return assembly.apply(step.definition, site, step.arguments, span.text)
+    ctx = assembly.context(name, step.definition, span, sources)
+    ctx.original = original
+    return assembly.apply(step.definition, ctx, step.arguments, span.text)
 
 
 def per_axis(values: Sequence[Any]) -> Any:

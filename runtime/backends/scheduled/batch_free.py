@@ -13,7 +13,7 @@ import numpy as np
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Node
-from dlfc.compiler.schedule.plan import Schedule, Stage, Step
+from dlfc.compiler.schedule.plan import Schedule, ScheduleStep, Stage
 from dlfc.runtime.backends.arrays import Array, aligned
 from dlfc.runtime.backends.constants import ancestry
 from dlfc.runtime.backends.plain import apply
@@ -34,7 +34,7 @@ class BatchFreeValues:
     def __init__(self, schedule: Schedule, constant: Callable[[Node], Array], live: Live) -> None:
         self.before: dict[Stage, list[Call]] = {}
         self.at_the_end: list[Call] = []
-        self.operands: dict[tuple[Step, Node], Array] = {}
+        self.operands: dict[tuple[ScheduleStep, Node], Array] = {}
         self.subtotals: dict[Node, list[Array]] = {}  # one for each share of the stage
         self._batch, self._constant, self._weights = schedule.batch, constant, live.weights
         self._changing: dict[Node, Array] = {}
@@ -54,7 +54,7 @@ class BatchFreeValues:
         """Whether this is, or is a view of, one of the arrays that are brought up to date."""
         return _allocation(array) in self._allocations
 
-    def _prepare(self, step: Step, calls: list[Call], shares: int) -> None:
+    def _prepare(self, step: ScheduleStep, calls: list[Call], shares: int) -> None:
         # BLAS takes a transposed matrix as it lies. All other kernels count on contiguous weights.
         any_strides = isinstance(ops.Fused.of(step.node).ops[0], ops.Dense)
         for node in step.operands:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ops import Input
-from dlfc.compiler.schedule.plan import Algorithm, Piece, Schedule, Stage, Step
+from dlfc.compiler.schedule.plan import Algorithm, Piece, Schedule, ScheduleStep, Stage
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.arenas import Arenas
 from dlfc.runtime.backends.scheduled.batch_free import BatchFreeValues
@@ -19,7 +19,7 @@ from dlfc.runtime.backends.scheduled.spreads import Spreads
 from dlfc.runtime.backends.scheduled.strides import copy_parts, in_order
 from dlfc.runtime.backends.scheduled.tape import Call, Tape
 
-Task = list[tuple[Step, list[Call]]]  # one share of a stage
+Task = list[tuple[ScheduleStep, list[Call]]]  # one share of a stage
 MOST_EAGER_TASKS = 256  # beyond this, a thread binds a share when it first takes it
 
 
@@ -57,7 +57,7 @@ class BoundSchedule:
         self._shared = schedule.arena_bytes(shared=True) // 4  # elements, like `_scratch`
         self._own = schedule.arena_bytes(shared=False) // 4
         self._tasks: dict[tuple[Stage, int, int], Task] = {}
-        self._same_for_every_tile: dict[tuple[Step, int, int], list[Call]] = {}
+        self._same_for_every_tile: dict[tuple[ScheduleStep, int, int], list[Call]] = {}
         self._scratch = max(map(self._scratch_needed, schedule.stages))
         for stage in schedule.stages:
             workers, shares = schedule.workers(stage), schedule.shares(stage)
@@ -85,7 +85,7 @@ class BoundSchedule:
             ]
         return self._tasks[stage, worker, share]
 
-    def _calls(self, stage: Stage, step: Step, turn: Turn) -> list[Call]:
+    def _calls(self, stage: Stage, step: ScheduleStep, turn: Turn) -> list[Call]:
         key = (step, turn.worker, len(turn.tile))
         if key in self._same_for_every_tile:
             return self._same_for_every_tile[key]
@@ -95,7 +95,7 @@ class BoundSchedule:
             self._same_for_every_tile[key] = tape.calls
         return tape.calls
 
-    def _stays_in_own_arena(self, step: Step) -> bool:
+    def _stays_in_own_arena(self, step: ScheduleStep) -> bool:
         """Then every tile lies in the same bytes, and one recording serves them all."""
         if step.kernel.algorithm in (Algorithm.LOAD, Algorithm.STORE) or step.node.sums_batch:
             return False
@@ -115,7 +115,9 @@ class BoundSchedule:
             self._record(tape, step, step.pieces, turn)
         return tape.scratch_needed
 
-    def _record(self, tape: Tape, step: Step, pieces: tuple[Piece, ...], turn: Turn) -> None:
+    def _record(
+        self, tape: Tape, step: ScheduleStep, pieces: tuple[Piece, ...], turn: Turn
+    ) -> None:
         algorithm, samples = step.kernel.algorithm, turn.samples
         if algorithm is Algorithm.VIEW:
             return

@@ -1,4 +1,4 @@
-"""Threads that share out numbered portions of work.
+"""A thread pool: worker threads that stay alive, and take numbered tasks from their caller.
 
 A `ThreadPoolExecutor` would do, but its futures take about as long as a small layer does.
 """
@@ -17,54 +17,57 @@ from dlfc.runtime.backends.scheduled.blas import limit_this_thread
 # its usual 8,192 elements, it does so even for runs that it could work on well where they lie.
 UFUNC_BUFFER = 1024
 
-Work = Callable[[int, int], object]  # takes the number of the worker, and that of the share
-Job = Callable[[], None] | None  # None sends a helper home
+TaskFunction = Callable[[int, int], object]  # takes the worker's number, and the task's
+Request = Callable[[], None] | None  # None tells a worker to stop
 
 
-class Crew:
+class ThreadPool:
     """The calling thread is worker 0. It serves one caller at a time, and none after an error."""
 
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[Job] = SimpleQueue()
+        self._requests: SimpleQueue[Request] = SimpleQueue()
         self._outcomes: SimpleQueue[Exception | None] = SimpleQueue()
-        self._helpers = 0
+        self._started = 0
 
-    def share_out(self, work: Work, shares: int, workers: int) -> None:
-        """Each thread takes the next share when it is free, so a slow core holds up nobody."""
-        take = partial(_take_shares, work, iter(range(shares)))
+    def run(self, function: TaskFunction, tasks: int, workers: int) -> None:
+        """Each worker takes the next task when it is free, so a slow core holds up no other.
+
+        The end of the call is a barrier: it returns only when every task is done.
+        """
+        take = partial(_take_tasks, function, iter(range(tasks)))
         for worker in range(1, workers):
-            if worker > self._helpers:
-                self._hire()
-            self._jobs.put(partial(take, worker))
+            if worker > self._started:
+                self._start_worker()
+            self._requests.put(partial(take, worker))
         take(0)
         for _ in range(1, workers):
             try:
-                self._jobs.get_nowait()  # a helper that has not woken yet has nothing left to do
+                self._requests.get_nowait()  # a worker that has not woken yet has no task left
             except Empty:
                 if error := self._outcomes.get():
                     raise error from None
 
-    def _hire(self) -> None:
-        queues = (self._jobs, self._outcomes)
-        threading.Thread(target=_help, args=queues, name="dlfc", daemon=True).start()
-        weakref.finalize(self, self._jobs.put, None)  # the helper goes when the crew does
-        self._helpers += 1
+    def _start_worker(self) -> None:
+        queues = (self._requests, self._outcomes)
+        threading.Thread(target=_serve, args=queues, name="dlfc", daemon=True).start()
+        weakref.finalize(self, self._requests.put, None)  # the worker stops when the pool is gone
+        self._started += 1
 
 
-def _help(jobs: SimpleQueue[Job], outcomes: SimpleQueue[Exception | None]) -> None:
+def _serve(requests: SimpleQueue[Request], outcomes: SimpleQueue[Exception | None]) -> None:
     limit_this_thread()
-    while job := jobs.get():
+    while request := requests.get():
         try:
-            job()
+            request()
         except Exception as error:
             outcomes.put(error)
         else:
             outcomes.put(None)
-        del job  # or it would keep the caller's buffers, and this crew, alive
+        del request  # or it would keep the caller's buffers, and this pool, alive
 
 
-def _take_shares(work: Work, shares: Iterator[int], worker: int) -> None:
+def _take_tasks(function: TaskFunction, tasks: Iterator[int], worker: int) -> None:
     with np.errstate(all="ignore"):  # these are settings of each thread, and end with the block
         np.setbufsize(UFUNC_BUFFER)
-        for share in shares:  # `next` on a range's iterator is atomic
-            work(worker, share)
+        for task in tasks:  # `next` on a range's iterator is atomic
+            function(worker, task)

@@ -8,22 +8,22 @@ from time import perf_counter
 
 import numpy as np
 
-from dlfc.compiler.schedule.plan import Schedule, Stage, Step
+from dlfc.compiler.schedule.plan import Schedule, ScheduleStep, Stage
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.arenas import Arenas
 from dlfc.runtime.backends.scheduled.batch_free import BatchFreeValues
 from dlfc.runtime.backends.scheduled.binding import BoundSchedule, Port
-from dlfc.runtime.backends.scheduled.thread_pool import Crew
+from dlfc.runtime.backends.scheduled.thread_pool import ThreadPool
 
 KEPT_SCHEDULES = 8
-Timings = list[tuple[Step, float]]  # seconds, divided by the threads that ran side by side
+Timings = list[tuple[ScheduleStep, float]]  # seconds, divided by the threads that ran side by side
 
 
 class Workspace:
     def __init__(self, values_for: Callable[[Schedule], BatchFreeValues]) -> None:
         self.process = os.getpid()  # threads do not survive a fork
         self._values_for = values_for
-        self._arenas, self._port, self._crew = Arenas(), Port(), Crew()
+        self._arenas, self._port, self._pool = Arenas(), Port(), ThreadPool()
         self._bound: OrderedDict[Schedule, BoundSchedule] = OrderedDict()
 
     @np.errstate(all="ignore")
@@ -41,7 +41,7 @@ class Workspace:
                 call()
             # Which thread computes a share makes no difference to its bits.
             work = partial(_run_share, bound, stage, timings)
-            self._crew.share_out(work, schedule.shares(stage), schedule.workers(stage))
+            self._pool.run(work, schedule.shares(stage), schedule.workers(stage))
         for call in bound.at_the_end():
             call()
         self._port.inputs = self._port.outputs = {}

@@ -12,7 +12,7 @@ from dlfc.compiler.autodiff.rules import RULES
 from dlfc.compiler.autodiff.terms import Term
 from dlfc.compiler.autodiff.training_mode import training_mode
 from dlfc.compiler.ir import Builder, Graph, Origin, TensorType
-from dlfc.compiler.ir.verify import verify
+from dlfc.compiler.ir.graph import verify
 from dlfc.compiler.passes.rewriter import Rewriter
 from dlfc.runtime.backends.plain import run_graph
 from recorded.record import RECORD

@@ -5,7 +5,7 @@ import pytest
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Graph, Layout, Node, TensorType
-from dlfc.compiler.ir.verify import InvalidGraphError, verify
+from dlfc.compiler.ir.graph import InvalidGraphError, verify
 from dlfc.compiler.ops.describe import op_title
 from dlfc.compiler.passes import PORTABLE, for_numpy, run_passes
 from dlfc.runtime.backends.plain import run_graph

@@ -74,7 +74,7 @@ def test_the_working():
 def test_every_line_of_working_is_true(seed):
     spelling = {"×": "*", "−": "-", "⌊": "floor(", "⌋": ")", "⌈": "ceil(", "⌉": ")"}
     for layer in dlfc.parse(random_source(seed)).program.layers.values():
-        for line in layer.working:
+        for line in layer.calculations:
             sum_, result = line.numbers.translate(str.maketrans(spelling)).split(" = ")
             assert eval(sum_, vars(math).copy()) == int(result.replace(",", ""))
             assert line.subject != "MACs" or result == f"{layer.macs:,}"

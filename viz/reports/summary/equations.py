@@ -7,7 +7,6 @@ where the next layer with weights reads it.
 
 from dataclasses import dataclass
 
-from dlfc.compiler.analysis.depth import is_weighted
 from dlfc.compiler.base.notation import printable
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.program import Category, Layer, Program
@@ -81,7 +80,7 @@ def _function(layer: Layer) -> str:
 class _EquationWriter:
     def __init__(self, program: Program) -> None:
         self.program = program
-        weighted = filter(is_weighted, program.layers.values())
+        weighted = (layer for layer in program.layers.values() if layer.is_weighted)
         self.numbers = {layer.name: number for number, layer in enumerate(weighted, start=1)}
         self.terms: dict[Layer, _Expression] = {}
         self.lines: list[str] = []
@@ -106,7 +105,7 @@ class _EquationWriter:
             return _Expression(rf"{_function(layer)}\bigl(\bigr)", 1)
         if layer.passes_on:
             return self.terms[layer.sources[0]]
-        if is_weighted(layer):
+        if layer.is_weighted:
             return _Expression(self.product(layer), 1, layer)
         for other in layer.sources[1:]:
             self.symbol(other)

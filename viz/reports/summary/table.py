@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
-from dlfc.compiler.analysis.depth import is_weighted, longest_path, width
+from dlfc.compiler.analysis.depth import longest_path, width
 from dlfc.compiler.analysis.receptive_field import Reach, receptive_fields
 from dlfc.compiler.base.notation import byte_size, compact, counted, printable, times
 from dlfc.compiler.ir import Node, Shape
-from dlfc.compiler.ir.program import Category, Layer, Program, Scope, Working
+from dlfc.compiler.ir.program import Calculation, Category, Layer, Program, Scope
 
 FITTING_ROWS = 64  # a screen or two
 FLOAT_BYTES = 4
@@ -205,18 +205,18 @@ def layer_title(layer: Layer) -> str:
     return f"{layer.call} takes {', '.join(shapes)} to {times(layer.shape)}"
 
 
-def layer_working(layer: Layer) -> list[Working]:
+def layer_working(layer: Layer) -> list[Calculation]:
     """The lines that the layer's definition wrote. Shared weights are not counted again."""
     if not layer.shares:
-        return list(layer.working)
-    shared = Working("parameters", f"those of {layer.shares}, which count once", "0 more")
-    kept = (line for line in layer.working if line.subject != "buffers")
+        return list(layer.calculations)
+    shared = Calculation("parameters", f"those of {layer.shares}, which count once", "0 more")
+    kept = (line for line in layer.calculations if line.subject != "buffers")
     return [shared if line.subject == "parameters" else line for line in kept]
 
 
 def network_facts(program: Program) -> Iterator[tuple[str, str]]:
     if path := longest_path(program):
-        every = sum(map(is_weighted, program.layers.values()))
+        every = sum(layer.is_weighted for layer in program.layers.values())
         hidden = counted(len(path) - 1, "hidden layer")
         depth = f"{counted(len(path), 'layer')} with weights, or {hidden} and the output layer"
         branches = f", on the longest path ({every:,} dense or convolutional in all)"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dlfc.compiler import ops
-from dlfc.compiler.ops import Slide
+from dlfc.compiler.ops import WindowAxis
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.kernels import views
 from dlfc.runtime.backends.scheduled.kernels.job import Job, direct
@@ -39,9 +39,11 @@ def averaging_factors(
     return first if (factors == first).all() else tape.spread(factors, y)
 
 
-def _counted_cells(slide: Slide, counted: tuple[int, int], size: int, outputs: range) -> np.ndarray:
-    starts = np.array(outputs) * slide.stride - slide.before
-    ends = np.minimum(starts + slide.kernel, size + counted[1])
+def _counted_cells(
+    dim: WindowAxis, counted: tuple[int, int], size: int, outputs: range
+) -> np.ndarray:
+    starts = np.array(outputs) * dim.stride - dim.before
+    ends = np.minimum(starts + dim.kernel, size + counted[1])
     return np.asarray(ends - np.maximum(starts, -counted[0]))
 
 
@@ -57,7 +59,7 @@ def pool(
     """`out` begins at `first_row` of the result, and `x` at `first_input_row` of the input."""
     down, *across = window.axes
     start = first_row * down.stride - down.before - first_input_row
-    if not across or across[0] == Slide(kernel=1):
+    if not across or across[0] == WindowAxis(kernel=1):
         _along(tape, combine, down, start, x, out, axis=2)
         return
     rows = tape.scratch_like(x, (*out.shape[:3], x.shape[3]))
@@ -66,13 +68,13 @@ def pool(
 
 
 def _along(
-    tape: Tape, combine: np.ufunc, slide: Slide, start: int, x: Array, out: Array, axis: int
+    tape: Tape, combine: np.ufunc, dim: WindowAxis, start: int, x: Array, out: Array, axis: int
 ) -> None:
     """out[i] = combine over taps of x[start + i·stride + tap], wherever that cell exists."""
     x, out = np.moveaxis(x, axis, 0), np.moveaxis(out, axis, 0)
     taps = []
-    for tap in range(start, start + slide.kernel):
-        read = range(tap, tap + len(out) * slide.stride, slide.stride)
+    for tap in range(start, start + dim.kernel):
+        read = range(tap, tap + len(out) * dim.stride, dim.stride)
         outputs, present = views.inside(read, len(x))
         taps.append((out[outputs], x[present]))
     # A tap that every window has can start the result, which saves filling it first.

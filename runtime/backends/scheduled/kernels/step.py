@@ -8,7 +8,7 @@ import numpy as np
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Op
-from dlfc.compiler.schedule.plan import Algorithm, Piece, Step
+from dlfc.compiler.schedule.plan import Algorithm, Piece, ScheduleStep
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.kernels import (  # noqa: F401  (importing registers the direct kernels)
     convolution,
@@ -44,7 +44,7 @@ class _Operand(NamedTuple):
 
 
 def record_piece(
-    tape: Tape, step: Step, piece: Piece, arrays: Sequence[Array], whole: Array
+    tape: Tape, step: ScheduleStep, piece: Piece, arrays: Sequence[Array], whole: Array
 ) -> None:
     """`arrays` are the step's operands, and `whole` its result, all for one tile."""
     tape.start_piece()

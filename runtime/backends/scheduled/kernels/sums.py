@@ -9,7 +9,7 @@ from math import isqrt, prod
 import numpy as np
 
 from dlfc.compiler import ops
-from dlfc.compiler.schedule.plan import Algorithm, Piece, Step
+from dlfc.compiler.schedule.plan import Algorithm, Piece, ScheduleStep
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.kernels import convolution, views
 from dlfc.runtime.backends.scheduled.kernels.job import Job
@@ -23,7 +23,12 @@ FEW_FILTERS = 8
 
 
 def record_sum(
-    tape: Tape, step: Step, piece: Piece, arrays: Sequence[Array], subtotal: Array, first: bool
+    tape: Tape,
+    step: ScheduleStep,
+    piece: Piece,
+    arrays: Sequence[Array],
+    subtotal: Array,
+    first: bool,
 ) -> None:
     """The `first` piece of a share starts the subtotal, so nothing has to zero it."""
     tape.start_piece()

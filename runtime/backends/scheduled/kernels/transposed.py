@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.ops import Slide
+from dlfc.compiler.ops import WindowAxis
 from dlfc.compiler.schedule.plan import Algorithm
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.kernels import views
@@ -60,8 +60,8 @@ def _batch_last_stamps(job: Job, x: Array, stamp: Shape) -> Iterator[Array]:
         yield np.moveaxis(stamps.reshape(height, width, stamp[1], 1, -1, samples), -1, 0)
 
 
-def _stamping(slide: Slide, outputs: range, size: int) -> range:
+def _stamping(dim: WindowAxis, outputs: range, size: int) -> range:
     """The input rows whose stamps touch these output rows: 0 ≤ row + before − i·stride < extent."""
-    first = -((slide.extent - 1 - outputs.start - slide.before) // slide.stride)
-    last = (outputs[-1] + slide.before) // slide.stride
+    first = -((dim.extent - 1 - outputs.start - dim.before) // dim.stride)
+    last = (outputs[-1] + dim.before) // dim.stride
     return range(max(first, 0), min(last + 1, size))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.ops import Slide, Window
+from dlfc.compiler.ops import Window, WindowAxis
 from dlfc.compiler.schedule.plan import Piece
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.tape import Tape
@@ -29,14 +29,14 @@ def as_image(x: Array) -> Array:
     return x if x.ndim == 4 else x[..., np.newaxis]
 
 
-def two_axes(window: Window) -> tuple[Slide, Slide]:
+def two_axes(window: Window) -> tuple[WindowAxis, WindowAxis]:
     """Down and across, as for `as_image`."""
-    return window.axes[0], window.axes[1] if len(window.axes) == 2 else Slide(kernel=1)
+    return window.axes[0], window.axes[1] if len(window.axes) == 2 else WindowAxis(kernel=1)
 
 
-def covers_once(slide: Slide) -> bool:
+def covers_once(dim: WindowAxis) -> bool:
     """Whether each window begins where the one before ends, with no padding and no holes."""
-    return slide == Slide(slide.kernel, stride=slide.kernel)
+    return dim == WindowAxis(dim.kernel, stride=dim.kernel)
 
 
 def channels_last(x: Array) -> Array:
@@ -90,10 +90,10 @@ def every(cells: range) -> slice:
     return slice(cells.start, cells.stop, cells.step)
 
 
-def reach(slide: Slide, outputs: range) -> range:
+def reach(dim: WindowAxis, outputs: range) -> range:
     """The input cells that these outputs read. Those outside the input are padding."""
-    start = outputs.start * slide.stride - slide.before
-    return range(start, start + slide.covered(len(outputs)))
+    start = outputs.start * dim.stride - dim.before
+    return range(start, start + dim.covered(len(outputs)))
 
 
 def inside(cells: range, size: int) -> tuple[slice, slice]:
@@ -104,11 +104,11 @@ def inside(cells: range, size: int) -> tuple[slice, slice]:
     return slice(first, end), every(cells[first:end]) if first < end else slice(0, 0)
 
 
-def landing(slide: Slide, tap: int, windows: range, cells: range) -> tuple[slice, slice]:
+def landing(dim: WindowAxis, tap: int, windows: range, cells: range) -> tuple[slice, slice]:
     """Window i puts this tap on cell i·stride − before + tap·dilation. Which of the windows meet
     one of the cells, and which cells those are."""
-    start = windows.start * slide.stride - slide.before + tap * slide.dilation - cells.start
-    return inside(range(start, start + len(windows) * slide.stride, slide.stride), len(cells))
+    start = windows.start * dim.stride - dim.before + tap * dim.dilation - cells.start
+    return inside(range(start, start + len(windows) * dim.stride, dim.stride), len(cells))
 
 
 def padded_part(tape: Tape, x: Array, rows: range, columns: range) -> Array:
@@ -136,12 +136,12 @@ def zero_around(tape: Tape, array: Array, axis: int, kept: slice) -> None:
     tape.fill(lined_up[kept.stop :], 0)
 
 
-def sliding(x: Array, axis: int, count: int, slide: Slide) -> Array:
+def sliding(x: Array, axis: int, count: int, dim: WindowAxis) -> Array:
     """Replace an axis by two: `count` positions of a window, and the taps of each."""
-    assert slide.covered(count) <= x.shape[axis]  # as_strided would read on regardless
+    assert dim.covered(count) <= x.shape[axis]  # as_strided would read on regardless
     step = x.strides[axis]
     return as_strided(
         x,
-        (*x.shape[:axis], count, slide.kernel, *x.shape[axis + 1 :]),
-        (*x.strides[:axis], step * slide.stride, step * slide.dilation, *x.strides[axis + 1 :]),
+        (*x.shape[:axis], count, dim.kernel, *x.shape[axis + 1 :]),
+        (*x.strides[:axis], step * dim.stride, step * dim.dilation, *x.strides[axis + 1 :]),
     )

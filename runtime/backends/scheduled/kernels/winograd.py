@@ -12,7 +12,7 @@ from math import ceil, prod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dlfc.compiler.ops import Slide
+from dlfc.compiler.ops import WindowAxis
 from dlfc.compiler.schedule.winograd import Transforms, bias_position, transforms
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.kernels import views
@@ -36,8 +36,8 @@ class _Axis:
         return len(self.to_points)
 
     @property
-    def window(self) -> Slide:
-        return Slide(kernel=self.to_points.shape[1], stride=self.tile)
+    def window(self) -> WindowAxis:
+        return WindowAxis(kernel=self.to_points.shape[1], stride=self.tile)
 
     @property
     def cells(self) -> range:
@@ -60,9 +60,9 @@ def _axes(job: Job) -> tuple[_Axis, _Axis]:
     return _axis(down, tile_height, job.rows), _axis(across, tile_width, columns)
 
 
-def _axis(slide: Slide, tile: int, outputs: range) -> _Axis:
-    matrices = transforms(tile, slide.kernel)
-    count, start = ceil(len(outputs) / tile), outputs.start - slide.before
+def _axis(dim: WindowAxis, tile: int, outputs: range) -> _Axis:
+    matrices = transforms(tile, dim.kernel)
+    count, start = ceil(len(outputs) / tile), outputs.start - dim.before
     return _Axis(matrices, _array(matrices.inputs), tile, count, start)
 
 

@@ -10,14 +10,14 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.ir import Builder, Node, Op, Shape, along_channels
-from dlfc.compiler.ir.program import DeclaredWeight, Fans, Layer, Working
+from dlfc.compiler.ir.program import Calculation, DeclaredWeight, Layer, VarianceScaling
 from dlfc.compiler.ops import Reshape, Weight
 
 T = TypeVar("T")
 
 
 @dataclass
-class Site:
+class LayerContext:
     name: str
     kind: str
     span: Span
@@ -27,7 +27,7 @@ class Site:
     weight_nodes: dict[str, Node]  # every weight of the program so far
     original: Layer | None = None  # under `reuse`, the layer whose weights to share
     weights: list[DeclaredWeight] = field(default_factory=list)
-    working: list[Working] = field(default_factory=list)
+    calculations: list[Calculation] = field(default_factory=list)
 
     @property
     def x(self) -> Node:
@@ -41,34 +41,43 @@ class Site:
         return node
 
     def weight(
-        self, role: str, shape: Shape, start: Fans | float, *, trainable: bool = True
+        self,
+        role: str,
+        shape: Shape,
+        initializer: VarianceScaling | float,
+        *,
+        trainable: bool = True,
     ) -> Node:
         """Declare `NAME.role`. Parameter counts are the sizes of what is declared here."""
         if self.original:
-            declared = self.original.weights[len(self.weights)]
-            if declared.shape != shape:
-                raise self.error(
-                    f"{self.name} cannot share the weights of {declared.owner}: {declared.name} is "
-                    f"{times(declared.shape)}, but an input of {times(self.x.shape)} "
-                    f"needs {times(shape)}"
-                )
-        else:
-            declared = DeclaredWeight(f"{self.name}.{role}", shape, self.name, start, trainable)
-            self.weight_nodes[declared.name] = self.emit(Weight(declared.name, shape))
+            return self.shared_weight(self.original.weights[len(self.weights)], shape)
+        declared = DeclaredWeight(f"{self.name}.{role}", shape, self.name, initializer, trainable)
+        self.weights.append(declared)
+        self.weight_nodes[declared.name] = self.emit(Weight(declared.name, shape))
+        return self.weight_nodes[declared.name]
+
+    def shared_weight(self, declared: DeclaredWeight, shape: Shape) -> Node:
+        """Use one tensor of an earlier layer. This layer may have others that are its own."""
+        if declared.shape != shape:
+            raise self.error(
+                f"{self.name} cannot share the weights of {declared.owner}: {declared.name} is "
+                f"{times(declared.shape)}, but an input of {times(self.x.shape)} "
+                f"needs {times(shape)}"
+            )
         self.weights.append(declared)
         return self.weight_nodes[declared.name]
 
-    def channel_weight(self, role: str, count: int, start: float) -> Node:
+    def channel_weight(self, role: str, count: int, value: float) -> Node:
         """A weight that is stored as a vector, and used as C×1×1."""
-        vector, shape = self.weight(role, (count,), start), along_channels(count, self.x.type.rank)
+        vector, shape = self.weight(role, (count,), value), along_channels(count, self.x.type.rank)
         return vector if vector.shape == shape else self.emit(Reshape(shape), vector)
 
-    def weight_and_bias(self, shape: Shape, fans: Fans, biases: int) -> list[Node]:
-        weight = self.weight("weight", shape, fans)
+    def weight_and_bias(self, shape: Shape, scaling: VarianceScaling, biases: int) -> list[Node]:
+        weight = self.weight("weight", shape, scaling)
         return [weight, self.weight("bias", (biases,), 0.0)] if biases else [weight]
 
     def explain(self, subject: str, rule: str, numbers: str, result: int) -> None:
-        self.working.append(Working(subject, rule, f"{numbers} = {result:,}"))
+        self.calculations.append(Calculation(subject, rule, f"{numbers} = {result:,}"))
 
     def explain_product(self, subject: str, rule: str, factors: Sequence[int]) -> None:
         self.explain(subject, rule, " × ".join(map(str, factors)), prod(factors))
@@ -103,16 +112,18 @@ class Site:
 
     def per_axis(self, argument: str, value: T | tuple[T, ...]) -> tuple[T, ...]:
         axes = len(self.spatial_sizes())
-        return self._spread(argument, value, axes, counted(axes, "spatial axis", "spatial axes"))
+        return self._one_for_each(
+            argument, value, axes, counted(axes, "spatial axis", "spatial axes")
+        )
 
     def per_channel(self, argument: str, value: T | tuple[T, ...]) -> tuple[T, ...]:
         """A list as it is, and a single number as a list of one."""
         if not isinstance(value, tuple):
             return (value,)
         channels = self.x.shape[0]
-        return self._spread(argument, value, channels, counted(channels, "channel"))
+        return self._one_for_each(argument, value, channels, counted(channels, "channel"))
 
-    def _spread(
+    def _one_for_each(
         self, argument: str, value: T | tuple[T, ...], count: int, described: str
     ) -> tuple[T, ...]:
         if not isinstance(value, tuple):
