@@ -1,12 +1,10 @@
 """Tables and pictures, made from the compiler's plain data. Nothing here runs a network.
 
-Each folder can be read alone, and they grow harder in this order:
+`style/` has the colours and the fonts of all pictures. Each of the other folders can be read alone.
+Begin with the first, since they grow harder in this order:
 
-    summary/      the layer table and its working
-    plots/        learning curves and the like
-    diagram/      figures of a network
-    explorer/     one web page, which also shows the tables and the figures
-
-The pictures share `theme.py`, `lettering/` and `print_settings.py`. The other files write the
-commands' reports as text.
+    reports/    the layer table and the other reports, as text
+    plots/      learning curves, confusion matrices and other plots of training
+    diagram/    figures of a network
+    explorer/   one web page, which also shows the table and the figures
 """

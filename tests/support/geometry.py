@@ -65,6 +65,7 @@ def flaws(figure, solid_cards=True):
     picture = figure.picture
     paper, *leaves = picture.leaves()
     labels, cards, frames = texts(picture), groups(picture, "card"), groups(picture, "frame")
+    assert labels and cards, "there is nothing to measure"
     inside = paper.bounds.grown(-5)
     found = [f"clipped: {leaf}" for leaf in leaves if not contains(inside, leaf.bounds)]
     found += [

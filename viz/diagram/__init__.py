@@ -24,13 +24,12 @@ from dlfc.viz.diagram.model.steps import DiagramStep, graph_steps, source_steps
 from dlfc.viz.diagram.model.training import TrainingNodes
 from dlfc.viz.diagram.model.view import View, ViewBuilder
 from dlfc.viz.diagram.styles.backward import backward_page
-from dlfc.viz.diagram.styles.columns import Weights
 from dlfc.viz.diagram.styles.graph import graph_page
-from dlfc.viz.diagram.styles.neurons import neurons_page
+from dlfc.viz.diagram.styles.neurons import Weights, neurons_page
 from dlfc.viz.diagram.styles.page import DrawRequest
 from dlfc.viz.diagram.styles.palette import Coloring
 from dlfc.viz.diagram.styles.volumes import volumes_page
-from dlfc.viz.style.text import MissingGlyphWarning, warn_of_missing_glyphs
+from dlfc.viz.style.text import MissingGlyphWarning
 from dlfc.viz.style.theme import THEMES
 
 __all__ = ["COLORINGS", "DIRECTIONS", "STAGES", "STYLES", "Figure", "MissingGlyphWarning", "draw"]
@@ -45,7 +44,7 @@ COLORINGS: tuple[Coloring, ...] = get_args(Coloring)
 
 @dataclass(frozen=True, repr=False)
 class Figure:
-    """Shows itself in a notebook, and `save` writes it to a file."""
+    """A finished diagram. It shows itself in a notebook, and `save` writes it to a file."""
 
     title: str
     picture: Group
@@ -53,29 +52,25 @@ class Figure:
 
     def save(self, path: PathLike) -> None:
         """The suffix picks the format: `.svg`, `.png`, `.pdf` or, for a graph, `.dot`."""
-        write_whole(path, self._content(Path(path)))
-
-    def _content(self, path: Path) -> bytes:
-        match path.suffix.lower():
+        match Path(path).suffix.lower():
             case ".svg":
-                return self._repr_svg_().encode()
+                write_whole(path, self._repr_svg_().encode())
             case ".png" | ".pdf" as suffix:
                 from dlfc.viz.diagram.canvas.png_pdf import printed
 
-                content, missing = printed(self.picture, suffix.removeprefix("."))
-                warn_of_missing_glyphs(missing)
-                return content
+                write_whole(path, printed(self.picture, suffix.removeprefix(".")))
             case ".dot" if self.dot:
-                return self.dot().encode()
+                write_whole(path, self.dot().encode())
             case ".dot":
                 raise Error(
                     "only the graph style can be written as DOT",
                     help="use --style graph, or end the name in .svg, .png or .pdf",
                 )
-        raise Error(
-            f"cannot tell which format {path} should have",
-            help="end the name in .svg, .png, .pdf or .dot",
-        )
+            case _:
+                raise Error(
+                    f"cannot tell which format {path} should have",
+                    help="end the name in .svg, .png, .pdf or .dot",
+                )
 
     def _repr_svg_(self) -> str:
         return svg_text(self.picture, self.title)

@@ -1,7 +1,7 @@
 """The explorer: one HTML file that needs no server and no network.
 
-Python gathers plain data, in a file for each tab, and the scripts in `page/` draw it. Begin with
-`network.py`, and then read the scripts in the order of `SCRIPTS`.
+Python gathers plain data in `network.py`, `compilation.py` and `sample.py`, and the script of the
+same name in `page/` draws it. Begin with `network.py`, then read the scripts in `SCRIPTS` in order.
 """
 
 from collections.abc import Mapping, Sequence
@@ -34,7 +34,7 @@ SCRIPTS = (
 
 @dataclass(frozen=True, repr=False)
 class Page:
-    """`save` writes it as one HTML file."""
+    """The explorer's page for one network. `save` writes it as one HTML file."""
 
     data: Mapping[str, Any]
 

@@ -1,4 +1,4 @@
-"""Each pass with its graphs and its reasons."""
+"""The data of the tabs that show what the compiler did: Optimizer, Memory and Backward."""
 
 from collections import Counter
 from itertools import accumulate
@@ -50,7 +50,7 @@ def _by_reason(rewrites: tuple[Rewrite, ...]) -> list[dict[str, Any]]:
 
 
 def _costs(graph: Graph) -> dict[str, int]:
-    """For one sample. The bytes are those of every result and of every weight that is read."""
+    """The costs for one sample. The bytes count every result and every weight that is read."""
     flowing = [node for node in graph.nodes if node.batched]
     read = {source for node in flowing for source in node.inputs if not source.batched}
     return {
@@ -61,12 +61,12 @@ def _costs(graph: Graph) -> dict[str, int]:
 
 
 def _nodes(program: Program, graph: Graph, other: Graph) -> list[dict[str, Any]]:
-    """One is marked as changed if the other graph has none like it."""
+    """The nodes to draw. A node is marked as changed if the other graph has none like it."""
     position = batched_positions(graph)
-    unmatched = Counter(_likeness(node) for node in other.nodes if node.batched)
+    unmatched = Counter(_signature(node) for node in other.nodes if node.batched)
     nodes = []
     for node in position:
-        unmatched[_likeness(node)] -= 1
+        unmatched[_signature(node)] -= 1
         nodes.append(
             {
                 "title": op_title(node.op),
@@ -76,20 +76,16 @@ def _nodes(program: Program, graph: Graph, other: Graph) -> list[dict[str, Any]]
                 "layers": node.origin.layers,
                 "category": main_layer(program, node).category.value,
                 "sources": [position[source] for source in node.inputs if source.batched],
-                "changed": unmatched[_likeness(node)] < 0,
+                "changed": unmatched[_signature(node)] < 0,
             }
         )
     return nodes
 
 
-def _likeness(node: Node) -> object:
-    """Nodes compare by identity, and a pass may rebuild one that it leaves as it was."""
-    return (
-        node.op,
-        node.origin,
-        node.type,
-        tuple(source.op for source in node.inputs[1:] if not source.batched),
-    )
+def _signature(node: Node) -> object:
+    """What to compare nodes by, since a pass may rebuild a node without changing it."""
+    weights = tuple(source.op for source in node.inputs[1:] if not source.batched)
+    return node.op, node.origin, node.type, weights
 
 
 def memory_data(program: Program, schedule: Schedule) -> dict[str, Any]:
@@ -121,7 +117,7 @@ def _extent(buffer: Buffer, stage_starts: list[int], shared_bytes: int) -> dict[
 
 
 def _contents(program: Program, nodes: list[Node]) -> dict[str, Any]:
-    """A buffer that holds several values goes by the first."""
+    """Describe a buffer. If it holds several values, it is named after the first."""
     main = main_layer(program, nodes[0])
     return {
         "title": str(nodes[0].origin),

@@ -1,4 +1,4 @@
-"""The source, the tree of layers with their arithmetic, and the figures."""
+"""The data of the Network tab: the source, the layers with their arithmetic, and the figures."""
 
 from contextlib import suppress
 from dataclasses import asdict
@@ -8,13 +8,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir.program import Layer, Program, Scope
 from dlfc.viz.diagram import STYLES, draw
-from dlfc.viz.reports.summary.table import (
-    LayerTable,
-    field_text,
-    layer_title,
-    layer_working,
-    network_facts,
-)
+from dlfc.viz.reports.summary.table import LayerTable, field_text, layer_calculations, layer_title
 from dlfc.viz.style.theme import THEMES
 
 
@@ -28,7 +22,7 @@ def network_data(program: Program) -> dict[str, Any]:
         "macs": program.macs,
         "depth": table.fitting_depth,
         "items": [_item(child, table) for child in program.root.children],
-        "facts": [*network_facts(program), *table.memory_totals],
+        "facts": [*table.network_facts(), *table.memory_totals],
         "warnings": [
             {"line": warning.span and warning.span.line, "text": warning.message}
             for warning in program.warnings
@@ -38,7 +32,7 @@ def network_data(program: Program) -> dict[str, Any]:
 
 
 def figures(program: Program, **options: Any) -> dict[str, str] | None:
-    """The SVG in each theme; none, if this style cannot show this network."""
+    """The SVG in each theme, or None if this style cannot show this network."""
     with suppress(Error):
         return {name: draw(program, theme=name, **options)._repr_svg_() for name in THEMES}
     return None
@@ -60,5 +54,5 @@ def _item(item: Layer | Scope, table: LayerTable) -> dict[str, Any]:
         "field": field_text(table.fields[item.result]),
         "sources": [source.name for source in item.sources],
         "title": layer_title(item),
-        "working": list(map(asdict, layer_working(item))),
+        "calculations": list(map(asdict, layer_calculations(item))),
     }

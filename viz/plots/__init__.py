@@ -16,14 +16,6 @@ from dlfc.compiler.base.notation import listed
 if TYPE_CHECKING:
     import numpy as np
 
-__all__ = [
-    "Strip",
-    "check_plot_path",
-    "save_confusion_matrix",
-    "save_contact_sheet",
-    "save_decision_boundary",
-    "save_learning_curve",
-]
 
 _SUFFIXES = (".svg", ".png", ".pdf")
 
@@ -62,7 +54,7 @@ def save_learning_curve(
 def save_confusion_matrix(
     path: PathLike, counts: "np.ndarray", classes: Sequence[str] | None, *, title: str
 ) -> None:
-    """`counts[true, predicted]`, each cell coloured by its share of the true class."""
+    """`counts[true, predicted]`, each cell coloured by its fraction of the true class."""
     check_plot_path(path)
     from dlfc.viz.plots.confusion_matrix import confusion_matrix
 

@@ -1,4 +1,4 @@
-"""Which classes are taken for which."""
+"""The confusion matrix: how often each true class is predicted as each class."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -34,7 +34,7 @@ def confusion_matrix(counts: np.ndarray, classes: Sequence[str] | None) -> Plot:
     roomy_cell = max(CELL, _widest_count(counts, SMALL) + 8)
     side = min(max(roomy_cell * len(counts), SHORTEST_SIDE), LONGEST_SIDE)
     paint = partial(_paint, counts, names, side / len(counts))
-    return Plot(paint, (side / POINTS_PER_INCH, side / POINTS_PER_INCH), _summary(counts), names)
+    return Plot(paint, (side / POINTS_PER_INCH, side / POINTS_PER_INCH), _summary(counts))
 
 
 def _summary(counts: np.ndarray) -> str:
@@ -50,12 +50,12 @@ def _widest_count(counts: np.ndarray, size: float) -> float:
 
 def _paint(counts: np.ndarray, names: list[str], cell: float, figure: Figure) -> None:
     axes = figure.add_subplot()
-    # Shares, so that a rare class counts as much as a common one; and their square roots, so that
-    # a few mistakes still show beside a strong diagonal.
+    # The colours show fractions of each row, so that a rare class counts as much as a common one.
+    # The scale takes their square roots, so that a few mistakes show beside a strong diagonal.
     ramp = LinearSegmentedColormap.from_list("heat", THEME.ramp).with_extremes(bad=THEME.panel)
     scale = ScalarMappable(PowerNorm(0.5, 0, 1), ramp)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    colors = scale.to_rgba(np.ma.masked_equal(shares, 0))
+    fractions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    colors = scale.to_rgba(np.ma.masked_equal(fractions, 0))
     _draw_cells(axes, colors)
     _write_counts(axes, counts, colors, cell)
     _name_classes(axes, names, cell)
@@ -63,7 +63,7 @@ def _paint(counts: np.ndarray, names: list[str], cell: float, figure: Figure) ->
     bar = figure.colorbar(scale, axes.inset_axes((1 + gap, 0, width, 1)))
     bar.set_ticks([0, 0.01, 0.1, 0.25, 0.5, 0.75, 1])
     bar.ax.yaxis.set_major_formatter("{x:.0%}")
-    bar.set_label("share of the true class", color=THEME.muted, size=SMALL)
+    bar.set_label("fraction of the true class", color=THEME.muted, size=SMALL)
     bar.ax.spines[:].set_visible(False)
 
 
@@ -78,7 +78,7 @@ def _draw_cells(axes: Axes, colors: np.ndarray) -> None:
 
 
 def _write_counts(axes: Axes, counts: np.ndarray, colors: np.ndarray, cell: float) -> None:
-    """In every cell that is not empty, if the longest number fits at a size that can be read."""
+    """Write the count in each cell that is not empty, if the numbers fit at a legible size."""
     size = min(NORMAL + 1, 0.5 * cell, (cell - 4) / _widest_count(counts, 1))
     if size < SMALLEST_TEXT:
         return
@@ -89,13 +89,13 @@ def _write_counts(axes: Axes, counts: np.ndarray, colors: np.ndarray, cell: floa
 
 
 def _name_classes(axes: Axes, names: list[str], cell: float) -> None:
-    """All of them, or else some at round intervals."""
+    """Label the rows and columns. Of many classes, label every 5th or 10th, for example."""
     step = 1
     if len(names) > MOST_NAMED:
         step = int(ticker.MaxNLocator(25, steps=[1, 2, 5, 10]).tick_values(0, len(names))[1])
     places, shown, room = range(0, len(names), step), names[::step], cell * step
     size = min(SMALL, 0.8 * room)
-    axes.tick_params(length=3 * (step > 1), pad=4, labelsize=size, labelcolor=THEME.ink)
+    axes.tick_params(length=3 if step > 1 else 0, pad=4, labelsize=size, labelcolor=THEME.ink)
     axes.set_yticks(places, shown)
     if max(text_width(name, size) for name in shown) < room - 3:
         axes.set_xticks(places, shown)

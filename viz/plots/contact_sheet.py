@@ -22,14 +22,11 @@ def contact_sheet(strips: Sequence[Strip], summary: str) -> Plot:
     below = CAPTION if any(strip.captions for strip in strips) else 0
     pitch = (max(cell[0], 4 * below) + GAP, max(cell[1], LOWEST_ROW) + GAP + below)
     size = (across * pitch[0], len(strips) * pitch[1])
-    strips = list(map(_with_plain_text, strips))
-    names = [line for strip in strips for line in (*strip.heading, *strip.captions)]
-    return Plot(
-        partial(_paint, strips, cell, pitch), size, safe_text(summary, LONGEST_TITLE), names
-    )
+    strips = list(map(_with_safe_text, strips))
+    return Plot(partial(_paint, strips, cell, pitch), size, safe_text(summary, LONGEST_TITLE))
 
 
-def _with_plain_text(strip: Strip) -> Strip:
+def _with_safe_text(strip: Strip) -> Strip:
     heading = [safe_text(line, LONGEST_NAME) for line in strip.heading]
     return Strip(heading, strip.images, [safe_text(caption) for caption in strip.captions])
 

@@ -19,20 +19,22 @@ from dlfc.viz.style.theme import SERIES_COLORS
 
 Classifier = Callable[[np.ndarray], np.ndarray]
 
-RESOLUTION = 300  # places along each axis
-MARGIN = 0.1  # around the points, as a share of their spread
+RESOLUTION = 300  # grid points along each axis
+PADDING = 0.1  # around the points, as a fraction of their spread
 SIDE = 4.4  # inches
-# Shapes, with the sizes at which they look equally large. With ten colours they make seventy pairs.
+# Markers, scaled to look equally large. With ten colours, they can tell seventy classes apart.
 MARKERS = (("o", 1), ("^", 1.2), ("s", 0.9), ("D", 0.85), ("v", 1.2), ("P", 1.2), ("X", 1.2))
-PALEST, DEEPEST = 0.05, 0.36  # how much of its colour a region has, which its points must beat
-CROWD = 3_000  # more points than this are one image, which keeps the file small
-ROUNDS = 12  # in which the classes of a crowd take turns, so that none buries the others
+PALEST, DEEPEST = 0.05, 0.36  # a region's colour is pale, so that its points stand out
+MANY_POINTS = 3_000  # more points than this are one image, which keeps the file small
+ROUNDS = 12  # many points are drawn in rounds, so that no class hides the others
 LEGEND_ROWS = 20
 LONGEST_AXIS_NAME = 48
 
 
 @dataclass(frozen=True)
 class Regions:
+    """A classifier's probabilities at each point of a grid on the plane."""
+
     xs: np.ndarray
     ys: np.ndarray
     probabilities: np.ndarray  # by y, x and class
@@ -42,7 +44,7 @@ class Regions:
         return int(self.probabilities.shape[-1])
 
     @property
-    def winners(self) -> np.ndarray:
+    def predictions(self) -> np.ndarray:
         return np.asarray(self.probabilities.argmax(axis=-1))
 
     @property
@@ -51,8 +53,8 @@ class Regions:
         second, first = np.moveaxis(np.sort(self.probabilities)[..., -2:], -1, 0)
         return np.asarray(first - second)
 
-    def lead(self, label: int) -> np.ndarray:
-        """How far a class is ahead of its best rival. Its region ends where this is 0.
+    def margin(self, label: int) -> np.ndarray:
+        """A class's log probability minus the largest other one. It is 0 on the boundary.
 
         Probabilities jump at a sharp boundary, but their logarithms change evenly, so a line
         interpolated between the places of the grid has no steps.
@@ -79,7 +81,7 @@ def regions_around(points: np.ndarray, classifier: Classifier) -> Regions:
 
 def _places(values: np.ndarray) -> np.ndarray:
     low, high = values.min(), values.max()
-    margin = MARGIN * ((high - low) or max(abs(high), 1))
+    margin = PADDING * ((high - low) or max(abs(high), 1))
     return np.linspace(low - margin, high + margin, RESOLUTION)
 
 
@@ -100,7 +102,7 @@ def decision_boundary(
     axis_names = [safe_text(str(name), LONGEST_AXIS_NAME) for name in axis_names]
     summary = f"{counted(len(points), 'point')} · the deeper the shade, the surer the prediction"
     paint = partial(_paint, regions, points, labels, names, axis_names)
-    return Plot(paint, (SIDE, SIDE), summary, [*names, *axis_names])
+    return Plot(paint, (SIDE, SIDE), summary)
 
 
 def _check(points: np.ndarray, labels: np.ndarray, axis_names: Sequence[str]) -> None:
@@ -124,7 +126,7 @@ def _paint(
 ) -> None:
     axes = figure.add_subplot(xlabel=axis_names[0], ylabel=axis_names[1])
     _shade(axes, regions)
-    _draw_boundary(axes, regions, over_points=len(points) > CROWD)
+    _draw_boundary(axes, regions, over_points=len(points) > MANY_POINTS)
     _draw_points(axes, points, labels)
     axes.locator_params(nbins=6)
     axes.legend(
@@ -149,7 +151,7 @@ def _shade(axes: Axes, regions: Regions) -> None:
     paper = np.array(to_rgb(THEME.paper))
     depth = PALEST + (DEEPEST - PALEST) * regions.confidence[..., np.newaxis]
     axes.imshow(
-        paper + depth * (colors[regions.winners] - paper),
+        paper + depth * (colors[regions.predictions] - paper),
         extent=(regions.xs[0], regions.xs[-1], regions.ys[0], regions.ys[-1]),
         origin="lower",
         aspect="auto",
@@ -158,12 +160,12 @@ def _shade(axes: Axes, regions: Regions) -> None:
 
 
 def _draw_boundary(axes: Axes, regions: Regions, over_points: bool) -> None:
-    # The others' outlines enclose the last region too, or leave it the whole plane.
-    for label in np.unique(regions.winners)[:-1]:
+    # The last region needs no outline, since its neighbours' outlines already surround it.
+    for label in np.unique(regions.predictions)[:-1]:
         axes.contour(
             regions.xs,
             regions.ys,
-            regions.lead(label),
+            regions.margin(label),
             levels=[0],
             colors=THEME.ink,
             linewidths=1,
@@ -173,12 +175,12 @@ def _draw_boundary(axes: Axes, regions: Regions, over_points: bool) -> None:
 
 def _draw_points(axes: Axes, points: np.ndarray, labels: np.ndarray) -> None:
     size = min(max(22 / sqrt(sqrt(len(points))), 1), 11)
-    is_crowd = len(points) > CROWD
-    rounds = ROUNDS if is_crowd else 1
+    are_many = len(points) > MANY_POINTS
+    rounds = ROUNDS if are_many else 1
     for turn in range(rounds):
         for label in np.unique(labels):
             dots = _dots(points[labels == label][turn::rounds], int(label), size)
-            if is_crowd:
+            if are_many:
                 dots.set(markeredgewidth=0, alpha=0.7, rasterized=True)
             axes.add_line(dots)
 

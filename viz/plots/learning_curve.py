@@ -15,7 +15,7 @@ from dlfc.viz.style.theme import SERIES_COLORS
 
 Columns = Mapping[str, np.ndarray]
 
-# By the prefix of their columns. The dashes tell them apart without colour.
+# The curves, by the prefix of their columns. The dashes tell them apart without colour.
 CURVES = {
     "": ("training", SERIES_COLORS[0], "solid"),
     "val_": ("validation", SERIES_COLORS[1], (0, (3.5, 1.5))),
@@ -24,7 +24,7 @@ DOTS = (0, (1, 2))
 PANEL = (4.3, 2.9)  # inches
 MOST_DOTTED = 25  # rows
 MOST_DRAWN = 500  # rows; more than a panel can resolve are averaged
-LOGARITHMIC_FROM = 50  # the largest loss over the smallest
+LOGARITHMIC_FROM = 50  # the ratio of the largest loss to the smallest
 DIVERGED = 1e100  # past this, working out an axis could overflow
 
 
@@ -38,7 +38,7 @@ def learning_curve(history: Mapping[str, Sequence[float]], best_epoch: int | Non
 
 
 def _columns(history: Mapping[str, Sequence[float]]) -> Columns:
-    """As arrays, with NaN for every value that cannot be drawn."""
+    """Convert the history to arrays, with NaN for every value that cannot be drawn."""
     columns = {name: np.asarray(history[name], float) for name in history}
     if not all(len(columns.get(name, ())) for name in ("epoch", "loss")):
         raise Error("a learning curve needs the `epoch` and the `loss` of at least one epoch")
@@ -50,7 +50,7 @@ def _columns(history: Mapping[str, Sequence[float]]) -> Columns:
 
 
 def _summary(columns: Columns, best_epoch: int | None) -> str:
-    """The figures of the best epoch, or else of the last; in validation, if there was any."""
+    """Describe the best epoch, or else the last. Validation results are preferred if present."""
     epochs = columns["epoch"]
     row = -1 if best_epoch is None else np.flatnonzero(epochs == best_epoch)[-1]
     prefix = "val_" if "val_loss" in columns else ""
@@ -93,7 +93,7 @@ def _draw_curve(axes: Axes, epochs: np.ndarray, values: np.ndarray, prefix: str)
     label, color, dashes = CURVES[prefix]
     epochs, values = epochs[~np.isnan(values)], values[~np.isnan(values)]
     if len(values) > MOST_DRAWN:
-        # A line through the means of neighbours, on a band that keeps every spike in sight.
+        # Draw the mean of each group of neighbours, on a band from its minimum to its maximum.
         starts = np.linspace(0, len(values), MOST_DRAWN // 2, endpoint=False).astype(int)
         lengths = np.diff(starts, append=len(values))
         lowest, highest = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
@@ -138,9 +138,9 @@ def _power_of_ten(value: float) -> str:
     return "10" + str(exponent).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
-def _scale_accuracy(axes: Axes, shares: np.ndarray) -> None:
-    """Up to 100%, so that the gap which is left to close can be seen."""
-    span = max(1 - shares.min(initial=1), 0.04)
+def _scale_accuracy(axes: Axes, accuracies: np.ndarray) -> None:
+    """End the axis at 100%, so that the reader sees how much is left to gain."""
+    span = max(1 - accuracies.min(initial=1), 0.04)
     axes.set_ylim(1 - 1.06 * span, 1 + 0.04 * span)
     axes.yaxis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter("{x:z.0%}")

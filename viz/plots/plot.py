@@ -1,7 +1,7 @@
-"""What all plots share: the look, the heading, and the way into a file.
+"""What all plots share: the style, the heading, the names of classes, and saving to a file.
 
-A plot gives its axes a fixed size, and the sheet is cut to fit whatever stands around them. So a
-long name neither squeezes the data nor falls off the edge.
+A plot gives its axes a fixed size, and the picture grows to fit the text around them. So a long
+name neither squeezes the data nor is cut off.
 """
 
 import textwrap
@@ -23,25 +23,17 @@ from dlfc.viz.style.printing import (
     POINTS_PER_INCH,
     SETTINGS,
     UNDATED,
-    fonts_for,
-    quiet_about_fonts,
+    font_families,
+    one_font_warning,
 )
-from dlfc.viz.style.text import (
-    FAMILY,
-    NORMAL,
-    SMALL,
-    SUBSTITUTES,
-    safe_text,
-    text_width,
-    warn_of_missing_glyphs,
-)
+from dlfc.viz.style.text import FAMILY, NORMAL, SMALL, SUBSTITUTES, safe_text, text_width
 from dlfc.viz.style.theme import THEMES, mix
 
 THEME = THEMES["light"]
 TITLE_SIZE = 14.0
 LONGEST_TITLE = 120  # characters
 MARGIN = 0.22  # inches
-LOOK = {
+STYLE = {
     **SETTINGS,
     "text.parse_math": False,  # a `$` in a name starts no formula
     "svg.fonttype": "none",  # text stays text
@@ -66,7 +58,7 @@ LOOK = {
     **{f"{axis}tick.labelsize": SMALL for axis in "xy"},
 }
 LONGEST_NAME = 28
-ENDING = 8  # characters
+ENDING = 8  # so many characters at the end of a long name are kept
 
 
 @dataclass(frozen=True)
@@ -74,18 +66,15 @@ class Plot:
     paint: Callable[[Figure], None]
     size: tuple[float, float]  # of the axes alone, in inches
     summary: str  # the line under the title
-    names: Sequence[str] = ()  # users' text in it, which may need other fonts
 
     def save(self, path: PathLike, title: str) -> None:
         file_format = Path(path).suffix.lower().removeprefix(".")
         title = safe_text(title, LONGEST_TITLE)
-        families, missing = ["sans-serif"], ""  # an SVG is shown in the reader's fonts
-        if file_format != "svg":
-            families, missing = fonts_for(regular=[*self.names, self.summary], bold=[title])
-        settings: list[Any] = ["default", LOOK, {"font.family": families}]
-        with matplotlib.style.context(settings), quiet_about_fonts():
+        # An SVG is shown in the reader's fonts, so it names none of this machine's.
+        families = ["sans-serif"] if file_format == "svg" else font_families()
+        settings: list[Any] = ["default", STYLE, {"font.family": families}]
+        with matplotlib.style.context(settings), one_font_warning(file_format):
             content = self._content(title, file_format)
-        warn_of_missing_glyphs(missing)
         write_whole(path, content)
 
     def _content(self, title: str, file_format: str) -> bytes:
@@ -105,7 +94,7 @@ class Plot:
 
 
 def _add_heading(figure: Figure, title: str, summary: str) -> None:
-    """From the bottom up, flush with the left edge of all that is drawn."""
+    """Write the title and the summary above the plot, aligned with its left edge."""
     box = figure.get_tightbbox()
     lines = [(line, TITLE_SIZE, "bold", THEME.ink) for line in _wrapped(title, box.width)]
     lines.append((summary, NORMAL, "normal", THEME.muted))
@@ -124,7 +113,7 @@ def _wrapped(title: str, inches: float) -> list[str]:
 
 
 def class_names(classes: Sequence[str] | None, count: int) -> list[str]:
-    """Classes without names go by their numbers."""
+    """The names to show. Classes without names are shown by their numbers."""
     if classes is None:
         return [str(number) for number in range(count)]
     if len(classes) != count:

@@ -1,1 +1,1 @@
-"""Tables and reports, as text."""
+"""Tables and reports as text. Begin with `columns.py`, which aligns them, and then `summary/`."""

@@ -37,13 +37,12 @@ def layer_entry(name: str) -> str:
     parts = [_wrapped(definition.signature, "", "    ")]
     parts += map(_wrapped, definition.description.split("\n\n"))
     arguments = [
-        _wrapped(
-            f"{each}: {each.kind.expected}" + "; must be named" * each.named_only, "  ", "    "
-        )
+        f"{each}: {each.kind.expected}{'; must be named' if each.named_only else ''}"
         for each in definition.parameters
         if each.kind
     ]
-    parts += ["\n".join(arguments)] if arguments else []
+    if arguments:
+        parts.append("\n".join(_wrapped(argument, "  ", "    ") for argument in arguments))
     if definition.aliases:
         parts.append(_wrapped(f"Elsewhere it is called {listed(definition.aliases, 'or')}."))
     return "\n\n".join(parts)

@@ -26,7 +26,7 @@ def optimizer_report(records: Sequence[PassRecord], schedule: Schedule) -> str:
 
 
 def operations(graph: Graph) -> int:
-    """Those that run at every call. The inputs and the weights are only data."""
+    """Count the nodes that run at every call. Inputs and weights are data, and do not count."""
     return sum(node.batched for node in graph.nodes) - len(graph.inputs)
 
 

@@ -14,10 +14,10 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 def _line(row: Iterable[object]) -> str:
     text = io.StringIO()
     # Before Python 3.13, a cell with a `\r` is quoted only if the line end has one too.
-    csv.writer(text, lineterminator="\r\n").writerow(map(_inert, row))
+    csv.writer(text, lineterminator="\r\n").writerow(map(_escape_formula, row))
     return text.getvalue().removesuffix("\r\n")
 
 
-def _inert(cell: object) -> object:
-    """A spreadsheet would run a text that starts like a formula."""
+def _escape_formula(cell: object) -> object:
+    """Put a quote before a text that starts like a formula, or a spreadsheet would run it."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell

@@ -1,1 +1,1 @@
-"""The colours and the type that all pictures share."""
+"""What all pictures share: colours, text and matplotlib's settings. Begin with `theme.py`."""

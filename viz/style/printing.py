@@ -1,14 +1,15 @@
-"""How matplotlib writes a file, for diagrams and plots alike."""
+"""The settings and the fonts with which matplotlib writes a diagram or a plot to a file."""
 
 import logging
+import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from matplotlib import font_manager
-from matplotlib.ft2font import FT2Font
 
-from dlfc.viz.style.text import FAMILY, font_file
+from dlfc.compiler.base.notation import shorten
+from dlfc.viz.style.text import FAMILY, MissingGlyphWarning
 
 POINTS_PER_INCH = 72
 DOTS_PER_INCH = 200
@@ -19,49 +20,46 @@ SETTINGS = {
     "text.hinting": "no_hinting",  # hinting would change the widths that were measured
 }
 # A date would make two files of the same picture differ.
-UNDATED: dict[str, dict[str, None]] = {
-    "png": {},
-    "pdf": {"CreationDate": None},
-    "svg": {"Date": None},
-}
+UNDATED = {"png": None, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
+# The usual fonts for the scripts that DejaVu Sans lacks, in three lines for Linux, one for macOS
+# and one for Windows. matplotlib takes each character from the first family that has it.
+FALLBACK_FAMILIES = (
+    *("Noto Sans CJK SC", "Noto Sans SC", "Noto Sans JP", "Noto Sans KR", "WenQuanYi Micro Hei"),
+    *("WenQuanYi Zen Hei", "IPAGothic", "Noto Sans Arabic", "Noto Sans Thai", "Lohit Devanagari"),
+    *("Noto Sans Devanagari", "Noto Sans Bengali", "Noto Sans Tamil", "Noto Sans Telugu"),
+    *("Arial Unicode MS", "PingFang SC", "Hiragino Sans", "Kohinoor Devanagari"),
+    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Nirmala UI", "Leelawadee UI", "Segoe UI"),
+)
 
 
-def fonts_for(regular: Iterable[str], bold: Iterable[str]) -> tuple[list[str], str]:
-    """DejaVu Sans, then installed families for what it lacks; and what they all lack."""
-    missing = _lacking(font_file(bold=False), set("".join(regular)))
-    missing |= _lacking(font_file(bold=True), set("".join(bold)))
-    families = [FAMILY]
-    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.fname):
-        if not missing:
-            break
-        if font.name.startswith("Last Resort"):  # its glyphs only name a script
-            continue
-        if (rest := _lacking(font.fname, missing)) != missing:
-            families.append(font.name)
-            missing = rest
-    return families, "".join(sorted(missing))
+def font_families() -> list[str]:
+    """DejaVu Sans, and then those fallback families that are installed."""
+    installed = set(font_manager.fontManager.get_font_names())
+    return [FAMILY, *(family for family in FALLBACK_FAMILIES if family in installed)]
 
 
 @contextmanager
-def quiet_about_fonts() -> Iterator[None]:
-    """The caller reports missing glyphs once, and a fallback font without a bold is no news."""
-
-    def is_news(record: logging.LogRecord) -> bool:
-        return "font weight" not in record.getMessage()
-
+def one_font_warning(file_format: str) -> Iterator[None]:
+    """Replace matplotlib's warning for each missing glyph by one warning for the whole file."""
     log = logging.getLogger(font_manager.__name__)
-    log.addFilter(is_news)
+    level = log.level
+    log.setLevel(logging.ERROR)  # or else it logs a line for each font that has no bold face
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", "Glyph")
             yield
     finally:
-        log.removeFilter(is_news)
-
-
-def _lacking(font_path: str, characters: set[str]) -> set[str]:
-    try:
-        font = FT2Font(font_path)
-    except (OSError, RuntimeError):  # removed since matplotlib made its list, or damaged
-        return characters
-    return {character for character in characters if not font.get_char_index(ord(character))}
+        log.setLevel(level)
+    missing = set()
+    for warning in caught:
+        if glyph := re.match(r"Glyph (\d+)", str(warning.message)):
+            missing.add(chr(int(glyph[1])))
+        else:
+            warnings.warn(warning.message, stacklevel=3)
+    if missing and file_format != "svg":  # an SVG is shown in the reader's fonts
+        warnings.warn(
+            f"found no font with a glyph for {shorten(''.join(sorted(missing)), 20)}; install the "
+            "Noto Sans font for that script, or save as SVG, which uses the reader's fonts",
+            MissingGlyphWarning,
+            stacklevel=5,  # the line that asked for the file
+        )

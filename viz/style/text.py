@@ -1,7 +1,10 @@
-"""Users' text, fit for one line of a picture."""
+"""Text in a picture: making a user's text safe to draw, and measuring its width.
+
+Text is measured in DejaVu Sans, which comes with matplotlib, so a layout never depends on the fonts
+of one machine. That font is wide, so the text still fits if a browser shows it in another.
+"""
 
 import unicodedata
-import warnings
 from functools import cache
 from importlib.metadata import distribution
 
@@ -20,6 +23,7 @@ FIRST_INDIC = "\u0900"  # DejaVu has few of the scripts from here on
 
 
 def safe_text(text: str, width: int = LONGEST_LINE) -> str:
+    """Shorten a user's text to one line, and replace characters that an SVG cannot hold."""
     return printable(shorten(text, width)).translate(NOT_IN_XML)
 
 
@@ -27,15 +31,9 @@ def text_width(text: str, size: float, bold: bool = False) -> float:
     return size * sum(_advance(character, bold) for character in text)
 
 
-def font_file(bold: bool) -> str:
-    # Found without importing matplotlib, which would take longer than drawing an SVG does.
-    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
-    return str(distribution("matplotlib").locate_file(f"matplotlib/mpl-data/fonts/ttf/{name}"))
-
-
 @cache
 def _advance(character: str, bold: bool) -> float:
-    """In ems. A character that another font will supply is given plenty of room."""
+    """A character's width as a multiple of the font size. One from another font gets extra room."""
     width = _font(bold).getlength(character) / UNITS_PER_EM
     if unicodedata.east_asian_width(character) in "WF":
         return 1.05 if character.isalpha() else 1.3
@@ -46,18 +44,11 @@ def _advance(character: str, bold: bool) -> float:
 
 @cache
 def _font(bold: bool) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(font_file(bold), UNITS_PER_EM, layout_engine=ImageFont.Layout.BASIC)
+    # The file is found without importing matplotlib, which takes longer than drawing an SVG does.
+    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    path = distribution("matplotlib").locate_file(f"matplotlib/mpl-data/fonts/ttf/{name}")
+    return ImageFont.truetype(str(path), UNITS_PER_EM, layout_engine=ImageFont.Layout.BASIC)
 
 
 class MissingGlyphWarning(UserWarning):
     """A PNG or a PDF shows a placeholder for some characters."""
-
-
-def warn_of_missing_glyphs(missing: str) -> None:
-    if missing:
-        warnings.warn(
-            f"no installed font has a glyph for {shorten(missing, 20)}; install one that has, "
-            "or save as SVG, which uses the reader's fonts",
-            MissingGlyphWarning,
-            stacklevel=4,  # the line that asked for the file
-        )

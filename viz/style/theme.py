@@ -41,22 +41,22 @@ BLACK, WHITE = "#14181f", "#ffffff"
 
 @dataclass(frozen=True)
 class Theme:
-    paper: str
+    paper: str  # the background
     card: str
     panel: str  # behind the layers of one block
     rule: str  # borders
     wire: str
     muted: str  # secondary text
-    ink: str
+    ink: str  # the main text
     shared: str  # marks weights that are used twice
     gradient: str  # the backward pass
     positive: str  # the sign of a weight
     negative: str
-    ramp: tuple[str, ...]  # from little to much; much stands out most from the paper
+    ramp: tuple[str, ...]  # a colour scale; its high end stands out most from the paper
 
-    def heat(self, share: float) -> str:
-        """The colour of a share from 0 to 1."""
-        position = share * (len(self.ramp) - 1)
+    def heat(self, fraction: float) -> str:
+        """The ramp's colour at a fraction from 0 to 1."""
+        position = fraction * (len(self.ramp) - 1)
         stop = min(int(position), len(self.ramp) - 2)
         return mix(self.ramp[stop], self.ramp[stop + 1], position - stop)
 
@@ -96,7 +96,7 @@ THEMES: Mapping[str, Theme] = MappingProxyType(
 
 
 def mix(first: str, second: str, amount: float) -> str:
-    """`first`, moved towards `second` by a share from 0 to 1."""
+    """`first`, moved towards `second` by a fraction from 0 to 1."""
     pairs = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)
     return "#" + bytes(round(a + (b - a) * amount) for a, b in pairs).hex()
 

@@ -204,8 +204,8 @@ def test_the_input_tab_shows_this_samples_numbers(page, model):
     scores = model(PIXELS)[0]
     best = page.locator(".barred").first
     expect(best).to_have_text(f"{model.classes[scores.argmax()]}{scores.max():.3f}")
-    silent = np.mean(model.activations(PIXELS)["cut"] == 0)
-    expect(page.get_by_role("option", name="cut")).to_contain_text(f"{silent:.0%} off")
+    inactive = np.mean(model.activations(PIXELS)["cut"] == 0)
+    expect(page.get_by_role("option", name="cut")).to_contain_text(f"{inactive:.0%} off")
 
 
 def test_pointing_at_a_cell_shows_its_receptive_field(page):
@@ -255,6 +255,7 @@ def test_every_tab_fits_a_phone(visit, address, scheme):
     assert page.evaluate("document.documentElement.style.colorScheme") == scheme
     for name in TABS:
         open_tab(page, name)
+        expect(page.locator("main .panel").first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
@@ -291,6 +292,7 @@ def test_every_layer_of_other_networks_can_be_shown(visit, tmp_path, body):
     page = visit((tmp_path / "page.html").as_uri())
     for name in TABS:
         open_tab(page, name)
+    expect(page.get_by_role("option")).to_have_count(len(network.program.layers))
     for option in page.get_by_role("option").all():
         option.click()
         page.locator(".features .picture").first.hover()
@@ -304,6 +306,7 @@ def explore(*arguments, **options):
 
 def test_resnet50s_page_is_under_5_megabytes(tmp_path):
     assert explore(EXAMPLES / "resnet50.dl", "-o", tmp_path / "page.html").wait() == 0
+    assert "layer4.2.conv3" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert (tmp_path / "page.html").stat().st_size < 5e6
 
 

@@ -11,7 +11,6 @@ from PIL import Image
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.viz import plots
-from dlfc.viz.diagram import MissingGlyphWarning
 from dlfc.viz.plots.decision_boundary import regions_around
 
 HISTORY = {
@@ -85,18 +84,6 @@ def test_names_stay_text(plot, words):
     assert {*names, "$\\frac$\ufffd"} <= set(words(plot, title="$\\frac$\0", classes=names))
 
 
-def test_a_missing_glyph_is_reported_once(tmp_path):
-    with pytest.warns(MissingGlyphWarning, match="\U0003fff0") as caught:  # unassigned
-        matrix(tmp_path / "plot.png", classes=["a", "\U0003fff0"])
-    assert len(caught) == 1
-
-
-def test_a_missing_glyph_is_reported_at_the_line_that_saves(tmp_path):
-    with pytest.warns(MissingGlyphWarning) as caught:
-        matrix(tmp_path / "plot.png", title="\U0003fff0")
-    assert caught[0].lineno == matrix.__code__.co_firstlineno + 1
-
-
 def test_every_text_of_a_contact_sheet_stays_text(words):
     def sheet(path):
         strip = plots.Strip(["$a$\0"], np.zeros((1, 1, 4, 4)), ["<b>\0"])
@@ -154,12 +141,12 @@ def test_rows_are_the_true_classes(tmp_path):
 
 def test_the_boundary_lies_where_the_classes_tie():
     regions = regions_around(POINTS, left_or_right)
-    assert (regions.winners == (regions.xs > 0)).all()
-    assert regions.lead(1)[0] == pytest.approx(3 * regions.xs, abs=1e-3)
+    assert (regions.predictions == (regions.xs > 0)).all()
+    assert regions.margin(1)[0] == pytest.approx(3 * regions.xs, abs=1e-3)
     assert abs(regions.xs[regions.confidence[0].argmin()]) < 0.02
 
 
-def test_a_crowd_on_one_line_in_one_region_makes_a_small_file(words, tmp_path):
+def test_many_points_on_one_line_in_one_region_make_a_small_file(words, tmp_path):
     points = np.column_stack([np.linspace(5, 6, 20_000), np.zeros(20_000)])
     found = words(boundary, points=points, labels=np.ones(20_000, int), axes=["width", "height"])
     assert {"width", "height"} <= set(found)

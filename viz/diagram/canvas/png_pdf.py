@@ -1,7 +1,7 @@
 """A picture as PNG or PDF, painted by matplotlib.
 
-The picture is one artist that talks to the renderer directly. So no style sheet of the user's
-applies, and a `$` in a name never starts a formula.
+The whole picture is one artist (matplotlib's word for a thing to draw) that calls the renderer
+directly. So the user's style sheets do not apply, and a `$` in a name never starts a formula.
 """
 
 from io import BytesIO
@@ -23,36 +23,30 @@ from dlfc.viz.style.printing import (
     POINTS_PER_INCH,
     SETTINGS,
     UNDATED,
-    fonts_for,
-    quiet_about_fonts,
+    font_families,
+    one_font_warning,
 )
 
 MOST_PIXELS = 40_000_000
 LONGEST_SIDE = 30_000  # pixels
 
 
-def printed(picture: Group, file_format: str) -> tuple[bytes, str]:
-    """The file's content, and the characters for which no installed font has a glyph."""
-    texts = [shape for shape in picture.leaves() if isinstance(shape, Text)]
-    families, missing = fonts_for(
-        regular=(text.text for text in texts if not text.bold),
-        bold=(text.text for text in texts if text.bold),
-    )
+def printed(picture: Group, file_format: str) -> bytes:
     width, height = (side / POINTS_PER_INCH for side in picture.bounds[2:])
     dots = min(DOTS_PER_INCH, sqrt(MOST_PIXELS / width / height), LONGEST_SIDE / max(width, height))
     content = BytesIO()
-    with matplotlib.rc_context(SETTINGS), quiet_about_fonts():  # type: ignore[arg-type]
+    with matplotlib.rc_context(SETTINGS), one_font_warning(file_format):  # type: ignore[arg-type]
         figure = Figure(figsize=(width, height))
         figure.set_layout_engine("none")
-        figure.add_artist(_PictureArtist(picture, families))
+        figure.add_artist(_PictureArtist(picture))
         figure.savefig(content, format=file_format, dpi=dots, metadata=UNDATED[file_format])
-    return content.getvalue(), missing
+    return content.getvalue()
 
 
 class _PictureArtist(Artist):
-    def __init__(self, picture: Group, families: list[str]) -> None:
+    def __init__(self, picture: Group) -> None:
         super().__init__()
-        self.picture, self.families = picture, families
+        self.picture, self.families = picture, font_families()
 
     def draw(self, renderer: RendererBase) -> None:
         scale = cast(float, renderer.points_to_pixels(1.0))
@@ -79,6 +73,8 @@ class _PictureArtist(Artist):
         font = FontProperties(
             family=self.families, style="normal", weight=weight, stretch="normal", size=text.size
         )
+        if not text.text.isascii():  # matplotlib reports a missing glyph only when it measures text
+            renderer.get_text_width_height_descent(text.text, font, ismath=False)
         x, y = to_page.transform((text.bounds.left, text.baseline))
         if renderer.flipy():
             y = renderer.get_canvas_width_height()[1] - y

@@ -11,7 +11,7 @@ from dlfc.viz.style.text import SMALL, text_width
 
 DASHES = (3.5, 2.5)
 ARROW_LENGTH = 5.5
-CIRCLE_HANDLE = 0.5523  # a cubic curve with handles this long is a quarter circle
+CIRCLE_HANDLE = 0.5523  # a cubic Bézier curve with handles this long is nearly a quarter circle
 
 
 class Point(NamedTuple):
@@ -66,7 +66,7 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Outline:
-    """A polygon or a line, with its corners rounded. Boxes, pills and circles are all this."""
+    """A polygon or a line whose corners can be rounded. A circle is a fully rounded square."""
 
     points: tuple[Point, ...]
     fill: str | None = None
@@ -86,7 +86,7 @@ class Outline:
         return replace(self, points=tuple(point.moved(x, y) for point in self.points))
 
     def segments(self) -> Iterator[tuple[Point, ...]]:
-        """The start, then one point for a straight line or three for a cubic curve."""
+        """Yield the start, then one point for each line and three for each Bézier curve."""
         last = len(self.points) - 1
         for index, corner in enumerate(self.points):
             is_end = not self.closed and index in (0, last)
@@ -109,7 +109,7 @@ Anchor = Literal["start", "middle", "end"]
 
 @dataclass(frozen=True)
 class Text:
-    """One line. `at` is halfway up a capital letter."""
+    """One line of text. The point `at` lies halfway up a capital letter."""
 
     text: str
     color: str
@@ -188,7 +188,7 @@ def wire(points: Sequence[Point], color: str, arrow: bool = True, dashed: bool =
 
 
 def _corners(points: Sequence[Point]) -> list[Point]:
-    """Without the points that lie on the way between their neighbours."""
+    """Drop each point that lies on the straight line between its neighbours."""
     kept = [points[0]]
     for point, following in pairwise(points[1:]):
         if dist(kept[-1], point) + dist(point, following) - dist(kept[-1], following) > 1e-6:
@@ -197,7 +197,7 @@ def _corners(points: Sequence[Point]) -> list[Point]:
 
 
 def beside(shapes: Iterable[Shape], gap: float) -> Group:
-    """In a row from x = 0, each at its own height."""
+    """Put shapes in a row that starts at x = 0. Each keeps its own y."""
     placed, x = [], 0.0
     for shape in shapes:
         placed.append(shape.moved(x - shape.bounds.left, 0))
@@ -206,12 +206,12 @@ def beside(shapes: Iterable[Shape], gap: float) -> Group:
 
 
 def top_aligned(shapes: Iterable[Shape], gap: float) -> Group:
-    """In a row from x = 0, with their tops at y = 0."""
+    """Put shapes in a row that starts at x = 0, with their tops at y = 0."""
     return beside((shape.moved(0, -shape.bounds.top) for shape in shapes), gap)
 
 
 def stacked(shapes: Iterable[Shape], gap: float, centred: bool = False) -> Group:
-    """In a column from y = 0. Their left edges, or else their middles, are at x = 0."""
+    """Put shapes in a column from y = 0, with their left edges or their middles at x = 0."""
     placed, y = [], 0.0
     for shape in shapes:
         box = shape.bounds
@@ -221,7 +221,7 @@ def stacked(shapes: Iterable[Shape], gap: float, centred: bool = False) -> Group
 
 
 def wrapped_rows(shapes: Iterable[Shape], gap: float, width: float) -> list[Group]:
-    """In as many rows as it takes to stay within the width."""
+    """Put shapes in as many rows as it takes to stay within the width."""
     rows: list[list[Shape]] = []
     room = 0.0
     for shape in shapes:

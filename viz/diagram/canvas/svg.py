@@ -58,7 +58,8 @@ def _text_attributes(text: Text) -> dict[str, str]:
 
 def _path_attributes(outline: Outline) -> dict[str, str]:
     commands = "".join(map(_command, outline.segments()))
-    attributes = {"d": "M" + commands[1:] + "Z" * outline.closed, "fill": outline.fill or "none"}
+    ending = "Z" if outline.closed else ""
+    attributes = {"d": f"M{commands[1:]}{ending}", "fill": outline.fill or "none"}
     if outline.stroke:
         attributes |= {"stroke": outline.stroke, "stroke-width": _number(outline.width)}
     if outline.dashed:

@@ -1,8 +1,8 @@
-"""Where things go, and the wires between them. Nothing here knows what a layer is.
+"""Graph layout: where the nodes go, and the wires (edges) between them. Nothing here knows layers.
 
-Begin with `glyph.py`. There are three arrangements:
+Begin with `nodes.py`. There are three layouts:
 
-    any graph       placement.py, then routing.py with channels.py; wrapping.py if it is long
-    a U             hairpin.py
-    there and back  ladder.py; ladder_wrapping.py if it is long
+    placement.py, routing.py   a layered layout for any graph; `wrapping.py` cuts a long one up
+    u_shape.py                 a U, for a chain with nested skip connections, such as U-Net
+    pairs.py                   the forward pass beside the backward pass
 """

@@ -1,29 +1,29 @@
-"""What a layout arranges: drawings with places for wires to meet them.
+"""The nodes that a layout arranges. Each is drawn as a symbol with ports, where wires meet it.
 
-Every layout is worked out as if values flowed down the page. For a flow to the right, x and y are
-swapped on the way in and swapped back on the way out.
+Every layout is computed as if values flowed down the page. For a flow to the right, x and y are
+swapped before the layout and swapped back after it. The swapped ones are the *layout coordinates*.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from dlfc.viz.diagram.canvas.shapes import ORIGIN, Box, Group, Point, wire
+from dlfc.viz.diagram.canvas.shapes import ORIGIN, Box, Group, Point, Shape, wire
 
 Direction = Literal["down", "right"]
 
-LEFT, RIGHT = 0, 1  # a glyph's sides
+LEFT, RIGHT = 0, 1  # a symbol's sides
 
 
 @dataclass(frozen=True)
 class Symbol:
     drawing: Group
     bounds: Box
-    inlet: Point
-    outlet: Point  # straight downstream of the inlet
-    sides: tuple[Point, Point]  # where a skip may enter: left and right, or top and bottom
-    arrow: bool = True  # false where a wire goes on inside
-    keep_with_previous: bool = False  # better not wrapped away from what comes before it
+    inlet: Point  # the port where a wire enters
+    outlet: Point  # the port where a wire leaves, in line with the inlet
+    sides: tuple[Point, Point]  # ports for skip connections: left and right, or top and bottom
+    arrow: bool = True  # whether a wire ends here in an arrowhead; if not, it continues inside
+    keep_with_previous: bool = False  # wrapping avoids a cut just before it
 
     def moved(self, x: float, y: float) -> "Symbol":
         return replace(
@@ -42,7 +42,7 @@ PORT = Symbol(Group(()), Box(0, 0, 0, 0), ORIGIN, ORIGIN, (ORIGIN, ORIGIN), arro
 
 @dataclass(frozen=True)
 class LayoutNode:
-    """One of a list in which each comes after its sources."""
+    """A node in a list, with the positions of the earlier nodes that it reads."""
 
     symbol: Symbol
     sources: tuple[int, ...] = ()
@@ -54,7 +54,7 @@ def is_chain(sources: Sequence[tuple[int, ...]]) -> bool:
 
 
 def skips_of(sources: Sequence[tuple[int, ...]]) -> list[tuple[int, int]]:
-    """The source and the target of each wire that does not join neighbours."""
+    """The source and the target of each skip connection: a wire that passes over other nodes."""
     return [
         (source, target)
         for target, operands in enumerate(sources)
@@ -67,23 +67,27 @@ def skips_of(sources: Sequence[tuple[int, ...]]) -> list[tuple[int, int]]:
 class LayoutFlow:
     direction: Direction
     color: str  # of the wires
-    gap: float = 15  # between a glyph and the next
-    one_sided: bool = False  # all skips pass on the left, or overhead
+    gap: float = 15  # between one symbol and the next
+    one_sided: bool = False  # whether all skip connections pass on the left, or above
 
     def point(self, x: float, y: float) -> Point:
-        """From the page to the layout, or back."""
+        """Convert from page coordinates to layout coordinates, or back."""
         return Point(x, y) if self.direction == "down" else Point(y, x)
 
-    def size(self, box: Box) -> Point:
-        """Across the flow, and along it."""
-        return self.point(box.width, box.height)
+    def across(self, shape: Shape) -> float:
+        """A shape's size across the flow."""
+        return self.point(shape.bounds.width, shape.bounds.height).x
 
-    def wire(self, way: Iterable[tuple[float, float]], arrow: bool = True) -> Group:
-        """On the page, along a way that is in the layout's terms."""
-        return wire([self.point(*point) for point in way], self.color, arrow)
+    def along(self, shape: Shape) -> float:
+        """A shape's size along the flow."""
+        return self.point(shape.bounds.width, shape.bounds.height).y
+
+    def wire(self, path: Iterable[tuple[float, float]], arrow: bool = True) -> Group:
+        """Draw a wire on the page, through points that are in layout coordinates."""
+        return wire([self.point(*point) for point in path], self.color, arrow)
 
     def turned(self, symbol: Symbol) -> Symbol:
-        """The glyph's measures in the layout's terms. Its drawing stays as it is."""
+        """Convert a symbol's bounds and ports to layout coordinates. Its drawing is unchanged."""
         box = symbol.bounds
         return replace(
             symbol,
@@ -93,8 +97,12 @@ class LayoutFlow:
             sides=(self.point(*symbol.sides[0]), self.point(*symbol.sides[1])),
         )
 
+    def shifted(self, symbol: Symbol, x: float, y: float) -> Symbol:
+        """Move a turned symbol, whose drawing is still in page coordinates."""
+        return replace(symbol.moved(x, y), drawing=symbol.drawing.moved(*self.point(x, y)))
+
     def boxed(self, drawing: Group, body: Box) -> Symbol:
-        """A glyph whose wires meet the middles of the sides of `body`."""
+        """A symbol whose ports are the middles of the sides of `body`."""
         x, y = body.centre
         top, bottom = Point(x, body.top), Point(x, body.bottom)
         left, right = Point(body.left, y), Point(body.right, y)

@@ -1,7 +1,8 @@
-"""A ladder: values go down one rail, turn at the foot, and gradients come back up the other.
+"""The layout of a training step: values go down the left column, and gradients come up the right.
 
-Each rung holds a forward glyph and its backward one. A wire between neighbours goes straight; any
-other takes a lane outside its rail, which leaves the middle free for the links across.
+Each row holds a forward node and its backward node. A skip connection takes a lane outside its
+column, which leaves the middle free for the links that show saved values. A long layout is cut into
+pieces that stand side by side, with connectors for every value and gradient that crosses a cut.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,26 +12,26 @@ from math import sqrt
 
 from dlfc.viz.diagram.canvas.shapes import Group, Point, Shape, centred_on, group, wire
 from dlfc.viz.diagram.layout.nodes import LEFT, RIGHT, LayoutFlow, Symbol, skips_of
-from dlfc.viz.diagram.layout.routing import LANE_GAP, LEVEL_GAP
+from dlfc.viz.diagram.layout.routing import LANE_GAP, TRACK_GAP
 from dlfc.viz.diagram.layout.wrapping import GUTTER
 
 SHORTEST_LINK = 34
 LABEL_GAP = 3
 TURN_DEPTH = 17
-CONNECTOR_COST = 30  # in points by which a cut may miss its even place to save a tag
-SHORTEST_PIECE = 2  # rungs
+CONNECTOR_COST = 30  # a cut may move by so many points to save one connector
+SHORTEST_PIECE = 2  # in rows
 
 
 @dataclass(frozen=True)
 class NodePair:
-    """One of a list in which each comes after its sources."""
+    """A forward node and its backward node, with the positions of the earlier pairs it reads."""
 
     forward: Symbol
     backward: Symbol | None = None
     sources: tuple[int, ...] = ()
-    receivers: tuple[int, ...] = ()  # the sources that it hands a gradient back to
+    receivers: tuple[int, ...] = ()  # the sources that it passes a gradient back to
     link: Shape | None = None  # the label of the link across, if there is one
-    turn: Shape | None = None  # the label of the turn, at the last rung
+    turn: Shape | None = None  # the label of the turn, from the loss to its gradient
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,12 @@ class PairStyle:
     link_color: str
 
     def length(self, pair: NodePair) -> float:
-        return 2 * _reach(self.symbols(pair)) + self.flow.gap
+        return 2 * _height_above_ports(self.symbols(pair)) + self.flow.gap
 
     def symbols(self, pair: NodePair) -> list[Symbol]:
-        """In the layout's terms, with the inlet at x = 0 and the side ports at y = 0."""
+        """A pair's turned symbols, with the inlet at x = 0 and the side ports at y = 0."""
         turned = (self.flow.turned(symbol) for symbol in (pair.forward, pair.backward) if symbol)
-        return [
-            _shifted(symbol, -symbol.inlet.x, -symbol.sides[0].y, self.flow) for symbol in turned
-        ]
+        return [self.flow.shifted(each, -each.inlet.x, -each.sides[0].y) for each in turned]
 
 
 def paired_columns(pairs: Sequence[NodePair], style: PairStyle) -> Group:
@@ -61,7 +60,7 @@ class _PairedColumns:
         self.lanes = _lanes(pairs)
         self.forward: dict[int, Symbol] = {}
         self.backward: dict[int, Symbol] = {}
-        self.forks: list[float] = []  # below each rung, where its lane branches off
+        self.forks: list[float] = []  # below each row, where its lane branches off
         self.place([style.symbols(pair) for pair in pairs])
         self.left = min(symbol.bounds.left for symbol in self.forward.values())
         self.right = max((symbol.bounds.right for symbol in self.backward.values()), default=0)
@@ -74,18 +73,17 @@ class _PairedColumns:
         )
         y = 0.0
         for index, row in enumerate(rows):
-            middle = y + _reach(row)
-            self.forward[index] = _shifted(row[0], 0, middle, self.flow)
+            middle = y + _height_above_ports(row)
+            self.forward[index] = self.flow.shifted(row[0], 0, middle)
             if len(row) > 1:
-                self.backward[index] = _shifted(row[1], apart, middle, self.flow)
+                self.backward[index] = self.flow.shifted(row[1], apart, middle)
             y = middle + max(symbol.bounds.bottom for symbol in row) + self.flow.gap
             if index in self.lanes:  # room for the fork
-                y += self.flow.gap - LEVEL_GAP / 2
+                y += self.flow.gap - TRACK_GAP / 2
             self.forks.append(y - self.flow.gap + 2)
 
     def link_length(self) -> float:
-        labels = (pair.link.bounds for pair in self.pairs if pair.link)
-        needs = (self.flow.size(box).x + 14 for box in labels)
+        needs = (self.flow.across(pair.link) + 14 for pair in self.pairs if pair.link)
         return max([SHORTEST_LINK, *needs])
 
     def drawn(self) -> Group:
@@ -97,12 +95,12 @@ class _PairedColumns:
 
     def wires(self, target: int, pair: NodePair) -> Iterator[Group]:
         for source in pair.sources:
-            yield self.flow.wire(self.way(source, target, LEFT))
-        for source in pair.receivers:  # a gradient retraces the way of its value, in mirror image
-            way = self.way(source, target, RIGHT)[::-1]
-            yield self.backward_flow.wire(way, self.backward[source].arrow)
+            yield self.flow.wire(self.path(source, target, LEFT))
+        for source in pair.receivers:  # a gradient's path mirrors that of its value
+            path = self.path(source, target, RIGHT)[::-1]
+            yield self.backward_flow.wire(path, self.backward[source].arrow)
 
-    def way(self, source: int, target: int, side: int) -> list[Point]:
+    def path(self, source: int, target: int, side: int) -> list[Point]:
         column = self.forward if side == LEFT else self.backward
         start = column[source].outlet
         if source == target - 1:
@@ -115,36 +113,31 @@ class _PairedColumns:
     def link(self, index: int, pair: NodePair) -> Iterator[Shape]:
         if pair.link:
             start, end = self.forward[index].sides[RIGHT], self.backward[index].sides[LEFT]
-            way = [self.flow.point(*start), self.flow.point(*end)]
-            yield wire(way, self.style.link_color, dashed=True)
+            path = [self.flow.point(*start), self.flow.point(*end)]
+            yield wire(path, self.style.link_color, dashed=True)
             yield self.above(pair.link, end.moved(-self.link_length() / 2, 0))
 
     def turn(self, index: int, pair: NodePair) -> Iterator[Shape]:
         if pair.turn:
             forward, backward = self.forward[index], self.backward[index]
             start, end = forward.outlet, backward.outlet
-            depth = self.flow.size(pair.turn.bounds).y
+            depth = self.flow.along(pair.turn)
             y = max(start.y, end.y) + TURN_DEPTH
             yield self.backward_flow.wire([start, (start.x, y), (end.x, y), end])
             yield self.above(pair.turn, Point((start.x + end.x) / 2, y + depth + 2 * LABEL_GAP))
 
     def above(self, label: Shape, point: Point) -> Shape:
-        half = self.flow.size(label.bounds).y / 2
+        half = self.flow.along(label) / 2
         return centred_on(label, self.flow.point(point.x, point.y - half - LABEL_GAP))
 
 
-def _shifted(symbol: Symbol, x: float, y: float, flow: LayoutFlow) -> Symbol:
-    """A turned glyph's measures are in the layout's terms, but its drawing is in the page's."""
-    return replace(symbol.moved(x, y), drawing=symbol.drawing.moved(*flow.point(x, y)))
-
-
-def _reach(row: Sequence[Symbol]) -> float:
+def _height_above_ports(row: Sequence[Symbol]) -> float:
     return -min(symbol.bounds.top for symbol in row)
 
 
 def _lanes(pairs: Sequence[NodePair]) -> dict[int, int]:
-    """One lane carries a value to all its far readers. Short ones lie innermost, so they nest."""
-    ends = dict(skips_of([pair.sources for pair in pairs]))  # each source's last far reader
+    """Give a lane to each source of skips. Short skips get the inner lanes, so that they nest."""
+    ends = dict(skips_of([pair.sources for pair in pairs]))  # where each source's longest skip ends
     lanes: dict[int, int] = {}
     for source in sorted(ends, key=lambda source: (ends[source] - source, source)):
         taken = {lanes[each] for each in lanes if each < ends[source] and source < ends[each]}
@@ -155,8 +148,8 @@ def _lanes(pairs: Sequence[NodePair]) -> dict[int, int]:
 def wrapped_pairs(
     pairs: Sequence[NodePair], style: PairStyle, connector: Callable[[int], NodePair], whole: Group
 ) -> Iterator[Group]:
-    """The ladder cut into each number of pieces that comes close to the shape of a page."""
-    breadth, length = style.flow.size(whole.bounds)
+    """Cut the layout into pieces, in each number that gives roughly the shape of a page."""
+    breadth, length = style.flow.across(whole), style.flow.along(whole)
     ideal = round(sqrt(length / (breadth + GUTTER)))
     cutter = _Cutter(pairs, style, connector)
     for count in range(max(2, ideal), min(ideal + 1, len(pairs) // SHORTEST_PIECE) + 1):
@@ -173,7 +166,7 @@ class _Cutter:
         }
 
     def wrapped(self, count: int) -> Group:
-        spans = [range(*row) for row in pairwise(self.cuts(count))]
+        spans = [range(*ends) for ends in pairwise(self.cuts(count))]
         connected = sorted({source for span in spans for source in self.arriving(span)})
         numbers = {source: number for number, source in enumerate(connected, 1)}
         flow, x = self.style.flow, 0.0
@@ -182,7 +175,7 @@ class _Cutter:
             piece = paired_columns(self.piece(span, numbers), self.style)
             box = piece.bounds
             pieces.append(piece.moved(-box.left, -box.top).moved(*flow.point(x, 0)))
-            x += flow.size(box).x + GUTTER
+            x += flow.across(piece) + GUTTER
         return group(pieces)
 
     def cuts(self, count: int) -> list[int]:
@@ -214,11 +207,8 @@ class _Cutter:
         for index in reversed(span):
             if self.last_read.get(index, 0) >= span.stop:
                 connector, sources = self.connected(index, numbers), (position[index],)
-                pairs.append(
-                    replace(
-                        connector, sources=sources, receivers=sources * bool(connector.backward)
-                    )
-                )
+                receivers = sources if connector.backward else ()
+                pairs.append(replace(connector, sources=sources, receivers=receivers))
         return pairs
 
     def connected(self, source: int, numbers: dict[int, int]) -> NodePair:

@@ -1,7 +1,7 @@
-"""Giving each node a row, and a place across it.
+"""The first half of a layered layout: giving each node a row, and a position in that row.
 
-A general graph layout shuffles nodes to save crossings, and bends the main path to do so. A network
-reads best with a straight trunk, and with the operands of a merge side by side in their order.
+A general layout reorders nodes to avoid crossings, and bends the main path to do so. A network is
+easier to read if its main path is straight and the operands of a merge stand in their order.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ BRANCH_GAP = 18
 
 
 def rows_of(nodes: Sequence[LayoutNode]) -> list[int]:
-    """Each node as early as its sources allow, but an input just before its first reader."""
+    """Put each node in the first row after its sources, and an input just before its reader."""
     has_entry = nodes[0].symbol is PORT
     rows: list[int] = []
     for node in nodes:
@@ -32,7 +32,7 @@ def rows_of(nodes: Sequence[LayoutNode]) -> list[int]:
 
 
 def main_sources(sources: Sequence[tuple[int, ...]]) -> list[list[int]]:
-    """For each node, its sources without the skips: those that also reach it through another."""
+    """Each node's sources, without those that also reach it through another source (skips)."""
     ancestors: list[int] = []  # sets, as the bits of an integer
     found = []
     for operands in sources:
@@ -61,7 +61,7 @@ class Placement:
                 self._place_tree(end, self._nearer_side(end))
 
     def _place_tree(self, end: int, side: int) -> None:
-        """A chain that leads to `end`, then the branches that join it, the earliest innermost."""
+        """Place the chain that leads to `end`, then its branches, with the earliest innermost."""
         pending = [(end, self.rows[end])]
         while pending:
             last, last_row = pending.pop()
@@ -74,32 +74,33 @@ class Placement:
                 pending.extend((branch, self.rows[index] - 1) for branch in branches)
 
     def _chain(self, last: int) -> list[int]:
-        """Upstream from a node, along first operands, for as long as they have no place yet."""
+        """Follow first operands backwards from a node, until one has been placed already."""
         chain = [last]
         while free := [source for source in self.sources[chain[-1]] if source not in self.axes]:
             chain.append(free[0])
         return chain
 
     def _place_chain(self, chain: list[int], last_row: int, side: int) -> None:
-        reach = dict.fromkeys(range(self.rows[chain[-1]], last_row + 1), (0.0, 0.0))
+        extents = dict.fromkeys(range(self.rows[chain[-1]], last_row + 1), (0.0, 0.0))
         for index in chain:
             symbol = self.nodes[index].symbol
             box = symbol.bounds.moved(-symbol.inlet.x, 0)
-            reach[self.rows[index]] = box.left, box.right
-        shared = [(self.taken[row], extent) for row, extent in reach.items() if self.taken[row]]
+            extents[self.rows[index]] = box.left, box.right
+        shared = [(self.taken[row], extent) for row, extent in extents.items() if self.taken[row]]
         if side > 0:
             axis = max((row[-1][1] + BRANCH_GAP - left for row, (left, _) in shared), default=0)
         else:
             axis = min((row[0][0] - BRANCH_GAP - right for row, (_, right) in shared), default=0)
         if side < 0 and (sources := self.sources[chain[-1]]):
-            # Clear of the wire that goes on from its source.
-            axis = min(axis, self.axes[sources[0]] - BRANCH_GAP - reach[min(reach)][1])
+            # Keep the chain clear of the wire that continues down from its source.
+            axis = min(axis, self.axes[sources[0]] - BRANCH_GAP - extents[min(extents)][1])
         self.axes |= dict.fromkeys(chain, axis)
-        for row, (left, right) in reach.items():
-            self.taken[row].insert(len(self.taken[row]) * (side > 0), (axis + left, axis + right))
+        for row, (left, right) in extents.items():
+            position = len(self.taken[row]) if side > 0 else 0
+            self.taken[row].insert(position, (axis + left, axis + right))
 
     def _centre_forks(self) -> None:
-        """Spread many branches, or several inputs, to both sides. One shortcut stays aside."""
+        """Spread many branches or inputs to both sides. A single side branch stays on its side."""
         for is_fork, run in groupby(enumerate(self.taken), key=lambda row: len(row[1]) > 1):
             rows = dict(run)
             if not is_fork or (max(map(len, rows.values())) == 2 and 0 not in rows):
@@ -107,7 +108,7 @@ class Placement:
             inside = [index for index in self.axes if self.rows[index] in rows]
             axes = [self.axes[index] for index in inside]
             middle = max(axes) / 2
-            # A branch that is nearly in the middle had better be exactly there.
+            # A branch that is nearly in the middle looks tidier if it is exactly there.
             shift = next((axis for axis in axes if abs(axis - middle) < 2 * BRANCH_GAP), middle)
             for index in inside:
                 self.axes[index] -= shift
@@ -115,6 +116,6 @@ class Placement:
                 self.taken[row] = [(left - shift, right - shift) for left, right in extents]
 
     def _nearer_side(self, end: int) -> int:
-        """A loose end, such as a second output, goes on the side of what it hangs from."""
+        """A branch that joins nothing, such as a second output, stays on the side of its source."""
         sources = self.sources[self._chain(end)[-1]]
         return -1 if sources and self.axes[sources[0]] < 0 else 1

@@ -1,7 +1,9 @@
-"""Right-angled wires between placed nodes.
+"""The second half of a layered layout: orthogonal (right-angled) wires between the placed nodes.
 
-A wire runs sideways only in the channel between two rows, and past a row only where that is free.
-A skip gets a lane outside all that it passes. Short skips get theirs first, so that skips nest.
+A wire runs sideways only in a *channel*, the gap between two rows. The wires that run sideways out
+of one node or into one node form a *bus*, and each bus gets a *track*, a height in its channel.
+A skip connection that cannot go straight down gets a *lane* outside the nodes that it passes.
+Short skips get their lanes first, so that longer ones lie outside them.
 """
 
 from collections import Counter, defaultdict
@@ -13,11 +15,11 @@ from dlfc.viz.diagram.layout.nodes import LEFT, PORT, RIGHT, LayoutFlow, LayoutN
 from dlfc.viz.diagram.layout.placement import Placement, rows_of
 
 LANE_GAP = 11
-LEVEL_GAP = 8  # between sideways wires in one channel
+TRACK_GAP = 8  # between sideways wires in one channel
 CLEARANCE = 4  # between a wire and what it passes
 
 Obstacle = tuple[float, float, int]  # from, to, and the node whose box or wire it is
-Run = tuple[float, float]  # a wire comes down at the first x, and goes on down at the second
+Run = tuple[float, float]  # the x where a wire enters a channel, and the x where it leaves
 
 
 @dataclass
@@ -29,7 +31,7 @@ class _Route:
 
 
 def arranged(nodes: Sequence[LayoutNode], flow: LayoutFlow) -> Symbol:
-    """The nodes and their wires as one glyph, from the first one's inlet to the last's outlet."""
+    """Lay out the nodes and wires as one symbol, with the first inlet and the last outlet."""
     router = _Router(nodes, flow)
     symbols = [
         node.symbol.moved(*flow.point(*router.offset(index))) for index, node in enumerate(nodes)
@@ -54,7 +56,7 @@ class _Router:
         self.routes = self.planned()
         # How many wires leave each source for the nodes below each channel.
         self.fan_out = Counter((route.source, self.rows[route.target] - 1) for route in self.routes)
-        self.levels = self.channel_levels()
+        self.tracks = self.channel_tracks()
         self.tops, self.bottoms = self.row_positions(has_exit=nodes[-1].symbol is PORT)
 
     def extent(self, index: int) -> tuple[float, float]:
@@ -90,7 +92,7 @@ class _Router:
         )
 
     def lane_side(self, route: _Route) -> int:
-        """An operand that comes before the main one passes on its left, which keeps their order."""
+        """A skip passes on the left if it is an earlier operand than the main one."""
         sources = self.nodes[route.target].sources
         main = max(sources, key=lambda source: self.rows[source])
         is_before = sources.index(route.source) < sources.index(main)
@@ -101,7 +103,7 @@ class _Router:
         return range(self.rows[routes[0].source] + 1, last + 1)
 
     def add_lane(self, routes: list[_Route], side: int) -> None:
-        """One lane carries a value to all its readers on that side."""
+        """Give one lane to the wires that carry one value on the same side."""
         rows = [self.blocked[row] for row in self.span(routes)]
         edges = [extent[side] for row in rows for extent in row]
         x = min(edges) - LANE_GAP if side == LEFT else max(edges) + LANE_GAP
@@ -111,7 +113,7 @@ class _Router:
             route.x = x
 
     def entry_side(self, route: _Route) -> int | None:
-        """A merge takes a wire from the side where the way is clear, and it has no rival."""
+        """The side port at which a wire enters a merge, or None if it has to use the inlet."""
         node, row = self.nodes[route.target], self.rows[route.target]
         side = LEFT if route.x < self.axes[route.target] else RIGHT
         port = node.symbol.sides[side].x - node.symbol.inlet.x + self.axes[route.target]
@@ -137,27 +139,27 @@ class _Router:
             found.append((row, bus, route.x, end))
         return found
 
-    def channel_levels(self) -> list[dict[int, int]]:
-        """For each channel, the level of each bus."""
+    def channel_tracks(self) -> list[dict[int, int]]:
+        """For each channel, the track of each bus."""
         buses: list[dict[int, list[Run]]] = [defaultdict(list) for _ in self.members]
         for route in self.routes:
             for row, bus, start, end in self.turns(route):
                 buses[row][bus].append((start, end))
         # Forks go above joins, since their nodes are in an earlier row.
         return [
-            levels({bus: each[bus] for bus in sorted(each, key=lambda bus: (self.rows[bus], bus))})
+            tracks({bus: each[bus] for bus in sorted(each, key=lambda bus: (self.rows[bus], bus))})
             for each in buses
         ]
 
     def row_positions(self, has_exit: bool) -> tuple[list[float], list[float]]:
         tops, bottoms, y = [], [], 0.0
-        for members, buses in zip(self.members, self.levels, strict=True):
+        for members, buses in zip(self.members, self.tracks, strict=True):
             if has_exit and members is self.members[-1]:
                 y -= self.flow.gap / 3  # no arrowhead needs room there
             tops.append(y)
             y += max((self.nodes[index].symbol.bounds.height for index in members), default=0)
             bottoms.append(y)
-            y += self.flow.gap + LEVEL_GAP * (max(buses.values(), default=-1) + 1)
+            y += self.flow.gap + TRACK_GAP * (max(buses.values(), default=-1) + 1)
         return tops, bottoms
 
     def offset(self, index: int) -> Point:
@@ -169,7 +171,7 @@ class _Router:
         target = self.nodes[route.target].symbol
         points = [self.nodes[route.source].symbol.outlet.moved(*self.offset(route.source))]
         for row, bus, start, end in self.turns(route):
-            y = self.bottoms[row] + LEVEL_GAP * (self.levels[row][bus] + 1)
+            y = self.bottoms[row] + TRACK_GAP * (self.tracks[row][bus] + 1)
             points += [Point(start, y), Point(end, y)]
         port = target.inlet if route.side is None else target.sides[route.side]
         port = port.moved(*self.offset(route.target))
@@ -177,20 +179,20 @@ class _Router:
         return self.flow.wire(points, target.arrow)
 
 
-def levels(buses: Mapping[int, Sequence[Run]]) -> dict[int, int]:
-    """How far down the channel each bus lies. Buses share a level unless they would touch."""
+def tracks(buses: Mapping[int, Sequence[Run]]) -> dict[int, int]:
+    """Give each bus in a channel a track. Buses share a track unless they would touch."""
     found: dict[int, int] = {}
     taken: list[tuple[float, float, int]] = []
     for bus in _from_the_top(buses):
         start, end = min(map(min, buses[bus])), max(map(max, buses[bus]))
-        touched = (level for left, right, level in taken if left <= end and start <= right)
+        touched = (track for left, right, track in taken if left <= end and start <= right)
         found[bus] = max(touched, default=-1) + 1
         taken.append((start, end, found[bus]))
     return found
 
 
 def _from_the_top(buses: Mapping[int, Sequence[Run]]) -> Iterator[int]:
-    """A wire has to leave a line before another joins it, or the two would look like one."""
+    """Order the buses so that a wire leaves an x before another arrives at the same x."""
     leaves = {bus: {round(start) for start, _ in runs} for bus, runs in buses.items()}
     joins = {bus: {round(end) for _, end in runs} for bus, runs in buses.items()}
     waiting = list(buses)
@@ -199,6 +201,6 @@ def _from_the_top(buses: Mapping[int, Sequence[Run]]) -> Iterator[int]:
         return all(joins[bus].isdisjoint(leaves[other]) for other in waiting if other != bus)
 
     while waiting:
-        bus = next(filter(is_ready, waiting), waiting[0])  # two that swap places cannot be helped
+        bus = next(filter(is_ready, waiting), waiting[0])  # no order suits two that swap places
         waiting.remove(bus)
         yield bus

@@ -1,4 +1,4 @@
-"""A chain whose skips nest is bent into a U, so that every skip goes straight across."""
+"""Bending a chain with nested skip connections into a U, so that each skip goes straight across."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -18,7 +18,7 @@ SKIP_LENGTH = 70
 
 
 def nested_skips(sources: Sequence[tuple[int, ...]]) -> list[tuple[int, int]]:
-    """The skips from the outermost in, if there are several and the rest is one chain."""
+    """The skips from the outermost inwards. Empty unless several nest around a single chain."""
     skips = sorted(skips_of(sources))
     nest = all(outer[0] < inner[0] and inner[1] < outer[1] for outer, inner in pairwise(skips))
     return skips if is_chain(sources) and nest and len(skips) > 1 else []
@@ -31,20 +31,15 @@ def u_shape(nodes: Sequence[LayoutNode], flow: LayoutFlow) -> Group:
     heights = _heights(symbols, skips, turn, flow.gap)
     apart = max(symbol.bounds.width for symbol in symbols) + SKIP_LENGTH
     axes = [0.0] * turn + [apart / 2] + [apart] * (len(nodes) - turn - 1)
-    offsets = [
-        Point(axes[index] - symbol.inlet.x, heights[index] - symbol.sides[0].y)
+    placed = [
+        flow.shifted(symbol, axes[index] - symbol.inlet.x, heights[index] - symbol.sides[0].y)
         for index, symbol in enumerate(symbols)
     ]
-    placed = [symbol.moved(*offset) for symbol, offset in zip(symbols, offsets, strict=True)]
-    drawings = (
-        node.symbol.drawing.moved(*flow.point(*offset))
-        for node, offset in zip(nodes, offsets, strict=True)
-    )
-    return group([*map(flow.wire, _ways(placed, skips, turn)), *drawings])
+    return group([*map(flow.wire, _paths(placed, skips, turn)), *(each.drawing for each in placed)])
 
 
-def _ways(placed: Sequence[Symbol], skips: list[tuple[int, int]], turn: int) -> list[list[Point]]:
-    """Down one leg, through the turn, and up the other, where values enter by the outlets."""
+def _paths(placed: Sequence[Symbol], skips: list[tuple[int, int]], turn: int) -> list[list[Point]]:
+    """The wires go down one leg and up the other. On the way up they enter by the outlets."""
     down, (enter, leave), up = placed[turn - 1].outlet, placed[turn].sides, placed[turn + 1].outlet
     return [
         *([above.outlet, below.inlet] for above, below in pairwise(placed[:turn])),
@@ -58,7 +53,7 @@ def _ways(placed: Sequence[Symbol], skips: list[tuple[int, int]], turn: int) -> 
 def _heights(
     symbols: Sequence[Symbol], skips: list[tuple[int, int]], turn: int, gap: float
 ) -> dict[int, float]:
-    """Where the side ports of each glyph lie. The two ends of a skip are level."""
+    """The y of each symbol's side ports. The two ends of a skip get the same y."""
 
     def step(upper: int, lower: int) -> float:
         above, below = symbols[upper], symbols[lower]
@@ -67,7 +62,7 @@ def _heights(
     heights = dict.fromkeys(skips[0], 0.0)
 
     def spread(leg: range, length: float = 0) -> None:
-        """Downwards from the leg's first glyph, stretched if it is shorter than `length`."""
+        """Place a leg below its first symbol, with wider gaps if it is shorter than `length`."""
         slack = max(0, length - sum(step(*pair) for pair in pairwise(leg))) / max(1, len(leg) - 1)
         for upper, lower in pairwise(leg):
             heights[lower] = heights[upper] + step(upper, lower) + slack

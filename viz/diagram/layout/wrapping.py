@@ -1,7 +1,7 @@
 """Wrapping a long network into columns, as text wraps into lines.
 
-One wire leads from the foot of each column to the head of the next. Any other value that crosses
-ends in a numbered tag, and starts again from a tag with that number.
+One wire leads from the bottom of each column to the top of the next. Any other value that crosses a
+cut uses *connectors*, as in a flowchart: it ends at a numbered ring, and continues from another.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -26,10 +26,10 @@ SEPARATION_COST = 30
 def wrappings(
     nodes: Sequence[LayoutNode], flow: LayoutFlow, connector: Callable[[int], Symbol]
 ) -> Iterator[tuple[Group, int]]:
-    """The layouts worth comparing, each with its untidiness: its wraps, and two for each tag."""
+    """Yield the layouts worth comparing, each with a penalty: 1 per cut and 2 per connector."""
     whole = arranged(nodes, flow)
     yield whole.drawing, 0
-    breadth, length = flow.size(whole.bounds)
+    breadth, length = flow.across(whole.drawing), flow.along(whole.drawing)
     aspect = PAGE_ASPECT if flow.direction == "down" else 1 / PAGE_ASPECT
     ideal = round(sqrt(length * aspect / (breadth + GUTTER)))
     wrapper = _Wrapper(nodes, flow, connector)
@@ -48,7 +48,8 @@ class _Wrapper:
         self.costs = [0.0] * len(lengths)  # of a cut just before each row
         for node, row in zip(nodes, self.rows, strict=True):
             lengths[row] = max(lengths[row], flow.turned(node.symbol).bounds.height + flow.gap)
-            self.costs[row] += SEPARATION_COST * node.symbol.keep_with_previous
+            if node.symbol.keep_with_previous:
+                self.costs[row] += SEPARATION_COST
             for source in node.sources:
                 self.last_read[source] = max(row, self.last_read.get(source, row))
         for source, last in self.last_read.items():
@@ -57,7 +58,7 @@ class _Wrapper:
         *self.starts, self.length = accumulate(lengths, initial=0.0)
 
     def cuts(self, count: int) -> list[int]:
-        """Where each column starts, and the last ends: evenly, and where little crosses."""
+        """Choose the rows to cut at, by dynamic programming: even columns, with few wires cut."""
         even, end = self.length / count, len(self.starts)
         places, costs = [*self.starts, self.length], [*self.costs, 0]
         # The cheapest way to fill the columns so far, for each row at which they could end.
@@ -78,7 +79,7 @@ class _Wrapper:
         return ways[end][1]
 
     def carried(self, cut: int) -> int | None:
-        """The value that takes the wire across a cut: the last one made before it."""
+        """The value that crosses a cut by wire: the last computed of those that cross."""
         crossing = (
             source for source, last in self.last_read.items() if self.rows[source] < cut <= last
         )
@@ -131,13 +132,14 @@ class _Wrapper:
         previous, x = PORT, 0.0
         for column, is_linked in zip(columns, linked, strict=True):
             box = flow.turned(column).bounds
-            # The first column has no wire above it, yet its head should be level with the others.
-            column = column.moved(*flow.point(x - box.left, flow.gap * (not is_linked) - box.top))
+            # The first column has no wire above it, but should start level with the others.
+            top = 0 if is_linked else flow.gap
+            column = column.moved(*flow.point(x - box.left, top - box.top))
             shapes.append(column.drawing)
             if is_linked:
                 start, end = flow.turned(previous).outlet, flow.turned(column).inlet
                 middle, foot, head = x - GUTTER / 2, start.y + 8, end.y - 8
-                way = [start, (start.x, foot), (middle, foot), (middle, head), (end.x, head), end]
-                shapes.append(flow.wire(way, arrow=False))
+                path = [start, (start.x, foot), (middle, foot), (middle, head), (end.x, head), end]
+                shapes.append(flow.wire(path, arrow=False))
             previous, x = column, x + box.width + GUTTER
         return group(shapes)

@@ -1,4 +1,4 @@
-"""What the styles write about a part, so that they all say the same."""
+"""The text that describes a part. Every style takes it from here, so they all say the same."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -13,7 +13,7 @@ LONGEST_NAME = 20
 
 
 def local_name(name: str, frame: str = "", width: int = LONGEST_NAME) -> str:
-    """A name as seen from inside a frame. A long one keeps its end, which tells it apart."""
+    """A name without its frame's prefix. A long name keeps its end, where names differ most."""
     local = name.removeprefix(f"{frame}.") if frame else name
     name = name if local.isdecimal() else local  # `layer1.0` says more than `0`
     if len(name) > width:
@@ -59,7 +59,9 @@ def details(part: Part) -> str:
         return "" if part.main.title == role else role
     if not part.children:
         return ", ".join(part.main.details)
-    return _size(part) + " each" * bool(part.copies) if part.scope else ""
+    if part.scope is None:
+        return ""
+    return f"{_size(part)} each" if part.copies else _size(part)
 
 
 def _size(part: Part) -> str:
@@ -68,10 +70,6 @@ def _size(part: Part) -> str:
 
 def shape(part: Part) -> str:
     return safe_text(times(part.result.shape)) or "?"
-
-
-def params(count: int) -> str:
-    return counted(count, "param")
 
 
 def each_copy(part: Part) -> str:
@@ -88,7 +86,7 @@ def attached(step: DiagramStep, with_count: bool = False) -> str:
 
 
 def wrapped(words: Iterable[str], joiner: str, width: int) -> list[str]:
-    """As many words on each line as fit in so many characters."""
+    """Join words into lines of at most `width` characters."""
     lines: list[str] = []
     for word in words:
         if lines and len(lines[-1] + joiner + word) <= width:

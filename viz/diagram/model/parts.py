@@ -1,4 +1,9 @@
-"""Parts: runs of consecutive steps that can be drawn as one thing."""
+"""Grouping the steps into a tree of parts. A part is a run of steps that is drawn as one thing.
+
+An *attached layer*, such as an activation, is drawn on the layer before it, and so belongs to that
+layer's part. The parts inside a scope (a block, group or loop) are the children of the scope's
+part. Repeats are *folded*: A B A B A B becomes (A B) ×3, whether or not a loop wrote it.
+"""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,19 +14,20 @@ from dlfc.viz.diagram.model.steps import OUTPUT, DiagramStep
 
 MOST_ATTACHED = 4
 HALF_LEVEL = 0.5
-LONGEST_PERIOD = 8  # parts in one copy
-FEWEST_GROWING = 4  # copies that differ in their channels, as a dense block's do
+LONGEST_PERIOD = 8  # the most parts in one copy of a repeat
+FEWEST_GROWING = 4  # copies are needed to fold if their channels differ, as in a dense block
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A layer with its riders, a scope with `children`, or several `copies` of either.
+    """A layer with its attached layers, a scope with `children`, or several `copies` of either.
 
-    Copies keep the `children` and the `riders` of the first, which is the one that is drawn.
+    A repeat has the `children` and the `attached` layers of its first copy, which is drawn.
     """
 
     name: str
-    span: range  # positions in the list of steps
+    steps: Sequence[DiagramStep]
+    span: range  # their positions in the list of all steps
     entries: tuple[int, ...]  # the steps outside that it reads
     exits: tuple[int, ...]  # its steps that are read outside
     main: DiagramStep  # the layer itself, or the layer of a scope that does the most work
@@ -35,7 +41,7 @@ class Part:
     children: tuple["Part", ...] = ()
     copies: tuple["Part", ...] = ()
     scope: Scope | None = None
-    level: float = 0  # a scope is open at any greater depth
+    level: float = 0  # a scope is drawn open if the view's depth is greater than this
 
     @property
     def count(self) -> int:
@@ -44,6 +50,10 @@ class Part:
     @property
     def first(self) -> "Part":
         return self.copies[0] if self.copies else self
+
+    @property
+    def layers(self) -> list[str]:
+        return [name for step in self.steps for name in step.layers]
 
     @property
     def shown_attached(self) -> list[DiagramStep]:
@@ -72,11 +82,12 @@ class PartMaker:
         main, result = steps[0], steps[-1]
         calls = tuple((step.call, step.shares) for step in steps)
         params = sum(step.params for step in steps)
-        # The first convolution of a stage reads fewer channels, yet everyone counts it as one of
-        # the stage's. Its card lists the counts separately.
+        # The first convolution of a stage reads fewer channels and so has fewer parameters. Papers
+        # still count it as one of the stage's repeats, so parameters are not compared here.
         compared = None if main.category is Category.CONVOLUTION else params
         return Part(
             name=main.name,
+            steps=steps,
             span=span,
             entries=tuple(dict.fromkeys(main.sources)),
             exits=(span[-1],) if span[-1] in self.last_reader else (),
@@ -101,13 +112,14 @@ class PartMaker:
             for step in child.exits
             if self.last_reader[step] >= span.stop
         ]
-        # Which step each child reads, counted from the start. All outside are alike, as −1.
+        # The steps that each child reads, counted from the start. Any step outside counts as −1.
         wiring = tuple(
             tuple(max(entry - span.start, -1) for entry in child.entries) for child in children
         )
         identities = tuple((child.identity, child.params) for child in children)
         return Part(
             name=scope.name if scope else "",
+            steps=self.steps[span.start : span.stop],
             span=span,
             entries=tuple(dict.fromkeys(entries)),
             exits=tuple(exits),
@@ -124,7 +136,7 @@ class PartMaker:
         )
 
     def repeated(self, copies: Sequence[Part]) -> Part:
-        """A repeat of repeats is one longer repeat."""
+        """Make one part of several copies. Copies that are repeats themselves are flattened."""
         first = copies[0]
         copies = [each for copy in copies for each in copy.copies or (copy,)]
         return replace(
@@ -137,18 +149,15 @@ class PartMaker:
         )
 
     def feeds_only(self, first: Part, second: Part) -> bool:
-        """Whether one value goes from the first to the second, and is all that either passes."""
+        """Whether the first part's one result is the second's one input, and nobody else's."""
         return (
             len(first.exits) == 1
             and second.entries == first.exits
             and self.last_reader[first.exits[0]] < second.span.stop
         )
 
-    def layer_names(self, part: Part) -> Iterator[str]:
-        return (name for index in part.span for name in self.steps[index].layers)
-
     def _number(self, description: Hashable) -> int:
-        """A small stand-in, so that comparing two deep scopes takes no longer than two layers."""
+        """Give equal descriptions the same number, so that large scopes are quick to compare."""
         return self._numbers.setdefault(description, len(self._numbers))
 
 
@@ -175,7 +184,7 @@ def part_tree(maker: PartMaker) -> list[Part]:
 
 
 def layer_parts(maker: PartMaker) -> Iterator[Part]:
-    """Every layer, with the activations and the like that ride on it."""
+    """A part for each layer together with its attached layers."""
     start = 0
     for index in range(1, len(maker.steps)):
         if index - start > MOST_ATTACHED or not _is_attached(index, maker):
@@ -185,12 +194,13 @@ def layer_parts(maker: PartMaker) -> Iterator[Part]:
 
 
 def _level(path: list[Scope]) -> float:
-    """A pass lies half a level inside its loop, so any whole depth opens the two together."""
-    return sum(scope.kind != "pass" for scope in path) - 1 + HALF_LEVEL * (path[-1].kind == "pass")
+    """A loop's pass lies half a level inside the loop, so a whole depth opens both together."""
+    level = sum(scope.kind != "pass" for scope in path) - 1
+    return level + HALF_LEVEL if path[-1].kind == "pass" else level
 
 
 def _is_attached(index: int, maker: PartMaker) -> bool:
-    """A rider hides the value before it, so nothing else may read that."""
+    """Attaching a layer hides its input, so that is done only if nothing else reads the input."""
     before, step = maker.steps[index - 1], maker.steps[index]
     return (
         step.attachable
@@ -208,6 +218,7 @@ def _scope_part(children: list[Part], scope: Scope, level: float, maker: PartMak
 
 
 def folded(parts: Sequence[Part], maker: PartMaker, level: float) -> list[Part]:
+    """Fold the exact repeats, and then those whose copies differ only in their channels."""
     identical = _fold(parts, maker, level, attrgetter("identity"), fewest=2)
     return _fold(identical, maker, level, attrgetter("pattern"), FEWEST_GROWING)
 

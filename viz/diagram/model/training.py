@@ -1,4 +1,4 @@
-"""The graph of one training step, sorted by the layers that its nodes come from."""
+"""The graph of one training step, sorted by layer, and the text for its backward pass."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ from dlfc.viz.diagram.model.steps import DiagramStep, layer_steps
 from dlfc.viz.diagram.model.view import Item, View
 from dlfc.viz.style.text import safe_text
 
-SAVED = ("x", "z", "y", "mask", "target")  # x goes into a part, z arises inside, and y comes out
+SAVED = ("x", "z", "y", "mask", "target")  # a part's input is x, its inner values z, its result y
 NABLA = "∇"
 SEED = f"{NABLA}loss = 1"  # where the backward pass starts
 LONGEST_LIST = 27  # characters of operations' names
@@ -25,7 +25,7 @@ LOSS_LINE = 24  # characters
 
 
 class TrainingNodes:
-    """`steps` are the layers that the loss needs, and then the loss."""
+    """The forward and backward nodes of each layer. `steps` ends with a step for the loss."""
 
     def __init__(self, program: Program) -> None:
         self.program, self.objective = program, usual_objective(program)
@@ -43,19 +43,16 @@ class TrainingNodes:
         for node in self.graph.nodes:
             if node.inputs:  # the others are data, and not operations
                 self._nodes[node.origin.layers[0], node.origin.phase].append(node)
-        self._weight_work = {name: set(_finishing(node)) for name, node in self.gradients.items()}
+        self._weight_work = {name: set(_batch_sums(node)) for name, node in self.gradients.items()}
 
     def operations(self, steps: Iterable[DiagramStep], phase: str = "backward") -> list[Node]:
         return [node for step in steps for node in self._nodes.get((step.name, phase), ())]
-
-    def steps_of(self, part: Part) -> list[DiagramStep]:
-        return self.steps[part.span.start : part.span.stop]
 
     def is_loss(self, step: DiagramStep) -> bool:
         return step is self.steps[-1]
 
     def weights(self, step: DiagramStep) -> list[DeclaredWeight]:
-        """Those of its weights that get a gradient."""
+        """Those weights of a step that get a gradient."""
         declared = () if self.is_loss(step) else self.program.layers[step.name].weights
         return [weight for weight in declared if weight.name in self.gradients]
 
@@ -66,7 +63,7 @@ class TrainingNodes:
         return not self._varying.isdisjoint(part.span)
 
     def gradient_inputs(self, part: Part) -> list[int]:
-        """The steps that it reads and gives a gradient to: those with weights behind them."""
+        """The inputs of a part that need a gradient, because they depend on weights."""
         return [entry for entry in part.entries if entry in self._varying]
 
     def receivers(self, item: Item, view: View) -> tuple[int, ...]:
@@ -80,9 +77,8 @@ class TrainingNodes:
 
     def saved(self, part: Part) -> list[str]:
         """Which values of the forward pass its backward nodes read."""
-        steps = self.steps_of(part)
-        own = {step.name for step in steps}
-        read = {source for node in self.operations(steps) for source in node.inputs}
+        own = {step.name for step in part.steps}
+        read = {source for node in self.operations(part.steps) for source in node.inputs}
         roles = {self._role(node, own) for node in read if node.origin.phase == "forward"}
         return [role for role in SAVED if role in roles]
 
@@ -119,7 +115,7 @@ class TrainingNodes:
         return [layer for layer in self.program.layers.values() if layer in needed]
 
     def _varying_steps(self) -> set[int]:
-        """Those whose results change with the weights."""
+        """The steps whose results depend on weights."""
         varying: set[int] = set()
         for index, step in enumerate(self.steps):
             if self.weights(step) or not varying.isdisjoint(step.sources):
@@ -127,7 +123,7 @@ class TrainingNodes:
         return varying
 
 
-def _finishing(gradient: Node) -> Iterator[Node]:
+def _batch_sums(gradient: Node) -> Iterator[Node]:
     """The nodes that sum a weight's gradient over the batch, and those from there to its end."""
     pending = [gradient]
     while pending:
@@ -144,11 +140,11 @@ class GradientRow:
     of_weights: bool = False
     attached: DiagramStep | None = field(
         default=None, compare=False
-    )  # the one that hands it on, if any
+    )  # if an attached layer gives it
 
 
 def backward_title(training: TrainingNodes, part: Part) -> str:
-    """Where the gradient ends at a rider, as with a batch norm on the input, that is the title."""
+    """The part's title, or that of the attached layer at which backpropagation stops."""
     if part.children or training.weights(part.main) or training.gradient_inputs(part):
         return NABLA + labels.title(part)
     return NABLA + labels.attached(next(filter(training.weights, part.attached)))
@@ -157,8 +153,8 @@ def backward_title(training: TrainingNodes, part: Part) -> str:
 def gradient_rows(
     training: TrainingNodes, part: Part, totals_only: bool = False
 ) -> list[GradientRow]:
-    """In the order in which they are worked out. There are none without backward nodes."""
-    if not training.operations(training.steps_of(part)):
+    """The gradients that a part gives, in the order of their computation."""
+    if not training.operations(part.steps):
         return []
     if totals_only or part.children:
         return list(_totals(training, part))
@@ -168,13 +164,13 @@ def gradient_rows(
 
 
 def operation_names(nodes: Sequence[Node]) -> str:
-    """Each name once. A list that is too long keeps those that work on the whole batch."""
+    """List each op once. If the list is too long, keep the ops that work on the whole batch."""
     names = list(dict.fromkeys(node.op.name for node in nodes))
     whole = ", ".join(names)
     if len(whole) <= LONGEST_LIST:
         return whole
-    busy = {node.op.name for node in nodes if node.touches_batch}
-    return listed(sorted(names, key=lambda name: name not in busy), most=3)
+    batched = {node.op.name for node in nodes if node.touches_batch}
+    return listed(sorted(names, key=lambda name: name not in batched), most=3)
 
 
 def _details(training: TrainingNodes, part: Part) -> Iterator[GradientRow]:
@@ -193,15 +189,14 @@ def _details(training: TrainingNodes, part: Part) -> Iterator[GradientRow]:
 
 
 def _totals(training: TrainingNodes, part: Part) -> Iterator[GradientRow]:
-    steps = training.steps_of(part)
-    weights = {weight.name: weight for step in steps for weight in training.weights(step)}
+    weights = {weight.name: weight for step in part.steps for weight in training.weights(step)}
     if len(weights) > 2 or (weights and part.children):
         size = sum(weight.size for weight in weights.values())
         amount = f"{size:,} in {counted(len(weights), 'array')}"
         yield GradientRow(f"{NABLA}weights", amount, of_weights=True)
     elif weights:
         yield GradientRow(_weight_gradients(list(weights.values())), of_weights=True)
-    work = counted(len(training.operations(steps)), "operation")
+    work = counted(len(training.operations(part.steps)), "operation")
     yield GradientRow(_input_gradient(training, part), work)
 
 

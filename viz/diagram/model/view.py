@@ -1,4 +1,8 @@
-"""A view: the parts that are visible at one depth, and which feeds which."""
+"""Views of a network: the parts that are visible at one depth, and which of them feeds which.
+
+A scope is *closed* if it is drawn as one box, and *open* if the parts inside it are drawn. A
+*frame* is a panel around the parts of an open scope.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -15,7 +19,7 @@ MOST_IN_A_FRAME = 10  # a frame is never wrapped, so it must fit one column
 
 _SHALLOWER = "choose a smaller --depth, or leave it out"
 PARTS = Limit("the boxes of one diagram", 1_000, "1,000", help=_SHALLOWER)
-WIRES = Limit("the arrows of one diagram", 5_000, "5,000", help=_SHALLOWER)
+ARROWS = Limit("the arrows of one diagram", 5_000, "5,000", help=_SHALLOWER)
 MOST_ON_A_PAGE = 72  # more parts than this cannot be read, however they are arranged
 ABRIDGED_LENGTHS = (40, 28, 18, 12, 8, 4)
 MOST_NEVER_ABRIDGED = 14
@@ -42,7 +46,7 @@ Detail = tuple[list[Part], float]  # parts, and the depth to which they are open
 
 def check_size(parts: Sequence[Part]) -> None:
     PARTS.check(len(parts))
-    WIRES.check(sum(len(part.entries) for part in parts))
+    ARROWS.check(sum(len(part.entries) for part in parts))
 
 
 def visible(parts: Sequence[Part], depth: float, open_repeats: bool) -> Iterator[Part]:
@@ -57,12 +61,12 @@ def visible(parts: Sequence[Part], depth: float, open_repeats: bool) -> Iterator
 
 
 def flat_view(parts: Sequence[Part], depth: float) -> View:
-    """Without frames. Repeated scopes stay closed, since only a frame could say ×N for them."""
+    """A view without frames. Repeated scopes stay closed, since only a frame can show their ×N."""
     return _connected([(part, ()) for part in visible(parts, depth, open_repeats=False)])
 
 
 def unrolled_view(parts: Sequence[Part], depth: float) -> View:
-    """Without frames, and with every copy of an open repeat written out."""
+    """A view without frames, in which every copy of an open repeat is shown."""
     shown: list[Part] = []
     pending = list(reversed(parts))
     while pending:
@@ -114,7 +118,7 @@ def is_open(part: Part, depth: float) -> bool:
 def _framed(
     parts: Sequence[Part], depth: float, callers: frozenset[str]
 ) -> list[tuple[Part, View]]:
-    """Open scopes become frames where that helps. The others just spill their parts."""
+    """Give a frame to each open scope that is repeated or small. Other open scopes get none."""
     found: list[tuple[Part, View]] = []
     for part in parts:
         if not is_open(part, depth):
@@ -142,7 +146,7 @@ def _connected(parts: Sequence[tuple[Part, View]]) -> View:
 
 
 class ViewBuilder:
-    """Makes the views of one network."""
+    """Builds the views of one network, and proposes how much of it to show."""
 
     def __init__(self, steps: Sequence[DiagramStep]) -> None:
         self.maker = PartMaker(steps)
@@ -152,7 +156,7 @@ class ViewBuilder:
         return part_tree(self.maker)
 
     def layers(self, fold: bool) -> View:
-        """Every scope open, with or without folding."""
+        """The view in which every scope is open, with or without folding."""
         return flat_view(self.tree if fold else list(layer_parts(self.maker)), SCOPE_DEPTH.most)
 
     def choices(self, depth: int | None, open_repeats: bool) -> Iterator[Detail]:
@@ -185,7 +189,7 @@ class ViewBuilder:
             depth = min(closed) + HALF_LEVEL
 
     def _abridged(self, depth: float) -> Iterator[Detail]:
-        """The first parts and the last, with one closed part for all between."""
+        """Leave out more and more of the middle. One closed part stands for what is left out."""
         parts = list(visible(self.tree, depth, open_repeats=False))
         for length in ABRIDGED_LENGTHS:
             if len(parts) > max(length + 1, MOST_NEVER_ABRIDGED):

@@ -1,10 +1,6 @@
-"""The styles: each turns the view of a network into outlines and text.
+"""The styles. Each turns a view of the network into outlines and text.
 
-Begin with `page.py`.
-All take their colours from `palette.py`. Each style starts in the first file of its line:
-
-    graph.py      cards.py, frames.py, rows.py; dot.py for Graphviz
-    backward.py   backward_cards.py; backward_dot.py for Graphviz
-    volumes.py    stages.py, slabs.py, captions.py
-    neurons.py    columns.py, links.py, captions.py
+Begin with `page.py`: a style draws several candidate pages, and keeps the best. `palette.py` has
+the colours and the legend, and `cards.py` draws single layers. Then each style has one file:
+`graph.py`, `backward.py`, `volumes.py` (with `cuboids.py`), `neurons.py` and `dot.py`.
 """

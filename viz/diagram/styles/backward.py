@@ -1,4 +1,7 @@
-"""The `graph` style for a training step: forward down one side, and backward up the other."""
+"""The `graph` style for a training step: the forward pass beside the backward pass.
+
+A backward card has cut corners and a ∇, so it differs from a forward card even without colour.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -35,22 +38,20 @@ from dlfc.viz.diagram.styles.cards import (
     HEADER,
     RADIUS,
     Cards,
+    Row,
     card_box,
     card_text,
     chip,
     connector,
     header_band,
-)
-from dlfc.viz.diagram.styles.graph import cards_for
-from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, titled
-from dlfc.viz.diagram.styles.palette import Palette
-from dlfc.viz.diagram.styles.rows import (
-    Row,
     one_per_row,
     optional_text,
     rows_width,
     with_repeats,
 )
+from dlfc.viz.diagram.styles.graph import cards_for
+from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, page_of
+from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.style.text import NORMAL
 from dlfc.viz.style.theme import Theme, mix
 
@@ -67,13 +68,13 @@ class BackwardCards:
     totals_only: bool  # totals in place of the operations' names
 
     def rows(self, part: Part) -> list[Row]:
-        """The header first. There are none for a part without backward nodes."""
+        """The rows of a card, with the header first. A part without backward nodes has none."""
         if not (found := gradient_rows(self.training, part, self.totals_only)):
             return []
         theme = self.cards.palette.theme
         title = Text(backward_title(self.training, part), theme.gradient, NORMAL, bold=True)
         is_named = not self.cards.is_narrow and not self.training.is_loss(part.main)
-        name = optional_text(labels.subtitle(part) * is_named, theme.muted)
+        name = optional_text(labels.subtitle(part), theme.muted) if is_named else None
         body = [self._row(result) for result in found]
         if self.cards.is_narrow:
             body = one_per_row(body)
@@ -89,15 +90,13 @@ class BackwardCards:
     def drawn(self, part: Part, rows: list[Row], width: float) -> Symbol:
         theme = self.cards.palette.theme
         box = card_box(rows, width)
-        rule = line(
-            [corner.moved(0, HEADER) for corner in box.corners[:2]], _tint(theme, 0.35), 0.6
-        )
+        ends = [corner.moved(0, HEADER) for corner in box.corners[:2]]
+        rule = line(ends, _tint(theme, 0.35), 0.6)
         shapes = [cut_box(box, theme), rule, *card_text(rows, box)]
-        layers = self.cards.maker.layer_names(part)
-        return self.cards.flow.boxed(group([group(shapes, "backward")], "card", layers), box)
+        return self.cards.flow.boxed(group([group(shapes, "backward")], "card", part.layers), box)
 
     def junction(self) -> Symbol:
-        """For a layer such as `add`, through which the gradient flows without any node."""
+        """A dot for a layer such as `add`, which passes the gradient on without any node."""
         palette = self.cards.palette
         dot = circle(ORIGIN, 3, palette.theme.gradient)
         palette.explain("gradient passed on as it is", dot)
@@ -113,11 +112,9 @@ class BackwardCards:
     def loss(self, width: float) -> Symbol:
         theme, rows = self.cards.palette.theme, self.loss_rows()
         box = card_box(rows, width)
-        shapes = [
-            Outline(box.corners, theme.card, theme.ink, radius=RADIUS),
-            header_band(box, theme.ink),
-        ]
-        return self.cards.flow.boxed(group([*shapes, *card_text(rows, box)], "card"), box)
+        outline = Outline(box.corners, theme.card, theme.ink, radius=RADIUS)
+        shapes = [outline, header_band(box, theme.ink), *card_text(rows, box)]
+        return self.cards.flow.boxed(group(shapes, "card"), box)
 
 
 def cut_box(box: Box, theme: Theme, cut: float = CUT) -> Outline:
@@ -146,7 +143,7 @@ def backward_page(request: DrawRequest, training: TrainingNodes) -> CandidatePag
 
 
 def _pages(request: DrawRequest, training: TrainingNodes) -> Iterator[CandidatePage]:
-    """The most telling first. Like a U, a ladder stays upright if it is too long on its side."""
+    """The candidates, with the most informative first. One that is too wide is turned upright."""
     for parts, depth in request.views.choices(None, open_repeats=False):
         view = inputs_last(flat_view(parts, depth))
         if len(view) > MOST_PAIRS:
@@ -159,23 +156,21 @@ def _pages(request: DrawRequest, training: TrainingNodes) -> Iterator[CandidateP
 def _page(
     request: DrawRequest, training: TrainingNodes, view: View, totals_only: bool
 ) -> CandidatePage:
-    """In one piece wherever that can be read, since the turn is what the picture is about."""
+    """Cut the figure only if it is too small in one piece, where the two passes are clearest."""
     theme, cards = request.theme, cards_for(request, view)
     style = PairStyle(cards.flow, theme.gradient, mix(theme.wire, theme.paper, 0.3))
     _explain(cards.palette, style, {role for item in view for role in training.saved(item.part)})
     pairs = _pairs(view, BackwardCards(cards, training, totals_only))
     whole = paired_columns(pairs, style)
-    page = CandidatePage(titled(whole, request, cards.palette), view)
+    page = page_of(whole, request, cards.palette)
     if page.is_legible:
         return page
     bodies = wrapped_pairs(pairs, style, partial(_connectors, cards), whole)
-    return best(
-        [page, *(CandidatePage(titled(body, request, cards.palette), view) for body in bodies)]
-    )
+    return best([page, *(page_of(body, request, cards.palette) for body in bodies)])
 
 
 def _pairs(view: View, backward: BackwardCards) -> list[NodePair]:
-    """The cards of one rail are equally wide, so that it has straight edges."""
+    """Make the cards of each column equally wide, so that the column has straight edges."""
     cards, training, theme = backward.cards, backward.training, backward.cards.palette.theme
     rows = [backward.rows(item.part) for item in view]
     forward_width = backward_width = 0.0

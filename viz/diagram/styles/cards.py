@@ -1,8 +1,14 @@
-"""The things that the `graph` style draws: cards for layers with weights, and pills for others."""
+"""Drawing one part: as a card, as a pill, or as a caption.
 
+A layer with weights is a *card*: a box with a coloured header and rows of text. A layer without
+weights is a *pill*, a small rounded box. An attached layer is a *chip*, a coloured label on either.
+The `volumes` and `neurons` styles have no cards, and write a *caption* under each layer.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from dlfc.compiler.base.notation import times
+from dlfc.compiler.base.notation import counted, times
 from dlfc.viz.diagram.canvas.shapes import (
     ORIGIN,
     Box,
@@ -10,6 +16,7 @@ from dlfc.viz.diagram.canvas.shapes import (
     Outline,
     Shape,
     Text,
+    beside,
     circle,
     group,
     stacked,
@@ -17,36 +24,31 @@ from dlfc.viz.diagram.canvas.shapes import (
 )
 from dlfc.viz.diagram.layout.nodes import LayoutFlow, Symbol
 from dlfc.viz.diagram.model import labels
-from dlfc.viz.diagram.model.parts import Part, PartMaker
+from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.styles.palette import Palette, swatch
-from dlfc.viz.diagram.styles.rows import (
-    ROW,
-    Row,
-    one_per_row,
-    optional_text,
-    rows_width,
-    set_rows,
-    with_repeats,
-)
 from dlfc.viz.style.text import NORMAL
 from dlfc.viz.style.theme import ink_on, mix
 
 HEADER = 19
 RADIUS = 5
 STACK = 3  # how far each card behind a repeat sticks out
-MOST_NAMED = 9  # layers of one fused node
+MOST_NAMED = 9  # the most layers that a fused node lists
+PADDING = 7
+ROW = 14.5
+
+Row = tuple[Shape | None, Shape | None]  # a left-aligned cell and a right-aligned one
+CAPTION_LINE = 16  # characters; a longer line would widen the whole figure
 
 
 @dataclass(frozen=True)
 class Cards:
     palette: Palette
     flow: LayoutFlow
-    maker: PartMaker
     reused: frozenset[str]  # the parts whose weights are used again elsewhere
 
     @property
     def is_narrow(self) -> bool:
-        """In a row of cards, width is what runs out."""
+        """Cards that stand in a row are made narrow, so that the row fits the page."""
         return self.flow.direction == "right"
 
     def natural_width(self, part: Part, frame: str) -> float:
@@ -69,10 +71,10 @@ class Cards:
             self.marked(part, border),
             *card_text(rows, box),
         ]
-        return self._symbol(group(shapes, "card", self.maker.layer_names(part)), box)
+        return self._symbol(group(shapes, "card", part.layers), box)
 
     def _band_color(self, part: Part) -> str:
-        """A closed block is paler than the layers that it is mostly made of."""
+        """The header's colour. A closed block gets a paler shade of its main layer's colour."""
         color = self.palette.part(part)
         if not part.children or not self.palette.by_category:
             return color
@@ -107,7 +109,7 @@ class Cards:
         return one_per_row(rows) if self.is_narrow else [row for row in rows if any(row)]
 
     def made_of(self, part: Part) -> Shape | None:
-        """Where the count beside it comes from."""
+        """What explains the parameter count: the weight's shape, or a sum over the copies."""
         muted = self.palette.theme.muted
         if part.copies and part.params:
             return Text(f"{labels.each_copy(part)} =", muted)
@@ -120,13 +122,13 @@ class Cards:
         if part.shares:
             return Text(labels.sharing(part), theme.shared, bold=True)
         count = part.params if part.children or part.copies else part.main.params
-        return Text(labels.params(count), theme.ink, bold=not is_frame) if count else None
+        return Text(counted(count, "param"), theme.ink, bold=not is_frame) if count else None
 
     def _chips(self, part: Part) -> list[Group]:
-        chips = []
-        for step in part.shown_attached:
-            color = self.palette.step(step)
-            chips.append(chip(labels.attached(step, with_count=not part.copies), color))
+        chips = [
+            chip(labels.attached(step, with_count=not part.copies), self.palette.step(step))
+            for step in part.shown_attached
+        ]
         return wrapped_rows(chips, 3, 100 if self.is_narrow else 160)
 
     def _layers_in(self, part: Part, frame: str) -> list[Text]:
@@ -155,7 +157,7 @@ class Cards:
         box = Box(inner.left - 10, inner.top - 4.5, inner.right + 10, inner.bottom + 4.5)
         outline = Outline(box.corners, mix(theme.paper, color, 0.24), color, 1.2, radius=10)
         shapes = [*self.stack_behind(part, outline), outline, content]
-        symbol = self._symbol(group(shapes, "card", self.maker.layer_names(part)), box)
+        symbol = self._symbol(group(shapes, "card", part.layers), box)
         return replace(symbol, keep_with_previous=True)
 
     def stack_behind(self, part: Part, front: Outline) -> list[Shape]:
@@ -178,14 +180,14 @@ class Cards:
         )
 
     def _symbol(self, drawing: Group, front: Box) -> Symbol:
-        """Wires leave a stack of cards from behind the last."""
+        """Add the ports. The outlet of a stack of cards lies on the last card of the stack."""
         symbol = self.flow.boxed(drawing, front)
         behind = drawing.bounds.right - front.right
         return replace(symbol, outlet=symbol.outlet.moved(*self.flow.point(0, behind)))
 
 
 def card_box(rows: list[Row], width: float) -> Box:
-    """At least so wide. The first row is the header."""
+    """A box for these rows, at least `width` wide. The first row is the header."""
     return Box(0, 0, max(width, rows_width(rows)), HEADER + ROW * (len(rows) - 1) + 6)
 
 
@@ -204,7 +206,7 @@ def chip(text: str, color: str) -> Group:
 
 
 def connector(palette: Palette, flow: LayoutFlow, number: int, prefix: str = "") -> Symbol:
-    """Where a wire breaks off, or goes on again."""
+    """A numbered ring, at which a wire stops or continues."""
     theme = palette.theme
     label = Text(f"{prefix}{number}", theme.ink, bold=True, anchor="middle")
     ring = circle(ORIGIN, max(8, label.bounds.right + 3), theme.card, theme.wire)
@@ -213,5 +215,65 @@ def connector(palette: Palette, flow: LayoutFlow, number: int, prefix: str = "")
 
 
 def is_pill(part: Part) -> bool:
-    """A layer without weights."""
+    """Whether the part is a single layer without weights."""
     return not (part.children or part.main.params or part.main.weight or part.shares)
+
+
+def optional_text(text: str, color: str, bold: bool = False) -> Text | None:
+    return Text(text, color, bold=bold) if text else None
+
+
+def with_repeats(title: Text, part: Part, behind: str, fill: str = "") -> Shape:
+    """Add ×N to a title. It stands on a badge, so that it is not mistaken for part of a shape."""
+    if not part.copies:
+        return title
+    count = Text(labels.repeats(part), behind, bold=True)
+    badge = Outline(
+        Box(-3.5, -5.5, count.bounds.right + 3.5, 5.5).corners, fill or title.color, radius=6
+    )
+    return beside([title, group([badge, count])], 4)
+
+
+def one_per_row(rows: Iterable[Row]) -> list[Row]:
+    """Give each cell a row of its own, which makes a card narrow."""
+    return [(cell, None) for row in rows for cell in row if cell]
+
+
+def rows_width(rows: Iterable[Row]) -> float:
+    return 2 * PADDING + max(beside(filter(None, row), 10).bounds.width for row in rows)
+
+
+def set_rows(rows: Sequence[Row], box: Box, top: float) -> list[Shape]:
+    shapes = []
+    for index, (left, right) in enumerate(rows):
+        y = top + ROW * (index + 0.5)
+        if left:
+            shapes.append(left.moved(box.left + PADDING - left.bounds.left, y))
+        if isinstance(right, Text):  # anchored, so that it stays flush in any font
+            right = replace(right, anchor="end")
+        if right:
+            shapes.append(right.moved(box.right - PADDING - right.bounds.right, y))
+    return shapes
+
+
+def caption_lines(part: Part, title: str, palette: Palette) -> list[Shape]:
+    """The title, then the settings and the attached layers, and then the counts."""
+    theme = palette.theme
+    settings = []
+    if not part.children:
+        settings = [*part.main.details, *map(labels.attached, part.shown_attached)]
+        if len(title) > CAPTION_LINE and part.main.kernel:
+            title, _, sizes = title.partition(" ")
+            settings.insert(0, sizes)
+    lines = [with_repeats(Text(title, theme.ink), part, theme.paper, theme.wire)]
+    lines += [Text(words, theme.muted) for words in labels.wrapped(settings, ", ", CAPTION_LINE)]
+    if part.shares:
+        palette.explain_sharing()
+        lines.append(Text("shared", theme.shared, bold=True))
+    elif part.params:
+        palette.explain("parameters", Text("bold", theme.ink, bold=True))
+        lines.append(Text(f"{part.params:,}", theme.ink, bold=True))
+        if len({copy.params for copy in part.copies}) == 1:
+            lines.append(Text(f"{part.copies[0].params:,} each", theme.muted))
+    fractions = palette.fraction(part).split(", ")
+    return lines + [Text(words, theme.ink) for words in fractions if words]

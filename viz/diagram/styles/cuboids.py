@@ -1,6 +1,6 @@
-"""Tensors as boxes: the face shows the resolution and the thickness the channels.
+"""A tensor as a cuboid. Its face shows the resolution, and its thickness shows the channels.
 
-The geometry is worked out for a flow to the right, and mirrored for a flow downwards.
+The geometry is computed for a flow to the right, and mirrored for a flow downwards.
 """
 
 from collections.abc import Sequence
@@ -12,15 +12,15 @@ from dlfc.viz.style.theme import BLACK, WHITE, mix
 
 LARGEST_FACE = 150
 SMALLEST_FACE = 9
-RECEDING = Point(0.36, -0.26)  # where one point of depth ends up on the page
-MANY_CHANNELS = 24  # fewer never make the thickest box, even if no value has more
+RECEDING = Point(0.36, -0.26)  # the oblique projection: where one point of depth lies on the page
+MANY_CHANNELS = 24  # the thickest box stands for at least so many channels
 BAND = 3.5
 KERNEL_CELL = 7
 
 
 @dataclass(frozen=True)
 class CuboidScale:
-    """From sizes to points. Roots compress them, so that 7×7 still shows beside 224×224."""
+    """Converts sizes to points. It takes roots, so that 7×7 is still visible beside 224×224."""
 
     resolution: int
     channels: int
@@ -29,7 +29,7 @@ class CuboidScale:
 
     @staticmethod
     def of(shapes: Sequence[Sizes], branches: int = 1) -> "CuboidScale":
-        """Boxes are smaller where several branches have to stand abreast."""
+        """The scale for these shapes. It is smaller if several branches stand side by side."""
         maps = [shape for shape in shapes if len(shape) > 1]
         return CuboidScale(
             resolution=max((max(shape[1:]) for shape in maps), default=1),
@@ -51,7 +51,7 @@ class CuboidScale:
 
 @dataclass(frozen=True)
 class Cuboid:
-    """Its middle lies on y = 0, and its front face starts at x = `left`."""
+    """A box whose middle lies on y = 0, and whose front face starts at x = `left`."""
 
     thickness: float
     height: float
@@ -60,7 +60,7 @@ class Cuboid:
 
     @property
     def away(self) -> Point:
-        """From a front corner to the one behind it."""
+        """The offset from a front corner to the corner behind it."""
         return Point(RECEDING.x * self.depth, RECEDING.y * self.depth)
 
     @property
@@ -69,8 +69,8 @@ class Cuboid:
         return box.moved(0, -self.away.y / 2)
 
     @property
-    def reach(self) -> float:
-        """How far it extends above its middle, and below."""
+    def half_height(self) -> float:
+        """Half of its height on the page."""
         return self.front.bottom
 
     @property
@@ -87,7 +87,7 @@ class Cuboid:
         return Point(self.left + fraction * self.thickness, self.front.top).moved(*self.away)
 
     def faces(self, color: str, bands: Sequence[str], edge: str) -> list[Outline]:
-        """The layer in its colour, and a band around its far end for each rider."""
+        """Draw it in the layer's colour, with a band at its end for each attached layer."""
         _, corner, foot, _ = self.front.corners
         end = (corner, corner.moved(*self.away), foot.moved(*self.away), foot)
         width = min(BAND, self.thickness / (len(bands) + 3))
@@ -112,7 +112,7 @@ class Cuboid:
         return [Outline(self.front.corners, color), Outline(top, mix(color, WHITE, 0.25))]
 
     def window(self, kernel: Sizes) -> list[Outline]:
-        """On its end face, the cells that the next convolution reads at once."""
+        """Draw on its end face the cells that the next convolution's kernel covers."""
         rows, columns = (*kernel, 1)[:2]
         cell = min(KERNEL_CELL, 0.7 * self.height / rows, 0.7 * self.depth / columns)
         if cell < 2:

@@ -4,6 +4,7 @@ from itertools import count
 
 import graphviz
 
+from dlfc.compiler.base.notation import counted
 from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.training import (
@@ -25,20 +26,19 @@ def dot_text(view: View, request: DrawRequest) -> str:
     theme = request.theme
     palette = request.palette(view)
     root = titled_digraph(request)
+    frame_look = {"style": "rounded", "bgcolor": theme.panel, "color": theme.rule}
     numbers = count(1)
     edges: list[tuple[str, str]] = []
 
     def add(graph: graphviz.Digraph, items: View, entry: str) -> dict[int, str]:
-        """Returns the node that gives each item's result. Names of the user's are only labels."""
+        """Add the items, and return the node of each one's result. Users' names are only labels."""
         results = {OUTSIDE: entry}
         for index, item in enumerate(items):
             name = f"n{next(numbers)}"
             if item.inside:
                 label = dot_label([*_lines(item.part), palette.fraction(item.part)])
                 with graph.subgraph(name=f"cluster_{name}") as cluster:
-                    cluster.attr(
-                        label=label, style="rounded", bgcolor=theme.panel, color=theme.rule
-                    )
+                    cluster.attr(label=label, **frame_look)
                     inner = add(cluster, item.inside, results[item.sources[0]])
                 results[index] = inner[item.last_inside]
                 continue
@@ -69,12 +69,12 @@ def titled_digraph(request: DrawRequest) -> graphviz.Digraph:
 
 def add_card(graph: graphviz.Digraph, name: str, part: Part, palette: Palette) -> None:
     label, fill = dot_label([*_lines(part), palette.fraction(part)]), palette.part(part)
-    style = "rounded,filled" + ",dashed" * bool(part.shares)
+    style = "rounded,filled,dashed" if part.shares else "rounded,filled"
     graph.node(name, label, style=style, fillcolor=fill, fontcolor=ink_on(fill))
 
 
 def _lines(part: Part) -> list[str]:
-    count = labels.params(part.params) if part.params else labels.sharing(part)
+    count = counted(part.params, "param") if part.params else labels.sharing(part)
     layers = part.main.layers if part.main.is_node and not part.children else ()
     return [
         f"{labels.title(part)} {labels.repeats(part)}".rstrip(),
@@ -99,21 +99,20 @@ def backward_dot_text(view: View, request: DrawRequest, training: TrainingNodes)
     root.attr("edge", fontname=FAMILY, fontsize="9", fontcolor=theme.muted)
     for index, item in enumerate(view):
         part, forward, backward = item.part, f"n{index}", f"g{index}"
-        with root.subgraph(graph_attr={"rank": "same"}) as pair:
+        with root.subgraph(graph_attr={"rank": "same"}) as row:
             if training.is_loss(part.main):
-                pair.node(
-                    forward, dot_label([part.main.title, *loss_lines(training)]), style="bold"
-                )
-                pair.edge(forward, backward, SEED, color=theme.gradient)
+                label = dot_label([part.main.title, *loss_lines(training)])
+                row.node(forward, label, style="bold")
+                row.edge(forward, backward, SEED, color=theme.gradient)
             else:
-                add_card(pair, forward, part, palette)
+                add_card(row, forward, part, palette)
             if training.has_gradient(part):
-                _add_backward_node(pair, backward, part, training, theme)
+                _add_backward_node(row, backward, part, training, theme)
             if saved := training.saved(part):
-                pair.edge(forward, backward, ", ".join(saved), style="dashed")
+                row.edge(forward, backward, ", ".join(saved), style="dashed")
         root.edges((f"n{source}", forward) for source in item.sources)
         for source in training.receivers(item, view):
-            # Written the way of the values, so that both passes put their rows in one order.
+            # The edge points as the value flows, so that both passes order their rows alike.
             root.edge(f"g{source}", backward, dir="back", color=theme.gradient)
     return str(root.source)
 

@@ -32,16 +32,24 @@ from dlfc.viz.diagram.model.view import (
     is_open,
     walk,
 )
-from dlfc.viz.diagram.styles.cards import Cards, connector
-from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, titled
-from dlfc.viz.diagram.styles.rows import ROW, Row, optional_text, rows_width, set_rows, with_repeats
+from dlfc.viz.diagram.styles.cards import (
+    ROW,
+    Cards,
+    Row,
+    connector,
+    optional_text,
+    rows_width,
+    set_rows,
+    with_repeats,
+)
+from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, page_of
 from dlfc.viz.style.text import NORMAL
 from dlfc.viz.style.theme import mix
 
 MOST_CLOSE_UPS = 2
 LONGEST_CLOSE_UP = 24  # layers
 FRAME_PADDING = 11
-RADIUS = 7
+FRAME_RADIUS = 7
 
 
 def graph_page(request: DrawRequest) -> CandidatePage:
@@ -50,16 +58,16 @@ def graph_page(request: DrawRequest) -> CandidatePage:
 
 
 def _pages(request: DrawRequest, parts: Sequence[Part], depth: float) -> Iterator[CandidatePage]:
-    """The ways to show these parts, the most telling first."""
+    """The ways to show these parts, with the most informative first."""
     flat = flat_view(parts, depth)
-    # A U has no frames, so it cannot open a repeat that a chosen depth asks to see.
+    # A U has no frames, so it cannot be used if the user's depth opens a repeat.
     may_bend = request.depth is None or not any(is_open(item.part, depth) for item in flat)
     if may_bend and nested_skips([item.sources for item in flat]):
-        # An upright U leads to the right too, and so serves where one on its side is too long.
+        # If a U on its side is too wide, try an upright one, which also ends on the right.
         for turned in request.with_downward():
             cards = cards_for(turned, flat)
             body = u_shape(_nodes(flat, cards), cards.flow)
-            if (page := CandidatePage(titled(body, request, cards.palette), flat)).is_legible:
+            if (page := page_of(body, request, cards.palette)).is_legible:
                 yield page
     view = framed_view(parts, depth)
     close_ups = _close_ups(view) if request.depth is None else []
@@ -68,12 +76,8 @@ def _pages(request: DrawRequest, parts: Sequence[Part], depth: float) -> Iterato
 
 
 def cards_for(request: DrawRequest, view: View) -> Cards:
-    parts = [item.part for item in walk(view)]
-    palette = request.palette(view)
-    reused = frozenset(part.shares for part in parts if part.shares)
-    return Cards(
-        palette, LayoutFlow(request.direction, request.theme.wire), request.views.maker, reused
-    )
+    reused = frozenset(item.part.shares for item in walk(view) if item.part.shares)
+    return Cards(request.palette(view), LayoutFlow(request.direction, request.theme.wire), reused)
 
 
 def _wrapped(
@@ -85,21 +89,21 @@ def _wrapped(
     for body, penalty in wrappings(
         nodes, cards.flow, partial(connector, cards.palette, cards.flow)
     ):
-        for whole in _with_panels(body, panels, request) if panels else [body]:
-            yield CandidatePage(titled(whole, request, cards.palette), view, penalty)
+        for whole in _with_close_ups(body, panels, request) if panels else [body]:
+            yield page_of(whole, request, cards.palette, penalty)
 
 
 def _nodes(view: View, cards: Cards, frame: str = "", width: float = 0) -> list[LayoutNode]:
-    """Cards and frames that stand together are equally wide, so a column has straight edges."""
+    """Make the cards and frames of one view equally wide, so that a column has straight edges."""
     widths = (_natural_width(item, cards, frame) for item in view)
     width = 0 if cards.is_narrow else max(width, *widths)
     return [LayoutNode(_symbol(item, cards, frame, width), item.sources) for item in view]
 
 
 def _symbol(item: Item, cards: Cards, frame: str, width: float) -> Symbol:
-    return (
-        _frame(item, cards, frame, width) if item.inside else cards.drawn(item.part, frame, width)
-    )
+    if item.inside:
+        return _frame(item, cards, frame, width)
+    return cards.drawn(item.part, frame, width)
 
 
 def _natural_width(item: Item, cards: Cards, frame: str) -> float:
@@ -107,12 +111,12 @@ def _natural_width(item: Item, cards: Cards, frame: str) -> float:
         return cards.natural_width(item.part, frame)
     name = labels.frame_name(item.part) or frame
     inside = max(_natural_width(each, cards, name) for each in item.inside)
-    return max(header_width(cards, item.part, frame), inside + 2 * FRAME_PADDING)
+    return max(rows_width(_header(cards, item.part, frame)), inside + 2 * FRAME_PADDING)
 
 
 def _frame(item: Item, cards: Cards, outer: str, width: float) -> Symbol:
     part = item.part
-    width = max(width, header_width(cards, part, outer))
+    width = max(width, rows_width(_header(cards, part, outer)))
     inner = _nodes(item.inside, cards, labels.frame_name(part) or outer, width - 2 * FRAME_PADDING)
     # The entry goes first, so every position grows by one, and OUTSIDE becomes the entry's.
     shifted = [
@@ -121,22 +125,18 @@ def _frame(item: Item, cards: Cards, outer: str, width: float) -> Symbol:
     inside = arranged(
         [LayoutNode(PORT), *shifted, LayoutNode(PORT, (item.last_inside + 1,))], cards.flow
     )
-    return framed(cards, part, outer, inside, width)
+    return _with_panel(cards, part, outer, inside, width)
 
 
 def _close_ups(view: View) -> list[Item]:
-    """Where blocks had to stay closed, one of each of the commonest kinds, opened."""
+    """Choose the commonest kinds of closed block. One of each is drawn open beside the network."""
     kinds: Counter[tuple[str, int]] = Counter()
     examples: dict[tuple[str, int], Part] = {}
     for item in walk(view):
         part = item.part.first
         name = "pass" if part.scope and part.scope.kind == "pass" else block_name(part)
-        if (
-            name
-            and has_one_way_through(part)
-            and not item.inside
-            and len(part.span) <= LONGEST_CLOSE_UP
-        ):
+        is_small = len(part.span) <= LONGEST_CLOSE_UP
+        if name and is_small and has_one_way_through(part) and not item.inside:
             kind = name, len(part.span)
             kinds[kind] += item.part.count
             examples.setdefault(kind, part)
@@ -145,8 +145,8 @@ def _close_ups(view: View) -> list[Item]:
     return [Item(part, (), framed_view(part.children, part.level + 1)) for part in chosen]
 
 
-def _with_panels(body: Group, panels: Sequence[Group], request: DrawRequest) -> Iterator[Group]:
-    """The close-ups beside the network, or else below it, behind a dividing line."""
+def _with_close_ups(body: Group, panels: Sequence[Group], request: DrawRequest) -> Iterator[Group]:
+    """Yield the network with its close-ups beside it, and then with its close-ups below it."""
     theme = request.theme
     heading = Text("Inside the blocks", theme.muted, NORMAL, bold=True)
     column = stacked([heading, *panels], 12)
@@ -159,7 +159,7 @@ def _with_panels(body: Group, panels: Sequence[Group], request: DrawRequest) -> 
     yield stacked([body, divider, group([row], "close-up")], 14)
 
 
-def framed(cards: Cards, part: Part, outer: str, inside: Symbol, width: float) -> Symbol:
+def _with_panel(cards: Cards, part: Part, outer: str, inside: Symbol, width: float) -> Symbol:
     """A panel around `inside`, whose wires start and end on its border."""
     theme = cards.palette.theme
     rows = _header(cards, part, outer)
@@ -167,11 +167,13 @@ def framed(cards: Cards, part: Part, outer: str, inside: Symbol, width: float) -
     box = _panel(inside, max(width, rows_width(rows)), cards.is_narrow)
     band = box._replace(top=box.top - height, bottom=box.top)
     box = box._replace(top=band.top)
-    panel = Outline(box.corners, theme.panel, theme.rule, radius=RADIUS)
+    panel = Outline(box.corners, theme.panel, theme.rule, radius=FRAME_RADIUS)
     shapes = [
         *cards.stack_behind(part, panel),
         panel,
-        Outline(band.corners, mix(theme.panel, theme.rule, 0.35), radius=RADIUS, square=(2, 3)),
+        Outline(
+            band.corners, mix(theme.panel, theme.rule, 0.35), radius=FRAME_RADIUS, square=(2, 3)
+        ),
         cards.marked(part, replace(panel, fill=None)),
         *set_rows(rows, box, box.top + 4),
         inside.drawing,
@@ -182,12 +184,8 @@ def framed(cards: Cards, part: Part, outer: str, inside: Symbol, width: float) -
     return replace(symbol, inlet=Point(inside.inlet.x, box.top), outlet=inside.outlet)
 
 
-def header_width(cards: Cards, part: Part, outer: str) -> float:
-    return rows_width(_header(cards, part, outer))
-
-
 def _panel(inside: Symbol, width: float, flows_right: bool) -> Box:
-    """Padded on the two sides where no wire enters or leaves."""
+    """The frame's box, with padding on the two sides where no wire enters or leaves."""
     left, top, right, bottom = inside.bounds
     if flows_right:
         return Box(left, top - FRAME_PADDING, max(right, left + width), bottom + FRAME_PADDING)

@@ -1,20 +1,31 @@
-"""The `neurons` style: a circle for each unit and an edge for each weight, as textbooks draw."""
+"""The `neurons` style, as textbooks draw it: a circle for each unit and an edge for each weight.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+Each layer's result is a *column*: circles for a vector, or a stack of rectangles for feature maps.
+The first half of this file draws columns and what joins them. The second half lays them out.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
+from math import isfinite
+from typing import TYPE_CHECKING, Any
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import times
+from dlfc.compiler.ir import Shape as Sizes
 from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.canvas.shapes import (
+    Box,
     Group,
+    Outline,
     Point,
     Shape,
     Text,
     beside,
     centred_on,
+    circle,
     group,
+    line,
     stacked,
     top_aligned,
 )
@@ -23,19 +34,25 @@ from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT
 from dlfc.viz.diagram.model.view import View
-from dlfc.viz.diagram.styles.columns import (
-    Column,
-    Weights,
-    column,
-    dense_edges,
-    is_fully_connected,
-    kernel_window,
-    plain_link,
-)
-from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, first_legible, titled
-from dlfc.viz.diagram.styles.rows import caption_lines
+from dlfc.viz.diagram.styles.cards import caption_lines
+from dlfc.viz.diagram.styles.cuboids import CuboidScale
+from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, first_legible, page_of
+from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.style.text import NORMAL, SMALL
+from dlfc.viz.style.theme import BLACK, mix
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+RADIUS = 7.5
+PITCH = 20
+MOST_IN_FULL = 10  # a wider layer has an ellipsis
+EXTRA_PAIRS = 2  # of circles, in the widest layer
+MAP_SCALE = 0.52  # of a face in the `volumes` style
+MAP_OFFSET = (5, 3)  # from one map to the next: across the flow, and along it
+Weights = Mapping[str, "NDArray[Any]"]
+
+SMALLEST_CELL = 3.6
 MOST_UNFOLDED = 13  # columns
 MOST_COLUMNS = 24
 MOST_ROWS = 3
@@ -43,6 +60,148 @@ FORMULA_SIZE = 13
 EDGE_LENGTH = {"right": 105, "down": 75}  # columns of a page are shorter than its rows
 FUNNEL_LENGTH = 40  # between feature maps and circles
 SKIP_GAP = 11
+
+
+@dataclass(frozen=True)
+class Column:
+    """The drawing of one layer's result, centred on the origin."""
+
+    part: Part
+    drawing: Group
+    units: dict[int, Point] = field(default_factory=dict)  # the circles, by their unit's index
+    front: Box | None = None  # the nearest feature map
+
+    def moved(self, x: float, y: float) -> "Column":
+        units = {unit: centre.moved(x, y) for unit, centre in self.units.items()}
+        return Column(
+            self.part, self.drawing.moved(x, y), units, self.front and self.front.moved(x, y)
+        )
+
+
+def column(part: Part, shapes: Sequence[Sizes], palette: Palette, flow: LayoutFlow) -> Column:
+    """Draw a part's result. The `shapes` of all the columns set the scale."""
+    if len(part.result.shape) == 1:
+        return _circles(part, sorted({each[0] for each in shapes if len(each) == 1}), palette, flow)
+    return _maps(part, CuboidScale.of(shapes), palette, flow.point(*MAP_OFFSET))
+
+
+def _circles(part: Part, widths: list[int], palette: Palette, flow: LayoutFlow) -> Column:
+    theme, color = palette.theme, palette.part(part)
+    slots = _shown_units(part.result.shape[0], widths)
+    spread = 1.6 if widths[-1] <= MOST_IN_FULL // 2 else 1  # a tiny network is drawn larger
+    units, shapes = {}, list[Shape]()
+    for slot, unit in enumerate(slots):
+        across = (slot - (len(slots) - 1) / 2) * PITCH * spread
+        if unit is None:
+            shapes += [circle(flow.point(across + dot, 0), 1.1, theme.muted) for dot in (-5, 0, 5)]
+            continue
+        units[unit] = flow.point(across, 0)
+        rim = mix(color, theme.wire, 0.3)
+        shapes.append(circle(units[unit], RADIUS * spread, mix(theme.paper, color, 0.3), rim))
+    return Column(part, group(shapes), units)
+
+
+def _shown_units(width: int, widths: list[int]) -> list[int | None]:
+    """The units to draw: all, or the first and last few, with None for the gap between them."""
+    if width <= MOST_IN_FULL:
+        return list(range(width))
+    wide = [each for each in widths if each > MOST_IN_FULL]
+    extra = wide.index(width) * EXTRA_PAIRS // max(1, len(wide) - 1)
+    pairs = min(MOST_IN_FULL // 2 + extra, (width - 1) // 2)
+    return [*range(pairs), None, *range(width - pairs, width)]
+
+
+def _maps(part: Part, scale: CuboidScale, palette: Palette, offset: Point) -> Column:
+    channels, *sizes = part.result.shape
+    height, width = (MAP_SCALE * scale.side(size) for size in (*sizes, 1)[:2])
+    count = min(channels, 3 + channels.bit_length(), 14)
+    color = palette.part(part)
+    face = Box(-width / 2, -height / 2, width / 2, height / 2)
+    places = (index - (count - 1) / 2 for index in range(count))
+    boxes = [face.moved(place * offset.x, place * offset.y) for place in places]
+    fills = [mix(palette.theme.paper, color, fraction) for fraction in (0.4, 0.65)]
+    maps = [
+        Outline(box.corners, fills[(count - 1 - index) % 2], mix(color, BLACK, 0.35), 0.7)
+        for index, box in enumerate(boxes)
+    ]
+    return Column(part, group(maps), front=boxes[-1])
+
+
+def is_fully_connected(before: Column, after: Column) -> bool:
+    return bool(before.units and after.units) and after.part.main.category is Category.DENSE
+
+
+def dense_edges(
+    before: Column, after: Column, palette: Palette, weights: Weights | None
+) -> list[Shape]:
+    """Join each circle to each of the next column. Weights, if given, set colours and widths."""
+    theme = palette.theme
+    pairs = [(output, source) for output in after.units for source in before.units]
+
+    def edge(pair: tuple[int, int], color: str, width: float) -> Shape:
+        output, source = pair
+        return line([before.units[source], after.units[output]], color, width)
+
+    if weights is None:
+        shade, width = (0.5, 0.45) if len(pairs) > 40 else (0.8, 0.8)
+        grey = mix(theme.paper, theme.wire, shade)
+        return [edge(pair, grey, width) for pair in pairs]
+    for meaning, color in ("positive weight", theme.positive), ("negative weight", theme.negative):
+        palette.explain(meaning, line([Point(0, 0), Point(14, 0)], color, 1.8))
+    matrix = weights[after.part.main.weight_name]
+    values = {pair: value for pair in pairs if isfinite(value := float(matrix[pair]))}
+    largest = max(map(abs, values.values()), default=0) or 1
+    shapes: list[Shape] = []
+    for pair, value in sorted(values.items(), key=lambda each: abs(each[1])):  # large ones on top
+        strength, color = abs(value) / largest, theme.positive if value > 0 else theme.negative
+        color = mix(theme.paper, color, 0.25 + 0.75 * strength)
+        shapes.append(edge(pair, color, 0.4 + 1.3 * strength))
+    return shapes
+
+
+def kernel_window(before: Column, after: Column, palette: Palette, flow: LayoutFlow) -> list[Shape]:
+    """The cells that a kernel reads, and lines to the one cell that it writes."""
+    layer = after.part.main
+    if layer.kind == "conv_transpose":  # it reads one cell and writes a whole window
+        before, after = after, before
+    assert before.front and after.front
+    ink, face = palette.theme.ink, before.front
+    rows, columns = (*layer.kernel, 1)[:2]
+    cell = max(SMALLEST_CELL, face.height / before.part.result.shape[1])
+    cell = min(cell, 0.8 * face.height / rows, 0.8 * face.width / columns)
+    # A pool's window is drawn low and a convolution's high, so that they do not meet on one map.
+    height = 0.8 if after.part.main.category is Category.POOLING else 0.2
+    left = face.left + 0.7 * (face.width - columns * cell)
+    top = face.top + height * (face.height - rows * cell)
+    box = Box(left, top, left + columns * cell, top + rows * cell)
+    tip = Point(
+        after.front.left + 0.25 * after.front.width, after.front.top + height * after.front.height
+    )
+    _, second, third, fourth = box.corners
+    corners = (second, third) if flow.direction == "right" else (fourth, third)
+    return [
+        *(line([corner, tip], ink, 0.5) for corner in corners),
+        Outline(box.corners, palette.theme.paper, ink, 0.9),
+        Outline(Box(*tip, *tip).grown(1).corners, ink),
+    ]
+
+
+def plain_link(before: Column, after: Column, palette: Palette) -> list[Shape]:
+    """Join matching units one to one, or else join the ends of the two columns."""
+    color = palette.theme.wire
+    if before.units and before.units.keys() == after.units.keys():
+        return [
+            line([start, after.units[unit]], color, 0.6) for unit, start in before.units.items()
+        ]
+    ends = zip(_ends(before), _ends(after), strict=True)
+    return [line(pair, color, 0.7, dashed=True) for pair in ends]
+
+
+def _ends(column: Column) -> tuple[Point, Point]:
+    """The middles of its first and its last circle or map."""
+    first, last = column.drawing.shapes[0], column.drawing.shapes[-1]
+    offset = column.drawing.offset
+    return first.bounds.centre.moved(*offset), last.bounds.centre.moved(*offset)
 
 
 def neurons_page(request: DrawRequest, weights: Weights | None) -> CandidatePage:
@@ -69,7 +228,7 @@ def _refusal(request: DrawRequest, reason: str) -> Error:
     has_maps = any(len(step.shape) > 1 for step in request.steps)
     return Error(
         f"the neurons style cannot show {request.name}: {reason}",
-        help="use --style graph" + " or --style volumes" * has_maps,
+        help="use --style graph or --style volumes" if has_maps else "use --style graph",
     )
 
 
@@ -91,7 +250,7 @@ class _NeuronsPainter:
         self.results = {layer.name for layer in request.program.outputs.values()}
         parts = [item.part for item in view]
         shapes = [part.result.shape for part in parts]
-        numbers = accumulate(part.count * bool(part.main.weight) for part in parts)
+        numbers = accumulate(part.count if part.main.weight else 0 for part in parts)
         self.places = [
             _CaptionedColumn(
                 column(part, shapes, self.palette, self.flow),
@@ -102,7 +261,7 @@ class _NeuronsPainter:
         ]
 
     def page(self, rows: int) -> CandidatePage:
-        """Each further row starts by repeating the column that the one before ended with."""
+        """Draw the network in so many rows. Each row repeats the last column of the one before."""
         last = len(self.view) - 1
         passed = {index for source, target in self.skips for index in range(source + 1, target)}
         free = set(range(last + 1)) - passed
@@ -110,7 +269,7 @@ class _NeuronsPainter:
         cuts = sorted({min((abs(index - even), index) for index in free)[1] for even in evens})
         drawn = [self.row(range(start, end + 1)) for start, end in pairwise(cuts)]
         body = stacked(drawn, 26) if self.flow.direction == "right" else top_aligned(drawn, 48)
-        return CandidatePage(titled(body, self.request, self.palette), self.view)
+        return page_of(body, self.request, self.palette)
 
     def places_in(self, span: range) -> list[_CaptionedColumn]:
         first, *others = (self.places[index] for index in span)
@@ -126,43 +285,39 @@ class _NeuronsPainter:
             place.column.moved(*self.flow.point(0, at))
             for place, at in zip(places, positions, strict=True)
         ]
-        reach = max(self.flow.size(each.drawing.bounds).x for each in columns) / 2
+        half_width = max(self.flow.across(each.drawing) for each in columns) / 2
         behind, in_front = self.links(columns)
         cards = [
             group(
-                [each.drawing, self.aside(place.caption, at, reach + 12)],
+                [each.drawing, self.aside(place.caption, at, half_width + 12)],
                 "card",
-                self.request.views.maker.layer_names(each.part),
+                each.part.layers,
             )
             for each, place, at in zip(columns, places, positions, strict=True)
         ]
         formulas = [
-            self.aside(place.label, (start + end) / 2, -reach - 8)
+            self.aside(place.label, (start + end) / 2, -half_width - 8)
             for place, (start, end) in zip(places[1:], pairwise(positions), strict=True)
             if place.label
         ]
-        clear = reach + 8 + max((self.flow.size(label.bounds).x for label in formulas), default=0)
+        clear = half_width + 8 + max((self.flow.across(label) for label in formulas), default=0)
         skips = self.arcs(dict(zip(span, zip(columns, positions, strict=True), strict=True)), clear)
         return group([*behind, *cards, *in_front, *formulas, *skips])
 
     def pitch(self, before: _CaptionedColumn, after: _CaptionedColumn) -> float:
-        """From one middle to the next: enough for the drawings, the captions and the edges."""
-        drawings = (
-            self.flow.size(before.column.drawing.bounds).y
-            + self.flow.size(after.column.drawing.bounds).y
-        ) / 2
-        captions = (
-            self.flow.size(before.caption.bounds).y + self.flow.size(after.caption.bounds).y
-        ) / 2
+        """The distance between two columns, with room for their drawings, captions and edges."""
+        along = self.flow.along
+        drawings = (along(before.column.drawing) + along(after.column.drawing)) / 2
+        captions = (along(before.caption) + along(after.caption)) / 2
         edges = 0.0
         if after.label:
-            edges = max(EDGE_LENGTH[self.flow.direction], self.flow.size(after.label.bounds).y + 16)
+            edges = max(EDGE_LENGTH[self.flow.direction], along(after.label) + 16)
         funnel = FUNNEL_LENGTH if bool(before.column.units) != bool(after.column.units) else 16
         return max(drawings + funnel, captions + 12, edges)
 
     def aside(self, shape: Shape, along: float, across: float) -> Shape:
-        """Centred at `along`, with its near edge at `across`."""
-        middle = across + self.flow.size(shape.bounds).x / 2 * (1 if across > 0 else -1)
+        """Centre a shape at `along`, with its nearer edge at `across`."""
+        middle = across + self.flow.across(shape) / 2 * (1 if across > 0 else -1)
         return centred_on(shape, self.flow.point(middle, along))
 
     def links(self, columns: Sequence[Column]) -> tuple[list[Shape], list[Shape]]:
@@ -170,9 +325,8 @@ class _NeuronsPainter:
         behind, in_front = list[Shape](), list[Shape]()
         for before, after in pairwise(columns):
             if is_fully_connected(before, after):
-                behind.append(
-                    group(dense_edges(before, after, self.palette, self.weights), "edges")
-                )
+                edges = dense_edges(before, after, self.palette, self.weights)
+                behind.append(group(edges, "edges"))
             elif before.front and after.front and after.part.main.kernel:
                 in_front += kernel_window(before, after, self.palette, self.flow)
             else:
@@ -180,20 +334,20 @@ class _NeuronsPainter:
         return behind, in_front
 
     def arcs(self, placed: dict[int, tuple[Column, float]], clear: float) -> Iterator[Shape]:
-        """Skips pass outside the formulas, and long ones outside short ones."""
+        """Draw the skip connections outside the formulas, and long ones outside short ones."""
         lanes = dict.fromkeys(placed, clear)
         for source, target in sorted(self.skips, key=lambda skip: skip[1] - skip[0]):
             if source in placed and target in placed:
                 lane = max(lanes[index] for index in range(source, target)) + SKIP_GAP
                 lanes |= dict.fromkeys(range(source, target), lane)
                 (first, start), (last, end) = placed[source], placed[target]
-                way = [
-                    (-self.flow.size(first.drawing.bounds).x / 2 - 2, start + 4),
+                path = [
+                    (-self.flow.across(first.drawing) / 2 - 2, start + 4),
                     (-lane, start + 4),
                     (-lane, end - 4),
-                    (-self.flow.size(last.drawing.bounds).x / 2 - 2, end - 4),
+                    (-self.flow.across(last.drawing) / 2 - 2, end - 4),
                 ]
-                yield self.flow.wire(way)
+                yield self.flow.wire(path)
 
     def caption(self, part: Part, number: int) -> Group:
         ink = self.request.theme.ink
@@ -218,12 +372,11 @@ class _NeuronsPainter:
         return self.formula("W", index, times(part.main.weight))
 
     def formula(self, letter: str, index: str, sizes: str) -> Group:
-        """W⁽¹⁾ ∈ ℝ¹²⁰ˣ⁴⁰⁰, from ordinary text, which an SVG can keep as text."""
+        """Write W⁽¹⁾ ∈ ℝ¹²⁰ˣ⁴⁰⁰ with ordinary text, which stays searchable in an SVG."""
         ink = self.request.theme.ink
-        name = [
-            Text(letter, ink, FORMULA_SIZE, bold=True),
-            Text(index, ink, SMALL, at=Point(0, -4)),
-        ]
-        space = [Text("ℝ", ink, FORMULA_SIZE), Text(sizes, ink, SMALL, at=Point(0, -4))]
-        member = Text("∈", ink, FORMULA_SIZE - 2)
-        return beside([beside(name[: 1 + bool(index)], 0.5), member, beside(space, 0.5)], 3)
+        raised = Point(0, -4)
+        name = [Text(letter, ink, FORMULA_SIZE, bold=True)]
+        if index:
+            name.append(Text(index, ink, SMALL, at=raised))
+        space = [Text("ℝ", ink, FORMULA_SIZE), Text(sizes, ink, SMALL, at=raised)]
+        return beside([beside(name, 0.5), Text("∈", ink, FORMULA_SIZE - 2), beside(space, 0.5)], 3)

@@ -1,4 +1,4 @@
-"""The page around a diagram, and choosing the diagram that suits a page."""
+"""What a style is asked to draw, the page around its diagram, and the choice of the best page."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,19 +8,19 @@ from dlfc.compiler.ir.program import Program
 from dlfc.viz.diagram.canvas.shapes import Box, Group, Outline, Text, group, stacked, wrapped_rows
 from dlfc.viz.diagram.layout.nodes import Direction
 from dlfc.viz.diagram.model.steps import DiagramStep
-from dlfc.viz.diagram.model.view import View, ViewBuilder, walk
+from dlfc.viz.diagram.model.view import View, ViewBuilder
 from dlfc.viz.diagram.styles.palette import Coloring, Palette
 from dlfc.viz.style.text import NORMAL, SMALL, safe_text
 from dlfc.viz.style.theme import Theme
 
 A4 = (842, 595)  # points
-SMALLEST_PRINTED = 7  # points, of text
+SMALLEST_PRINTED = 7  # the smallest text that can be read on paper, in points
 LONGEST_ASPECT = 3
 MARGIN = 20
 TITLE_SIZE = 17
 NARROWEST_LEGEND = 330
-LARGE_ENOUGH = 1.05  # past this enlargement on a slide, tidiness matters more
-PENALTY_FACTOR = 0.92  # each wrap has to be worth this factor in size
+LARGE_ENOUGH = 1.05  # an enlargement beyond this does not improve a page's score
+PENALTY_FACTOR = 0.92  # each point of penalty multiplies the score by this
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,11 @@ class DrawRequest:
     coloring: Coloring
 
     def palette(self, view: View) -> Palette:
-        shown = (item.part for item in walk(view) if not item.inside)
         total = self.program.macs if self.coloring == "macs" else self.program.params
-        return Palette(self.theme, self.coloring, shown, total)
+        return Palette(self.theme, self.coloring, view, total)
 
     def with_downward(self) -> list["DrawRequest"]:
-        """Itself and, in case a figure is too long on its side, the same flowing down."""
+        """This request, and then the same flowing down, in case the first figure is too wide."""
         return [self] if self.direction == "down" else [self, replace(self, direction="down")]
 
     @property
@@ -53,7 +52,8 @@ class DrawRequest:
     @property
     def totals(self) -> str:
         facts = [counted(self.program.params, "parameter"), f"{compact(self.program.macs)} MACs"]
-        facts += ["counts incomplete"] * bool(self.program.gaps)
+        if self.program.gaps:
+            facts.append("counts incomplete")
         if self.stage == "backward":
             facts.append("forward and backward")
         if self.stage == "optimized":
@@ -71,14 +71,14 @@ class CandidatePage:
 
     @property
     def is_legible(self) -> bool:
-        """When it fills a sheet of A4, upright or on its side."""
+        """Whether its text can be read when it fills a sheet of A4, upright or on its side."""
         box = self.picture.bounds
         scale = min(A4[0] / max(box.width, box.height), A4[1] / min(box.width, box.height))
         return SMALL * scale >= SMALLEST_PRINTED
 
     @property
     def score(self) -> tuple[bool, float]:
-        """Legible on paper first, and then large on a slide, which lies on its side."""
+        """A legible page beats any other. After that, one that is larger on a wide slide wins."""
         box = self.picture.bounds
         scale = min(A4[0] / box.width, A4[1] / box.height, LARGE_ENOUGH)
         return self.is_legible, scale * PENALTY_FACTOR**self.penalty
@@ -89,15 +89,15 @@ def best(pages: Iterable[CandidatePage]) -> CandidatePage:
 
 
 def first_legible(pages: Iterable[CandidatePage]) -> CandidatePage:
-    """Of pages with less and less detail, the first that can be read, or else the last."""
+    """The first page that can be read, or else the last, which has the least detail."""
     for page in pages:
         if page.is_legible:
             break
     return page
 
 
-def titled(body: Group, request: DrawRequest, palette: Palette) -> Group:
-    """The diagram on its paper, under the name and the totals, and above the legend."""
+def page_of(body: Group, request: DrawRequest, palette: Palette, penalty: int = 0) -> CandidatePage:
+    """Put a diagram on a page, below the network's name and totals and above the legend."""
     theme = request.theme
     name = Text(request.name, theme.ink, TITLE_SIZE, bold=True)
     totals = Text(request.totals, theme.muted, NORMAL + 1)
@@ -108,11 +108,11 @@ def titled(body: Group, request: DrawRequest, palette: Palette) -> Group:
     )
     legend = stacked(wrapped_rows(palette.legend(), 14, width), 6).moved(0, body.bounds.bottom + 18)
     content = group([heading, body, group([legend], "legend")])
-    return _on_paper(content, width, theme.paper)
+    return CandidatePage(_on_paper(content, width, theme.paper), palette.view, penalty)
 
 
 def _on_paper(content: Group, width: float, color: str) -> Group:
-    """With margins, which are wider where the sheet would otherwise be too long."""
+    """Add the background and the margins, which are wider if the page would be too narrow."""
     paper = Box(0, 0, width, content.bounds.bottom).grown(MARGIN)
     extra_width = max(0, paper.height / LONGEST_ASPECT - paper.width) / 2
     extra_height = max(0, paper.width / LONGEST_ASPECT - paper.height) / 2

@@ -1,6 +1,5 @@
 """Which colour a part gets, and the legend that explains the colours in use."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
@@ -9,6 +8,7 @@ from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.canvas.shapes import Box, Outline, Shape, Text, beside, group
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import DiagramStep
+from dlfc.viz.diagram.model.view import View, walk
 from dlfc.viz.style.theme import CATEGORY_COLORS, Theme, mix
 
 Coloring = Literal["category", "params", "macs"]
@@ -17,11 +17,11 @@ SCALE_STEPS = 16
 
 
 class Palette:
-    """For one picture. It remembers what was asked for, so that the legend lists no more."""
+    """The colours of one view. It remembers which were used, and the legend lists only those."""
 
-    def __init__(self, theme: Theme, coloring: Coloring, shown: Iterable[Part], total: int) -> None:
-        self.theme, self.coloring, self.total = theme, coloring, total
-        self.largest = max(map(self.amount, shown))
+    def __init__(self, theme: Theme, coloring: Coloring, view: View, total: int) -> None:
+        self.theme, self.coloring, self.view, self.total = theme, coloring, view, total
+        self.largest = max(self.amount(item.part) for item in walk(view) if not item.inside)
         self.categories: set[Category] = set()
         self.keys: dict[str, Shape] = {}
 
@@ -44,17 +44,13 @@ class Palette:
         return CATEGORY_COLORS[step.category]
 
     def fraction(self, part: Part) -> str:
-        """`74% of all`, or `3.7G MACs, 24%`: the figure behind a part's colour."""
+        """`74% of all`, or `3.7G MACs, 24%`: the number that a part's colour stands for."""
         if self.by_category or not (amount := self.amount(part)):
             return ""
         percent = 100 * amount / self.total
         decimals = 1 if percent < 10 else 0
-        fraction = "<0.1%" if percent < 0.1 else f"{percent:.{decimals}f}%"
-        return (
-            f"{compact(amount)} MACs, {fraction}"
-            if self.coloring == "macs"
-            else f"{fraction} of all"
-        )
+        text = "<0.1%" if percent < 0.1 else f"{percent:.{decimals}f}%"
+        return f"{compact(amount)} MACs, {text}" if self.coloring == "macs" else f"{text} of all"
 
     def explain(self, meaning: str, sample: Shape) -> None:
         """Add a mark that is not a colour to the legend."""

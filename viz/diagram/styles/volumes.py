@@ -28,24 +28,23 @@ from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT
 from dlfc.viz.diagram.model.view import View, flat_view
-from dlfc.viz.diagram.styles.cards import connector
+from dlfc.viz.diagram.styles.cards import caption_lines, connector
 from dlfc.viz.diagram.styles.cuboids import Cuboid, CuboidScale
-from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, titled
+from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, page_of
 from dlfc.viz.diagram.styles.palette import Palette
-from dlfc.viz.diagram.styles.rows import caption_lines
 from dlfc.viz.style.text import NORMAL
 from dlfc.viz.style.theme import BLACK, mix
 
 MOST_IN_A_STAGE = 5
 MOST_PARTS = 26  # beyond this, closed blocks show a network's shape better than their layers do
-MOST_COPIES = 6  # slabs drawn for one repeat
+MOST_COPIES = 6  # the most boxes that are drawn for one repeat
 VECTOR_GAP = 9
 ARC_HEIGHT = 13  # the height of a skip within a stage
 
 
 @dataclass
 class ResolutionStage:
-    """Parts in a row that share a resolution."""
+    """Consecutive parts of one resolution. Their boxes touch."""
 
     parts: list[Part]
     sources: list[int]  # other stages
@@ -120,12 +119,13 @@ def _wrapped(request: DrawRequest, view: View, join_vectors: bool) -> Iterator[C
         request.direction, request.theme.wire, gap=13 * min(branches, 4), one_sided=True
     )
     scale = CuboidScale.of([item.part.result.shape for item in view], branches)
-    floor = max(scale.cuboid(item.part.result.shape).reach for item in view)
-    painter = _VolumesPainter(request, palette, flow, scale, floor)
+    caption_distance = max(scale.cuboid(item.part.result.shape).half_height for item in view)
+    painter = _VolumesPainter(request, palette, flow, scale, caption_distance)
     stages = stages_of(view, join_vectors)
     nodes = [LayoutNode(painter.symbol(stage), tuple(stage.sources)) for stage in stages]
+    joining_penalty = 3 if join_vectors else 0
     for body, penalty in wrappings(nodes, flow, partial(connector, palette, flow)):
-        yield CandidatePage(titled(body, request, palette), view, 5 * penalty + 3 * join_vectors)
+        yield page_of(body, request, palette, 5 * penalty + joining_penalty)
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class _VolumesPainter:
     palette: Palette
     flow: LayoutFlow
     scale: CuboidScale
-    floor: float  # captions start at least this far from the middle, and so line up
+    caption_distance: float  # from the middle; it is the same for all, so captions line up
 
     def symbol(self, stage: ResolutionStage) -> Symbol:
         if stage.parts[0].main.kind == OUTPUT:
@@ -151,10 +151,10 @@ class _VolumesPainter:
         boxes = group(
             replace(each, points=tuple(map(self.on_page, each.points))) for each in outlines
         )
-        names = (
-            name for part in stage.parts for name in self.request.views.maker.layer_names(part)
+        names = (name for part in stage.parts for name in part.layers)
+        caption = self.caption(
+            stage, boxes.bounds, max(cuboid.half_height for _, cuboid in cuboids)
         )
-        caption = self.caption(stage, boxes.bounds, max(cuboid.reach for _, cuboid in cuboids))
         drawing = group([boxes, *caption], "card", names)
         top = self.on_page(merge.top_edge(0.5))
         inlet, outlet = self.on_page(first.inlet), self.on_page(last.outlet)
@@ -170,7 +170,7 @@ class _VolumesPainter:
             for copy in (*copies[:-1][: MOST_COPIES - 1], copies[-1]):
                 cuboid = replace(self.scale.cuboid(copy.result.shape), left=left)
                 yield part, cuboid
-                left += cuboid.thickness + VECTOR_GAP * (len(copy.result.shape) == 1)
+                left += cuboid.thickness + (VECTOR_GAP if len(copy.result.shape) == 1 else 0)
 
     def faces(self, part: Part, cuboid: Cuboid) -> list[Outline]:
         color = self.palette.part(part)
@@ -184,8 +184,8 @@ class _VolumesPainter:
     def arcs(
         self, stage: ResolutionStage, cuboids: Sequence[tuple[Part, Cuboid]]
     ) -> Iterator[Outline]:
-        """Arcs over the stage: for its own skip, and for each closed block that holds one."""
-        top = -max(cuboid.reach for _, cuboid in cuboids)
+        """Draw an arc for the stage's own skip connection, and for each closed block with one."""
+        top = -max(cuboid.half_height for _, cuboid in cuboids)
         for part, cuboid in cuboids:
             if stage.has_own_skip and part is stage.merge:
                 start, end, y = (
@@ -195,9 +195,8 @@ class _VolumesPainter:
                 )
             elif self.hides_merge(part):
                 start, end, y = cuboid.top_edge(0.12), cuboid.top_edge(0.82), top - ARC_HEIGHT
-                self.palette.explain(
-                    "a block with a merge inside", self.arc(Point(0, 6), Point(11, 6), -6)
-                )
+                sample = self.arc(Point(0, 6), Point(11, 6), -6)
+                self.palette.explain("a block with a merge inside", sample)
             else:
                 continue
             yield from (
@@ -205,31 +204,33 @@ class _VolumesPainter:
             )
 
     def hides_merge(self, part: Part) -> bool:
-        has_merge = any(len(self.request.steps[index].sources) > 1 for index in part.span)
+        has_merge = any(len(step.sources) > 1 for step in part.steps)
         return bool(part.children and part.scope) and has_merge
 
     def arc(self, start: Point, end: Point, y: float) -> Group:
         return wire([start, Point(start.x, y), Point(end.x, y), end], self.flow.color)
 
-    def caption(self, stage: ResolutionStage, boxes: Box, reach: float) -> list[Shape]:
-        """The stage's result, then its layers. A thin line leads there from a small stage."""
+    def caption(self, stage: ResolutionStage, boxes: Box, half_height: float) -> list[Shape]:
+        """Write the stage's shape and layers. A thin line joins a small stage to its caption."""
         theme = self.request.theme
         result = Text(labels.shape(stage.parts[-1]), theme.ink, NORMAL, bold=True)
         text = stacked([result, *(self.entry(part, stage) for part in stage.parts)], 4)
-        distance = max(reach, self.floor) + 10
+        distance = max(half_height, self.caption_distance) + 10
         if self.flow.direction == "right":
             middle = boxes.centre.x
             text = text.moved(middle - text.bounds.centre.x, distance)
         else:
             middle = boxes.centre.y
             text = text.moved(distance, middle - text.bounds.centre.y)
-        ends = [self.on_page(Point(middle, y)) for y in (reach + 4, distance - 4)]
-        return [text, line(ends, theme.rule, 0.6)] if distance - reach > 18 else [text]
+        ends = [self.on_page(Point(middle, y)) for y in (half_height + 4, distance - 4)]
+        return [text, line(ends, theme.rule, 0.6)] if distance - half_height > 18 else [text]
 
     def entry(self, part: Part, stage: ResolutionStage) -> Shape:
         title, shape = labels.title(part), part.result.shape
         if shape and shape == stage.parts[-1].result.shape:
-            title = title if part.children else title.removesuffix(f", {shape[0]}")  # said above
+            title = (
+                title if part.children else title.removesuffix(f", {shape[0]}")
+            )  # the caption has it
         elif len(shape) == 1 and not part.main.weight:
             title += f" {labels.shape(part)}"
         lines = caption_lines(part, title, self.palette)
@@ -237,12 +238,12 @@ class _VolumesPainter:
         return beside([bullet, stacked(lines, 1.5)], 3)
 
     def bullet(self, part: Part) -> Shape:
-        """In the layer's colour, and in the proportions of its kernel."""
+        """A small mark in the layer's colour, with the proportions of its kernel."""
         rows, columns = (1, 1) if part.children else (*part.main.kernel, 1, 1)[:2]
         height, width = (
             min(9, max(2, 6.5 * ratio**0.5)) for ratio in (rows / columns, columns / rows)
         )
         mark = Box(-width / 2, -height / 2, width / 2, height / 2)
-        room = Outline(Box(-4, 0, 4, 0).corners)  # unpainted: it keeps the titles in line
+        room = Outline(Box(-4, 0, 4, 0).corners)  # invisible; it keeps the titles aligned
         color = self.palette.part(part)
         return group([room, Outline(mark.corners, color, mix(color, BLACK, 0.3), 0.4, radius=1)])

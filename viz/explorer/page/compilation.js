@@ -1,3 +1,5 @@
+// The tabs that show what the compiler did: Optimizer, Memory and Backward.
+
 // The optimizer, pass by pass.
 
 const timesIn = (groups) => groups.reduce((sum, group) => sum + group.places.length, 0);
@@ -45,10 +47,10 @@ function reasons(title, groups, sentence) {
   ];
 }
 
-function passStory(pass) {
+function passReport(pass) {
   const { before, after } = pass;
   return html("div", {},
-    html("p.lead", {}, pass.summary),
+    html("p.intro", {}, pass.summary),
     html("pre.example", {}, pass.example),
     html("div.figures", {},
       saving("Nodes", before.operations, after.operations, count),
@@ -61,20 +63,20 @@ function passStory(pass) {
 
 function optimizerTab(place) {
   const current = data.passes.find((pass) => pass.name === state.pass) ?? data.passes.find((pass) => pass.rewrites.length) ?? data.passes[0];
-  const story = html("div.scroll.padded", { tabindex: 0 });
-  const stages = { before: viewport("The graph before the pass"), after: viewport("The graph after the pass") };
+  const report = html("div.scroll.padded", { tabindex: 0 });
+  const panes = { before: viewport("The graph before the pass"), after: viewport("The graph after the pass") };
   const show = (pass) => {
     state.pass = pass.name;
-    story.replaceChildren(passStory(pass));
-    for (const [side, stage] of Object.entries(stages)) stage.show(flow(pass[side].nodes), `${pass.name} ${side}`, false);
+    report.replaceChildren(passReport(pass));
+    for (const [side, pane] of Object.entries(panes)) pane.show(graphPicture(pass[side].nodes), `${pass.name} ${side}`, false);
     showSelection();
   };
   state.pass = current.name;
   place(html("div.optimizer", {},
     passList(show),
-    panel("story", "What it did", null, story),
-    panel("before", "Before", html("span.key", {}, "changed or removed"), stages.before.element),
-    panel("after", "After", html("span.key", {}, "changed or new"), stages.after.element)));
+    panel("report", "What it did", null, report),
+    panel("before", "Before", html("span.key", {}, "changed or removed"), panes.before.element),
+    panel("after", "After", html("span.key", {}, "changed or new"), panes.after.element)));
   show(current);
 }
 
@@ -114,15 +116,15 @@ function memoryChart(buffers, width, height) {
 
 function memoryTab(place) {
   const [chart, caption] = [html("div.chart"), html("p.caption", { "aria-live": "polite" })];
-  const lead = `${data.memory.summary} Values that are never alive together take the same bytes, and a call allocates none of them.`;
-  place(html("div.memory", {}, panel("plan", "Memory plan", null, html("p.lead", {}, lead), chart, caption)));
+  const intro = `${data.memory.summary} Values that are never alive together take the same bytes, and a call allocates none of them.`;
+  place(html("div.memory", {}, panel("plan", "Memory plan", null, html("p.intro", {}, intro), chart, caption)));
   const buffers = data.memory.buffers.toSorted((a, b) => a.first - b.first);
   chart.append(navigable(memoryChart(buffers, chart.clientWidth, chart.clientHeight), ".card", LEFT_AND_RIGHT));
   const boxes = [...chart.querySelectorAll(".card")];
   redraws.selection.push(() => {
     // All of a layer's buffers light up together. The one that was clicked has the focus.
     const buffer = buffers[boxes.indexOf(chart.querySelector(".on:focus") ?? chart.querySelector(".on"))];
-    caption.textContent = buffer ? `${bufferText(buffer)}. Its kernel is ${data.memory.kernels[buffer.first]}.` : "Choose a buffer to see whose it is.";
+    caption.textContent = buffer ? `${bufferText(buffer)}. Its kernel is ${data.memory.kernels[buffer.first]}.` : "Choose a buffer to see which value it holds.";
   });
 }
 
@@ -140,10 +142,10 @@ function backwardTab(place) {
       html("h3", {}, items.has(row.layer) ? row.layer : loss),
       nodeLines(row.forward),
       row.backward.length ? nodeLines(row.backward) : html("p.note", {}, "No gradient is needed here.")), [row.layer])));
-  const stage = viewport("The forward and the backward pass");
+  const pane = viewport("The forward and the backward pass");
   const drawn = data.backward.figure;
   place(html("div.backward", {},
-    drawn && panel("diagram", "Down, and back up", null, stage.element),
-    panel("nodes", "Each layer's forward nodes, and its gradient's", null, navigable(list, ".pair"))));
-  if (drawn) stage.show(figure(drawn), "backward", true);
+    drawn && panel("diagram", "Forward and backward pass", null, pane.element),
+    panel("nodes", "Each layer's forward and backward nodes", null, navigable(list, ".pair"))));
+  if (drawn) pane.show(figure(drawn), "backward", true);
 }

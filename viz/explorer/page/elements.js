@@ -1,4 +1,4 @@
-// Making elements. Text only ever goes in as text nodes, so no name can become markup.
+// Helpers that make elements. Text is always added as text nodes, so no name can become markup.
 
 const SVG = "http://www.w3.org/2000/svg";
 const UP_AND_DOWN = ["ArrowUp", "ArrowDown"];
@@ -86,10 +86,10 @@ function reveal(element) {
   }
 }
 
-// Numbers and names as compiler/notation.py writes them, for what the page works out itself.
+// Numbers and names as compiler/base/notation.py writes them, for what the page works out itself.
 
 const count = (number) => number.toLocaleString("en-US");
-const percent = (share) => `${Math.round(100 * share)}%`;
+const percent = (fraction) => `${Math.round(100 * fraction)}%`;
 const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 

@@ -1,4 +1,4 @@
-// A graph drawn on the spot: a row for each node, and a column for each value that is alive.
+// A graph laid out in the browser: a row for each node, and a column for each value still needed.
 //
 // A value keeps its column until its last reader, so a wire never runs through a card.
 
@@ -22,7 +22,7 @@ function columnsOf(nodes) {
 }
 
 // `frames` are around the nodes from `first` to `last`, outer ones first.
-function flow(nodes, frames = []) {
+function graphPicture(nodes, frames = []) {
   const columns = columnsOf(nodes);
   const margin = 14 + FRAME.inset * Math.max(0, ...frames.map((frame) => frame.level + 1));
   const boxes = new Map(frames.map((frame) => [frame, {}]));
@@ -44,10 +44,10 @@ function flow(nodes, frames = []) {
     frames.map((frame) => {
       const inset = 14 + FRAME.inset * frame.level;
       const reach = Math.max(...columns.slice(frame.first, frame.last + 1)) * PITCH.across + CARD.width;
-      return flowFrame(frame, boxes.get(frame), inset, reach + 2 * (margin - inset));
+      return graphFrame(frame, boxes.get(frame), inset, reach + 2 * (margin - inset));
     }),
     nodes.map((node, index) => [...new Set(node.sources)].map((source) => wire(places[source], places[index]))),
-    nodes.map((node, index) => flowCard(node, places[index])));
+    nodes.map((node, index) => graphCard(node, places[index])));
 }
 
 // Wires run near the cards' right ends, which leaves the left for the frames' names.
@@ -60,7 +60,7 @@ function wire(from, to) {
     svg("path", { d: `M${end} ${to.y}l-3.5 -6h7z`, fill: theme().wire }));
 }
 
-function flowCard(node, { x, y }) {
+function graphCard(node, { x, y }) {
   const { card, rule, ink, muted } = theme();
   const [right, atEnd] = [CARD.width - 9, { "text-anchor": "end" }];
   const shape = shorten(node.shape, 26);
@@ -77,7 +77,7 @@ function flowCard(node, { x, y }) {
   return link(element, node.layers, node.names);
 }
 
-function flowFrame(frame, { top, bottom }, x, width) {
+function graphFrame(frame, { top, bottom }, x, width) {
   return svg("g", { class: "frame", onclick: frame.close },
     svg("title", {}, `Close ${frame.title}`),
     svg("rect", { x, y: top, width, height: bottom - top, rx: 9, fill: theme().panel, stroke: theme().rule }),

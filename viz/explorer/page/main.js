@@ -1,4 +1,4 @@
-// The frame around the tabs.
+// The page around the tabs, and its start.
 
 // A tab hands its element to `place` before it draws, since a picture is fitted to the room that it gets.
 const TABS = { network: networkTab, optimizer: optimizerTab, memory: memoryTab, backward: backwardTab, sample: sampleTab };

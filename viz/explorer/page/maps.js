@@ -21,8 +21,8 @@ function painted(height, width, colorAt) {
 function signedMap(cells, number, height, width) {
   const [zero, positive, negative] = ["panel", "positive", "negative"].map((name) => channelsOf(theme()[name]));
   return painted(height, width, (index) => {
-    const share = cells[number * height * width + index] / FULL_SCALE;
-    return zero.map((start, channel) => start + Math.abs(share) * ((share > 0 ? positive : negative)[channel] - start));
+    const fraction = cells[number * height * width + index] / FULL_SCALE;
+    return zero.map((start, channel) => start + Math.abs(fraction) * ((fraction > 0 ? positive : negative)[channel] - start));
   });
 }
 
@@ -45,7 +45,7 @@ function filterPictures(filters) {
   });
 }
 
-// The first and the last cell of the input that a cell depends on. The fields repeat with a period.
+// A cell's receptive field: the first and the last input cell that it depends on. The fields repeat with a period.
 function fieldAt({ period, advance }, cell) {
   const shift = Math.floor(cell / period.length) * advance;
   return period[cell % period.length]?.map((end) => end + shift);
@@ -59,12 +59,12 @@ function marked(canvas, attributes = {}) {
   const mark = (rows, columns) => {
     box.hidden = !rows || !columns;
     if (box.hidden) return;
-    const share = (cells, size) => `${(100 * cells) / size}%`;
+    const fraction = (cells, size) => `${(100 * cells) / size}%`;
     Object.assign(box.style, {
-      top: share(rows[0], canvas.height),
-      height: share(rows[1] - rows[0] + 1, canvas.height),
-      left: share(columns[0], canvas.width),
-      width: share(columns[1] - columns[0] + 1, canvas.width),
+      top: fraction(rows[0], canvas.height),
+      height: fraction(rows[1] - rows[0] + 1, canvas.height),
+      left: fraction(columns[0], canvas.width),
+      width: fraction(columns[1] - columns[0] + 1, canvas.width),
     });
   };
   return { element, mark };

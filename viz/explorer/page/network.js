@@ -1,3 +1,5 @@
+// The Network tab: the source, the table, the arithmetic and the diagram.
+
 // The source, in which a line stands for the steps that start on it.
 
 const TOKENS = /(#.*)|\b(network|block|let|if|else|for|in|repeat|input|output)\b|([\p{L}\p{N}_.]+(?=\s*:))|(\b\d[\d.x]*(?:e-?\d+)?\b)|(->|→)/gu;
@@ -53,7 +55,7 @@ function tableRow(item) {
   },
     html("td", { style: `padding-left: ${6 + 12 * Math.min(item.level, 8)}px` }, mark, localName(item)),
     html("td", {}, item.shape),
-    html("td.share", { style: `--share: ${percent(open ? 0 : params / (data.network.params || 1))}` }, params ? count(params) : ""),
+    html("td.fraction", { style: `--fraction: ${percent(open ? 0 : params / (data.network.params || 1))}` }, params ? count(params) : ""),
     html("td", {}, macs ? compact(macs) : ""));
   return link(row, open ? [] : namesIn(item), [item.name]);
 }
@@ -85,13 +87,13 @@ function pairs(entries) {
 }
 
 function layerDetails(layer) {
-  const working = layer.working.map((line) => [line.subject, html("span.rule", {}, line.rule), html("b", {}, line.numbers)]);
+  const calculations = layer.calculations.map((line) => [line.subject, html("span.rule", {}, line.rule), html("b", {}, line.numbers)]);
   const seen = layer.field === "all" ? "the whole input" : `a field of ${layer.field} cells across on the input`;
-  const hasField = layer.field && working.length && layer.sources.length;
+  const hasField = layer.field && calculations.length && layer.sources.length;
   return html("article", {},
     html("h3", {}, categoryDot(layer), layer.name),
     html("p", {}, layer.title),
-    pairs(hasField ? [...working, ["sees", seen]] : working));
+    pairs(hasField ? [...calculations, ["sees", seen]] : calculations));
 }
 
 function detailsPanel() {
@@ -117,14 +119,14 @@ function blocksPicture() {
   const cardOf = new Map(cards.flatMap((item, index) => namesIn(item).map((name) => [name, index])));
   const nodes = cards.map((item, index) => {
     const params = total(item.layers, "params");
-    const busiest = item.layers.reduce((a, b) => (b.macs > a.macs ? b : a));
+    const mainLayer = item.layers.reduce((a, b) => (b.macs > a.macs ? b : a));
     return {
       title: item.children ? `▸ ${item.call || localName(item)}` : item.call,
       note: localName(item),
       hint: item.children && "Double-click to open",
       shape: item.shape,
       fact: params ? count(params) : "",
-      category: busiest.category,
+      category: mainLayer.category,
       layers: namesIn(item),
       names: [item.name],
       sources: item.layers.flatMap((layer) => layer.sources.map((name) => cardOf.get(name))).filter((at) => at !== index),
@@ -138,16 +140,16 @@ function blocksPicture() {
     last: cardOf.get(scope.layers.at(-1).name),
     close: () => setOpen([scope], false),
   }));
-  return flow(nodes, frames);
+  return graphPicture(nodes, frames);
 }
 
 function diagramPanel() {
   const { figures } = data.network;
-  const stage = viewport("Diagram. Arrows choose a card, Enter opens or closes its block, Shift and arrows pan, + and − zoom.");
+  const pane = viewport("Diagram. Arrows choose a card, Enter opens or closes its block, Shift and arrows pan, + and − zoom.");
   if (!(state.style in figures)) state.style = "blocks";
   const draw = () => {
     const isBlocks = state.style === "blocks";
-    stage.show(isBlocks ? blocksPicture() : figure(figures[state.style]), state.style, !isBlocks);
+    pane.show(isBlocks ? blocksPicture() : figure(figures[state.style]), state.style, !isBlocks);
   };
   const names = Object.fromEntries(["blocks", ...Object.keys(figures)].map((key) => [key, capitalized(key)]));
   const styles = choices("Style", names, state.style, (style) => {
@@ -156,7 +158,7 @@ function diagramPanel() {
     showSelection();
   });
   redraws.scopes.push(draw);
-  return { element: panel("diagram", "Diagram", styles, stage.element), draw };
+  return { element: panel("diagram", "Diagram", styles, pane.element), draw };
 }
 
 function networkTab(place) {

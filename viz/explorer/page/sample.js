@@ -7,7 +7,7 @@ const PLANE_NAMES = { 0: "Red", 1: "Green", 2: "Blue" };
 
 const rounded = (value) => String(Number(value.toPrecision(2)));
 
-// Its numbers then have the room that a picture would take.
+// A small input is shown as numbers only, which then take the place of its picture.
 const isShownWhole = (input) => Math.max(...input.shape.slice(1)) <= MATRIX_SIDE;
 
 function matrixOf(input, cells, plane, centre, field) {
@@ -55,7 +55,7 @@ function inputView(name) {
   return { element: html("div.input", {}, !isShownWhole(input) && picture.element, html("div", {}, planes, numbers)), look, whole };
 }
 
-// The input's rows and columns that a cell depends on. A signal's row is a channel, and sees them all.
+// The input's rows and columns that a cell depends on. In a signal, a row is a channel, and each cell depends on all channels.
 function receptiveField(maps, whole, row, column) {
   if (maps.field === "all") return whole;
   if (!maps.field) return [null, null];
@@ -91,8 +91,8 @@ function featureMaps(name, input, caption) {
   ].filter(Boolean);
 }
 
-function bar(label, share, text) {
-  return [html("span.name", { title: label }, label), html("span.bar", { style: `--share: ${100 * Math.min(Math.max(share, 0), 1)}%` }), html("span.value", {}, text)];
+function bar(label, fraction, text) {
+  return [html("span.name", { title: label }, label), html("span.bar", { style: `--fraction: ${100 * Math.min(Math.max(fraction, 0), 1)}%` }), html("span.value", {}, text)];
 }
 
 function resultView(result) {
@@ -113,8 +113,8 @@ function filtersView(filters) {
 function layerList() {
   const rows = [...items.values()].filter((item) => !item.children).map((layer) => {
     const { off } = data.sample.layers[layer.name];
-    const silent = off !== null && html("span.off", { style: `--share: ${percent(off)}`, title: "The share of its units that ReLU switched off" }, `${percent(off)} off`);
-    return link(html("div.entry", { role: "option", title: layer.name }, categoryDot(layer), html("code", {}, layer.name), silent), [layer.name]);
+    const inactive = off !== null && html("span.off", { style: `--fraction: ${percent(off)}`, title: "The fraction of its units that ReLU switched off" }, `${percent(off)} off`);
+    return link(html("div.entry", { role: "option", title: layer.name }, categoryDot(layer), html("code", {}, layer.name), inactive), [layer.name]);
   });
   return panel("list", "Layers", null, navigable(html("div.scroll.follows", { role: "listbox", "aria-label": "Layers" }, rows), ".entry"));
 }

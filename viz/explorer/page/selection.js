@@ -3,7 +3,7 @@
 const content = JSON.parse(document.getElementById("content").textContent);
 let data = content.data;
 
-// All of this outlives a new version of the data.
+// This state is kept when --watch brings a new version of the data.
 const state = {
   tab: "network",
   style: "blocks",

@@ -22,7 +22,7 @@ function viewport(label) {
     place();
   }
 
-  // Opening a block can widen the picture. Unless the reader has zoomed, it fits again.
+  // Opening a block can widen the picture. Unless the reader has zoomed, it is fitted again.
   function refit(whole) {
     const top = view.y / view.zoom;
     fit(whole);
@@ -90,7 +90,7 @@ function viewport(label) {
     button("+", "Zoom in", () => zoom(ZOOM_STEP)),
     button("Fit", "Fit the whole picture", () => fit(true)),
     button("SVG", "Download the figure", () => download(picture)));
-  return { element: html("div.stage", {}, frame, tools), show };
+  return { element: html("div.pane", {}, frame, tools), show };
 }
 
 function chooseNeighbour(frame, step) {

@@ -1,7 +1,7 @@
-"""The layer table, with its working, in every format.
+"""The layer table, with the arithmetic behind its numbers, in every format.
 
-Begin with `table.py`, which decides what the table says, and `explanation.py`, which adds the
-working. Each of the other files writes that in one format; `terminal.py` is the usual one.
+Begin with `table.py`, which decides what the table says. The other files write it in the formats;
+`terminal.py` writes the usual one.
 """
 
 from dlfc.compiler.base.diagnostics import Error
@@ -20,7 +20,7 @@ FORMATS = {
 
 
 class Summary:
-    """Prints as a table, and shows as one in a notebook."""
+    """The layer table. It prints as text, and shows as HTML in a notebook."""
 
     def __init__(
         self, program: Program, *, depth: int | None = None, explain: bool = False

@@ -8,7 +8,7 @@ from dlfc.compiler.analysis.depth import longest_path, width
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir.program import Layer
 from dlfc.viz.reports.spreadsheets import csv_text
-from dlfc.viz.reports.summary.table import LayerTable, TableRow, field_text, layer_working
+from dlfc.viz.reports.summary.table import LayerTable, TableRow, field_text, layer_calculations
 
 CSV_COLUMNS = ("name", "kind", "shape", "params", "buffers", "macs", "receptive_field", "line")
 
@@ -51,7 +51,7 @@ def _layer(table: LayerTable, layer: Layer) -> dict[str, object]:
         "shares": layer.shares,
     }
     if table.explain:
-        entry["working"] = list(map(asdict, layer_working(layer)))
+        entry["working"] = list(map(asdict, layer_calculations(layer)))
     return entry
 
 
@@ -60,10 +60,10 @@ def as_json(table: LayerTable) -> str:
 
 
 def as_csv(table: LayerTable) -> str:
-    """No row of totals, so that a column adds up to the total."""
+    """There is no row of totals, so a spreadsheet can add up each column."""
     inputs = table.program.inputs
     rows = (row for row in table.rows(table.depth) if not row.heading and row.name not in inputs)
-    headings = [*CSV_COLUMNS, *["working"] * table.explain]
+    headings = (*CSV_COLUMNS, "working") if table.explain else CSV_COLUMNS
     return csv_text([headings, *(_cells(table, row) for row in rows)]).removesuffix("\n")
 
 
@@ -71,6 +71,6 @@ def _cells(table: LayerTable, row: TableRow) -> list[object]:
     shape, field = (text.replace("×", "x") for text in (times(row.shape), field_text(row.field)))
     cells = [row.name, row.kind, shape, row.params, row.buffers, row.macs, field, row.line]
     if table.explain:
-        working = [] if row.folded else layer_working(table.program.layers[row.name])
-        cells.append("; ".join(f"{line.subject}: {line.numbers}" for line in working))
+        calculations = [] if row.folded else layer_calculations(table.program.layers[row.name])
+        cells.append("; ".join(f"{line.subject}: {line.numbers}" for line in calculations))
     return cells

@@ -4,13 +4,7 @@ import re
 from collections.abc import Iterator
 
 from dlfc.viz.reports.summary.equations import equations, escaped
-from dlfc.viz.reports.summary.table import (
-    LayerTable,
-    explained_layers,
-    layer_title,
-    layer_working,
-    network_facts,
-)
+from dlfc.viz.reports.summary.table import LayerTable
 
 ROWS_ON_A_PAGE = 42
 LINE_WIDTH, PADDING = 345, 3  # points: the text of a plain `article`, and each side of a cell
@@ -24,24 +18,26 @@ def as_latex(table: LayerTable) -> str:
     head, *body, total = (_row(row, wraps) for row in rows)
     is_long = len(body) > ROWS_ON_A_PAGE
     environment = "longtable" if is_long else "tabular"
-    packages = [
-        "booktabs",
-        *["array"] * wraps,
-        *["longtable"] * is_long,
-        *["amsmath", "amssymb"] * table.explain,
-    ]
+    needs = {"array": wraps, "longtable": is_long, "amsmath,amssymb": table.explain}
+    packages = ["booktabs", *(name for name, is_needed in needs.items() if is_needed)]
+    below_head = [r"\midrule", r"\endhead"] if is_long else [r"\midrule"]
     lines = [
         f"% {escaped(table.program.name)}. Needs \\usepackage{{{','.join(packages)}}}",
         rf"{{\{size}\setlength{{\tabcolsep}}{{{PADDING}pt}}%",
         f"\\begin{{{environment}}}{{{columns}}}",
-        *(r"\toprule", head, r"\midrule", *[r"\endhead"] * is_long),
+        *(r"\toprule", head, *below_head),
         *body,
         *(r"\midrule", total, r"\bottomrule"),
         f"\\end{{{environment}}}}}",
     ]
     if table.explain:
         lines += ["", r"{\allowdisplaybreaks", r"\begin{align*}"]
-        lines += [" \\\\\n".join(equations(table.program)), r"\end{align*}}", "", *_working(table)]
+        lines += [
+            " \\\\\n".join(equations(table.program)),
+            r"\end{align*}}",
+            "",
+            *_calculations(table),
+        ]
     return "\n".join(lines)
 
 
@@ -53,25 +49,24 @@ def _row(cells: list[str], wraps: bool) -> str:
 
 
 def _fitted(rows: list[list[str]]) -> tuple[str, str]:
-    """The largest type in which the table fits the line, and its columns. In the smallest, the
-    names and kinds wrap."""
+    """The largest font size that fits, and the columns. If none fits, names and kinds wrap."""
     name, kind, *numbers = (max(map(len, column)) for column in zip(*rows, strict=True))
     room = LINE_WIDTH - 2 * PADDING * len(rows[0])
     for size, letter in LETTER_WIDTHS.items():
         if letter * (name + kind + sum(numbers)) <= room:
             return size, "ll" + "r" * len(numbers)
-    share = max(room - letter * sum(numbers), room / 3) / LINE_WIDTH / (name + kind)
-    widths = (max(share * letters, 0.125) for letters in (name, kind))
+    fraction = max(room - letter * sum(numbers), room / 3) / LINE_WIDTH / (name + kind)
+    widths = (max(fraction * letters, 0.125) for letters in (name, kind))
     wrapped = (rf">{{\raggedright}}p{{{width:.2f}\linewidth}}" for width in widths)
     return size, "".join(wrapped) + "r" * len(numbers)
 
 
-def _working(table: LayerTable) -> Iterator[str]:
+def _calculations(table: LayerTable) -> Iterator[str]:
     yield r"\begin{description}\raggedright"  # a shape cannot be hyphenated to fill a line
-    for layer in explained_layers(table):
-        yield rf"\item[{escaped(layer.name)}] {escaped(layer_title(layer))}"
-        for line in layer_working(layer):
+    for name, title, calculations in table.explanations():
+        yield rf"\item[{escaped(name)}] {escaped(title)}"
+        for line in calculations:
             yield rf"  \\ {line.subject}: {escaped(line.numbers)}"
-    for subject, text in network_facts(table.program):
+    for subject, text in table.network_facts():
         yield rf"\item[{subject}] {escaped(text)}"
     yield r"\end{description}"

@@ -1,17 +1,11 @@
-"""The table for a document, in Markdown."""
+"""The table in Markdown for a document, and in HTML for a notebook."""
 
 import html
 import re
 from collections.abc import Iterable, Iterator
 
 from dlfc.compiler.base.notation import printable
-from dlfc.viz.reports.summary.table import (
-    LayerTable,
-    explained_layers,
-    layer_title,
-    layer_working,
-    network_facts,
-)
+from dlfc.viz.reports.summary.table import LayerTable
 
 TEXT_COLUMNS = 2  # the name and the kind; the others hold numbers
 
@@ -23,8 +17,8 @@ def as_markdown(table: LayerTable) -> str:
     lines = [f"**{_escaped(table.program.name)}**", "", *(f"| {' | '.join(row)} |" for row in rows)]
     lines += ["", *_bullets(table.totals)]
     if table.explain:
-        lines += ["", "**Layer by layer**", "", *_working(table)]
-        lines += ["", "**The network**", "", *_bullets(network_facts(table.program))]
+        lines += ["", "**Layer by layer**", "", *_calculations(table)]
+        lines += ["", "**The network**", "", *_bullets(table.network_facts())]
     return "\n".join(lines)
 
 
@@ -32,10 +26,10 @@ def _bullets(facts: Iterable[tuple[str, str]]) -> list[str]:
     return [f"- {subject}: {_escaped(text)}" for subject, text in facts]
 
 
-def _working(table: LayerTable) -> Iterator[str]:
-    for layer in explained_layers(table):
-        yield f"- **{_escaped(layer.name)}**: {_escaped(layer_title(layer))}"
-        for line in layer_working(layer):
+def _calculations(table: LayerTable) -> Iterator[str]:
+    for name, title, calculations in table.explanations():
+        yield f"- **{_escaped(name)}**: {_escaped(title)}"
+        for line in calculations:
             yield f"  - {line.subject}: {_escaped(line.rule)}: {line.numbers}"
 
 
@@ -70,9 +64,9 @@ def _notes(table: LayerTable) -> Iterator[str]:
         yield f"{subject}: {text}"
     if not table.explain:
         return
-    for layer in explained_layers(table):
-        yield f"{layer.name}: {layer_title(layer)}"
-        for line in layer_working(layer):
+    for name, title, calculations in table.explanations():
+        yield f"{name}: {title}"
+        for line in calculations:
             yield f"    {line.subject}: {line.rule}: {line.numbers}"
-    for subject, text in network_facts(table.program):
+    for subject, text in table.network_facts():
         yield f"{subject}: {text}"

@@ -1,4 +1,4 @@
-"""What the table says, whatever its format."""
+"""What the layer table says in every format, and the arithmetic that `--explain` adds to it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +13,10 @@ from dlfc.compiler.ir.program import Calculation, Category, Layer, Program, Scop
 
 FITTING_ROWS = 64  # a screen or two
 FLOAT_BYTES = 4
+KERAS_BUFFERS = (
+    "Keras adds batch norm's running statistics as non-trainable parameters; "
+    "PyTorch and dlfc keep them apart, as buffers"
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class LayerTable:
             depth += 1
 
     def rows(self, depth: int | None) -> Iterator[TableRow]:
-        """With `depth` levels of scopes open, or all of them."""
+        """The rows with `depth` levels of scopes open, or with all open if it is None."""
         pending = [(child, "", 0) for child in reversed(self.program.root.children)]
         while pending:
             item, parent, level = pending.pop()
@@ -115,7 +119,7 @@ class LayerTable:
         texts = {
             "Shape": times(row.shape),
             "Params": "shared" if row.shared and not row.params else _count(row.params),
-            "Share": _share(row.params, self.program.params),
+            "Share": _percentage(row.params, self.program.params),
             "Buffers": _count(row.buffers),
             "MACs": _count(row.macs) if exact_macs or not row.macs else compact(row.macs),
             "Field": field_text(row.field),
@@ -133,7 +137,7 @@ class LayerTable:
         return [
             ["Layer", "Kind", *self.headings],
             *([printable(row.name), printable(row.kind), *self.cells(row)] for row in rows),
-            ["Total" + " (incomplete)" * bool(self.program.gaps), "", *self.total_cells()],
+            ["Total (incomplete)" if self.program.gaps else "Total", "", *self.total_cells()],
         ]
 
     @property
@@ -142,31 +146,54 @@ class LayerTable:
 
     @property
     def activation_bytes(self) -> int:
-        """Every layer's result for one sample, and its input: the need if nothing is freed."""
+        """The bytes of all layers' results for one sample, including the input."""
         return sum(layer.result.type.bytes for layer in self.program.layers.values())
 
     @property
     def totals(self) -> list[tuple[str, str]]:
         program = self.program
-        return [
-            *[("Incomplete", "the counts leave out the unsupported nodes")] * bool(program.gaps),
-            ("Parameters", f"{program.params:,}"),
-            *[("Buffers", f"{program.buffers:,}")] * bool(program.buffers),
-            ("MACs", f"{program.macs:,} for each sample"),
-            *self.memory_totals,
-        ]
+        totals = [("Parameters", f"{program.params:,}")]
+        if program.gaps:
+            totals.insert(0, ("Incomplete", "the counts leave out the unsupported nodes"))
+        if program.buffers:
+            totals.append(("Buffers", f"{program.buffers:,}"))
+        return [*totals, ("MACs", f"{program.macs:,} for each sample"), *self.memory_totals]
 
     @property
     def memory_totals(self) -> list[tuple[str, str]]:
         largest = max(self.program.layers.values(), key=lambda layer: layer.result.type.size)
+        every, most = byte_size(self.activation_bytes), byte_size(largest.result.type.bytes)
         return [
             ("Weights", f"{byte_size(self.weight_bytes)} as float32"),
-            (
-                "Activations",
-                f"{byte_size(self.activation_bytes)} for each sample; "
-                f"the largest is {byte_size(largest.result.type.bytes)}",
-            ),
+            ("Activations", f"{every} for each sample; the largest is {most}"),
         ]
+
+    def explanations(self) -> Iterator[tuple[str, str, list[Calculation]]]:
+        """The name, title and arithmetic of each layer that is open at the depth asked for."""
+        for row in self.rows(self.depth):
+            if not row.heading and not row.folded:
+                layer = self.program.layers[row.name]
+                yield layer.name, layer_title(layer), layer_calculations(layer)
+
+    def network_facts(self) -> Iterator[tuple[str, str]]:
+        """The figures that courses give for a whole network."""
+        program = self.program
+        if path := longest_path(program):
+            every = sum(layer.is_weighted for layer in program.layers.values())
+            hidden = counted(len(path) - 1, "hidden layer")
+            depth = f"{counted(len(path), 'layer')} with weights, or {hidden} and the output layer"
+            if every > len(path):
+                depth += f", on the longest path ({every:,} dense or convolutional in all)"
+            yield "Depth", depth
+            yield "Widths", " → ".join(_runs([width(layer) for layer in path]))
+        yield "Parameters", f"{program.params:,}, which training learns"
+        settings = ", ".join(f"{name} = {value}" for name, value in program.hyperparameters.items())
+        chosen = f"{settings}, and the layers' arguments" if settings else "the layers' arguments"
+        yield "Hyperparameters", f"{chosen}: you fix them before training"
+        if program.buffers:
+            params, buffers = program.params, program.buffers
+            total = f"{params:,} + {buffers:,} = {params + buffers:,}"
+            yield "In Keras", f"the total would be {total}. {KERAS_BUFFERS}"
 
 
 def field_text(field: Shape | Reach | None) -> str:
@@ -179,20 +206,12 @@ def _count(count: int) -> str:
     return f"{count:,}" if count else ""
 
 
-def _share(part: int, whole: int) -> str:
+def _percentage(part: int, whole: int) -> str:
     if not part:
         return ""
     if part == whole:
         return "100%"
     return f"{part / whole:.1%}" if part / whole >= 0.0005 else "<0.1%"
-
-
-def explained_layers(table: LayerTable) -> list[Layer]:
-    """All of them, unless a depth was asked for: then those that the table shows."""
-    layers = table.program.layers
-    return [
-        layers[row.name] for row in table.rows(table.depth) if not row.heading and not row.folded
-    ]
 
 
 def layer_title(layer: Layer) -> str:
@@ -205,34 +224,13 @@ def layer_title(layer: Layer) -> str:
     return f"{layer.call} takes {', '.join(shapes)} to {times(layer.shape)}"
 
 
-def layer_working(layer: Layer) -> list[Calculation]:
+def layer_calculations(layer: Layer) -> list[Calculation]:
     """The lines that the layer's definition wrote. Shared weights are not counted again."""
     if not layer.shares:
         return list(layer.calculations)
     shared = Calculation("parameters", f"those of {layer.shares}, which count once", "0 more")
     kept = (line for line in layer.calculations if line.subject != "buffers")
     return [shared if line.subject == "parameters" else line for line in kept]
-
-
-def network_facts(program: Program) -> Iterator[tuple[str, str]]:
-    if path := longest_path(program):
-        every = sum(layer.is_weighted for layer in program.layers.values())
-        hidden = counted(len(path) - 1, "hidden layer")
-        depth = f"{counted(len(path), 'layer')} with weights, or {hidden} and the output layer"
-        branches = f", on the longest path ({every:,} dense or convolutional in all)"
-        yield "Depth", depth + branches * (every > len(path))
-        yield "Widths", " → ".join(_runs([width(layer) for layer in path]))
-    yield "Parameters", f"{program.params:,}, which training learns"
-    settings = ", ".join(f"{name} = {value}" for name, value in program.hyperparameters.items())
-    chosen = f"{settings}, and the layers' arguments" if settings else "the layers' arguments"
-    yield "Hyperparameters", f"{chosen}: you fix them before training"
-    if program.buffers:
-        yield (
-            "In Keras",
-            f"the total would be {program.params:,} + {program.buffers:,} = "
-            f"{program.params + program.buffers:,}. Keras adds batch norm's running statistics as "
-            "non-trainable parameters; PyTorch and dlfc keep them apart, as buffers",
-        )
 
 
 def _runs(widths: list[int]) -> Iterator[str]:

@@ -6,14 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from dlfc.compiler.base.notation import printable, shorten
 from dlfc.viz.reports.columns import ruled, total_width
-from dlfc.viz.reports.summary.table import (
-    LayerTable,
-    TableRow,
-    explained_layers,
-    layer_title,
-    layer_working,
-    network_facts,
-)
+from dlfc.viz.reports.summary.table import LayerTable, TableRow
 
 NARROWEST = 80
 DEEPEST_INDENT = 12
@@ -28,16 +21,16 @@ def as_table(table: LayerTable) -> str:
         lines.append(f"+ marks a folded scope; --depth {table.fitting_depth + 1} opens them")
     lines += ["", *_pairs(table.totals, width)]
     if table.explain:
-        lines += ["", *_working(table, width), ""]
-        lines += _pairs(network_facts(table.program), width)
+        lines += ["", *_calculations(table, width), ""]
+        lines += _pairs(table.network_facts(), width)
     return "\n".join(lines)
 
 
 def _table(table: LayerTable, rows: list[TableRow], width: int) -> list[str]:
-    """The fullest form that fits. Names and parameter counts are never cut."""
+    """Write the most detailed table that fits. Names and parameter counts are never shortened."""
     for call_room, exact in ((LONGEST_CALL, True), (LONGEST_CALL, False), (24, False), (0, False)):
         names = [_name_cells(row, call_room) for row in rows]
-        call_column = [""] * bool(call_room)
+        call_column = [""] if call_room else []
         cells = [
             ["Layer", *call_column, *table.headings],
             *(
@@ -53,11 +46,11 @@ def _table(table: LayerTable, rows: list[TableRow], width: int) -> list[str]:
 
 def _name_cells(row: TableRow, call_room: int) -> list[str]:
     name = "  " * min(row.level, DEEPEST_INDENT) + row.local_name
-    mark = " +" * row.folded
+    mark = " +" if row.folded else ""
     if call_room:
         return [name + mark, shorten(row.call, call_room)]
     evident = row.local_name.startswith(row.kind.lower()) or row.kind in ("group", "loop", "pass")
-    return [name + f" {row.kind}" * (not evident) + mark]
+    return [name + mark if evident else f"{name} {row.kind}{mark}"]
 
 
 def _pairs(pairs: Iterable[tuple[str, str]], width: int) -> Iterator[str]:
@@ -72,11 +65,10 @@ def _pairs(pairs: Iterable[tuple[str, str]], width: int) -> Iterator[str]:
         )
 
 
-def _working(table: LayerTable, width: int) -> Iterator[str]:
+def _calculations(table: LayerTable, width: int) -> Iterator[str]:
     """Each rule in words, and under it the same with the layer's own numbers."""
-    for layer in explained_layers(table):
-        title = printable(f"{layer.name}: {layer_title(layer)}")
-        yield from textwrap.wrap(title, width, subsequent_indent="  ")
-        for line in layer_working(layer):
+    for name, title, calculations in table.explanations():
+        yield from textwrap.wrap(printable(f"{name}: {title}"), width, subsequent_indent="  ")
+        for line in calculations:
             yield printable(f"  {line.subject:<10} = {line.rule}")
             yield f"  {'':<10} = {line.numbers}"

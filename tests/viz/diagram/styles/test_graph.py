@@ -32,7 +32,9 @@ def test_the_title_and_every_card_agree_with_the_program(name):
     source = program(name)
     figure = draw(source)
     assert any(f"{source.params:,} parameters" in word for word in words(figure.picture))
-    for each in groups(figure.picture, "card"):
+    cards = groups(figure.picture, "card")
+    assert any(map(counted_on, cards)) == bool(source.params)
+    for each in cards:
         assert counted_on(each) == sum(source.layers[layer].params for layer in each.layers)
 
 
@@ -42,7 +44,7 @@ def test_with_every_block_closed_each_layer_is_on_exactly_one_card(name):
     assert sorted(layer for each in cards for layer in each.layers) == sorted(program(name).layers)
 
 
-def test_a_card_shows_the_layer_its_weights_its_riders_and_its_result():
+def test_a_card_shows_the_layer_its_weights_its_attached_layers_and_its_result():
     shown = words(card(draw(program("lenet5")), "conv2"))
     assert shown == ["conv 5×5, 16", "conv2", "W 16×6×5×5", "2,416 params", "tanh", "16×10×10"]
 
@@ -52,7 +54,7 @@ def test_tall_kernels_are_written_height_first():
     assert {"conv 5×3, 64", "stride 3×1, dilation 2×1"} <= set(shown)
 
 
-def test_an_activation_does_not_ride_on_a_value_that_is_also_read_elsewhere():
+def test_an_activation_is_not_attached_to_a_value_that_is_also_read_elsewhere():
     figure = draw(network("input vector(3)\n raw: dense(4)\n add(raw, relu)"))
     assert card(figure, "raw").layers == ("raw",)
 
@@ -175,16 +177,16 @@ def test_a_category_has_its_colour_in_both_themes():
 
 
 @pytest.mark.parametrize(
-    ("color", "hottest", "share"),
+    ("color", "hottest", "fraction"),
     [
         ("params", "classifier.0.dense1", "74% of all"),
         ("macs", "features.2.repeat1.0.conv1", "4.62G MACs, 30%"),
     ],
 )
-def test_vgg_keeps_its_weights_and_its_work_in_different_places(color, hottest, share):
+def test_vgg_keeps_its_weights_and_its_work_in_different_places(color, hottest, fraction):
     shown = card(draw(program("vgg16"), color=color), hottest)
     assert THEMES["light"].heat(1) in [each.fill for each in outlines(shown)]
-    assert share in words(shown)
+    assert fraction in words(shown)
 
 
 def test_direction_turns_the_flow():

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import math
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +38,7 @@ def test_json():
 @pytest.mark.parametrize("name", examples.names())
 def test_the_default_table_fits_two_screens(name):
     lines = str(dlfc.load(EXAMPLES / f"{name}.dl").summary()).splitlines()
+    assert any(line.startswith("Total") for line in lines)
     assert len(lines) <= 80
     assert max(map(len, lines)) <= 80
 
@@ -52,7 +52,7 @@ def test_the_rows_add_up_at_every_depth(depth):
         assert sum(int(row[column]) for row in rows) == total
 
 
-def test_the_working():
+def test_the_calculations():
     text = LENET.summary(explain=True).format()
     for expected in (
         "⌊(32 + 0 − 5) / 1⌋ + 1 = 28",
@@ -71,9 +71,12 @@ def test_the_working():
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_every_line_of_working_is_true(seed):
+def test_every_calculation_is_true(seed):
     spelling = {"×": "*", "−": "-", "⌊": "floor(", "⌋": ")", "⌈": "ceil(", "⌉": ")"}
-    for layer in dlfc.parse(random_source(seed)).program.layers.values():
+    layers = dlfc.parse(random_source(seed)).program.layers.values()
+    assert any(layer.calculations for layer in layers)
+    for layer in layers:
+        assert not layer.macs or "MACs" in [line.subject for line in layer.calculations]
         for line in layer.calculations:
             sum_, result = line.numbers.translate(str.maketrans(spelling)).split(" = ")
             assert eval(sum_, vars(math).copy()) == int(result.replace(",", ""))
@@ -128,7 +131,8 @@ def test_names_stay_text():
     assert r"| =a\_b\|\<i\>\&\$\\x,{ |" in summary.format("markdown")
     latex = r"=a\_b\textbar{}\textless{}i\textgreater{}\&\$\textbackslash{}x,\{"
     assert summary.format("latex").count(latex) == 2
-    assert not re.search("<i>", summary._repr_html_())
+    assert "=a_b|&lt;i&gt;&amp;$" in summary._repr_html_()
+    assert "<i>" not in summary._repr_html_()
     assert json.loads(summary.format("json"))["layers"][0]["name"] == hostile.name
 
 

@@ -28,8 +28,9 @@ def test_boxes_get_smaller_and_thicker_through_vgg():
     stages = [drawing(figure, f"features.{n}.repeat1.0.conv1") for n in range(4)]
     for earlier, later in pairwise(stages):
         assert later.bounds.height < earlier.bounds.height
-        fronts = [next(stage.leaves()).bounds for stage in (earlier, later)]
-        assert fronts[1].width >= fronts[0].width
+    widths = [next(stage.leaves()).bounds.width for stage in stages]
+    assert widths == sorted(widths)
+    assert widths[0] < widths[-1]
 
 
 def test_layers_of_one_resolution_share_a_stage():
@@ -57,7 +58,7 @@ def test_every_count_of_lenet_is_in_the_picture(style):
 def test_a_narrow_layer_is_drawn_in_full_with_every_edge():
     figure = draw(program("xor"), style="neurons")
     assert [len(circles(figure, name)) for name in ("input", "dense1", "dense2")] == [2, 4, 1]
-    assert [len(mesh.shapes) for mesh in groups(figure.picture, "edges")] == [8, 4]
+    assert [len(edges.shapes) for edges in groups(figure.picture, "edges")] == [8, 4]
 
 
 def test_wider_layers_show_more_circles_around_an_ellipsis():
@@ -80,8 +81,8 @@ def test_an_edge_has_the_colour_of_its_own_weight(value, sign):
     matrix = np.zeros((3, 100), np.float32)
     matrix[1, 99], matrix[0, 0] = value, np.nan
     figure = draw(source, style="neurons", weights={"dense1.weight": matrix})
-    (mesh,) = groups(figure.picture, "edges")
-    (edge,) = [each for each in mesh.leaves() if each.stroke == getattr(THEMES["light"], sign)]
+    (edges,) = groups(figure.picture, "edges")
+    (edge,) = [each for each in edges.leaves() if each.stroke == getattr(THEMES["light"], sign)]
     assert edge.points[0] == pytest.approx(circles(figure, "input")[-1].bounds.centre)
     assert edge.points[1] == pytest.approx(circles(figure, "dense1")[1].bounds.centre)
 

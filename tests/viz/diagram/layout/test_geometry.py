@@ -6,7 +6,7 @@ import pytest
 
 from dlfc.compiler.frontend import compile_text
 from dlfc.viz.diagram import draw
-from dlfc.viz.diagram.canvas.shapes import Point, group, wire
+from dlfc.viz.diagram.canvas.shapes import Point, Text, group, wire
 from support import geometry
 from support.drawn_networks import EXAMPLES, OTHERS, program, tangle
 
@@ -94,4 +94,8 @@ def test_the_measurements_notice_flaws():
     assert any("clipped" in flaw for flaw in geometry.flaws(spoiled(card.moved(-500, 0))))
     across = wire([left, right], "#000000")
     assert any("crosses" in flaw for flaw in geometry.flaws(spoiled(across)))
+    slanted = wire([left, right.moved(0, 20)], "#000000")
+    assert any("slants" in flaw for flaw in geometry.flaws(spoiled(slanted)))
+    too_wide = group([card, Text("W" * 40, "#000000", at=left)], "card")
+    assert any("spills" in flaw for flaw in geometry.flaws(spoiled(too_wide)))
     assert geometry.confusions(spoiled(across, across.moved(20, 0)))

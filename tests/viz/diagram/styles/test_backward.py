@@ -47,6 +47,7 @@ def test_the_backward_cards_cover_the_graphs_backward_nodes_and_stand_beside_the
     expected = {node.origin.layers[0] for node in graph.nodes if node.origin.phase == "backward"}
     figure = draw(source, stage="backward")
     cards = [card for card in backward_cards(figure) if card.layers]
+    assert cards
     assert {layer for card in cards for layer in card.layers} >= expected - {LOSS}
     for card in cards:
         assert expected.intersection(card.layers)
@@ -85,7 +86,7 @@ def test_a_sum_passes_the_gradient_on_without_a_card():
     assert "∇add" not in geometry.words(figure.picture)
 
 
-def test_the_gradient_can_end_at_a_rider():
+def test_the_gradient_can_end_at_an_attached_layer():
     words = backward_words(drawn("batchnorm; dense(2)"), "batchnorm1")
     assert words[0] == "∇batchnorm"
     assert "∇weight 4, ∇bias 4" in words
@@ -99,6 +100,7 @@ def test_a_depth_opens_every_copy_of_a_repeat():
 
 def test_a_long_network_is_abridged():
     figure = drawn("for i in range(300) { dense(5 + i) }")
+    assert any("⋯" in word for word in geometry.words(figure.picture))
     assert geometry.flaws(figure) == []
     assert geometry.smallest_text_on_a4(figure) >= 7
 

@@ -17,7 +17,7 @@ from PIL import Image
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.frontend import compile_text
-from dlfc.viz.diagram import STYLES, MissingGlyphWarning, draw
+from dlfc.viz.diagram import STYLES, draw
 from dlfc.viz.style.theme import THEMES
 from support import geometry
 from support.drawn_networks import program
@@ -111,12 +111,6 @@ def test_dot_has_the_cards_the_frames_and_the_wires(tmp_path):
     assert [len(cluster.nodes()) for cluster in graph.subgraphs()] == [5, 5]
 
 
-def test_a_missing_glyph_is_reported_once(tmp_path):
-    with pytest.warns(MissingGlyphWarning, match="\U0003fff0") as caught:  # unassigned
-        draw(named("\U0003fff0")).save(tmp_path / "net.png")
-    assert len(caught) == 1
-
-
 def test_the_output_does_not_depend_on_the_hash_seed(tmp_path):
     script = (
         "import sys, dlfc, importlib.resources as r\n"
@@ -137,7 +131,7 @@ def test_the_output_does_not_depend_on_the_hash_seed(tmp_path):
 
 
 def test_the_gallery_is_up_to_date():
-    gallery = runpy.run_path(str(Path(__file__).parents[3] / "docs" / "make_gallery.py"))
+    gallery = runpy.run_path(str(Path(__file__).parents[4] / "docs" / "make_gallery.py"))
     pictures = gallery["pictures"]()
     assert sorted(pictures) == sorted(pictures[0].parent.iterdir())
     stale = [
