@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from math import isfinite
 from pathlib import Path
 from types import MappingProxyType
@@ -15,7 +14,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
-from dlfc.data import Data, as_names
+from dlfc.data import Data
 from dlfc.predictions import Predictions
 from dlfc.results import Diagnosis, History, Scores, check_picture, title_of
 from dlfc.runtime.backends.arrays import Array, Runner
@@ -28,6 +27,7 @@ from dlfc.runtime.data.batches import Batch, batches_of
 from dlfc.runtime.data.dataset import Dataset, ReadOptions
 from dlfc.runtime.data.feeds import Feed, checked_feeds, checked_split
 from dlfc.runtime.data.notes import first_notes, note
+from dlfc.runtime.data.source import as_names
 from dlfc.runtime.data.splits import limited, part_named
 from dlfc.runtime.training import diagnosis
 from dlfc.runtime.training.backprop import Backprop
@@ -191,23 +191,23 @@ class Model:
             self._bind(Start(state.result, names, self._seed))
             self.is_trained, self._fits = True, fits
 
-        load = partial(self._dataset, x, labels)
-        return TrainingSession(self.program, start, load, self._target, take_over, **options)
+        data = self._data(x, labels)
+        return TrainingSession(self.program, start, data, self._target, take_over, **options)
 
-    def _dataset(self, x: Examples, labels: ArrayLike | None, names: DataNames) -> Dataset:
+    def _data(self, x: Examples, labels: ArrayLike | None) -> Data | Dataset:
         if not isinstance(x, Data | Dataset):
             split = checked_split(self.program, x, labels)
             return Dataset(split, split)
         if labels is not None:
             raise Error("a data set brings its own labels", help="name them: Data(…, target=…)")
-        return x.for_network(self.program, names) if isinstance(x, Data) else x
+        return x
 
     def _matched(
         self, x: Examples, labels: ArrayLike | None, loss: str | None
     ) -> tuple[Task, Dataset, Runner]:
         """The task, the data, and a function that gives the scores which the loss reads."""
-        data, loss = self._dataset(x, labels, self.names), loss or self.names.loss
-        task, data = matched(self.program, data, self.classes, loss, to_train=False)
+        given, loss = self._data(x, labels), loss or self.names.loss
+        task, data = matched(self.program, given, self.names, loss, to_train=False)
         return task, data, self._bound.runner_for(task.objective.forward(self.program.graph))
 
     def evaluate(

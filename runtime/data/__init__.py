@@ -5,8 +5,8 @@
    is tested on the same samples.
 3. `preparation` gives the samples the shapes of a network's inputs.
 
-`batches` takes steps 1 and 3 for `dlfc run`, and `feeds` checks the arrays of a Python caller.
-`prices/` makes a data set of pictures from a price history.
+`source` takes all three steps for training, and `batches` takes 1 and 3 for `dlfc run`. `feeds`
+checks the arrays of a Python caller, and `prices/` draws price charts to train on.
 """
 
 from collections.abc import Sequence

@@ -10,17 +10,21 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Dataset, Split
+from dlfc.runtime.data.source import DataSource
 from dlfc.runtime.training.task import Task, task_for, wrong_class_count
+from dlfc.runtime.weights.data_names import DataNames
 
 
 def matched(
-    program: Program, data: Dataset, classes: Sequence[str] | None, loss: str | None, to_train: bool
+    program: Program, data: DataSource | Dataset, known: DataNames, loss: str | None, to_train: bool
 ) -> tuple[Task, Dataset]:
-    """The task, and the data as it needs it. `classes` are those that the weights know."""
+    """The task, and the data as it needs it. `known` is what the weights remember."""
+    if isinstance(data, DataSource):
+        data = data.for_network(program, known.columns, known.targets)
     if not data.name:  # a caller's own arrays are taken exactly as they are
         return task_for(program, data.train.targets, loss), data
-    if not to_train or set(data.classes or ()) & set(classes or ()):
-        data = _renumbered(data, classes, to_train)
+    if not to_train or set(data.classes or ()) & set(known.classes or ()):
+        data = _renumbered(data, known.classes, to_train)
     # An autoencoder has no use for labels, unless the user asked for them by name.
     targets = _all_targets(data)
     reconstructs = could_reconstruct(program) and loss != "cross_entropy" and not data.targets

@@ -13,6 +13,7 @@ from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.data.notes import note
+from dlfc.runtime.data.source import DataSource
 from dlfc.runtime.data.splits import limited, usual_validation, with_validation
 from dlfc.runtime.training import checkpoint
 from dlfc.runtime.training.loop import OnStep, State, TrainingLoop
@@ -30,15 +31,15 @@ SAVE_EVERY = 1.0  # seconds. Saving each of many quick epochs would take longer 
 class TrainingSession:
     """Making one loads the data and checks everything. Nothing is trained or saved until `run`.
 
-    `load` gives the data, with the columns that the starting weights expect. `on_state` is called
-    with the weights of each finished epoch. `options` are `limit`, `validation` and the `Settings`.
+    `on_state` is called with the weights of each finished epoch. `options` are `limit`,
+    `validation` and the `Settings`.
     """
 
     def __init__(
         self,
         program: Program,
         start: Start,
-        load: Callable[[DataNames], Dataset],
+        data: DataSource | Dataset,
         machine: Target | None,
         on_state: Callable[[State, DataNames], None],
         *,
@@ -56,7 +57,7 @@ class TrainingSession:
         limit, validation = options.pop("limit", None), options.pop("validation", None)
         settings, known = Settings.of(**options), earlier.names if earlier else start.names
 
-        task, data = matched(program, load(known), known.classes, settings.loss, to_train=True)
+        task, data = matched(program, data, known, settings.loss, to_train=True)
         names = DataNames(data.classes, data.columns, data.targets) if data.name else known
         self.data, self.names = data, replace(names, loss=task.objective.loss)
         samples = limited(data.train, limit)
