@@ -1,16 +1,19 @@
-"""From text to a program, in three stages. Each is named here with the files that serve it.
+"""The front end: from the text of a `.dl` file to a program.
 
-1. `parser` makes the tree of `syntax`: grammar.lark, tokens, tree_builder, syntax_errors.
-2. `resolver` checks names and calls everywhere: frames, labels, built_in, signatures, hints.
-3. `lowering` runs what is taken, and so builds the graph:
-   - expressions: evaluator, values, arithmetic, binding, references
-   - steps: flow, assembly, naming, loops, forecast, reuse, boundary, step_errors, recovery
+People write a network with names, loops and blocks. The rest of the compiler wants one flat list of
+operations with known shapes. Three stages lead from the first to the second:
 
-`defines` applies -D after the first stage, `report` gathers the mistakes of the other two, and
-`lint` looks the finished program over.
+1. `parse/` turns the text into the syntax tree of `syntax.py`, by the rules in `grammar.lark`.
+2. `resolve/` checks that every name is defined, and that every call has the right arguments.
+3. `lower/` unrolls the loops, expands the blocks, and builds the graph.
 
->>> compile_text("network N { input vector(4); dense(2) }").params
-10
+>>> program = compile_text("network N { input vector(4); repeat 2 { dense(3) -> relu } }")
+>>> list(program.layers)
+['input', 'repeat1.0.dense1', 'repeat1.0.relu1', 'repeat1.1.dense1', 'repeat1.1.relu1']
+>>> program.params  # (4 × 3 + 3) + (3 × 3 + 3)
+27
+
+`report.py` collects the errors of stages 2 and 3, and `lint.py` adds warnings to a valid program.
 """
 
 from collections.abc import Mapping
@@ -21,12 +24,11 @@ from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, file_errors
 from dlfc.compiler.base.source import Source
-from dlfc.compiler.frontend.defines import with_defines
 from dlfc.compiler.frontend.lint import warnings_for
-from dlfc.compiler.frontend.lowering import lower
-from dlfc.compiler.frontend.parser import parse_file
-from dlfc.compiler.frontend.report import Report
-from dlfc.compiler.frontend.resolver import check_names
+from dlfc.compiler.frontend.lower import built_in, lower_file
+from dlfc.compiler.frontend.parse import parse_file, with_defines
+from dlfc.compiler.frontend.report import ErrorReport
+from dlfc.compiler.frontend.resolve import check_names
 from dlfc.compiler.ir.graph import verify
 from dlfc.compiler.ir.program import Program
 
@@ -35,10 +37,10 @@ def compile_text(
     text: str, name: str = "<source>", defines: Mapping[str, object] | None = None
 ) -> Program:
     limits.SOURCE_BYTES.check(len(text.encode(errors="replace")))
-    with limits.deep_recursion(), Report() as report:
+    with limits.deep_recursion(), ErrorReport() as report:
         file = with_defines(parse_file(Source.from_text(name, text)), defines or {})
-        check_names(file, report)
-        program = lower(file, report)
+        check_names(file, built_in.NAMES, report)
+        program = lower_file(file, report)
     verify(program.graph, "lowering")
     return replace(program, warnings=tuple(warnings_for(program)))
 

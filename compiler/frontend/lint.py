@@ -1,4 +1,4 @@
-"""Warnings: programs that are valid, and probably not what was meant."""
+"""Warnings about programs that are valid, but are probably not what the author meant."""
 
 from collections.abc import Callable, Iterator
 
@@ -14,7 +14,7 @@ MOST_WARNINGS = 20
 
 
 def warnings_for(program: Program) -> list[Diagnostic]:
-    """One for each place in the source, however often a loop or a block repeats it."""
+    """A place in the source gets one warning, however often a loop or a block repeats it."""
     found: dict[Span, Diagnostic] = {}
     for layer, (message, help) in (*_unused(program), *_suspicious(program)):
         warning = Diagnostic(message, layer.span, help=help, severity="warning")
@@ -23,7 +23,7 @@ def warnings_for(program: Program) -> list[Diagnostic]:
 
 
 def _unused(program: Program) -> Iterator[tuple[Layer, Finding]]:
-    """A dead branch is one cause, so only its end is reported."""
+    """Only the last layer of an unused branch is reported, since one fix serves them all."""
     outputs = set(program.outputs.values())
     for layer, users in program.users.items():
         if not users and layer not in outputs:
@@ -38,10 +38,10 @@ def _suspicious(program: Program) -> Iterator[tuple[Layer, Finding]]:
                 yield layer, finding
 
 
-def _behind(layer: Layer, skipped: Callable[[Layer], bool]) -> Layer:
+def _earlier_layer(layer: Layer, skipped: Callable[[Layer], bool]) -> Layer:
     """The nearest layer before this one that is not skipped."""
     layer = layer.sources[0]
-    for _ in range(100):  # far enough for any real network, and never quadratic
+    for _ in range(100):  # enough for real networks, and it keeps the total work linear
         if not layer.sources or not skipped(layer):
             break
         layer = layer.sources[0]
@@ -49,7 +49,7 @@ def _behind(layer: Layer, skipped: Callable[[Layer], bool]) -> Layer:
 
 
 def _previous(layer: Layer) -> Layer:
-    return _behind(layer, lambda earlier: earlier.kind == "identity")
+    return _earlier_layer(layer, lambda each: each.kind == "identity")
 
 
 def _dense_after_dense(layer: Layer) -> Finding | None:
@@ -63,8 +63,8 @@ def _dense_after_dense(layer: Layer) -> Finding | None:
 
 
 def _dense_along_length(layer: Layer) -> Finding | None:
-    passing = (Category.ACTIVATION, Category.NORMALIZATION, Category.DROPOUT, Category.POOLING)
-    source = _behind(layer, lambda earlier: earlier.category in passing or earlier.kind == "add")
+    skipped = (Category.ACTIVATION, Category.NORMALIZATION, Category.DROPOUT, Category.POOLING)
+    source = _earlier_layer(layer, lambda each: each.category in skipped or each.kind == "add")
     if len(layer.shape) != 2 or source.category is not Category.CONVOLUTION:
         return None
     channels, length = layer.sources[0].shape
@@ -94,7 +94,7 @@ def _softmax_twice(layer: Layer) -> Finding | None:
 def _normalize_unscaled(layer: Layer) -> Finding | None:
     mean = layer.arguments["mean"]
     means = mean if isinstance(mean, tuple) else (mean,)
-    source = _behind(layer, lambda earlier: earlier.category is Category.SHAPE)
+    source = _earlier_layer(layer, lambda each: each.category is Category.SHAPE)
     if source.kind != "image" or not all(0 <= m < 1 for m in means) or not any(means):
         return None
     return (
@@ -111,7 +111,7 @@ def _image_channels_first(layer: Layer) -> Finding | None:
 
 
 def _reshaped_channels_last(layer: Layer) -> Finding | None:
-    source = _behind(layer, lambda earlier: earlier.category is Category.SCALING)
+    source = _earlier_layer(layer, lambda each: each.category is Category.SCALING)
     if source.kind == "image" or not (fix := reordered(source)):
         return None
     channels, *sizes = source.shape

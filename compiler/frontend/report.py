@@ -1,4 +1,4 @@
-"""Collecting mistakes, so that one run reports several and each cause once."""
+"""Collecting errors, so that one run reports several of them, and each cause only once."""
 
 from types import TracebackType
 
@@ -10,14 +10,14 @@ MOST_ERRORS = 20
 
 
 class AlreadyReportedError(Exception):
-    """This cannot be worked out because of a mistake that is in the report already."""
+    """Something cannot be evaluated, because of an error that is already in the report."""
 
 
-class _EnoughError(Exception):
+class _ReportFullError(Exception):
     pass
 
 
-class Report:
+class ErrorReport:
     """On leaving a `with` block, raises everything that was added as one `Error`."""
 
     def __init__(self) -> None:
@@ -33,23 +33,23 @@ class Report:
         for diagnostic in error.diagnostics:
             self._found.setdefault(diagnostic.cause or diagnostic.span, diagnostic)
         if len(self._found) >= MOST_ERRORS:
-            raise _EnoughError
+            raise _ReportFullError
 
     def refuse(self, span: Span) -> None:
-        """Mark a piece of the source as wrong, so that lowering passes over it in silence."""
+        """Mark a piece of the source as wrong, so that lowering skips it without a second error."""
         self._refused.add(span)
 
     def stop_if_refused(self, span: Span) -> None:
         if self._refused and span in self._refused:
             raise AlreadyReportedError
 
-    def __enter__(self) -> "Report":
+    def __enter__(self) -> "ErrorReport":
         return self
 
     def __exit__(
         self, kind: object, raised: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if raised and not isinstance(raised, Error | AlreadyReportedError | _EnoughError):
+        if raised and not isinstance(raised, Error | AlreadyReportedError | _ReportFullError):
             return
         found = sorted(self._found.values(), key=lambda d: d.span.start if d.span else 0)
         found += raised.diagnostics if isinstance(raised, Error) else []

@@ -1,5 +1,7 @@
-"""The syntax tree: what a program says, before anything is worked out."""
+"""The syntax tree: what a program says, before any of it is evaluated."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar, dataclass_transform
 
@@ -99,7 +101,7 @@ Expression = Name | Number | Quoted | ListDisplay | Unary | Operation | Conditio
 
 @node
 class Body:
-    """`{ … }`. Standing as a step, it is a group."""
+    """`{ … }`. A body that stands as a step is called a group."""
 
     span: Span
     statements: tuple["Statement", ...]
@@ -132,7 +134,7 @@ Loop = Repeat | For
 
 
 @node
-class Step:
+class ChainStep:
     span: Span
     label: Name | None
     action: Expression | Body | Declaration | Loop
@@ -141,7 +143,7 @@ class Step:
 @node
 class Chain:
     span: Span
-    steps: tuple[Step, ...]
+    steps: tuple[ChainStep, ...]
 
 
 @node
@@ -173,14 +175,14 @@ class BlockParameter:
 
 
 @node
-class Block:
+class BlockDefinition:
     name: Name
     parameters: tuple[BlockParameter, ...]
     body: Body
 
 
 @node
-class Network:
+class NetworkDefinition:
     name: Name
     body: Body
 
@@ -188,8 +190,8 @@ class Network:
 @node
 class File:
     lets: tuple[Let, ...]
-    blocks: tuple[Block, ...]
-    network: Network
+    blocks: tuple[BlockDefinition, ...]
+    network: NetworkDefinition
 
 
 def parts(expression: Expression) -> tuple[Expression, ...]:
@@ -208,3 +210,47 @@ def parts(expression: Expression) -> tuple[Expression, ...]:
         case Call():
             return (expression.callee,)
     return ()
+
+
+# Questions about labels that the tree alone can answer
+
+
+def as_label(expression: Expression) -> Name | None:
+    """Where a step is expected, `0` and `1x1` are labels and not numbers."""
+    if isinstance(expression, Name):
+        return expression
+    literal = isinstance(expression, Number | ListDisplay)
+    if literal and re.fullmatch(r"\d[\w.]*", expression.span.text):
+        return Name(expression.span, expression.span.text)
+    return None
+
+
+def labels_in(body: Body, *, nested: bool = False) -> Iterator[Name]:
+    """The labels of a scope. `if` and merge operands are part of it; groups and loops are not."""
+    for statement in body.statements:
+        if isinstance(statement, Chain):
+            yield from _labels_in_chain(statement, nested)
+        elif isinstance(statement, If):
+            for _, branch in statement.branches:
+                yield from labels_in(branch, nested=nested)
+
+
+def _labels_in_chain(chain: Chain, nested: bool) -> Iterator[Name]:
+    for step in chain.steps:
+        if step.label:
+            yield step.label
+        match step.action:
+            case (Body() as body) | Repeat(body=body) | For(body=body):
+                yield from labels_in(body, nested=True) if nested else ()
+            case Declaration():
+                pass
+            case expression:
+                yield from _labels_in_expression(expression, nested)
+
+
+def _labels_in_expression(expression: Expression, nested: bool) -> Iterator[Name]:
+    for part in parts(expression):
+        yield from _labels_in_expression(part, nested)
+    if isinstance(expression, Call):
+        for argument in expression.arguments:
+            yield from _labels_in_chain(argument.chain, nested)

@@ -6,7 +6,7 @@ from itertools import groupby
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.base.spelling import fold_name
-from dlfc.compiler.frontend import hints
+from dlfc.compiler.frontend.resolve import hints
 from dlfc.compiler.ir.program import Category
 from dlfc.compiler.layers import DEFINITIONS, Definition
 

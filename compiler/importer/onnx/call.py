@@ -1,23 +1,58 @@
-"""One node of the file, as its operator's translation sees it."""
+"""One node of the file with its operands, and what the `onnx` package can tell about it."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
-from onnx import NodeProto, helper
+import onnx
+from onnx import NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
-from dlfc.compiler.importer.onnx.names import layer_name
-from dlfc.compiler.importer.onnx.steps import UnsupportedError, decimal, demand
-from dlfc.compiler.importer.onnx.values import Flowing, Known
+from dlfc.compiler.base import limits
+from dlfc.compiler.importer.printer.labels import dotted
+from dlfc.compiler.importer.steps import TensorView, UnsupportedError, decimal, expect
+from dlfc.compiler.ir import Shape
 
-Value = Known | Flowing
+# What exporters do to weights and to shapes. None of them loops, and none is random.
+FOLDABLE = frozenset(
+    """Abs Add Cast CastLike Ceil Clip Concat Constant ConstantOfShape DequantizeLinear Div Equal
+    Exp Expand Flatten Floor Gather Greater Identity Less Max Min Mod Mul Neg Not Pad Pow Range
+    Reciprocal ReduceL2 ReduceMax ReduceMin ReduceProd ReduceSum Reshape Shape Size Slice Split Sqrt
+    Squeeze Sub Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
+)
+# These leave a weight the same weight, so it keeps its name.
+MOVES = ("Cast", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
+SMALL = 64  # elements; shape inference reads only operands that hold sizes
+WEIGHT_ENDINGS = re.compile(
+    r"""\.weight$                                       # PyTorch
+      | (/([A-Z]\w*|convolution|depthwise|conv(2d)?_transpose(?=/R)|separable_conv2d(?=/R)))*
+        /ReadVariableOp.*                               # TensorFlow
+      | /(\w*kernel|gamma|weights)(:\d+)?$              # Keras
+      | [_/](sc_)?(w|s|W|scale|weight|gamma)(_0)?$      # Caffe2 and MXNet
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
-class Call:
+class KnownTensor:
+    """A weight, or the result of arithmetic on shapes. It is computed for two batch sizes, and
+    depends on the batch size if the two results differ."""
+
+    array: np.ndarray
+    at_other_batch: np.ndarray | None = None  # None if it is the same
+    stored_as: str = ""  # the name in the file of the tensor that it came from
+
+
+Value = KnownTensor | TensorView
+
+
+@dataclass(frozen=True)
+class OnnxCall:
     node: NodeProto
     inputs: Sequence[Value | None]  # None for an optional one that is left out
     opset: int
@@ -39,37 +74,38 @@ class Call:
         return index < len(self.inputs) and self.inputs[index] is not None
 
     @property
-    def x(self) -> Flowing:
+    def x(self) -> TensorView:
         """The first input, which for most operators is the data."""
-        return self.flowing(0)
+        return self.computed(0)
 
     @property
-    def flowing_inputs(self) -> list[Flowing]:
-        return [value for value in self.inputs if isinstance(value, Flowing)]
+    def computed_inputs(self) -> list[TensorView]:
+        return [value for value in self.inputs if isinstance(value, TensorView)]
 
     @property
     def follows_batch(self) -> bool:
         """Whether some known input depends on the batch size."""
         return any(
-            isinstance(each, Known) and each.at_other_batch is not None for each in self.inputs
+            isinstance(each, KnownTensor) and each.at_other_batch is not None
+            for each in self.inputs
         )
 
-    def flowing(self, index: int) -> Flowing:
+    def computed(self, index: int) -> TensorView:
         value = self.inputs[index]
-        if not isinstance(value, Flowing):
+        if not isinstance(value, TensorView):
             raise UnsupportedError(f"its input {index + 1} is a constant, with no batch axis")
         return value
 
-    def known(self, index: int) -> Known:
+    def known(self, index: int) -> KnownTensor:
         value = self.inputs[index]
-        if not isinstance(value, Known):
+        if not isinstance(value, KnownTensor):
             raise UnsupportedError(f"its input {index + 1} is computed, and not stored")
         return value
 
     def constant(self, index: int) -> np.ndarray:
         """A known input that is the same at every batch size."""
         known = self.known(index)
-        demand(known.at_other_batch is None, _follows_the_batch(index))
+        expect(known.at_other_batch is None, _follows_the_batch(index))
         return known.array
 
     def numbers(self, index: int, name: str, default: Any = None) -> Any:
@@ -83,28 +119,45 @@ class Call:
         known, rank = self.known(index), len(self.x.axes) + 1
         if known.at_other_batch is not None:
             following = compress(axes or range(rank), known.array != known.at_other_batch)
-            demand(not any(axis % rank for axis in following), _follows_the_batch(index))
+            expect(not any(axis % rank for axis in following), _follows_the_batch(index))
         return known.array.tolist()
 
     def axis(self, written: int, rank: int | None = None) -> int:
         """Counted from 0 after the batch. `rank` includes the batch."""
         rank = len(self.x.axes) + 1 if rank is None else rank
-        demand(-rank <= written < rank, f"it has no axis {written}")
-        demand(written % rank, "it works across the batch axis")
+        expect(-rank <= written < rank, f"it has no axis {written}")
+        expect(written % rank, "it works across the batch axis")
         return written % rank - 1
 
-    def named(self, result: Flowing, weight: int) -> Flowing:
+    def named(self, result: TensorView, weight: int) -> TensorView:
         """Give a layer the name that goes with this input, its main weight."""
         result.step.stored_as = self.known(weight).stored_as
-        result.step.name = layer_name(result.step.stored_as, self.node.name)
+        result.step.name = _layer_name(result.step.stored_as, self.node.name)
         return result
+
+
+def _layer_name(weight: str, node: str) -> str:
+    """From `layer1.0.conv1.weight`, or else from the node `/layer1/layer1.0/conv1/Conv`.
+
+    A name such as `onnx::Conv_497` or `Parameter5` says nothing, and gives none.
+    """
+    if (ending := WEIGHT_ENDINGS.search(weight)) and ending.start():
+        return dotted(weight[: ending.start()])
+    if not node.startswith("/"):
+        return ""
+    modules: list[str] = []
+    for module in node.split("/")[1:-1]:  # a member of a list repeats the list's name
+        if modules and module.startswith(f"{modules[-1]}."):
+            modules.pop()
+        modules.append(module)
+    return dotted(".".join(modules))
 
 
 def _follows_the_batch(index: int) -> str:
     return f"its input {index + 1} depends on the batch size"
 
 
-Translation = Callable[[Call], Flowing | Sequence[Flowing]]
+Translation = Callable[[OnnxCall], TensorView | Sequence[TensorView]]
 Function = TypeVar("Function", bound=Translation)
 OPERATORS: dict[str, Translation] = {}
 
@@ -115,3 +168,92 @@ def operator(*op_types: str) -> Callable[[Function], Function]:
         return function
 
     return register
+
+
+# Constant folding, and shape inference
+
+
+def folded(call: OnnxCall, other_batch: int) -> list[KnownTensor]:
+    """The results of a node that needs no sample: it reads constants, or only a shape."""
+    expect(call.node.op_type in FOLDABLE, "dlfc does not evaluate it on constants")
+    for shape in inferred_shapes(call):
+        limits.WEIGHT_BYTES.check(4 * prod(shape or ()))
+    first = second = evaluated(call.node, call.opset, [_array(x, call.batch) for x in call.inputs])
+    if call.computed_inputs or call.follows_batch:
+        operands = [_other_array(x, other_batch) for x in call.inputs]
+        second = evaluated(call.node, call.opset, operands)
+    moved = call.inputs[0] if call.node.op_type in MOVES else None
+    return [
+        KnownTensor(
+            array,
+            None if array is other or np.array_equal(array, other) else other,
+            moved.stored_as if isinstance(moved, KnownTensor) else name,
+        )
+        for array, other, name in zip(first, second, call.node.output, strict=True)
+    ]
+
+
+def _array(value: Value | None, batch: int) -> np.ndarray | None:
+    if isinstance(value, TensorView):  # only its shape is read, so this takes no memory
+        return np.broadcast_to(np.float32(0), (batch, *value.shape))
+    return value.array if value else None
+
+
+def _other_array(value: Value | None, other_batch: int) -> np.ndarray | None:
+    if isinstance(value, KnownTensor) and value.at_other_batch is not None:
+        return value.at_other_batch
+    return _array(value, other_batch)
+
+
+def evaluated(node: NodeProto, opset: int, inputs: Sequence[np.ndarray | None]) -> list[np.ndarray]:
+    try:
+        if node.op_type == "ConstantOfShape":
+            return [_filled(node, inputs[0])]
+        pairs = zip(node.input, inputs, strict=True)
+        feeds = {name: array for name, array in pairs if array is not None}
+        with np.errstate(all="ignore"):
+            return list(map(np.asarray, _evaluator(node, opset, feeds).run(None, feeds)))
+    except Exception as error:  # a damaged node can raise anything in there
+        raise UnsupportedError(f"it cannot be evaluated: {error}") from None
+
+
+def _filled(node: NodeProto, shape: np.ndarray | None) -> np.ndarray:
+    """Some files have all their weights so, and a broadcast takes no memory."""
+    value = numpy_helper.to_array(node.attribute[0].t) if node.attribute else np.float32(0)
+    return np.broadcast_to(value.reshape(()), () if shape is None else tuple(shape.ravel()))
+
+
+def _evaluator(node: NodeProto, opset: int, inputs: Iterable[str]) -> Any:
+    """The node goes into a graph, because a bare one would be read by the newest opset's rules."""
+    from onnx.reference import ReferenceEvaluator
+
+    described = helper.make_empty_tensor_value_info
+    graph = helper.make_graph([node], "", [*map(described, inputs)], [*map(described, node.output)])
+    return ReferenceEvaluator(graph, {"": opset})
+
+
+def inferred_shapes(call: OnnxCall) -> list[Shape | None]:
+    """Of each output, batch axis included; None where ONNX's own rules cannot tell."""
+    types: dict[str, TypeProto] = {}
+    data: dict[str, TensorProto] = {}
+    try:
+        for name, value in zip(call.node.input, call.inputs, strict=True):
+            if (array := _array(value, call.batch)) is not None:
+                kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+                types[name] = helper.make_tensor_type_proto(kind, array.shape)
+                if isinstance(value, KnownTensor) and array.size <= SMALL:
+                    data[name] = numpy_helper.from_array(array, name)
+        schema = onnx.defs.get_schema(call.node.op_type, call.opset, call.node.domain)
+        found: Mapping[str, TypeProto] = onnx.shape_inference.infer_node_outputs(
+            schema, call.node, types, data, opset_imports=[helper.make_opsetid("", call.opset)]
+        )
+    except Exception:  # an operator that it does not know, or one that is used wrongly
+        found = {}
+    return [_shape(found.get(name)) for name in call.node.output]
+
+
+def _shape(described: TypeProto | None) -> Shape | None:
+    if described is None or not described.tensor_type.HasField("shape"):
+        return None
+    sizes = tuple(each.dim_value for each in described.tensor_type.shape.dim)
+    return sizes if all(size > 0 for size in sizes) else None

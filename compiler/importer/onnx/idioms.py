@@ -1,4 +1,4 @@
-"""Layers that exporters spell out as several nodes.
+"""Idiom recognition: finding the layers that exporters spell out as several nodes.
 
 Every exporter orders a GELU's five operations, or a layer norm's nine, in its own way. So instead
 of matching patterns, run the nodes on some numbers and see which layer gives the same.
@@ -10,14 +10,12 @@ from math import erf, prod, sqrt
 
 import numpy as np
 
-from dlfc.compiler.importer.onnx.call import Call, Value
-from dlfc.compiler.importer.onnx.evaluation import evaluated
+from dlfc.compiler.importer.onnx.call import KnownTensor, OnnxCall, Value, evaluated
 from dlfc.compiler.importer.onnx.operators.activations import prelu_from
 from dlfc.compiler.importer.onnx.operators.normalization import layer_norm_from
-from dlfc.compiler.importer.onnx.operators.resize import upsampled
+from dlfc.compiler.importer.onnx.operators.resizing import upsampled
 from dlfc.compiler.importer.onnx.operators.shape import new_shape
-from dlfc.compiler.importer.onnx.steps import decimal
-from dlfc.compiler.importer.onnx.values import Flowing, Known
+from dlfc.compiler.importer.steps import TensorView, decimal
 from dlfc.compiler.layers.arguments import Word
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Neg")
@@ -43,19 +41,19 @@ class Formula:
     """Some nodes whose result depends on one tensor alone, which the file calls `start`."""
 
     start: str
-    x: Flowing
-    calls: tuple[Call, ...]
+    x: TensorView
+    calls: tuple[OnnxCall, ...]
 
     @property
     def constants(self) -> list[np.ndarray]:
         operands = (value for call in self.calls for value in call.inputs)
-        return [value.array for value in operands if isinstance(value, Known)]
+        return [value.array for value in operands if isinstance(value, KnownTensor)]
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         values = {self.start: x}
         for call in self.calls:
             operands = [
-                value.array if isinstance(value, Known) else values.get(name)
+                value.array if isinstance(value, KnownTensor) else values.get(name)
                 for name, value in zip(call.node.input, call.inputs, strict=True)
             ]
             values[call.node.output[0]] = result = evaluated(call.node, call.opset, operands)[0]
@@ -67,15 +65,15 @@ class Idioms:
 
     def __init__(self, values: Mapping[str, Value]) -> None:
         self._values = values
-        self._makers: dict[str, Call] = {}
-        self._times: dict[str, int] = {}
+        self._producers: dict[str, OnnxCall] = {}
+        self._order: dict[str, int] = {}
 
-    def note(self, call: Call) -> None:
+    def note(self, call: OnnxCall) -> None:
         for name in call.node.output:
-            self._makers[name], self._times[name] = call, len(self._times)
+            self._producers[name], self._order[name] = call, len(self._order)
 
-    def ending_at(self, call: Call) -> Flowing | None:
-        """Its earlier nodes have their own steps by now, which nothing will use."""
+    def ending_at(self, call: OnnxCall) -> TensorView | None:
+        """The layer that ends at this node, if any. The steps of its earlier nodes go unused."""
         for formula in self._formulas(call):
             kinds = {each.node.op_type for each in formula.calls}
             is_norm = kinds >= {"ReduceMean", "Sqrt"} and _bends_only_statistics(formula)
@@ -86,12 +84,12 @@ class Idioms:
                 return activation
         return self._repetition(call) if call.node.op_type == "Reshape" else None
 
-    def _repetition(self, reshape: Call) -> Flowing | None:
+    def _repetition(self, reshape: OnnxCall) -> TensorView | None:
         """Keras's upsampling: tile a new axis of size 1, and merge it into the axis before."""
-        tile = self._makers.get(reshape.node.input[0])
+        tile = self._producers.get(reshape.node.input[0])
         order = None
         if tile and tile.node.op_type == "Transpose":
-            order, tile = tile.get("perm"), self._makers.get(tile.node.input[0])
+            order, tile = tile.get("perm"), self._producers.get(tile.node.input[0])
         if not tile or tile.node.op_type != "Tile":
             return None
         order = order or range(len(tile.x.axes) + 1)
@@ -104,29 +102,29 @@ class Idioms:
         y = upsampled(without, {tiled[0] - 1: counts[tiled[0]]}, Word.NEAREST)
         return y if (reshape.batch, *y.shape) == new_shape(reshape) else None
 
-    def _formulas(self, last: Call) -> Iterator[Formula]:
+    def _formulas(self, last: OnnxCall) -> Iterator[Formula]:
         """The runs of nodes that end here and all come from one tensor, the shortest first."""
-        calls: list[Call] = []
+        calls: list[OnnxCall] = []
         needed: set[str] = set()
-        call: Call | None = last
+        call: OnnxCall | None = last
         while call and _can_be_part(call) and len(calls) < LONGEST_FORMULA:
             calls.insert(0, call)
             pairs = zip(call.node.input, call.inputs, strict=True)
-            needed |= {name for name, value in pairs if isinstance(value, Flowing)}
-            latest = max(needed, key=lambda name: self._times.get(name, -1))
+            needed |= {name for name, value in pairs if isinstance(value, TensorView)}
+            latest = max(needed, key=lambda name: self._order.get(name, -1))
             x = self._values[latest]
-            if len(needed) == 1 and len(calls) > 1 and isinstance(x, Flowing):
+            if len(needed) == 1 and len(calls) > 1 and isinstance(x, TensorView):
                 yield Formula(latest, x, tuple(calls))
             needed.remove(latest)
-            call = self._makers.get(latest)
+            call = self._producers.get(latest)
 
 
-def _can_be_part(call: Call) -> bool:
+def _can_be_part(call: OnnxCall) -> bool:
     is_known = call.node.op_type in (*ARITHMETIC, *CURVES, *OF_NORMS) and not call.node.domain
     return is_known and not call.follows_batch
 
 
-def _activation(formula: Formula) -> Flowing | None:
+def _activation(formula: Formula) -> TensorView | None:
     """The probes lie close together where these curves bend, and reach far out for any clip."""
     if any(each.size > 1 or each.ndim > len(formula.x.axes) + 1 for each in formula.constants):
         return None
@@ -137,7 +135,7 @@ def _activation(formula: Formula) -> Flowing | None:
     return None
 
 
-def _prelu(formula: Formula) -> Flowing | None:
+def _prelu(formula: Formula) -> TensorView | None:
     """Keras writes relu(x) − slope·relu(−x)."""
     kinds = [call.node.op_type for call in formula.calls]
     if kinds.count("Relu") != 2 or not {"Relu", *ARITHMETIC}.issuperset(kinds):
@@ -161,11 +159,11 @@ def _bends_only_statistics(formula: Formula) -> bool:
         call.node.op_type in ("Max", "Relu") and prod(value.shape) < prod(formula.x.shape)
         for call in formula.calls
         if call.node.op_type in CURVES
-        for value in call.flowing_inputs
+        for value in call.computed_inputs
     )
 
 
-def _layer_norm(formula: Formula) -> Flowing | None:
+def _layer_norm(formula: Formula) -> TensorView | None:
     """Fit y = γ·z + β, where z = (x − mean)/√(variance + ε), and see whether it holds.
 
     A sample of zeros gives β, and least squares then give γ = Σ z·(y − β) / Σ z². Each small

@@ -7,7 +7,7 @@ from onnx import helper
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.importer.onnx import Imported
-from dlfc.compiler.importer.onnx.boundary import fixed_batch
+from dlfc.compiler.importer.onnx.reading import fixed_batch
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.comparison import can_compare, disagreement
 from dlfc.runtime.backends.onnx.engine import Engine

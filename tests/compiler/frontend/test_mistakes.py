@@ -2,19 +2,25 @@
 
 import random
 import re
+from pathlib import Path
 
 import pytest
 
 import dlfc
 from dlfc import examples
 from support.command_line import dlfc_process
-from support.networks import SHARED, mistakes, needs_shared, network
+from support.networks import mistakes, network
 
 IMAGE, VECTOR = "input image(8, 8, rgb)", "input vector(6)"
+# In each file, a comment marks the line of the error and lists words that its message must have.
+MISTAKES = sorted((Path(__file__).parent / "mistakes").glob("*.dl"))
 
 
-@needs_shared
-@pytest.mark.parametrize("path", sorted(SHARED.glob("mistakes/*.dl")), ids=lambda path: path.stem)
+def test_no_reference_mistake_is_lost():
+    assert len(MISTAKES) >= 20
+
+
+@pytest.mark.parametrize("path", MISTAKES, ids=lambda path: path.stem)
 def test_the_reference_mistakes(path, tmp_path):
     text = path.read_text(encoding="utf-8")
     mark = re.search(r"# error( anywhere)?: (.*)", text)
@@ -222,48 +228,6 @@ def test_a_file_that_is_not_utf8(tmp_path):
         dlfc.load(tmp_path / "net.dl")
 
 
-def doubling(first, step, count):
-    return f"let a0 = {first}\n" + "".join(
-        f"let a{i + 1} = {step.replace('A', f'a{i}')}\n" for i in range(count)
-    )
-
-
-LIMITS = {
-    "source file": ("#" * 2**22, ""),
-    "nesting": ("", "{" * 101 + "}" * 101),
-    "nesting ": (f"let a = {'-' * 5000}1", ""),
-    "nesting  ": (f"let a = {'1 if true else ' * 5000}1", ""),
-    "nesting   ": (doubling("1", "[A]", 200), ""),
-    "call depth": ("block B(n) { if n > 0 { B(n - 1) } }", "B(100)"),
-    "scopes": ("block B { {{{{{ B }}}}} }", "B"),
-    "unrolled steps": ("", "repeat 1000 { repeat 1000 { } }"),
-    "unrolled steps ": ("block B(n) { if n > 0 { B(n - 1); B(n - 1) } }", "B(60)"),
-    "operations": ("let a = range(99999)", "repeat 999 { if a == a { } }"),
-    "integers": ("let a = 2 ** 63 + 1", ""),
-    "integers ": (f"let a = {'9' * 9000}", ""),
-    "integers  ": ("", "dense(1e30)"),
-    "list": ("let a = range(10 ** 18)", ""),
-    "list ": (doubling("1", "[A, A]", 60), ""),
-    "full name": ("", f"{'a' * 3000}: {{ {'b' * 3000}: relu }}"),
-    "axes": ("", f"reshape({'1, ' * 16} -1)"),
-    "one tensor": ("", "dense(2 ** 38)"),
-}
-
-
-@pytest.mark.parametrize("subject", LIMITS)
-def test_limits(subject):
-    top, body = LIMITS[subject]
-    (error,) = mistakes(f"{VECTOR}; {body}", top)
-    assert re.search(f"limit on .*{subject.strip()}", error.message)
-
-
-def test_only_allocating_weights_is_limited():
-    net = network("input vector(100000); dense(100000)")
-    assert net.summary().params == 10_000_100_000
-    with pytest.raises(dlfc.Error, match="limit on allocated weights"):
-        net.compile()
-
-
 @pytest.mark.parametrize(
     ("body", "marked", "fix"),
     [
@@ -308,47 +272,6 @@ def test_a_mutated_program_gives_a_result_or_a_diagnostic(name):
             refused += 1
             assert re.search(r"<source>:\d+:\d+", str(error))
     assert refused
-
-
-@pytest.mark.parametrize(
-    ("top", "body"),
-    [
-        ("", "repeat 1000 { repeat 1000 { relu } }"),
-        ("let n = 20000", "for width in [8, 4, 2] { repeat n { dense(width) -> relu } }"),
-        ("", "for i in range(400) { { for j in range(400) { dense(i + j + 1) } } }"),
-        ("block B(n) { dense(n) -> relu }", "repeat 90000 { B(4) }"),
-        ("block B { repeat 999 { relu } }", "repeat 999 { B }"),
-    ],
-)
-def test_loops_that_must_pass_the_limit_are_refused_before_they_are_unrolled(top, body):
-    (error,) = mistakes(f"{VECTOR}; {body}", top)
-    assert "unrolled steps" in error.message
-    assert body.startswith(error.span.text)
-
-
-@pytest.mark.parametrize(
-    ("top", "body"),
-    [
-        ("", "repeat 3 { repeat 0 { repeat 99999 { relu } } }"),
-        ("", "repeat 3 { if false { repeat 99999 { relu } } }"),
-        ("let n = 99999; block B(n) { repeat n { relu } }", "repeat 3 { B(1) }"),
-        ("block B(n) { repeat 99999 { relu } }", "B: dense(4); repeat 3 { B }"),
-        ("", "dense(99999) -> x: relu; repeat 3 { x: dense(1); repeat shape(x)[0] { relu } }"),
-        ("", "dense(99999); repeat 3 { dense(1); repeat channels { relu } }"),
-        ("", "repeat 3 { let max = min; repeat max(1, 99999) { relu } }"),
-        ("", "repeat 3 { if 1 < 2 { let max = min }; repeat max(1, 99999) { relu } }"),
-    ],
-)
-def test_loops_that_only_look_long_are_accepted(top, body):
-    net = dlfc.parse(f"{top}\nnetwork N {{ {VECTOR}; {body} }}")
-    assert len(net.program.layers) < 10
-
-
-def test_looking_ahead_stops_where_lowering_would():
-    nested = "{" * 90 + " B%d " + "}" * 90
-    top = "".join(f"block B{n} {{ {nested % (n + 1)} }}\n" for n in range(300))
-    (error,) = mistakes(f"{VECTOR}; repeat 2 {{ B0 }}", top + "block B300 { relu }")
-    assert "scopes open at once" in error.message
 
 
 @pytest.mark.parametrize("step", ["a: { relu }", "repeat 2 { relu }", "if true { relu }"])

@@ -1,12 +1,10 @@
-"""The translation of each ONNX operator into steps, a file to a family."""
+"""The translation of each ONNX operator into steps, with a file for each family of operators."""
 
 from dlfc.compiler.importer.onnx.operators import (  # noqa: F401  (importing registers them)
     activations,
     arithmetic,
-    linear,
     normalization,
-    pooling,
-    resize,
+    resizing,
     shape,
-    slicing,
+    windows,
 )

@@ -4,10 +4,15 @@ from math import inf, isclose, prod
 
 import numpy as np
 
-from dlfc.compiler.importer.onnx.call import Call, operator
+from dlfc.compiler.importer.onnx.call import KnownTensor, OnnxCall, operator
 from dlfc.compiler.importer.onnx.operators.arithmetic import varying_axes
-from dlfc.compiler.importer.onnx.steps import decimal, demand, layer_step
-from dlfc.compiler.importer.onnx.values import Flowing, Known, reshaped
+from dlfc.compiler.importer.steps import (
+    TensorView,
+    decimal,
+    expect,
+    layer_step,
+    reshaped,
+)
 from dlfc.compiler.layers.arguments import FLOAT32_LARGEST
 
 PLAIN = {
@@ -20,56 +25,56 @@ PLAIN = {
 
 
 @operator(*PLAIN)
-def plain(call: Call) -> Flowing:
+def plain(call: OnnxCall) -> TensorView:
     return call.x.then(PLAIN[call.node.op_type])
 
 
 @operator("LeakyRelu")
-def leaky_relu(call: Call) -> Flowing:
+def leaky_relu(call: OnnxCall) -> TensorView:
     return call.x.then("leaky_relu", slope=call.get("alpha", 0.01))
 
 
 @operator("Abs")
-def absolute(call: Call) -> Flowing:
+def absolute(call: OnnxCall) -> TensorView:
     return call.x.then("leaky_relu", slope=-1)
 
 
 @operator("PRelu")
-def prelu(call: Call) -> Flowing:
+def prelu(call: OnnxCall) -> TensorView:
     return call.named(prelu_from(call.x, call.constant(1)), 1)
 
 
-def prelu_from(x: Flowing, slopes: np.ndarray) -> Flowing:
+def prelu_from(x: TensorView, slopes: np.ndarray) -> TensorView:
     axes = varying_axes(x, slopes)
-    demand(len(axes) <= 1, "its slopes vary along more than one axis")
+    expect(len(axes) <= 1, "its slopes vary along more than one axis")
     x = x.leading(axes[0]) if axes else x
     return x.then("prelu", weights={"weight": slopes.ravel()}, shared=not axes)
 
 
 @operator("Elu")
-def elu(call: Call) -> Flowing:
+def elu(call: OnnxCall) -> TensorView:
     return call.x.then("elu", alpha=call.get("alpha", 1.0))
 
 
 @operator("Selu")
-def selu(call: Call) -> Flowing:
+def selu(call: OnnxCall) -> TensorView:
     """γ·elu(x)"""
     curve = call.x.then("elu", alpha=call.get("alpha", 1.6732632))
     return curve.then("rescale", factor=call.get("gamma", 1.050701))
 
 
 @operator("Celu")
-def celu(call: Call) -> Flowing:
+def celu(call: OnnxCall) -> TensorView:
     """max(0, x) + min(0, α(exp(x/α) − 1)), which for a positive α is α·elu(x/α)."""
     alpha = call.get("alpha", 1.0)
-    demand(alpha > 0, "its alpha is not positive")
+    expect(alpha > 0, "its alpha is not positive")
     if alpha == 1:
         return call.x.then("elu")
     return call.x.then("rescale", factor=1 / alpha).then("elu").then("rescale", factor=alpha)
 
 
 @operator("Gelu")
-def gelu(call: Call) -> Flowing:
+def gelu(call: OnnxCall) -> TensorView:
     if call.get("approximate", "none") == "none":
         return call.x.then("gelu")
     # ½x(1 + tanh(√(2/π)·(x + 0.044715x³))), which is x·sigmoid of twice the argument
@@ -80,7 +85,7 @@ def gelu(call: Call) -> Flowing:
 
 
 @operator("Swish")
-def swish(call: Call) -> Flowing:
+def swish(call: OnnxCall) -> TensorView:
     """x·sigmoid(αx)"""
     if (alpha := call.get("alpha", 1.0)) == 1:
         return call.x.then("silu")
@@ -88,13 +93,13 @@ def swish(call: Call) -> Flowing:
 
 
 @operator("Mish")
-def mish(call: Call) -> Flowing:
+def mish(call: OnnxCall) -> TensorView:
     """x·tanh(softplus(x))"""
     return call.x.then("mul", call.x.then("softplus").then("tanh").step)
 
 
 @operator("HardSigmoid")
-def hard_sigmoid(call: Call) -> Flowing:
+def hard_sigmoid(call: OnnxCall) -> TensorView:
     alpha, beta = call.get("alpha", 0.2), call.get("beta", 0.5)
     if isclose(alpha, 1 / 6, rel_tol=1e-6) and beta == 0.5:
         return call.x.then("hardsigmoid")
@@ -102,7 +107,7 @@ def hard_sigmoid(call: Call) -> Flowing:
 
 
 @operator("Clip")
-def clip(call: Call) -> Flowing:
+def clip(call: OnnxCall) -> TensorView:
     low, high = (
         call.constant(index).item() if call.has(index) else call.get(name, default)
         for index, name, default in ((1, "min", -inf), (2, "max", inf))
@@ -111,17 +116,17 @@ def clip(call: Call) -> Flowing:
 
 
 @operator("Max", "Min")
-def extreme(call: Call) -> Flowing:
+def extreme(call: OnnxCall) -> TensorView:
     if len(call.inputs) == 1:
         return call.x
-    index = int(isinstance(call.inputs[0], Known))
-    x, bound = call.flowing(index), call.constant(1 - index)
-    demand(len(call.inputs) == 2 and not varying_axes(x, bound), "its bound is not one number")
+    index = int(isinstance(call.inputs[0], KnownTensor))
+    x, bound = call.computed(index), call.constant(1 - index)
+    expect(len(call.inputs) == 2 and not varying_axes(x, bound), "its bound is not one number")
     is_floor = call.node.op_type == "Max"
     return clipped(x, bound.item(), inf) if is_floor else clipped(x, -inf, bound.item())
 
 
-def clipped(x: Flowing, low: float, high: float) -> Flowing:
+def clipped(x: TensorView, low: float, high: float) -> TensorView:
     """The language has no infinity, so a missing bound is about the largest float32."""
     far = float(f"{FLOAT32_LARGEST:.2g}")
     low, high = max(decimal(low), -far), min(decimal(high), far)
@@ -130,22 +135,24 @@ def clipped(x: Flowing, low: float, high: float) -> Flowing:
 
 
 @operator("Softmax", "LogSoftmax")
-def softmax(call: Call) -> Flowing:
+def softmax(call: OnnxCall) -> TensorView:
     """Before opset 13, it normalizes over all the axes from `axis` on, taken together."""
     kind = "softmax" if call.node.op_type == "Softmax" else "log_softmax"
     x, old = call.x, call.opset < 13
     first = call.axis(call.get("axis", 1 if old else -1))
     axes = [i for i in range(first, len(x.axes) if old else first + 1) if x.shape[i] > 1]
-    demand(axes, "over one element, it is a constant")
+    expect(axes, "over one element, it is a constant")
     if len(axes) == 1:
         axis = x.axes[axes[0]]
         return x.then(kind, axis=axis if axis or len(x.step.shape) == 2 else None)
     rows, classes = prod(x.shape[:first]), prod(x.shape[first:])
-    matrix = reshaped(x.settled(), (rows, classes) if rows > 1 else (classes,))
-    return Flowing.of(reshaped(layer_step(kind, [matrix], axis=1 if rows > 1 else None), x.shape))
+    matrix = reshaped(x.materialized(), (rows, classes) if rows > 1 else (classes,))
+    return TensorView.of(
+        reshaped(layer_step(kind, [matrix], axis=1 if rows > 1 else None), x.shape)
+    )
 
 
 @operator("Dropout")
-def dropout(call: Call) -> Flowing:
-    demand(not (call.has(2) and call.constant(2).any()), "it is in training mode")
+def dropout(call: OnnxCall) -> TensorView:
+    expect(not (call.has(2) and call.constant(2).any()), "it is in training mode")
     return call.x.then("dropout", rate=decimal(call.numbers(1, "ratio", 0.5)))

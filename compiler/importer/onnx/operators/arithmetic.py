@@ -1,23 +1,30 @@
-"""Arithmetic with constants, and between branches."""
+"""Arithmetic with constants and between branches, and products with a matrix."""
 
 from collections.abc import Sequence
 from math import prod
 
 import numpy as np
 
-from dlfc.compiler.importer.onnx.call import Call, operator
-from dlfc.compiler.importer.onnx.steps import AFFINE, Step, demand, layer_step, per_axis
-from dlfc.compiler.importer.onnx.values import Flowing, Known, reshaped
+from dlfc.compiler.importer.onnx.call import KnownTensor, OnnxCall, operator
+from dlfc.compiler.importer.steps import (
+    AFFINE,
+    ImportedStep,
+    TensorView,
+    expect,
+    layer_step,
+    per_axis,
+    reshaped,
+)
 from dlfc.compiler.ir import Shape
 
 
 @operator("Add", "Sub", "Mul", "Div", "Sum", "Mean")
-def arithmetic(call: Call) -> Flowing:
+def arithmetic(call: OnnxCall) -> TensorView:
     """The computed operands are merged, and then the constants applied. a − x is a + (−x)."""
     op_type = {"Sum": "Add", "Mean": "Add"}.get(call.node.op_type, call.node.op_type)
-    constants = [i for i, value in enumerate(call.inputs) if isinstance(value, Known)]
-    operands = [call.flowing(i) for i in range(len(call.inputs)) if i not in constants]
-    demand(op_type != "Div" or constants == [1], "it divides by a computed value")
+    constants = [i for i, value in enumerate(call.inputs) if isinstance(value, KnownTensor)]
+    operands = [call.computed(i) for i in range(len(call.inputs)) if i not in constants]
+    expect(op_type != "Div" or constants == [1], "it divides by a computed value")
     if op_type == "Sub" and constants != [1]:
         operands[-1], op_type = operands[-1].then("rescale", factor=-1), "Add"
     x = merged("mul" if op_type == "Mul" else "add", operands) if operands[1:] else operands[0]
@@ -27,32 +34,33 @@ def arithmetic(call: Call) -> Flowing:
 
 
 @operator("Neg")
-def negative(call: Call) -> Flowing:
+def negative(call: OnnxCall) -> TensorView:
     return call.x.then("rescale", factor=-1)
 
 
 @operator("Pow")
-def power(call: Call) -> Flowing:
+def power(call: OnnxCall) -> TensorView:
     x, exponent = call.x, call.constant(1)
-    demand(not varying_axes(x, exponent) and exponent.item() in (2, 3), "it is no square or cube")
+    expect(not varying_axes(x, exponent) and exponent.item() in (2, 3), "it is no square or cube")
     return x.then("mul", *[x.step] * (int(exponent.item()) - 1))
 
 
-def merged(kind: str, operands: Sequence[Flowing]) -> Flowing:
+def merged(kind: str, operands: Sequence[TensorView]) -> TensorView:
     """Laid out like the largest; of equals, like one that a convolution has laid out."""
-    demand(len({len(x.axes) for x in operands}) == 1, "its operands' batch axes do not line up")
+    expect(len({len(x.axes) for x in operands}) == 1, "its operands' batch axes do not line up")
     model = max(
-        operands, key=lambda x: (prod(x.shape), x.step.kind != "reshape", x != Flowing.of(x.step))
+        operands,
+        key=lambda x: (prod(x.shape), x.step.kind != "reshape", x != TensorView.of(x.step)),
     )
     pairs = (pair for x in operands for pair in zip(x.shape, model.shape, strict=True))
-    demand(all(size in (1, full) for size, full in pairs), "no operand has the result's shape")
+    expect(all(size in (1, full) for size, full in pairs), "no operand has the result's shape")
     steps = [x.like(model) for x in operands]
     if kind == "add":
-        steps = [_stretched(step, model.step.shape) for step in steps]
-    return Flowing(layer_step(kind, steps), model.axes)
+        steps = [_broadcast(step, model.step.shape) for step in steps]
+    return TensorView(layer_step(kind, steps), model.axes)
 
 
-def _stretched(step: Step, shape: Shape) -> Step:
+def _broadcast(step: ImportedStep, shape: Shape) -> ImportedStep:
     """`add` does not broadcast, but repeating a cell is what `upsample` does."""
     if step.shape == shape or step.shape[0] != shape[0]:
         return step
@@ -60,31 +68,73 @@ def _stretched(step: Step, shape: Shape) -> Step:
     return layer_step("upsample", [step], scale=per_axis(scales))
 
 
-def varying_axes(x: Flowing, constant: np.ndarray) -> list[int]:
-    """The axes along which a constant operand is not stretched."""
+def varying_axes(x: TensorView, constant: np.ndarray) -> list[int]:
+    """The axes along which a constant operand is not broadcast."""
     rank = len(x.axes) + 1
-    demand(constant.ndim <= rank, "a constant moves the batch axis")
+    expect(constant.ndim <= rank, "a constant moves the batch axis")
     batch, *sizes = (1,) * (rank - constant.ndim) + constant.shape
-    demand(batch == 1, "a constant differs along the batch axis")
-    demand(
+    expect(batch == 1, "a constant differs along the batch axis")
+    expect(
         all(size in (1, full) for size, full in zip(sizes, x.shape, strict=True)),
         "a constant enlarges it",
     )
     return [axis for axis, size in enumerate(sizes) if size > 1]
 
 
-def affine(x: Flowing, op_type: str, constant: np.ndarray) -> Flowing:
-    """x + c, x − c, x·c or x / c. `scalings.py` decides later what c becomes."""
+def affine(x: TensorView, op_type: str, constant: np.ndarray) -> TensorView:
+    """x + c, x − c, x·c or x / c. `simplify.py` decides later what c becomes."""
     axes = varying_axes(x, constant)
-    demand(np.isfinite(constant).all(), "a constant is not finite")
-    demand(op_type != "Div" or constant.all(), "it divides by zero")
+    expect(np.isfinite(constant).all(), "a constant is not finite")
+    expect(op_type != "Div" or constant.all(), "it divides by zero")
     if len(axes) > 1:  # a number for each cell: on the flattened value, each cell is a channel
         cells = np.broadcast_to(constant, (1, *x.shape)).reshape(1, -1)
-        flat = affine(Flowing.of(reshaped(x.settled(), (cells.size,))), op_type, cells)
-        return Flowing.of(reshaped(flat.step, x.shape))
+        flat = affine(TensorView.of(reshaped(x.materialized(), (cells.size,))), op_type, cells)
+        return TensorView.of(reshaped(flat.step, x.shape))
     arguments = {
         "parts": [(op_type, constant.astype(np.float32).ravel())],
         "axis": x.axes[axes[0]] if axes else None,
         "is_scalar": constant.ndim == 0,
     }
-    return Flowing(Step(AFFINE, arguments, [x.step], x.step.shape), x.axes)
+    return TensorView(ImportedStep(AFFINE, arguments, [x.step], x.step.shape), x.axes)
+
+
+@operator("Gemm")
+def gemm(call: OnnxCall) -> TensorView:
+    """α·A·B + β·C"""
+    expect(not call.get("transA"), "transA works across the batch axis")
+    matrix, alpha, beta = call.constant(1), call.get("alpha", 1.0), call.get("beta", 1.0)
+    weight = matrix if call.get("transB") else matrix.T
+    y = call.named(_dense(call.x, weight if alpha == 1 else weight * np.float32(alpha)), 1)
+    if not call.has(2) or not beta:
+        return y
+    if isinstance(call.inputs[2], TensorView):
+        other = call.computed(2)
+        return merged("add", [y, other if beta == 1 else other.then("rescale", factor=beta)])
+    bias = call.constant(2) * np.float32(beta)
+    return affine(y, "Add", np.broadcast_to(bias, np.broadcast_shapes(bias.shape, y.shape)))
+
+
+@operator("MatMul")
+def matmul(call: OnnxCall) -> TensorView:
+    if isinstance(call.inputs[0], KnownTensor):  # W·x is (xᵀ·Wᵀ)ᵀ
+        x = call.computed(1)
+        expect(len(x.axes) >= 2, "it works across the batch axis")
+        swap = [*range(len(x.axes) - 2), len(x.axes) - 1, len(x.axes) - 2]
+        return call.named(_dense(x.transposed(swap), call.constant(0)), 0).transposed(swap)
+    expect(call.x.axes, "it works across the batch axis")
+    matrix = call.constant(1)
+    y = call.named(_dense(call.x, np.atleast_2d(matrix.T)), 1)
+    return y if matrix.ndim > 1 else y.transposed(range(len(y.axes) - 1))
+
+
+def _dense(x: TensorView, weight: np.ndarray) -> TensorView:
+    """On the last axis. On an image, that is a 1×1 convolution."""
+    expect(weight.ndim == 2, "its weights are not one matrix")
+    last = len(x.axes) - 1
+    is_rows = len(x.axes) <= 2 and x.axes[last] != len(x.step.shape) - 1
+    if x.axes[last] is None or is_rows or len(x.step.shape) > len(x.axes):
+        x = TensorView.of(x.materialized())
+    if len(x.step.shape) <= 2:
+        return x.then("dense", weights={"weight": weight}, units=len(weight), bias=False)
+    kernels = {"weight": weight[..., np.newaxis, np.newaxis]}
+    return x.leading(last).then("conv", weights=kernels, filters=len(weight), kernel=1, bias=False)

@@ -4,20 +4,19 @@ from math import prod
 
 import numpy as np
 
-from dlfc.compiler.importer.onnx.call import Call, operator
-from dlfc.compiler.importer.onnx.steps import demand
-from dlfc.compiler.importer.onnx.values import Flowing, reshaped
+from dlfc.compiler.importer.onnx.call import OnnxCall, operator
+from dlfc.compiler.importer.steps import TensorView, expect, reshaped
 
 
-def _setting(call: Call, name: str, default: float) -> float:
+def _setting(call: OnnxCall, name: str, default: float) -> float:
     """To six digits, because Caffe's files have 1.0000001e-05 for 1e-05."""
     return float(f"{call.get(name, default):.6g}")
 
 
 @operator("BatchNormalization")
-def batch_norm(call: Call) -> Flowing:
+def batch_norm(call: OnnxCall) -> TensorView:
     is_training = call.get("training_mode") or any(call.node.output[1:])
-    demand(not is_training, "it is in training mode, and so works across the batch axis")
+    expect(not is_training, "it is in training mode, and so works across the batch axis")
     roles = ("weight", "bias", "running_mean", "running_var")
     old_share = call.get("momentum", 0.9)  # our momentum is the new batch's share
     y = call.x.leading(0).then(
@@ -30,7 +29,7 @@ def batch_norm(call: Call) -> Flowing:
 
 
 @operator("InstanceNormalization", "GroupNormalization")
-def group_norm(call: Call) -> Flowing:
+def group_norm(call: OnnxCall) -> TensorView:
     x = call.x.leading(0)
     channels = x.shape[0]
     # At opset 18, a group norm has one scale and shift for each group.
@@ -41,7 +40,7 @@ def group_norm(call: Call) -> Flowing:
 
 
 @operator("LayerNormalization")
-def layer_norm(call: Call) -> Flowing:
+def layer_norm(call: OnnxCall) -> TensorView:
     x, first = call.x, call.axis(call.get("axis", -1))
     vectors = (call.constant(1), call.constant(2) if call.has(2) else np.float32(0))
     gamma, beta = (np.broadcast_to(each, x.shape[first:]).ravel() for each in vectors)
@@ -51,18 +50,20 @@ def layer_norm(call: Call) -> Flowing:
 
 
 def layer_norm_from(
-    x: Flowing, first: int, eps: float, gamma: np.ndarray, beta: np.ndarray
-) -> tuple[Flowing, Flowing]:
+    x: TensorView, first: int, eps: float, gamma: np.ndarray, beta: np.ndarray
+) -> tuple[TensorView, TensorView]:
     """Over all the axes from `first` on, where ours takes a vector, or a row for each other cell.
     Gives the layer, and its result in the shape of x."""
     rows, features = prod(x.shape[:first]), prod(x.shape[first:])
-    matrix = Flowing.of(reshaped(x.settled(), (rows, features) if rows > 1 else (features,)))
+    matrix = TensorView.of(
+        reshaped(x.materialized(), (rows, features) if rows > 1 else (features,))
+    )
     layer = matrix.then("layernorm", weights={"weight": gamma, "bias": beta}, eps=eps)
-    return layer, Flowing.of(reshaped(layer.step, x.shape))
+    return layer, TensorView.of(reshaped(layer.step, x.shape))
 
 
 @operator("LRN")
-def local_response_norm(call: Call) -> Flowing:
+def local_response_norm(call: OnnxCall) -> TensorView:
     alpha, beta = _setting(call, "alpha", 1e-4), call.get("beta", 0.75)
     x = call.x.leading(0, whole=True)
     return x.then("lrn", size=call.get("size"), alpha=alpha, beta=beta, k=call.get("bias", 1.0))

@@ -1,0 +1,359 @@
+"""The interpreter that lowers statements and steps.
+
+The state that it passes from step to step is the current value. Read `body`, `chain`, `step` and
+`apply`, in that order. `layer` is where a step at last becomes nodes.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from dlfc.compiler.base import limits
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.source import Span
+from dlfc.compiler.frontend import syntax
+from dlfc.compiler.frontend.lower import built_in, interface, step_errors
+from dlfc.compiler.frontend.lower.builder import LayerBuilder, OpenScope
+from dlfc.compiler.frontend.lower.evaluator import Evaluator
+from dlfc.compiler.frontend.lower.reuse import Copier
+from dlfc.compiler.frontend.lower.values import (
+    FAILED,
+    CurrentValue,
+    Environment,
+    Located,
+    Merge,
+    NoInput,
+    Partial,
+    Reuse,
+    StepResult,
+    Unknown,
+    described,
+    known,
+)
+from dlfc.compiler.frontend.report import AlreadyReportedError, ErrorReport
+from dlfc.compiler.frontend.resolve import signatures
+from dlfc.compiler.frontend.resolve.signatures import UserBlock
+from dlfc.compiler.ir.program import Layer, Program, ScopeKind
+from dlfc.compiler.layers import Definition, Role, definition_of
+from dlfc.compiler.layers.arguments import value_text
+
+
+@dataclass(slots=True)
+class StepContext:
+    """Where a step stands."""
+
+    scope: OpenScope  # gives the step its name, and collects what it makes
+    frame: Environment  # the names that it sees
+    entry: CurrentValue
+    span: Span
+    name: str | None = None  # its full name, if a label or a loop fixes that
+    starts_chain: bool = False
+
+    def name_as(self, kind: str) -> str:
+        return self.name or self.scope.automatic_name(kind, self.span)
+
+
+class Lowering:
+    def __init__(self, builder: LayerBuilder, report: ErrorReport) -> None:
+        self.builder, self.report = builder, report
+        self.evaluator = Evaluator(report)
+        self.interface = interface.Interface(report)
+        self.top = Environment()
+        self.open_merges = 0
+        self.written: dict[syntax.Body, frozenset[str]] = {}
+        self.leading_labels: list[tuple[StepResult, syntax.Chain]] = []
+
+    def program(self, file: syntax.File) -> Program:
+        scope, last = self.network(file)
+        if self.report:
+            raise AlreadyReportedError
+        root = scope.close("network", file.network.name.text, file.network.name.span, last)
+        lets = {let.name.text: self.top.variables[let.name.text].value for let in file.lets}
+        return self.interface.program(root, last, self.builder.graph.nodes, lets)
+
+    def network(self, file: syntax.File) -> tuple[OpenScope, CurrentValue]:
+        for block in file.blocks:
+            span = block.name.span
+            self.top.variables[block.name.text] = Located(Partial(UserBlock(block)), span, span)
+        for let in file.lets:
+            self.let(let, NoInput(), self.top)
+        scope = OpenScope("", self.written_labels(file.network.body), {})
+        return scope, self.body(file.network.body, NoInput(), scope, Environment(self.top))
+
+    def written_labels(self, body: syntax.Body) -> frozenset[str]:
+        if body not in self.written:
+            self.written[body] = frozenset(label.text for label in syntax.labels_in(body))
+        return self.written[body]
+
+    def record(self, error: Error | AlreadyReportedError, scope: OpenScope | None = None) -> None:
+        """An error inside a block may be the caller's fault, so a note says which call it was."""
+        if isinstance(error, Error):
+            if scope and scope.caller and not isinstance(error, limits.LimitError):
+                call, span = scope.caller
+                note = f"this is inside {call}, called on line {span.line}"
+                error = Error.of(replace(d, notes=(*d.notes, note)) for d in error.diagnostics)
+            self.report.add(error)
+
+    # Statements
+
+    def body(
+        self, body: syntax.Body, current: CurrentValue, scope: OpenScope, frame: Environment
+    ) -> CurrentValue:
+        for statement in body.statements:
+            try:
+                match statement:
+                    case syntax.Chain():
+                        current = self.chain_statement(statement, current, scope, frame)
+                    case syntax.If():
+                        if branch := self.taken_branch(statement, current, frame):
+                            current = self.body(branch, current, scope, frame)
+                    case syntax.Let():
+                        self.let(statement, current, frame)
+                    case syntax.Output():
+                        self.report.stop_if_refused(statement.span)
+                        for label in statement.labels:
+                            value = self.evaluator.step_value(label, frame)
+                            self.interface.add_output(label, value)
+            except (Error, AlreadyReportedError) as error:
+                self.record(error, scope)
+                current = Unknown()
+        return current
+
+    def taken_branch(
+        self, choice: syntax.If, current: CurrentValue, frame: Environment
+    ) -> syntax.Body | None:
+        self.evaluator.current = current
+        for condition, branch in choice.branches:
+            self.evaluator.spend(2, choice.span)
+            if condition is None or self.evaluator.condition(condition, frame):
+                return branch
+        return None
+
+    def let(self, let: syntax.Let, current: CurrentValue, frame: Environment) -> None:
+        self.evaluator.current = current
+        self.evaluator.spend(4, let.span)
+        try:
+            frame.variables[let.name.text] = self.evaluator.located(let.value, frame)
+        except (Error, AlreadyReportedError) as error:
+            self.record(error)
+            frame.variables[let.name.text] = Located(FAILED, let.span, let.span)
+
+    def chain_statement(
+        self, chain: syntax.Chain, current: CurrentValue, scope: OpenScope, frame: Environment
+    ) -> CurrentValue:
+        """A label that starts a line, and could seem to name all of it, is marked at its end."""
+        outer, self.leading_labels = self.leading_labels, []
+        current = self.interface.after_statement(chain, self.chain(chain, current, scope, frame))
+        for labelled, line in self.leading_labels:
+            labelled.line = line
+        self.leading_labels = outer
+        return current
+
+    def chain(
+        self, chain: syntax.Chain, current: CurrentValue, scope: OpenScope, frame: Environment
+    ) -> CurrentValue:
+        for position, step in enumerate(chain.steps):
+            here = StepContext(scope, frame, current, step.action.span, None, position == 0)
+            done = self.step(step, here)
+            if position == 0 and step.label and not chain.steps[-1].label:
+                self.leading_labels.append((done, chain))
+            current = done.result
+        return current
+
+    # Steps
+
+    def step(self, step: syntax.ChainStep, here: StepContext) -> StepResult:
+        """An error ends this step only. The next step goes on from what is still known."""
+        self.builder.count_step(step.span)
+        self.evaluator.current = here.entry
+        value = None
+        try:
+            if step.label:
+                step_errors.check_label(step.label, here.frame)
+                here.name = here.scope.claim(here.scope.full_name(step.label.text), step.label.span)
+            if isinstance(step.action, syntax.Expression):
+                value = step_errors.intended_layer(step.action, here.frame)
+                value = self.evaluator.step_value(step.action, here.frame)
+                done = self.apply(value, here)
+            elif isinstance(step.action, syntax.Declaration):
+                done = self.declaration(step.action, here)
+            elif isinstance(step.action, syntax.Body):
+                frame = Environment(here.frame, entry=here.entry)
+                done = self.scope_of(step.action, frame, "group", here.name_as("group"), here)
+            else:
+                done = self.loop(step.action, here)
+        except (Error, AlreadyReportedError) as error:
+            self.record(error, here.scope)
+            result = step_errors.recover(value, here.entry, here.span, self.builder)
+            done = StepResult(result, here.entry)
+        if done.item:
+            here.scope.children.append(done.item)
+        if step.label:
+            done.label, done.line = step.label.text, None
+            here.frame.labels[step.label.text] = done
+        return done
+
+    def apply(self, value: object, here: StepContext) -> StepResult:
+        match value:
+            case Partial(callee=callee):
+                if not value.arguments and not callee.stands_alone:
+                    signatures.match(callee, (), here.span)  # reports the missing arguments
+                if isinstance(callee, UserBlock):
+                    return self.block(callee, value, here)
+                if callee.role is Role.LAYER:
+                    name = here.name_as(callee.name)
+                    return self.layer(callee, value, name, [known(here.entry, here.span)], here)
+                if callee.role is Role.STACK:
+                    return self.stack(callee, value, here)
+            case StepResult() if here.starts_chain:
+                return StepResult(value.result, here.entry)
+            case Reuse(original):
+                entry, name = known(here.entry, here.span), here.name_as("reuse")
+                return Copier(name, here.span, here.scope, self.builder).copy(original, entry)
+            case Merge():
+                return self.merge(value, here)
+        raise step_errors.not_a_step(value, here.span)
+
+    def layer(
+        self, kind: Definition, call: Partial, name: str, sources: list[Layer], here: StepContext
+    ) -> StepResult:
+        layer = self.builder.add(name, kind, call.with_defaults(), sources, here.span, call)
+        return StepResult(layer, here.entry, layer)
+
+    def declaration(self, declaration: syntax.Declaration, here: StepContext) -> StepResult:
+        interface.check_declaration_place(here.scope.depth == 0, here.starts_chain, here.span)
+        here.frame.entry = here.frame.entry or Unknown()  # in case the declaration is wrong
+        value = self.evaluator.value(declaration.kind, here.frame)
+        definition, call = interface.input_kind(value, declaration.kind.span)
+        self.interface.check_new_input(here.name, here.span)
+        name = here.name or here.scope.claim(interface.DEFAULT_INPUT, here.span)
+        done = self.layer(definition, call, name, [], here)
+        here.frame.entry = self.interface.add_input(known(done.result, here.span))
+        return done
+
+    def merge(self, merge: Merge, here: StepContext) -> StepResult:
+        self.open_merges += 1  # `let b = add(a, a)` nests merges with no brackets to count
+        limits.SCOPE_DEPTH.check(self.open_merges, here.span)
+        ends = [self.chain(each, here.entry, here.scope, merge.frame) for each in merge.operands]
+        self.open_merges -= 1
+        name = here.name_as(merge.definition.name)
+        sources = [known(end, each.span) for end, each in zip(ends, merge.operands, strict=True)]
+        return self.layer(merge.definition, Partial(merge.definition), name, sources, here)
+
+    # Scopes
+
+    def scope_of(
+        self,
+        body: syntax.Body,
+        frame: Environment,
+        kind: ScopeKind,
+        name: str,
+        here: StepContext,
+        call: Partial | None = None,
+    ) -> StepResult:
+        inner = here.scope.inner(name, self.written_labels(body), here.span, call)
+        result = self.body(body, here.entry, inner, frame)
+        scope = inner.close(kind, str(call or ""), here.span, result)
+        return StepResult(result, here.entry, scope, frame.labels)
+
+    def block(self, block: UserBlock, call: Partial, here: StepContext) -> StepResult:
+        frame = Environment(self.top, entry=here.entry)
+        for parameter in block.syntax.parameters:  # a default sees the arguments before it
+            name = parameter.name.text
+            if name in call.arguments:
+                frame.variables[name] = call.arguments[name]
+            elif parameter.default:
+                frame.variables[name] = self.evaluator.located(parameter.default, frame)
+        name = here.name_as(block.name)
+        return self.scope_of(block.syntax.body, frame, "block", name, here, call)
+
+    def stack(self, definition: Definition, call: Partial, here: StepContext) -> StepResult:
+        """A built-in that stands for several layers, as `pyramid` does, is a scope like a block."""
+        name, current = here.name_as(definition.name), here.entry
+        ctx = self.builder.context(name, definition.name, here.span, (), call.spans)
+        inner = here.scope.inner(name, frozenset(), here.span)
+        for step in definition.call(ctx, call.with_defaults()):
+            self.builder.count_step(here.span)
+            self.evaluator.current = current
+            value = _partial(step[0], step[1], here.span) if isinstance(step, tuple) else step
+            done = self.apply(value, StepContext(inner, here.frame, current, here.span))
+            inner.children += [done.item] if done.item else []
+            current = done.result
+        return StepResult(current, here.entry, inner.close("block", str(call), here.span, current))
+
+    # Loops
+
+    def loop(self, loop: syntax.Loop, here: StepContext) -> StepResult:
+        header, items = self.loop_items(loop, here.frame)
+        name = here.name_as("for" if isinstance(loop, syntax.For) else "repeat")
+        inner = here.scope.inner(name, frozenset(), here.span)
+        current, iterations = here.entry, {}
+        self.builder.open_loops.append(loop.span)
+        try:
+            for index, item in enumerate(items):
+                label = inner.claim(f"{name}.{index}", here.span)
+                frame = Environment(here.frame, _loop_variables(loop, item), entry=current)
+                done = self.iteration(
+                    loop.body, StepContext(inner, frame, current, here.span, label)
+                )
+                inner.children += [done.item] if done.item else []
+                current, done.label, iterations[str(index)] = done.result, label, done
+        finally:
+            self.builder.open_loops.pop()
+        scope = inner.close("loop", header, here.span, current)
+        return StepResult(current, here.entry, scope, iterations)
+
+    def loop_items(self, loop: syntax.Loop, frame: Environment) -> tuple[str, Sequence[object]]:
+        """The loop's header, such as `repeat 2`, and an item for each iteration."""
+        if isinstance(loop, syntax.For):
+            value = self.evaluator.value(loop.values, frame)
+            items = built_in.sequence(value, "`for`", loop.values.span)
+            names = ", ".join(variable.text for variable in loop.variables)
+            return f"for {names} in {value_text(items)}", items
+        count = built_in.integer(
+            self.evaluator.value(loop.count, frame), "`repeat`", loop.count.span
+        )
+        if count < 0:
+            raise Error(f"`repeat` needs 0 or more, but this is {count}", loop.count.span)
+        limits.STEPS.check(count, loop.span)
+        return f"repeat {count}", range(count)
+
+    def iteration(self, body: syntax.Body, here: StepContext) -> StepResult:
+        """Where the body is one unlabelled step, that step itself takes the iteration's name."""
+        assert here.name
+        match body.statements:
+            case (syntax.Chain(steps=(syntax.ChainStep(label=None) as only,)),):
+                inner = here.scope.inner(here.name, self.written_labels(body), here.span)
+                span = only.action.span
+                done = self.step(
+                    only, StepContext(inner, here.frame, here.entry, span, here.name, True)
+                )
+                if inner.children != [done.item]:  # a merge brings its operands' layers
+                    done.item = inner.close("pass", "", here.span, done.result)
+                done.inner = {**done.inner, **here.frame.labels}
+                return done
+        steps_before = self.builder.steps
+        done = self.scope_of(body, here.frame, "pass", here.name, here)
+        if self.builder.steps == steps_before:  # or else nothing would limit empty loops
+            self.builder.count_step(here.span)
+        return done
+
+
+def _loop_variables(loop: syntax.Loop, item: object) -> dict[str, Located]:
+    if isinstance(loop, syntax.Repeat):
+        return {}
+    count = len(loop.variables)
+    values = item if count > 1 else (item,)
+    if not isinstance(values, tuple) or len(values) != count:
+        raise Error(
+            f"this loop has {count} variables, so each element must be a list of {count}, "
+            f"but one is {described(item)}",
+            loop.values.span,
+        )
+    pairs = zip(loop.variables, values, strict=True)
+    return {name.text: Located(value, name.span, name.span) for name, value in pairs}
+
+
+def _partial(kind: str, values: Mapping[str, object], span: Span) -> Partial:
+    arguments = {name: Located(value, span, span) for name, value in values.items()}
+    written = {name: [argument] for name, argument in arguments.items()}
+    return Partial(definition_of(kind), arguments, written=written)

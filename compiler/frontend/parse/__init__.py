@@ -1,0 +1,140 @@
+"""Parsing: from text to the syntax tree.
+
+Text is only a row of characters. The later stages need its structure: which step belongs to which
+chain, and that `*` is applied before `+`. The lexer cuts the text into tokens (`tokens.py`). The
+parser, which Lark generates from `grammar.lark`, groups the tokens, and `tree_builder.py` turns the
+groups into the classes of `syntax.py`. Nothing is evaluated yet, so any name is accepted.
+
+>>> file = parse_file(Source("net.dl", "network N { dense(2 + 3 * width) -> relu }"))
+>>> (chain,) = file.network.body.statements
+>>> [type(step.action).__name__ for step in chain.steps]
+['Call', 'Name']
+>>> units = chain.steps[0].action.arguments[0].expression
+>>> [part.span.text for part in syntax.parts(units)]
+['2', '3 * width']
+
+Where the text breaks the grammar, `syntax_errors.py` explains why.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from itertools import pairwise
+from typing import Any
+
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+
+from dlfc.compiler.base.diagnostics import Diagnostic, Error
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.source import Source
+from dlfc.compiler.base.spelling import did_you_mean
+from dlfc.compiler.frontend import syntax
+from dlfc.compiler.frontend.parse import syntax_errors
+from dlfc.compiler.frontend.parse.tokens import keyword_type, own_names, prepare, span_of
+from dlfc.compiler.frontend.parse.tree_builder import TreeBuilder
+
+RETRY_BUDGET = 200_000  # tokens to parse again in search of further errors
+MOST_SYNTAX_ERRORS = 10
+
+
+def parse_file(source: Source) -> syntax.File:
+    file: syntax.File = TreeBuilder(source).transform(_parse(source, "file"))
+    return file
+
+
+def with_defines(file: syntax.File, defines: Mapping[str, object]) -> syntax.File:
+    """Apply `-D name=value`, which replaces the expression of a top-level `let`."""
+    names = [let.name.text for let in file.lets]
+    for name in defines:
+        if name not in names:
+            raise Error(
+                f"-D {name}: this file has no top-level `let {name}`",
+                notes=[f"it has {listed(names)}" if names else "it has no top-level `let` at all"],
+                help=did_you_mean(str(name), names),
+            )
+    values = {name: _parse_define(name, value) for name, value in defines.items()}
+    lets = (replace(let, value=values.get(let.name.text, let.value)) for let in file.lets)
+    return replace(file, lets=tuple(lets))
+
+
+def _parse_define(name: str, value: object) -> Any:
+    source = Source.from_text(f"-D {name}", _source_text(value))
+    return TreeBuilder(source).transform(_parse(source, "definition_value"))
+
+
+def _source_text(value: object) -> str:
+    """A string is an expression already. Python's numbers and booleans print as ours do."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return f"[{', '.join(map(_source_text, value))}]"
+    return str(value)
+
+
+@cache
+def _grammar() -> Lark:
+    text = files("dlfc.compiler.frontend").joinpath("grammar.lark").read_text(encoding="utf-8")
+    return Lark(text, parser="lalr", lexer="basic", start=["file", "definition_value"])
+
+
+def _lex(source: Source) -> Iterator[Token]:
+    try:
+        for token in _grammar().lex(source.text):
+            if token.type == "NAME" and not token.value.isascii():
+                syntax_errors.check_letters(span_of(source, token))
+            yield token
+    except UnexpectedCharacters as error:
+        raise syntax_errors.stray_character(source, error.pos_in_stream or 0) from None
+
+
+def _parse(source: Source, start: str) -> Tree[Token]:
+    """After an error, parse again without its statement, to find the other errors too."""
+    tokens = prepare(source, _lex(source))
+    found: list[Diagnostic] = []
+    while True:
+        try:
+            tree: Tree[Token] = _feed(tokens, start)
+        except _UnexpectedTokenError as failure:
+            first, last = _statement_around(tokens, failure.index)
+            error = syntax_errors.unexpected(source, tokens, first, failure.index, failure.expected)
+            found += error.diagnostics
+            too_many = len(found) >= min(MOST_SYNTAX_ERRORS, RETRY_BUDGET / len(tokens))
+            if first == last or tokens[last].value == "{" or start != "file" or too_many:
+                raise Error.of(found) from None
+            del tokens[first:last]
+        else:
+            if found:
+                raise Error.of(found)
+            return tree
+
+
+class _UnexpectedTokenError(Exception):
+    def __init__(self, index: int, expected: set[str]) -> None:
+        self.index, self.expected = index, expected
+
+
+def _feed(tokens: list[Token], start: str) -> Any:
+    parser: Any = _grammar().parse_interactive(start=start)
+    own = own_names(tokens)
+    for index, (token, following) in enumerate(pairwise([*tokens, tokens[-1]])):
+        if token.type == "NAME" and (
+            keyword := keyword_type(token, following, parser.choices(), own)
+        ):
+            token = token.update(type=keyword)
+        try:
+            parser.feed_token(token)
+        except UnexpectedToken as error:
+            raise _UnexpectedTokenError(index, error.expected) from None
+    try:
+        return parser.feed_eof()
+    except UnexpectedToken as error:
+        raise _UnexpectedTokenError(len(tokens) - 1, error.expected) from None
+
+
+def _statement_around(tokens: list[Token], index: int) -> tuple[int, int]:
+    boundaries = ("_END", "OPEN_BRACE", "CLOSE_BRACE")
+    first = last = index
+    while first and tokens[first - 1].type not in boundaries:
+        first -= 1
+    while tokens[last].type not in boundaries:
+        last += 1
+    return first, last

@@ -1,0 +1,119 @@
+"""Choosing labels that are valid and do not clash, from the model's own names if possible."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import count, takewhile
+
+from dlfc.compiler.base.spelling import fold_name
+from dlfc.compiler.frontend.lower import built_in
+from dlfc.compiler.frontend.lower.values import Partial
+from dlfc.compiler.frontend.parse.tokens import KEYWORDS
+from dlfc.compiler.importer.printer.lines import CHAIN, GO_TO, LOOPS, SourceNode
+from dlfc.compiler.importer.steps import ImportedStep
+
+LONGEST_LABEL = 80
+
+
+def dotted(name: str) -> str:
+    """The name, with only the characters that a label may have."""
+    parts = (re.sub(r"[\W_]+", "_", part).strip("_") for part in re.split(r"[./]", name))
+    return ".".join(filter(None, parts))[-LONGEST_LABEL:].strip("._")
+
+
+def can_label(name: str) -> bool:
+    """A label must not hide a built-in name. `conv` and `dense` are safe: they need arguments."""
+    value = built_in.look_up(name)
+    harmless = value is None or (isinstance(value, Partial) and name in ("conv", "dense"))
+    return harmless and fold_name(name) not in KEYWORDS and any(map(str.isalpha, name))
+
+
+def common_start(names: Iterable[str], separators: str = "._") -> str:
+    """The whole words that all of them begin with."""
+    words = [re.split(f"(?=[{separators}])", name) for name in names]
+    shared = takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))
+    return "".join(column[0] for column in shared)
+
+
+def shorten_names(steps: Sequence[ImportedStep]) -> None:
+    """`sequential.dense` and `sequential.dense_1` become `dense` and `dense_1`."""
+    scope = common_start((step.name.rpartition(".")[0] for step in steps if step.name), ".")
+    short = {step: step.name.removeprefix(f"{scope}.") for step in steps}
+    if scope and all(can_label(name) for name in short.values() if name):
+        for step, name in short.items():
+            step.name = name
+
+
+def labels_for(
+    lines: Sequence[SourceNode],
+    entry: ImportedStep | None,
+    reserved: Collection[str],
+    public: Mapping[ImportedStep, str],
+) -> dict[SourceNode, str]:
+    """A node gets one if the model named it, or if something refers to it. `public` has the
+    names that inputs and outputs must have, and `reserved` those of blocks and variables."""
+    wanted = _preferred_labels(lines, entry, public)
+    # A loop or a block names what is inside it, so its own name must begin no other label.
+    beginnings = {start for name in wanted.values() for start in _beginnings(name)}
+    stems = {re.sub(r"_?\d+$", "", start) for start in beginnings}
+    taken = {*reserved, *public.values()}
+    labels = {}
+    for node, name in wanted.items():
+        is_scope = node.kind in LOOPS or node.calls_block
+        if not name and is_scope and node.kind.lower() in stems:  # so might its automatic one
+            name = f"{node.kind.lower()}_loop"
+        if not name:
+            continue
+        if node.result not in public:
+            name = f"{name}_rest" if is_scope and name in beginnings else name
+            name = _unused(name, taken, beginnings if is_scope else ())
+        labels[node] = name
+        taken.add(name)
+    return labels
+
+
+def _preferred_labels(
+    lines: Sequence[SourceNode], entry: ImportedStep | None, public: Mapping[ImportedStep, str]
+) -> dict[SourceNode, str]:
+    """For each node that can have a label, the best one, which may be empty."""
+    nodes = [node for line in lines for node in line.outside_loops()]
+    targets = {node.target for node in nodes if node.kind not in LOOPS} - {entry}
+    return {
+        node: public.get(node.result) or _preferred_label(node, targets)
+        for node in nodes
+        if node.kind not in (CHAIN, GO_TO)
+    }
+
+
+def _preferred_label(node: SourceNode, targets: Collection[ImportedStep | None]) -> str:
+    """A label that is referred to starts with a letter, so that it is not read as a number."""
+    name = node.name if can_label(node.name) else ""
+    if node.result in targets and not name[:1].isalpha():
+        return "shared" if node.result.shared_with else "skip"
+    return name
+
+
+def _beginnings(name: str) -> Iterator[str]:
+    """Of `a.b.c`: `a` and `a.b`."""
+    return (name[: dot.start()] for dot in re.finditer(r"\.", name))
+
+
+def _unused(name: str, taken: Collection[str], avoided: Collection[str]) -> str:
+    stem = f"{name}_" if name[-1].isdigit() else name
+    numbered = (f"{stem}{number}" for number in count(2))
+    while name in taken or name in avoided or not can_label(name):
+        name = next(numbered)
+    return name
+
+
+def public_names(
+    named: Mapping[str, ImportedStep], usual: str, taken: Collection[str]
+) -> dict[ImportedStep, str]:
+    """Several inputs or outputs keep the file's names, as nearly as labels can."""
+    if len(named) <= 1:
+        return {}
+    names: dict[ImportedStep, str] = {}
+    for name, step in named.items():
+        word = re.sub(r"\W+", "_", name).strip("_")
+        preferred = word if word[:1].isalpha() else f"{usual}_{word}"
+        names[step] = _unused(preferred, {*taken, *names.values()}, ())
+    return names
