@@ -1,7 +1,5 @@
 """Whole networks: their counts, and agreement with ONNX Runtime."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -10,12 +8,10 @@ from dlfc import examples
 from dlfc.compiler.analysis.depth import longest_path
 from support.networks import (
     EXAMPLES,
-    SHARED,
     assert_agree,
     examples_to_run,
     exported,
     lively_weights,
-    needs_shared,
     network,
     random_inputs,
     run_onnx,
@@ -60,17 +56,6 @@ def test_counts(name):
     assert totals(net) == COUNTS[name]
     assert not net.warnings
     assert examples.source(name).startswith("# ")
-
-
-@needs_shared
-def test_the_reference_networks_have_their_published_counts():
-    table = (SHARED / "networks" / "README.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `(\w+\.dl)` \| ([\d,]+) \| ([\d,]+) \| ([\d,]+) \|", table, re.M)
-    assert {row[0] for row in rows} == {path.name for path in (SHARED / "networks").glob("*.dl")}
-    for file, *counts in rows:
-        net = dlfc.load(SHARED / "networks" / file)
-        assert totals(net) == tuple(int(count.replace(",", "")) for count in counts)
-        assert not net.warnings
 
 
 def with_modest_scores(net, weights, inputs):

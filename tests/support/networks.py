@@ -100,4 +100,5 @@ def assert_all_paths_agree(net, batch=3, weights=None):
 def examples_to_run():
     """Their names as test parameters, the largest marked as slow."""
     large = ("alexnet", "ohlc60", "resnet50", "unet", "vgg16")
-    return [pytest.param(n, marks=[pytest.mark.slow] * (n in large)) for n in examples.names()]
+    slow = pytest.mark.slow
+    return [pytest.param(n, marks=slow if n in large else ()) for n in examples.names()]
