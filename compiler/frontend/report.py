@@ -1,7 +1,5 @@
 """Collecting errors, so that one run reports several of them, and each cause only once."""
 
-from types import TracebackType
-
 from dlfc.compiler.base.diagnostics import Diagnostic, Error
 from dlfc.compiler.base.limits import LimitError
 from dlfc.compiler.base.source import Span
@@ -46,9 +44,7 @@ class ErrorReport:
     def __enter__(self) -> "ErrorReport":
         return self
 
-    def __exit__(
-        self, kind: object, raised: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
         if raised and not isinstance(raised, Error | AlreadyReportedError | _ReportFullError):
             return
         found = sorted(self._found.values(), key=lambda d: d.span.start if d.span else 0)

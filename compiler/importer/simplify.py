@@ -44,7 +44,7 @@ def simplified(graph: StepGraph) -> StepGraph:
         _recognize_group_norm,
         _fold_into_weights,
         _join_pairs,
-        _RemainingScalings(graph).rule,
+        _place_scalings(graph),
         _merge_moves,
         _permute_first,
         _permute_weights_instead,
@@ -68,7 +68,7 @@ def _apply_rule(graph: StepGraph, rule: Rule) -> None:
     for step in graph.steps():
         step.sources = [new[source] for source in step.sources]
         new[step] = replacement = rule(step, uses) or step
-        if replacement is not step:  # too high a count only forgoes a rewrite
+        if replacement is not step:  # a count that is too high only prevents a rewrite
             uses[replacement] += uses[step] - (replacement in step.sources)
     graph.outputs = {name: new[step] for name, step in graph.outputs.items()}
 
@@ -124,7 +124,7 @@ def _permute_first(step: ImportedStep, uses: Uses) -> ImportedStep | None:
 
 
 def _activation_last(output: ImportedStep, uses: Uses) -> ImportedStep:
-    """sigmoid → permute: a loss needs the activation that it absorbs to end the network."""
+    """Swap sigmoid → permute. Training joins the activation to the loss only if it is last."""
     if not _ends_with(output, PROBABILITIES, ["permute"]):
         return output
     last = output.sources[0]
@@ -162,7 +162,7 @@ def _keep_global_axes(step: ImportedStep, uses: Uses) -> ImportedStep | None:
 
 
 def _extend_earlier_concats(graph: StepGraph) -> None:
-    """DenseNet joins all the earlier results each time. That is the last join and one more."""
+    """DenseNet has concat(a, b), then concat(a, b, c). The second can start from the first."""
     by_operands: dict[tuple[ImportedStep, ...], ImportedStep] = {}
     for step in graph.steps():
         if step.kind == "concat":
@@ -245,39 +245,35 @@ def _join_pairs(step: ImportedStep, uses: Uses) -> None:
     first = step.sources[0]
     axes = {first.arguments["axis"], step.arguments["axis"]} - {None}
     if _operators(first) + _operators(step) in (["Mul", "Add"], ["Sub", "Div"]) and len(axes) <= 1:
-        step.arguments |= {
-            "parts": first.arguments["parts"] + step.arguments["parts"],
-            "axis": next(iter(axes), None),
-        }
+        step.arguments["parts"] = first.arguments["parts"] + step.arguments["parts"]
+        step.arguments["axis"] = next(iter(axes), None)
         step.sources = first.sources[:]
 
 
-class _RemainingScalings:
+def _place_scalings(graph: StepGraph) -> Rule:
     """What is left becomes numbers in the source if they are few, and weights if they are many."""
+    learned: set[ImportedStep] = set()  # the steps that have weights, or come after one that has
 
-    def __init__(self, graph: StepGraph) -> None:
-        self._is_ours = graph.is_ours
-        self._learned: set[ImportedStep] = (
-            set()
-        )  # the steps that come after some layer with weights
-
-    def rule(self, step: ImportedStep, uses: Uses) -> ImportedStep | None:
-        after_weights = not self._learned.isdisjoint(step.sources)
-        result = self._placed(step, uses, after_weights) if step.kind == AFFINE else step
+    def rule(step: ImportedStep, uses: Uses) -> ImportedStep:
+        after_weights = not learned.isdisjoint(step.sources)
+        most = FEW if after_weights and not graph.is_ours else MANY
+        result = _placed(step, uses, most) if step.kind == AFFINE else step
         if after_weights or result.weights:
-            self._learned.add(result)
+            learned.add(result)
         return result
 
-    def _placed(self, step: ImportedStep, uses: Uses, after_weights: bool) -> ImportedStep:
-        scale, shift = _scale_and_shift(step)
-        count = max(len(scale), len(shift))
-        most = FEW if after_weights and not self._is_ours else MANY
-        written = count <= most and all(_is_writable(*part) for part in step.arguments["parts"])
-        layer = _owner(step, uses, ("conv", "dense"))
-        if not written and layer and len(step.arguments["parts"]) == 1:
-            return _folded(layer, scale, shift)
-        x = TensorView.of(step.sources[0]).leading(step.arguments["axis"] or 0)
-        return (_as_numbers(x, step) if written else _as_batchnorm(x, scale, shift)).materialized()
+    return rule
+
+
+def _placed(step: ImportedStep, uses: Uses, most_numbers: int) -> ImportedStep:
+    parts, (scale, shift) = step.arguments["parts"], _scale_and_shift(step)
+    is_short = max(len(scale), len(shift)) <= most_numbers
+    written = is_short and all(_is_writable(*part) for part in parts)
+    layer = _owner(step, uses, ("conv", "dense"))
+    if not written and layer and len(parts) == 1:
+        return _folded(layer, scale, shift)
+    x = TensorView.of(step.sources[0]).leading(step.arguments["axis"] or 0)
+    return (_as_numbers(x, step) if written else _as_batchnorm(x, scale, shift)).materialized()
 
 
 def _is_writable(operator: str, constant: np.ndarray) -> bool:

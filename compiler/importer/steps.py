@@ -197,7 +197,7 @@ class TensorView:
         return self.arranged([axis, *(i for i in range(len(self.axes)) if i != axis)])
 
     def like(self, model: "TensorView") -> ImportedStep:
-        """This tensor, laid out on its step as the model is on its own."""
+        """A step that holds this tensor in the same axis order as the step of `model`."""
         places = range(len(model.step.shape))
         order = [model.axes.index(axis) if axis in model.axes else None for axis in places]
         return self.transposed(order).materialized()

@@ -39,9 +39,7 @@ INPUT_KINDS = "`input image(…)`, `input vector(…)` or `input tensor(…)`"
 class Evaluator:
     def __init__(self, report: ErrorReport) -> None:
         self.report = report
-        self.current: CurrentValue = (
-            NoInput()
-        )  # what `channels` looks at; lowering keeps it up to date
+        self.current: CurrentValue = NoInput()  # for `channels`; the interpreter updates it
         self.operations_left = limits.OPERATIONS.most
         self.matches: dict[tuple[signatures.Callee, syntax.Call], signatures.Matched] = {}
         self.rules: Mapping[type, Callable[[Any, Environment], object]] = {
@@ -166,9 +164,8 @@ class Evaluator:
                 help = f"to apply its layers again, write reuse({label})"
                 if label.label == "input":
                     help = f"declare an input as {INPUT_KINDS}"
-                raise Error(
-                    f"`{label}` is a result, and cannot be called", call.callee.span, help=help
-                )
+                message = f"`{label}` is a result, and cannot be called"
+                raise Error(message, call.callee.span, help=help)
             case other:
                 raise Error(f"{described(other)} cannot be called", call.callee.span)
 
@@ -198,7 +195,7 @@ class Evaluator:
         return result
 
     def bind(self, callee: signatures.Callee, call: syntax.Call, frame: Environment) -> object:
-        """Give a layer or a block its arguments."""
+        """Give a layer or a block its arguments. The operands of a merge are lowered later."""
         if (callee, call) not in self.matches:  # a loop makes the same call many times
             self.matches[callee, call] = signatures.match(callee, call.arguments, call.span)
         if isinstance(callee, Definition) and callee.role is Role.MERGE:

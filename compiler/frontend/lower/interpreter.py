@@ -11,10 +11,9 @@ from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.frontend import syntax
-from dlfc.compiler.frontend.lower import built_in, interface, step_errors
-from dlfc.compiler.frontend.lower.builder import LayerBuilder, OpenScope
+from dlfc.compiler.frontend.lower import built_in, interface
+from dlfc.compiler.frontend.lower.builder import Copier, LayerBuilder, OpenScope
 from dlfc.compiler.frontend.lower.evaluator import Evaluator
-from dlfc.compiler.frontend.lower.reuse import Copier
 from dlfc.compiler.frontend.lower.values import (
     FAILED,
     CurrentValue,
@@ -34,7 +33,7 @@ from dlfc.compiler.frontend.resolve import signatures
 from dlfc.compiler.frontend.resolve.signatures import UserBlock
 from dlfc.compiler.ir.program import Layer, Program, ScopeKind
 from dlfc.compiler.layers import Definition, Role, definition_of
-from dlfc.compiler.layers.arguments import value_text
+from dlfc.compiler.layers.arguments import StepValue, value_text
 
 
 @dataclass(slots=True)
@@ -168,10 +167,10 @@ class Lowering:
         value = None
         try:
             if step.label:
-                step_errors.check_label(step.label, here.frame)
+                _check_label(step.label, here.frame)
                 here.name = here.scope.claim(here.scope.full_name(step.label.text), step.label.span)
             if isinstance(step.action, syntax.Expression):
-                value = step_errors.intended_layer(step.action, here.frame)
+                value = _intended_layer(step.action, here.frame)
                 value = self.evaluator.step_value(step.action, here.frame)
                 done = self.apply(value, here)
             elif isinstance(step.action, syntax.Declaration):
@@ -183,7 +182,7 @@ class Lowering:
                 done = self.loop(step.action, here)
         except (Error, AlreadyReportedError) as error:
             self.record(error, here.scope)
-            result = step_errors.recover(value, here.entry, here.span, self.builder)
+            result = _recover(value, here.entry, here.span, self.builder)
             done = StepResult(result, here.entry)
         if done.item:
             here.scope.children.append(done.item)
@@ -211,7 +210,7 @@ class Lowering:
                 return Copier(name, here.span, here.scope, self.builder).copy(original, entry)
             case Merge():
                 return self.merge(value, here)
-        raise step_errors.not_a_step(value, here.span)
+        raise _not_a_step(value, here.span)
 
     def layer(
         self, kind: Definition, call: Partial, name: str, sources: list[Layer], here: StepContext
@@ -292,9 +291,8 @@ class Lowering:
             for index, item in enumerate(items):
                 label = inner.claim(f"{name}.{index}", here.span)
                 frame = Environment(here.frame, _loop_variables(loop, item), entry=current)
-                done = self.iteration(
-                    loop.body, StepContext(inner, frame, current, here.span, label)
-                )
+                context = StepContext(inner, frame, current, here.span, label)
+                done = self.iteration(loop.body, context)
                 inner.children += [done.item] if done.item else []
                 current, done.label, iterations[str(index)] = done.result, label, done
         finally:
@@ -309,9 +307,8 @@ class Lowering:
             items = built_in.sequence(value, "`for`", loop.values.span)
             names = ", ".join(variable.text for variable in loop.variables)
             return f"for {names} in {value_text(items)}", items
-        count = built_in.integer(
-            self.evaluator.value(loop.count, frame), "`repeat`", loop.count.span
-        )
+        value = self.evaluator.value(loop.count, frame)
+        count = built_in.integer(value, "`repeat`", loop.count.span)
         if count < 0:
             raise Error(f"`repeat` needs 0 or more, but this is {count}", loop.count.span)
         limits.STEPS.check(count, loop.span)
@@ -323,10 +320,8 @@ class Lowering:
         match body.statements:
             case (syntax.Chain(steps=(syntax.ChainStep(label=None) as only,)),):
                 inner = here.scope.inner(here.name, self.written_labels(body), here.span)
-                span = only.action.span
-                done = self.step(
-                    only, StepContext(inner, here.frame, here.entry, span, here.name, True)
-                )
+                only_here = StepContext(inner, here.frame, here.entry, only.span, here.name, True)
+                done = self.step(only, only_here)
                 if inner.children != [done.item]:  # a merge brings its operands' layers
                     done.item = inner.close("pass", "", here.span, done.result)
                 done.inner = {**done.inner, **here.frame.labels}
@@ -357,3 +352,67 @@ def _partial(kind: str, values: Mapping[str, object], span: Span) -> Partial:
     arguments = {name: Located(value, span, span) for name, value in values.items()}
     written = {name: [argument] for name, argument in arguments.items()}
     return Partial(definition_of(kind), arguments, written=written)
+
+
+# The errors of a step that do not belong to any one layer, and recovery from an error
+
+
+def _check_label(label: syntax.Name, frame: Environment) -> None:
+    """After `relu: …`, a line that says `relu` could mean the layer or the label."""
+    variable = frame.variable(label.text)
+    value = variable.value if variable else built_in.look_up(label.text)
+    if isinstance(value, Partial):
+        is_step = value.callee.stands_alone or bool(value.arguments)
+    else:
+        is_step = isinstance(value, StepValue) or value is built_in.INPUT
+    if is_step:
+        raise Error(
+            f"`{label.text}` cannot be a label, because it is a step by itself",
+            label.span,
+            help=f"choose another name, such as `{label.text}1`",
+        )
+
+
+def _not_a_step(value: object, span: Span) -> Error:
+    if isinstance(value, StepResult):
+        return Error(
+            f"`{span.text}` is a result, which can only start a statement or an operand",
+            span,
+            help=f"to merge with it, write add(identity, {span.text}); "
+            f"to apply its layers again, reuse({span.text})",
+        )
+    if isinstance(value, Partial):
+        return Error(f"{value.callee.name} declares an input", span, help=f"write `input {value}`")
+    return Error(f"a step is expected here, but this is {described(value)}", span)
+
+
+def _intended_layer(action: syntax.Expression, frame: Environment) -> object:
+    """The layer that a call names. Recovery needs it even if the arguments are wrong."""
+    if isinstance(action, syntax.Call) and isinstance(name := action.callee, syntax.Name):
+        return None if frame.variable(name.text) else built_in.look_up(name.text)
+    return None
+
+
+def _recover(step: object, entry: CurrentValue, span: Span, builder: LayerBuilder) -> CurrentValue:
+    """What is certain about the result of a step that failed.
+
+    The more that is known, the more of the later errors are found in the same run. Nothing is
+    guessed, because a wrong guess would report errors that are not there.
+    """
+    if not isinstance(step, Partial) or not isinstance(definition := step.callee, Definition):
+        return Unknown()
+    if definition.facts.keeps_shape and isinstance(entry, Layer | Unknown):
+        return entry
+    if definition.name in ("flatten", "vector"):
+        return Unknown(is_vector=True)
+    if definition.name == "dense" and _dense_gives_a_vector(entry):
+        units = step.arguments["units"].value if step.arguments else None
+        return builder.placeholder((units,), span) if isinstance(units, int) else Unknown(True)
+    return Unknown()
+
+
+def _dense_gives_a_vector(entry: CurrentValue) -> bool:
+    """It keeps the rows of a value of two axes. An image would have been flattened first."""
+    if isinstance(entry, Layer):
+        return len(entry.shape) != 2
+    return isinstance(entry, Unknown) and entry.is_vector

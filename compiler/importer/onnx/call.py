@@ -17,7 +17,7 @@ from dlfc.compiler.importer.printer.labels import dotted
 from dlfc.compiler.importer.steps import TensorView, UnsupportedError, decimal, expect
 from dlfc.compiler.ir import Shape
 
-# What exporters do to weights and to shapes. None of them loops, and none is random.
+# Exporters apply these operators to weights and shapes. None of them loops, and none is random.
 FOLDABLE = frozenset(
     """Abs Add Cast CastLike Ceil Clip Concat Constant ConstantOfShape DequantizeLinear Div Equal
     Exp Expand Flatten Floor Gather Greater Identity Less Max Min Mod Mul Neg Not Pad Pow Range
@@ -83,7 +83,7 @@ class OnnxCall:
         return [value for value in self.inputs if isinstance(value, TensorView)]
 
     @property
-    def follows_batch(self) -> bool:
+    def depends_on_batch(self) -> bool:
         """Whether some known input depends on the batch size."""
         return any(
             isinstance(each, KnownTensor) and each.at_other_batch is not None
@@ -105,25 +105,25 @@ class OnnxCall:
     def constant(self, index: int) -> np.ndarray:
         """A known input that is the same at every batch size."""
         known = self.known(index)
-        expect(known.at_other_batch is None, _follows_the_batch(index))
+        expect(known.at_other_batch is None, _batch_reason(index))
         return known.array
 
     def numbers(self, index: int, name: str, default: Any = None) -> Any:
-        """What older opsets give as an attribute, and newer ones as an input."""
+        """Read numbers that older opsets give as an attribute, and newer ones as an input."""
         return self.constant(index).tolist() if self.has(index) else self.get(name, default)
 
     def sizes(self, index: int, name: str, axes: Sequence[int] | None) -> Any:
-        """`numbers` along these axes, or all. Only the batch axis's may follow the batch size."""
+        """Read a size for each axis. Only that of the batch axis may depend on the batch size."""
         if not self.has(index):
             return self.get(name)
         known, rank = self.known(index), len(self.x.axes) + 1
         if known.at_other_batch is not None:
             following = compress(axes or range(rank), known.array != known.at_other_batch)
-            expect(not any(axis % rank for axis in following), _follows_the_batch(index))
+            expect(not any(axis % rank for axis in following), _batch_reason(index))
         return known.array.tolist()
 
     def axis(self, written: int, rank: int | None = None) -> int:
-        """Counted from 0 after the batch. `rank` includes the batch."""
+        """Convert the file's axis to ours, which skips the batch. `rank` includes the batch."""
         rank = len(self.x.axes) + 1 if rank is None else rank
         expect(-rank <= written < rank, f"it has no axis {written}")
         expect(written % rank, "it works across the batch axis")
@@ -137,7 +137,7 @@ class OnnxCall:
 
 
 def _layer_name(weight: str, node: str) -> str:
-    """From `layer1.0.conv1.weight`, or else from the node `/layer1/layer1.0/conv1/Conv`.
+    """A name from `layer1.0.conv1.weight`, or else from `/layer1/layer1.0/conv1/Conv`.
 
     A name such as `onnx::Conv_497` or `Parameter5` says nothing, and gives none.
     """
@@ -153,7 +153,7 @@ def _layer_name(weight: str, node: str) -> str:
     return dotted(".".join(modules))
 
 
-def _follows_the_batch(index: int) -> str:
+def _batch_reason(index: int) -> str:
     return f"its input {index + 1} depends on the batch size"
 
 
@@ -179,7 +179,7 @@ def folded(call: OnnxCall, other_batch: int) -> list[KnownTensor]:
     for shape in inferred_shapes(call):
         limits.WEIGHT_BYTES.check(4 * prod(shape or ()))
     first = second = evaluated(call.node, call.opset, [_array(x, call.batch) for x in call.inputs])
-    if call.computed_inputs or call.follows_batch:
+    if call.computed_inputs or call.depends_on_batch:
         operands = [_other_array(x, other_batch) for x in call.inputs]
         second = evaluated(call.node, call.opset, operands)
     moved = call.inputs[0] if call.node.op_type in MOVES else None
@@ -218,7 +218,7 @@ def evaluated(node: NodeProto, opset: int, inputs: Sequence[np.ndarray | None]) 
 
 
 def _filled(node: NodeProto, shape: np.ndarray | None) -> np.ndarray:
-    """Some files have all their weights so, and a broadcast takes no memory."""
+    """Some files make all their weights with ConstantOfShape. A broadcast takes no memory."""
     value = numpy_helper.to_array(node.attribute[0].t) if node.attribute else np.float32(0)
     return np.broadcast_to(value.reshape(()), () if shape is None else tuple(shape.ravel()))
 
@@ -233,7 +233,7 @@ def _evaluator(node: NodeProto, opset: int, inputs: Iterable[str]) -> Any:
 
 
 def inferred_shapes(call: OnnxCall) -> list[Shape | None]:
-    """Of each output, batch axis included; None where ONNX's own rules cannot tell."""
+    """The shape of each output, with its batch axis, or None if ONNX's rules cannot tell."""
     types: dict[str, TypeProto] = {}
     data: dict[str, TensorProto] = {}
     try:

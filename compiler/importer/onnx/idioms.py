@@ -76,7 +76,7 @@ class Idioms:
         """The layer that ends at this node, if any. The steps of its earlier nodes go unused."""
         for formula in self._formulas(call):
             kinds = {each.node.op_type for each in formula.calls}
-            is_norm = kinds >= {"ReduceMean", "Sqrt"} and _bends_only_statistics(formula)
+            is_norm = kinds >= {"ReduceMean", "Sqrt"} and _clips_only_statistics(formula)
             if is_norm and (norm := _layer_norm(formula)):
                 return norm
             is_curve = kinds <= {*ARITHMETIC, *CURVES} and not kinds.isdisjoint(CURVES)
@@ -121,7 +121,7 @@ class Idioms:
 
 def _can_be_part(call: OnnxCall) -> bool:
     is_known = call.node.op_type in (*ARITHMETIC, *CURVES, *OF_NORMS) and not call.node.domain
-    return is_known and not call.follows_batch
+    return is_known and not call.depends_on_batch
 
 
 def _activation(formula: Formula) -> TensorView | None:
@@ -152,7 +152,7 @@ def _prelu(formula: Formula) -> TensorView | None:
     return None
 
 
-def _bends_only_statistics(formula: Formula) -> bool:
+def _clips_only_statistics(formula: Formula) -> bool:
     """A norm may keep its variance from falling below zero. Any other curve, such as a clip to ±5,
     could change just the rare large values, which random probes do not reach."""
     return all(
@@ -167,7 +167,7 @@ def _layer_norm(formula: Formula) -> TensorView | None:
     """Fit y = γ·z + β, where z = (x − mean)/√(variance + ε), and see whether it holds.
 
     A sample of zeros gives β, and least squares then give γ = Σ z·(y − β) / Σ z². Each small
-    constant of the formula is tried as ε, which the faintest sample puts to the test.
+    constant of the formula is tried as ε, which the smallest sample puts to the test.
     """
     mean = next(call for call in formula.calls if call.node.op_type == "ReduceMean")
     shape, axes = formula.x.shape, mean.numbers(1, "axes") or [0]

@@ -99,7 +99,7 @@ def _refuse_pointer(path: Path, start: bytes) -> None:
 
 
 def _load_external_data(model: onnx.ModelProto, path: Path) -> tuple[Path, ...]:
-    """With `onnx`'s own loader, which keeps to the model's folder."""
+    """This uses the loader of `onnx`, which reads nothing outside the model's folder."""
     attributes = (each.t for node in model.graph.node for each in node.attribute)
     tensors = filter(
         external_data_helper.uses_external_data, (*model.graph.initializer, *attributes)
@@ -152,7 +152,7 @@ def real_inputs(file: OnnxFile) -> list[ValueInfoProto]:
 
 
 def fixed_batch(file: OnnxFile) -> int | None:
-    """The batch size that the file was traced with, if it insists on one."""
+    """The batch size that the file was traced with, if the file fixes it."""
     firsts = {each.name: each.type.tensor_type.shape.dim[0].dim_value for each in real_inputs(file)}
     sizes = {size for size in firsts.values() if size > 0}
     if len(sizes) > 1:
@@ -210,7 +210,7 @@ def _defined_sizes(
 
 
 def _is_image(file: OnnxFile, name: str) -> bool:
-    """Only our own exports say so. How another model wants its pixels scaled is unknown."""
+    """Only our own exports mark an image. Other models do not say how to scale their pixels."""
     try:
         return bool(json.loads(file.metadata[INPUT_KINDS])[name] == "image")
     except (KeyError, TypeError, ValueError, RecursionError):

@@ -100,7 +100,7 @@ class _Translator:
         expect(call.node.domain in STANDARD, f"dlfc has no operators of {call.node.domain}")
         after_a_gap = any(not value.step.shape for value in computed)
         if after_a_gap and op_type in (*OPERATORS, "Shape"):
-            raise UnsupportedError("")  # it lacks only a shape, which is no fault to report
+            raise UnsupportedError("")  # it only lacks a shape, so it gets no error of its own
         casts_a_constant = op_type == "CastLike" and isinstance(call.inputs[0], KnownTensor)
         if not computed or op_type in ("Shape", "Size") or casts_a_constant:
             return folded(call, self.other_batch)
@@ -111,7 +111,7 @@ class _Translator:
         return [result] if isinstance(result, TensorView) else result
 
     def gaps(self, call: OnnxCall, reason: str) -> list[Value]:
-        """With their shapes where ONNX knows them, so that the nodes after can be translated."""
+        """A gap gets its shape if ONNX can infer it, so that later nodes can be translated."""
         sources = list(map(_step_of, call.computed_inputs))
         can_infer = sources and all(step.shape for step in sources)
         found: list[Value] = []

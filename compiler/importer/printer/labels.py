@@ -49,7 +49,7 @@ def labels_for(
     reserved: Collection[str],
     public: Mapping[ImportedStep, str],
 ) -> dict[SourceNode, str]:
-    """A node gets one if the model named it, or if something refers to it. `public` has the
+    """A node gets a label if the model named it, or if something refers to it. `public` has the
     names that inputs and outputs must have, and `reserved` those of blocks and variables."""
     wanted = _preferred_labels(lines, entry, public)
     # A loop or a block names what is inside it, so its own name must begin no other label.
@@ -59,7 +59,7 @@ def labels_for(
     labels = {}
     for node, name in wanted.items():
         is_scope = node.kind in LOOPS or node.calls_block
-        if not name and is_scope and node.kind.lower() in stems:  # so might its automatic one
+        if not name and is_scope and node.kind.lower() in stems:  # its automatic name too
             name = f"{node.kind.lower()}_loop"
         if not name:
             continue
@@ -93,7 +93,7 @@ def _preferred_label(node: SourceNode, targets: Collection[ImportedStep | None])
 
 
 def _beginnings(name: str) -> Iterator[str]:
-    """Of `a.b.c`: `a` and `a.b`."""
+    """The beginnings of `a.b.c` are `a` and `a.b`."""
     return (name[: dot.start()] for dot in re.finditer(r"\.", name))
 
 

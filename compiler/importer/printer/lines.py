@@ -72,7 +72,7 @@ def _separate_outputs(graph: StepGraph) -> None:
 
 
 class _Linearizer:
-    """`current` is the step whose result the next line would take without a label."""
+    """Puts the steps in order. `current` is the step whose result is the current value."""
 
     def __init__(self, graph: StepGraph) -> None:
         steps = graph.steps()
@@ -82,9 +82,7 @@ class _Linearizer:
             self.depths[step] = max((self.depths[source] + 1 for source in step.sources), default=0)
         self.written = set(graph.inputs.values())
         self.current = graph.only_input
-        self.originals: dict[
-            ImportedStep, ImportedStep
-        ] = {}  # the first written of those that share
+        self.originals: dict[ImportedStep, ImportedStep] = {}  # of the steps that share weights
         self.nodes: list[SourceNode] = []
         self.owners: list[ImportedStep] = []
 
@@ -109,15 +107,15 @@ class _Linearizer:
         """Where its operands branch off, if they are plain chains and several have weights."""
         if merge.kind != "concat" and len(merge.sources) <= 2:  # a shortcut is clearer as lines
             return None
-        starts, working = set(), set()
+        starts, weighted = set(), set()
         for end in merge.sources:
             step = end
             while self.is_private(step):
                 if step.weights:
-                    working.add(end)
+                    weighted.add(end)
                 step = step.sources[0]
             starts.add(step)
-        return starts.pop() if len(starts) == 1 and len(working) > 1 else None
+        return starts.pop() if len(starts) == 1 and len(weighted) > 1 else None
 
     def is_private(self, step: ImportedStep) -> bool:
         """Whether it needs no label, and so can stand inside a merge's brackets."""

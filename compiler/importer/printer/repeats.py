@@ -46,7 +46,7 @@ class Fragment:
         return (node for line in self.lines for node in line.walk())
 
     def form(self) -> Hashable:
-        """Equal for fragments that differ only in their sizes."""
+        """A key that is equal for fragments that differ only in their sizes."""
         places: dict[ImportedStep | None, int] = {self.entry: -1}
         form = []
         for index, node in enumerate(self.nodes()):
@@ -88,13 +88,9 @@ class Template:
 
 
 def template_of(fragments: Sequence[Fragment]) -> Template:
-    columns = list(
-        zip(*([value for _, value in fragment.sizes()] for fragment in fragments), strict=True)
-    )
-    places = [
-        SizeSlot(_role(name), column)
-        for (name, _), column in zip(fragments[0].sizes(), columns, strict=True)
-    ]
+    rows = [[value for _, value in fragment.sizes()] for fragment in fragments]
+    roles = [_role(name) for name, _ in fragments[0].sizes()]
+    places = list(map(SizeSlot, roles, zip(*rows, strict=True)))
     names, formulas = _variables([place for place in places if len(set(place.values)) > 1])
     texts = (formulas.get(place, place.values[0]) for place in places)
     labels = _inner_names(fragments)
@@ -130,7 +126,7 @@ def _variables(places: list[SizeSlot]) -> tuple[dict[SizeSlot, str], dict[SizeSl
 
 
 def _narrowest_first(place: SizeSlot) -> float:
-    """So that the narrowest width becomes the variable, and the wider ones its multiples."""
+    """In this order, the narrowest width becomes the variable, and wider ones its multiples."""
     return place.values[0] if place.role == WIDTH else inf
 
 
@@ -171,19 +167,19 @@ def with_blocks_and_loops(
 
 
 class _Lines:
-    """Which line refers to which."""
+    """The lines of a network, with a record of which line refers to which."""
 
     def __init__(self, lines: list[SourceNode], graph: StepGraph) -> None:
         self.lines = lines
         self.entry = graph.only_input
         # For each step, the line that computes it. The inputs come before the first.
-        self.homes: dict[ImportedStep, int] = dict.fromkeys(graph.inputs.values(), -1)
+        self.line_of: dict[ImportedStep, int] = dict.fromkeys(graph.inputs.values(), -1)
         self.last_use: dict[ImportedStep, int] = {}  # the last line that refers to each
         self.targets: list[list[ImportedStep]] = []
-        self.fixed = set()  # lines with shared weights, whose labels must stay in sight
+        self.fixed = set()  # lines with shared weights, whose labels must stay visible
         for index, line in enumerate(lines):
             for node in line.walk():
-                self.homes.setdefault(node.result, index)
+                self.line_of.setdefault(node.result, index)
                 if node.result.shared_with or node.kind == REUSE:
                     self.fixed.add(index)
             self.targets.append([each.target for each in line.outside_loops() if each.target])
@@ -203,7 +199,7 @@ class _Lines:
         inner = {node.result for node in fragment.nodes()} - {fragment.entry, fragment.result}
         return (
             fragment.entry is not None
-            and all(step is fragment.entry or self.homes[step] >= span.start for step in reads)
+            and all(step is fragment.entry or self.line_of[step] >= span.start for step in reads)
             and all(self.last_use.get(step, 0) < span.stop for step in inner)
         )
 
@@ -211,7 +207,7 @@ class _Lines:
         """The lines from a merge back to the fork of its operands."""
         start = index = last
         while index >= start and last - start < LONGEST_BLOCK:
-            start = min([start, *(self.homes[step] + 1 for step in self.targets[index])])
+            start = min([start, *(self.line_of[step] + 1 for step in self.targets[index])])
             index -= 1
         unit = range(start, last + 1)
         return unit if self.is_closed(unit) else None
@@ -222,9 +218,7 @@ def _with_blocks(text: _Lines) -> tuple[dict[str, Template], list[SourceNode]]:
     groups = _repeated_units(text)
     taken = {index for group in groups for unit in group for index in unit}
     blocks: dict[str, Template] = {}
-    lines: list[SourceNode | None] = list(
-        text.lines
-    )  # None holds a place, so that indices stay valid
+    lines: list[SourceNode | None] = list(text.lines)  # None keeps the indices valid
     for group in sorted(groups, key=lambda units: units[0].start):
         units = _with_leading_lines(text, group, taken)
         fragments = [text.fragment(unit) for unit in units]
@@ -270,10 +264,8 @@ def _with_leading_lines(text: _Lines, units: list[range], taken: set[int]) -> li
 
 def _block_name(fragment: Fragment, blocks: dict[str, Template]) -> str:
     merge = fragment.lines[-1].parts[0]
-    projects = merge.kind == "add" and any(
-        node.result.weights for node in merge.walk() if node.arguments
-    )
-    stem = "Projection" if projects else BLOCK_NAMES[merge.kind]
+    has_weights = any(node.result.weights for node in merge.walk() if node.arguments)
+    stem = "Projection" if merge.kind == "add" and has_weights else BLOCK_NAMES[merge.kind]
     names = (stem, *(f"{stem}{number}" for number in range(2, len(blocks) + 2)))
     return next(name for name in names if name not in blocks)
 

@@ -11,7 +11,7 @@ from dlfc.compiler.importer.steps import ImportedStep, StepGraph, decimal
 from dlfc.compiler.layers import definition_of
 
 INDENT = "    "
-COLUMNS = 92  # before a merge's operands or a loop's body take lines of their own
+COLUMNS = 92  # a longer merge or loop is broken into several lines
 
 
 def source_text(
@@ -46,7 +46,7 @@ def _indented(statements: Iterable[str]) -> str:
 
 
 def _call(name: str, arguments: Iterable[str]) -> str:
-    """Without arguments, it has no brackets."""
+    """A call without arguments is written without brackets."""
     text = ", ".join(arguments)
     return f"{name}({text})" if text else name
 
@@ -116,7 +116,7 @@ class _Scope:
 
 
 def _block_call(node: SourceNode) -> str:
-    """The leading widths go without their names."""
+    """The widths at the start of the call are written without their names."""
     texts: list[str] = []
     for name, value in node.arguments.items():
         bare = name.startswith(WIDTH) and not any("=" in text for text in texts)

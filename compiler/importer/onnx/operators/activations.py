@@ -6,13 +6,7 @@ import numpy as np
 
 from dlfc.compiler.importer.onnx.call import KnownTensor, OnnxCall, operator
 from dlfc.compiler.importer.onnx.operators.arithmetic import varying_axes
-from dlfc.compiler.importer.steps import (
-    TensorView,
-    decimal,
-    expect,
-    layer_step,
-    reshaped,
-)
+from dlfc.compiler.importer.steps import TensorView, decimal, expect, layer_step, reshaped
 from dlfc.compiler.layers.arguments import FLOAT32_LARGEST
 
 PLAIN = {

@@ -46,7 +46,7 @@ def power(call: OnnxCall) -> TensorView:
 
 
 def merged(kind: str, operands: Sequence[TensorView]) -> TensorView:
-    """Laid out like the largest; of equals, like one that a convolution has laid out."""
+    """The result has the axis order of the largest operand. In a tie, a transposed one wins."""
     expect(len({len(x.axes) for x in operands}) == 1, "its operands' batch axes do not line up")
     model = max(
         operands,
@@ -128,7 +128,7 @@ def matmul(call: OnnxCall) -> TensorView:
 
 
 def _dense(x: TensorView, weight: np.ndarray) -> TensorView:
-    """On the last axis. On an image, that is a 1×1 convolution."""
+    """A dense layer along the last axis. On an image, that is a 1×1 convolution."""
     expect(weight.ndim == 2, "its weights are not one matrix")
     last = len(x.axes) - 1
     is_rows = len(x.axes) <= 2 and x.axes[last] != len(x.step.shape) - 1

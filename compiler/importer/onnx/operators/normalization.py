@@ -9,7 +9,7 @@ from dlfc.compiler.importer.steps import TensorView, expect, reshaped
 
 
 def _setting(call: OnnxCall, name: str, default: float) -> float:
-    """To six digits, because Caffe's files have 1.0000001e-05 for 1e-05."""
+    """Round to six digits, because Caffe's files have 1.0000001e-05 for 1e-05."""
     return float(f"{call.get(name, default):.6g}")
 
 
@@ -52,8 +52,8 @@ def layer_norm(call: OnnxCall) -> TensorView:
 def layer_norm_from(
     x: TensorView, first: int, eps: float, gamma: np.ndarray, beta: np.ndarray
 ) -> tuple[TensorView, TensorView]:
-    """Over all the axes from `first` on, where ours takes a vector, or a row for each other cell.
-    Gives the layer, and its result in the shape of x."""
+    """Normalize over all the axes from `first` on. Our layer takes only a vector or a matrix, so x
+    is reshaped. Returns the layer, and its result in the shape of x."""
     rows, features = prod(x.shape[:first]), prod(x.shape[first:])
     matrix = TensorView.of(
         reshaped(x.materialized(), (rows, features) if rows > 1 else (features,))

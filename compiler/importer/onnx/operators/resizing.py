@@ -121,7 +121,7 @@ def upsampled(x: TensorView, scales: dict[int, int], mode: Word) -> TensorView:
 
 
 def _scales(call: OnnxCall) -> dict[int, int]:
-    """For each axis that changes."""
+    """The scale of each axis that changes."""
     whole = (call.batch, *call.x.shape)
     axes = call.get("axes", range(len(whole)))
     if call.has(3) and call.known(3).array.size:

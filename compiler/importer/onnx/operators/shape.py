@@ -1,4 +1,4 @@
-"""Operators that move cells about, or leave them alone."""
+"""Operators that rearrange the values of a tensor, or leave them as they are."""
 
 from collections.abc import Collection
 from math import prod

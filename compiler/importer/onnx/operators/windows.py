@@ -31,7 +31,7 @@ def _window_axes(call: OnnxCall, kernel: Sequence[int]) -> list[WindowAxis]:
 
 
 def _window_arguments(call: OnnxCall, axes: Sequence[WindowAxis]) -> dict[str, Any]:
-    """`stride` and `padding`. Uneven padding reads best as `same`, where it is that."""
+    """The `stride` and `padding`. Uneven padding is written as `same` if it equals that."""
     same = [
         padded_to(axis, axis.covered(-(-size // axis.stride)) - size)
         for axis, size in zip(axes, call.x.shape[1:], strict=True)
