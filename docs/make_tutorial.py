@@ -51,7 +51,7 @@ def rerun(text: str, *, offline: bool = False) -> str:
         with redirect_stdout(io.StringIO()) as printed:
             exec(code, names)
         output = printed.getvalue()
-        return f"```python\n{code}```\n" + f"\n```text\n{output}```\n" * bool(output)
+        return f"```python\n{code}```\n" + (f"\n```text\n{output}```\n" if output else "")
 
     return BLOCK.sub(block, text)
 

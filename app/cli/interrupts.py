@@ -1,59 +1,47 @@
-"""Ctrl-C as one `KeyboardInterrupt`, raised where the program can bear it."""
+"""Ctrl-C ends the program at once. Files are written whole or not at all, so none is damaged.
 
+Python's `KeyboardInterrupt` would not do: a compiled library that is being imported may swallow it,
+or abort. Only training asks for the exception, because it has an epoch to save.
+"""
+
+import os
 import signal
 import sys
-import time
-from types import FrameType
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-INTERRUPTED = 130
-CLEANING_UP = 1.0  # seconds in which another Ctrl-C would only cut the saving short
-
-
-class _Handler:
-    def __init__(self) -> None:
-        self.quiet_until = 0.0
-
-    def __call__(self, number: int, frame: FrameType | None) -> None:
-        if time.monotonic() < self.quiet_until:
-            return
-        if importing := _outermost_import(frame):
-            # A compiled library that is loading would swallow the exception, or abort.
-            self.interrupt_after(importing)
-        else:
-            self.interrupt()
-
-    def interrupt(self) -> None:
-        self.quiet_until = time.monotonic() + CLEANING_UP
-        raise KeyboardInterrupt
-
-    def interrupt_after(self, call: FrameType) -> None:
-        def watch(frame: FrameType, event: str, result: object) -> None:
-            if frame is call and event == "return":
-                self.interrupt()  # which also makes Python drop this watcher
-
-        sys.setprofile(watch)
-
-
-def _outermost_import(frame: FrameType | None) -> FrameType | None:
-    found = None
-    while frame:
-        found = frame if frame.f_code.co_filename == "<frozen importlib._bootstrap>" else found
-        frame = frame.f_back
-    return found
+INTERRUPTED = 130  # the exit status that shells expect
 
 
 def take_over() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # not in a background job
-        signal.signal(signal.SIGINT, _Handler())
+        signal.signal(signal.SIGINT, end_at_once)
 
 
-def interrupted() -> SystemExit:
-    from dlfc.cli import terminal  # not above: this file must load before anything slow does
+def end_at_once(*_: object) -> None:
+    # If that module has not been imported yet, nothing has been written.
+    files = sys.modules.get("dlfc.compiler.base.files")
+    getattr(files, "remove_temporary_folders", lambda: None)()
+    with suppress(OSError):  # nobody may be reading it
+        os.write(2, b"interrupted\n")
+    os._exit(INTERRUPTED)
 
-    terminal.note("interrupted")
-    return SystemExit(INTERRUPTED)
 
+@contextmanager
+def as_exception() -> Iterator[None]:
+    """In this block, Ctrl-C raises `KeyboardInterrupt`, but only once, so that saving can end."""
+    if signal.getsignal(signal.SIGINT) is not end_at_once:
+        yield
+        return
 
-def ignore() -> None:
-    """For Python's own way out, on which an exception could only be printed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except KeyboardInterrupt:
+        end_at_once(signal.SIGINT, None)
+    finally:
+        signal.signal(signal.SIGINT, end_at_once)

@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from dlfc.cli import terminal
-from dlfc.cli.interrupts import interrupted
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.runtime.data.notes import LOGGER
 
@@ -33,12 +32,6 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"dlfc.cli.{cmd_name}").command
         return command
 
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        try:
-            return super().parse_args(ctx, args)  # for --help, it imports every subcommand
-        except KeyboardInterrupt:
-            raise interrupted() from None
-
     def invoke(self, ctx: click.Context) -> Any:
         handler = terminal.NoteHandler()
         LOGGER.addHandler(handler)
@@ -50,8 +43,6 @@ class _Commands(click.Group):
             terminal.show_diagnostics(error.diagnostics)
         except MemoryError:
             terminal.show_diagnostics(Error(terminal.NO_MEMORY).diagnostics)
-        except KeyboardInterrupt:  # which click would take for a failure
-            raise interrupted() from None
         finally:
             LOGGER.removeHandler(handler)
         sys.exit(BAD_INPUT)

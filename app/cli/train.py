@@ -9,7 +9,7 @@ import click
 from rich import progress
 from rich.console import Console
 
-from dlfc.cli import options, terminal
+from dlfc.cli import interrupts, options, terminal
 from dlfc.cli.opening import check_outputs, open_network
 from dlfc.cli.train_options import train_options
 from dlfc.compiler.base.notation import counted, printable
@@ -119,7 +119,7 @@ def _run_with_progress(session: TrainingSession, history: Path | None) -> None:
 
     if history and loop.state.history:
         History.of(session).save(history)
-    with _progress_bar() as bar:
+    with interrupts.as_exception(), _progress_bar() as bar:
         task = bar.add_task("", total=loop.total_steps, completed=loop.state.step, loss=0.0)
         session.run(lambda step, loss: bar.update(task, completed=step, loss=loss), on_save)
 

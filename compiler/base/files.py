@@ -11,6 +11,8 @@ from dlfc.compiler.base.diagnostics import Error
 
 PathLike = str | os.PathLike[str]
 
+_temporary_folders: set[Path] = set()
+
 
 @contextmanager
 def file_errors(verb: str, path: PathLike) -> Iterator[None]:
@@ -35,14 +37,12 @@ def write_whole(path: PathLike, content: bytes) -> None:
             Path(path).write_bytes(content)  # a pipe or a device must not be replaced
             return
         target = Path(os.path.realpath(path))
-        draft = _draft_for(target)
-        try:
+        with temporary_folder(target) as folder:
+            draft = folder / "draft"
             draft.write_bytes(content)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def check_writable(path: Path) -> None:
@@ -51,17 +51,28 @@ def check_writable(path: Path) -> None:
         if path.is_dir():
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
         if path.is_file() or not path.exists():
-            draft = _draft_for(Path(os.path.realpath(path)))
-            try:
-                draft.touch()
-            finally:
-                draft.unlink(missing_ok=True)
+            with temporary_folder(Path(os.path.realpath(path))):
+                pass
 
 
-def _draft_for(target: Path) -> Path:
+@contextmanager
+def temporary_folder(target: Path) -> Iterator[Path]:
+    """A folder beside the target, in which to write a file before it is renamed to the target."""
     if target.exists() and not os.access(target, os.W_OK):  # a rename would not ask
         raise PermissionError(errno.EACCES, "it is read-only")
     if target.parent.is_file():
         raise NotADirectoryError(errno.ENOTDIR, f"{target.parent.name} is not a folder")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return target.with_name(f".dlfc-{os.urandom(6).hex()}.part")
+    folder = target.with_name(f".dlfc-{os.urandom(6).hex()}.part")
+    _temporary_folders.add(folder)
+    try:
+        folder.mkdir(parents=True)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        _temporary_folders.remove(folder)
+
+
+def remove_temporary_folders() -> None:
+    """For a program that is about to end at once, without leaving its `with` blocks."""
+    for folder in list(_temporary_folders):
+        shutil.rmtree(folder, ignore_errors=True)

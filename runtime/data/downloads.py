@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import file_errors
+from dlfc.compiler.base.files import file_errors, temporary_folder
 from dlfc.runtime.data.notes import Tell
 
 CACHE_VARIABLE = "DLFC_DATA"
@@ -84,14 +84,16 @@ def _matches(
 
 
 def _retrieve(download: Download, file: str, folder: Path) -> None:
-    """Pooch writes to a temporary file, and gives it its name only if the checksum is right."""
+    """The file comes into the cache only when it is whole, and its checksum is right."""
     import pooch
 
     address, checksum = download.address + file, download.checksums[file]
     downloader = pooch.HTTPDownloader(timeout=PATIENCE_SECONDS, chunk_size=2**16)
     pooch.get_logger().setLevel(logging.WARNING)  # it would repeat what was just told
     try:
-        pooch.retrieve(address, checksum, fname=file, path=folder, downloader=downloader)
+        with temporary_folder(folder / file) as drafts:
+            pooch.retrieve(address, checksum, fname=file, path=drafts, downloader=downloader)
+            (drafts / file).replace(folder / file)
     except (OSError, ValueError) as error:  # the network's errors are OSErrors too
         files = _lacking(folder, download)
         wrong = f"the file from {address} has the wrong checksum, and was not kept"

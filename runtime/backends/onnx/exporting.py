@@ -5,14 +5,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 from typing import BinaryIO
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import PathLike, check_writable, file_errors, write_whole
+from dlfc.compiler.base.files import (
+    PathLike,
+    check_writable,
+    file_errors,
+    temporary_folder,
+    write_whole,
+)
 from dlfc.compiler.export.onnx import to_onnx
 from dlfc.compiler.ir import Graph
 from dlfc.compiler.ir.program import Program
@@ -81,11 +87,10 @@ def _serialized(
         return
     with file_errors("write", target or "a temporary file"):
         if target:
-            check_writable(target)
             check_writable(data_path(target))
-        beside = target.parent if target else None
-        with TemporaryDirectory(".part", ".dlfc-", beside, ignore_cleanup_errors=True) as folder:
-            draft = Path(folder, target.name if target else "model.onnx")
+        target = target or Path(gettempdir(), f"dlfc-{os.getpid()}.onnx")
+        with temporary_folder(target) as folder:
+            draft = folder / target.name
             with data_path(draft).open("wb") as data:
                 model = to_onnx(program, graph, constants, metadata, partial(_external, data))
             draft.write_bytes(model.SerializeToString(deterministic=True))

@@ -296,19 +296,17 @@ main()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX pipes")
-def test_ctrl_c_when_nobody_reads_standard_error():
+def test_ctrl_c_leaves_no_draft_even_if_nobody_reads_standard_error():
     code = """
-import dlfc.cli.layers
+import pathlib, signal
 from dlfc.__main__ import main
 
-def interrupt(name):
-    raise KeyboardInterrupt
-
-dlfc.cli.layers.command.callback = interrupt
+signal.signal(signal.SIGINT, signal.default_int_handler)
+pathlib.Path.replace = lambda draft, target: signal.raise_signal(signal.SIGINT)
 main()
 """
     reading, writing = os.pipe()
     os.close(reading)
-    result = subprocess.run([sys.executable, "-c", code, "layers"], stderr=writing)
+    result = subprocess.run([sys.executable, "-c", code, "examples", "xor"], stderr=writing)
     os.close(writing)
-    assert result.returncode == 130
+    assert (result.returncode, list(Path().iterdir())) == (130, [])
