@@ -21,8 +21,8 @@ from dlfc.runtime.backends.arrays import Array, Runner
 from dlfc.runtime.backends.bound_weights import BoundWeights
 from dlfc.runtime.backends.onnx.engine import Engine, engine_for
 from dlfc.runtime.backends.scheduled import Executor
-from dlfc.runtime.backends.scheduled.blas import this_machine
-from dlfc.runtime.backends.scheduled.profile import Profile, profile
+from dlfc.runtime.backends.scheduled.executor import Profile, profile
+from dlfc.runtime.backends.scheduled.threads import this_machine
 from dlfc.runtime.data.batches import Batch, batches_of
 from dlfc.runtime.data.dataset import Dataset, ReadOptions
 from dlfc.runtime.data.feeds import Feed, checked_feeds, checked_split

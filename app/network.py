@@ -106,7 +106,7 @@ class Network:
         """The graph as text: `source`, after a named pass, `optimized`, the `schedule`, the
         `backward` graph, or the schedule of a `training` step."""
         from dlfc.compiler.pipeline import stage_text
-        from dlfc.runtime.backends.scheduled.blas import this_machine
+        from dlfc.runtime.backends.scheduled.threads import this_machine
 
         self.program.check_complete()
         return stage_text(self.program, stage, batch, this_machine(threads))
@@ -114,7 +114,7 @@ class Network:
     def optimizer_report(self) -> str:
         """What each pass does to this network, as `dlfc compile` prints it."""
         from dlfc.compiler.pipeline import first_round, pass_records
-        from dlfc.runtime.backends.scheduled.blas import this_machine
+        from dlfc.runtime.backends.scheduled.threads import this_machine
         from dlfc.viz.reports.optimizer import optimizer_report
 
         self.program.check_complete()

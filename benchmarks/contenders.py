@@ -69,7 +69,7 @@ def scheduled_without(technique, case, x):
     import dlfc
     from dlfc.runtime.backends.constants import Constants
     from dlfc.runtime.backends.scheduled import Executor
-    from dlfc.runtime.backends.scheduled.blas import this_machine
+    from dlfc.runtime.backends.scheduled.threads import this_machine
 
     net = dlfc.load(case.source)
     target = replace(this_machine(THREADS), without=frozenset(technique.split()))

@@ -11,7 +11,7 @@ import measuring
 from contenders import THREADS, Case
 from threadpoolctl import threadpool_limits
 
-from dlfc.runtime.backends.scheduled.blas import blas
+from dlfc.runtime.backends.scheduled.threads import blas
 
 
 @contextmanager

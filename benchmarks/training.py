@@ -16,7 +16,7 @@ from reporting import against, prepared, show, show_machine, table
 from torch import nn
 
 import dlfc
-from dlfc.runtime.backends.scheduled.blas import this_machine
+from dlfc.runtime.backends.scheduled.threads import this_machine
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.loop import State, Tally, TrainingLoop

@@ -1,12 +1,12 @@
-"""The graph at any point on its way through the compiler, as text."""
+"""The stages of the compiler in their order, and the graph after any of them as text."""
 
 from dataclasses import replace
 
 from dlfc.compiler.autodiff import training_graph, usual_objective
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir import Graph
+from dlfc.compiler.ir.graph import graph_text
 from dlfc.compiler.ir.program import Program
-from dlfc.compiler.ir.text import graph_text
 from dlfc.compiler.passes import PORTABLE, PassRecord, for_numpy, optimized, run_passes
 from dlfc.compiler.schedule.plan import Schedule, Target
 from dlfc.compiler.schedule.scheduler import numpy_passes, round_size, schedule
@@ -36,9 +36,8 @@ def stage_text(program: Program, stage: str, batch: int, target: Target) -> str:
     if stage == "schedule":
         return schedule_text(first_round(graph, batch, target))
     if stage in ("backward", "training"):
-        return _training_text(
-            program, stage, batch, replace(target, trained=frozenset(program.weights))
-        )
+        target = replace(target, trained=frozenset(program.weights))
+        return _training_text(program, stage, batch, target)
     records = pass_records(graph, batch, target)
     if stage == "optimized":
         return graph_text(records[-1].after)
@@ -58,7 +57,7 @@ def _training_text(program: Program, stage: str, batch: int, target: Target) -> 
 
 def _record_comments(record: PassRecord) -> list[str]:
     done = [
-        f"# {each.origin}: {each.reason}" + f":  {each.algebra}" * bool(each.algebra)
+        f"# {each.origin}: {each.reason}" + (f":  {each.algebra}" if each.algebra else "")
         for each in record.rewrites
     ]
     refused = [f"# refused at {each.origin}: {each.reason}" for each in record.refusals]

@@ -10,7 +10,7 @@ from dlfc.cli.opening import bind_weights, check_outputs, open_network
 from dlfc.compiler.base.notation import shorten, times
 from dlfc.compiler.ir import Origin
 from dlfc.predictions import Predictions
-from dlfc.runtime.backends.scheduled.profile import Profile
+from dlfc.runtime.backends.scheduled.executor import Profile
 from dlfc.viz.reports.columns import ruled
 
 SHOWN_WHEN_SAVING = 10  # samples

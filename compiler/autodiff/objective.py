@@ -1,21 +1,46 @@
-"""Where a loss joins a network."""
+"""The losses, and where one joins a network. Each is a mean over the batch, as PyTorch's are."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from dlfc.compiler import ops
-from dlfc.compiler.autodiff.losses import LOSSES
-from dlfc.compiler.autodiff.terms import Term
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.base.spelling import did_you_mean
-from dlfc.compiler.ir import Builder, Graph, Node, Origin, Shape, TensorType
-from dlfc.compiler.ir.program import Category, Layer, Program
+from dlfc.compiler.ir import Builder, DType, Graph, Node, Origin, Shape, TensorType
+from dlfc.compiler.ir.program import Category, Effect, Layer, Program
+from dlfc.compiler.passes.terms import Term
 
 # The names of a training graph's own inputs and outputs, which no label can have.
 SCORES, TARGET, LOSS = "the scores", "the target", "the loss"
 
-# A loss reads what goes into these, since a probability that has rounded to 0 has no logarithm.
-ABSORBED = {"cross_entropy": ("softmax", "log_softmax"), "binary_cross_entropy": ("sigmoid",)}
+
+def cross_entropy(logits: Term, target: Term, class_axis: int) -> Term:
+    """−log p(the right class), or −Σ t·log p if the target has a probability t for each class."""
+    log_p = logits.apply(ops.LogSoftmax(class_axis))
+    if target.node.type.dtype is DType.INT64:
+        total = log_p.apply(ops.Gather(class_axis), target).apply(ops.BatchSum())
+    else:
+        total = log_p.apply(ops.BatchSum(), target)
+    return total / (logits.cells_per(class_axis) * -1)
+
+
+def binary_cross_entropy(logits: Term, target: Term, class_axis: int) -> Term:
+    """−t·log p − (1 − t)·log(1 − p), which for p = sigmoid(z) is log(1 + eᶻ) − t·z."""
+    each = logits.apply(ops.Softplus()) - logits * target
+    return each.apply(ops.BatchSum()) / target.cells_per()
+
+
+def squared_error(values: Term, target: Term, class_axis: int) -> Term:
+    """(y − t)²"""
+    error = values - target
+    return error.apply(ops.BatchSum(), error) / target.cells_per()
+
+
+LOSSES: dict[str, Callable[[Term, Term, int], Term]] = {
+    loss.__name__: loss for loss in (cross_entropy, binary_cross_entropy, squared_error)
+}
 
 
 @dataclass(frozen=True)
@@ -23,43 +48,58 @@ class Objective:
     loss: str
     output: Layer  # the network's first
     scores: Layer  # what the loss reads: the output, or the logits before it
-    class_axis: int = 0
+    class_axis: int
     reconstructs: Layer | None = None  # for an autoencoder, the value that is its own target
+    numbered: bool = False  # whether the targets are class numbers, and not the wanted values
 
     @property
     def shape(self) -> Shape:
         return self.scores.shape
 
+    @cached_property
+    def target_type(self) -> TensorType:
+        """Class numbers have the shape of the scores, with size 1 on the axis of the classes."""
+        scores = self.scores.result.type
+        if self.numbered:
+            return replace(scores.resized(self.class_axis, 1), dtype=DType.INT64)
+        return self.reconstructs.result.type if self.reconstructs else scores
+
     def forward(self, graph: Graph) -> Graph:
         """The network, cut down to what the loss needs of it."""
         wanted = {SCORES: self.scores, TARGET: self.reconstructs}
         outputs = {name: layer.result for name, layer in wanted.items() if layer}
-        needed = graph.needed_for([*graph.inputs.values(), *outputs.values()])
-        return Graph(tuple(needed), graph.inputs, outputs)
+        return graph.with_outputs(outputs).pruned()
 
     def loss_graph(self) -> Graph:
         """The loss alone, for scores that have been computed already."""
         builder = Builder()
-        target_shape = self.reconstructs.shape if self.reconstructs else self.shape
-        shapes = {SCORES: self.shape, TARGET: target_shape}
-        inputs = {n: builder.emit(ops.Input(n, TensorType(shape))) for n, shape in shapes.items()}
+        types = {SCORES: self.scores.result.type, TARGET: self.target_type}
+        inputs = {name: builder.emit(ops.Input(name, each)) for name, each in types.items()}
         loss = self.emit(builder, *inputs.values())
         return Graph(tuple(builder.nodes), inputs, {LOSS: loss})
 
     def emit(self, builder: Builder, scores: Node, target: Node | None) -> Node:
         builder.origin = Origin((LOSS,))
-        target = target or builder.emit(ops.Input(TARGET, TensorType(self.shape)))
-        wanted = Term(builder, target).reshaped(self.shape)
-        return LOSSES[self.loss](Term(builder, scores), wanted, self.class_axis).node
+        y = Term(builder, scores)
+        t = Term(builder, target or builder.emit(ops.Input(TARGET, self.target_type)))
+        if not self.numbered:
+            t = t.shaped_like(y)
+        elif self.loss != "cross_entropy":  # the others want 1 for the right class, and else 0
+            t = y.zeros().apply(ops.ScatterAdd(self.class_axis), t, 1)
+        return LOSSES[self.loss](y, t, self.class_axis).node
 
 
-def objective_for(program: Program, loss: str, *, reconstructs: bool = False) -> Objective:
+def objective_for(
+    program: Program, loss: str, *, reconstructs: bool = False, numbered: bool = False
+) -> Objective:
     if loss not in LOSSES:
         advice = did_you_mean(str(loss), LOSSES) or f"choose {listed(LOSSES, 'or')}"
         raise Error(f"there is no loss `{loss}`", help=advice)
     output = first_output(program)
-    last, scores, axis = last_computing_layer(program), output, 0
-    if last.kind in ABSORBED.get(loss, ()):
+    last, scores, axis = last_computing_layer(program), output, output.result.type.feature_axis
+    # The loss reads what goes into a softmax or a sigmoid, since a probability that has rounded to
+    # 0 has no logarithm.
+    if last.facts.loss == loss:
         if not _keeps_order(output, last):
             raise Error(
                 f"{loss} needs {last.name} to be the last layer that moves values",
@@ -70,7 +110,8 @@ def objective_for(program: Program, loss: str, *, reconstructs: bool = False) ->
     if isinstance(last.result.op, ops.AlongAxis) and _keeps_order(output, last):
         axis = last.result.op.axis  # which counts in the softmax's shape, before any reshape
         scores = last if scores is output else scores
-    return Objective(loss, output, scores, axis, scaled_input(program) if reconstructs else None)
+    source = scaled_input(program) if reconstructs else None
+    return Objective(loss, output, scores, axis, source, numbered)
 
 
 def usual_objective(program: Program) -> Objective:
@@ -79,14 +120,13 @@ def usual_objective(program: Program) -> Objective:
         return objective_for(program, "squared_error", reconstructs=True)
     shape, last = first_output(program).shape, last_computing_layer(program)
     like_logits = len(shape) == 1 and shape[0] > 1 and last.category is not Category.ACTIVATION
-    guess = "cross_entropy" if like_logits else "squared_error"
-    return objective_for(program, natural_loss(program) or guess)
+    loss = natural_loss(program) or ("cross_entropy" if like_logits else "squared_error")
+    return objective_for(program, loss, numbered=loss == "cross_entropy")
 
 
 def natural_loss(program: Program) -> str | None:
     """The loss that goes with the network's last activation."""
-    kind = last_computing_layer(program).kind
-    return next((loss for loss, kinds in ABSORBED.items() if kind in kinds), None)
+    return last_computing_layer(program).facts.loss
 
 
 def first_output(program: Program) -> Layer:
@@ -101,7 +141,7 @@ def last_computing_layer(program: Program) -> Layer:
 
 
 def _keeps_order(layer: Layer, ancestor: Layer) -> bool:
-    while layer is not ancestor and (layer.passes_on or layer.kind in ("flatten", "reshape")):
+    while layer is not ancestor and layer.facts.effect in (Effect.NONE, Effect.RESHAPES):
         layer = layer.sources[0]
     return layer is ancestor
 
@@ -120,6 +160,6 @@ def scaled_input(program: Program) -> Layer:
         (layer,) = users
         if layer.category is Category.SCALING:
             scaled = layer
-        elif layer.kind not in ("identity", "flatten", "reshape"):
+        elif layer.category is not Category.SHAPE or layer.facts.effect is Effect.TRANSFORMS:
             break
     return scaled

@@ -1,4 +1,12 @@
-"""The graph of one training step: inputs and targets in; the loss and every gradient out."""
+"""The graph of one training step: inputs and targets in; the loss and every gradient out.
+
+Before the loss is added, dropout and batch norm are made to act as they do in training:
+
+before:  a = dropout(x);            y = batch_norm(a, γ, β, running μ, running σ²)
+after:   a = x · mask · 1/(1 − p);  c = a − mean(a);  y = training_batch_norm(a, c, γ, β, mean(c²))
+
+Ops stay pure: a mask is one more input, and the new running statistics are more outputs.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -6,12 +14,12 @@ from dataclasses import dataclass
 from dlfc.compiler import ops
 from dlfc.compiler.autodiff.backward import backward
 from dlfc.compiler.autodiff.objective import LOSS, SCORES, TARGET, Objective
-from dlfc.compiler.autodiff.training_mode import training_mode
-from dlfc.compiler.ir import Graph
+from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ir.graph import verify
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.passes import BEFORE_AUTODIFF, optimized
 from dlfc.compiler.passes.rewriter import Rewriter
+from dlfc.compiler.passes.terms import Term
 
 
 @dataclass(frozen=True)
@@ -25,28 +33,63 @@ class TrainingGraph:
 
 
 def training_graph(
-    program: Program,
-    objective: Objective,
-    frozen: Collection[str] = (),
-    *,
-    optimize: bool = False,
+    program: Program, objective: Objective, frozen: Collection[str] = (), *, optimize: bool = False
 ) -> TrainingGraph:
     trainable = {n for n, weight in program.weights.items() if weight.trainable and n not in frozen}
     forward = objective.forward(program.graph)
-    mode = training_mode(optimized(forward, BEFORE_AUTODIFF) if optimize else forward, trainable)
+    if optimize:
+        forward = optimized(forward, BEFORE_AUTODIFF)
+    forward, dropout_rates = training_mode(forward, trainable)
 
-    rewriter = Rewriter(mode.graph)
+    rewriter = Rewriter(forward)
     outputs = rewriter.apply(lambda node: None)  # a plain copy, to which the rest is appended
     loss = objective.emit(rewriter, outputs[SCORES], outputs.pop(TARGET, None))
     statistics = tuple(name for name in outputs if name != SCORES)
-    weights = {
-        node: node.op.key
-        for node in rewriter.nodes
-        if isinstance(node.op, ops.Weight) and node.op.key in trainable
-    }
+    keys = {node: node.op.key for node in rewriter.nodes if isinstance(node.op, ops.Weight)}
+    weights = {node: key for node, key in keys.items() if key in trainable}
     found = {weights[weight]: node for weight, node in backward(rewriter, loss, weights).items()}
     output_names = {name: f"∇{name}" for name in found}
     gradients = {output_names[name]: node for name, node in found.items()}
     graph = rewriter.finish({LOSS: loss, **outputs, **gradients})
     verify(graph, "differentiation")
-    return TrainingGraph(graph, output_names, statistics, mode.dropout_rates)
+    return TrainingGraph(graph, output_names, statistics, dropout_rates)
+
+
+def training_mode(graph: Graph, trainable: Collection[str]) -> tuple[Graph, dict[str, float]]:
+    """The new graph, and the dropout rate for each mask. A batch norm whose γ is frozen keeps its
+    running statistics, and goes on using them."""
+    rewriter = Rewriter(graph)
+    rates: dict[str, float] = {}
+    running: dict[str, Term] = {}
+
+    def rule(node: Node) -> Node | None:
+        inputs = [Term(rewriter, each) for each in rewriter.inputs_of(node)]
+        if isinstance(node.op, ops.Dropout) and node.op.rate:
+            name = f"mask of {node.origin}"
+            rates[name] = node.op.rate
+            mask = Term(rewriter, rewriter.emit(ops.Input(name, node.type)))
+            return (inputs[0] * mask * (1 / (1 - node.op.rate))).node
+        if isinstance(node.op, ops.BatchNorm) and _key(inputs[1]) in trainable:
+            return _with_batch_statistics(node.op, inputs, running).node
+        return None
+
+    outputs = rewriter.apply(rule) | {name: term.node for name, term in running.items()}
+    return rewriter.finish(outputs), rates
+
+
+def _with_batch_statistics(op: ops.BatchNorm, inputs: list[Term], running: dict[str, Term]) -> Term:
+    x, gamma, beta, *stored = inputs
+    count, per_channel = x.cells_per(op.axis), ops.BatchSum(kept=(op.axis,))
+    mean = x.apply(per_channel) / count
+    centred = x - mean.along(op.axis, x)  # mean(x²) − μ² would cancel badly where μ is large
+    squares = centred.apply(per_channel, centred)
+    # As in PyTorch, the running variance is unbiased, and each use of a shared layer counts.
+    for statistic, measured in zip(stored, (mean, squares / (count - 1)), strict=True):
+        old = running.get(_key(statistic), statistic)
+        running[_key(statistic)] = old * (1 - op.momentum) + measured * op.momentum
+    return x.apply(ops.TrainingBatchNorm(op.axis, op.eps), centred, gamma, beta, squares / count)
+
+
+def _key(weight: Term) -> str:
+    assert isinstance(weight.node.op, ops.Weight)
+    return weight.node.op.key

@@ -1,9 +1,9 @@
-"""Nodes, and the graph as a flat list of single assignments."""
+"""Nodes, the graph as a flat list of single assignments, its verifier, and its printed form."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 from typing import Literal
 
 from dlfc.compiler.ir.op import Op, ShapeError
@@ -25,7 +25,7 @@ class Origin:
 
     def __str__(self) -> str:
         names = self.layers if len(self.layers) <= 6 else (self.layers[0], "…", self.layers[-1])
-        return "∇" * (self.phase == "backward") + " + ".join(names)
+        return ("∇" if self.phase == "backward" else "") + " + ".join(names)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -48,7 +48,7 @@ class Node:
 
     @property
     def sums_batch(self) -> bool:
-        """Whether it makes one value out of all the samples, as a weight's gradient does."""
+        """Whether it makes one value out of all the samples. Every such op must be a sum."""
         return not self.batched and any(source.batched for source in self.inputs)
 
     @property
@@ -104,6 +104,11 @@ class Graph:
                 found.add(node)
         return found
 
+    def pruned(self) -> "Graph":
+        """Without the nodes that are no input and reach no output."""
+        needed = self.needed_for([*self.inputs.values(), *self.outputs.values()])
+        return Graph(tuple(needed), self.inputs, self.outputs)
+
     def with_outputs(self, outputs: Mapping[str, Node]) -> "Graph":
         return Graph(self.nodes, self.inputs, outputs)
 
@@ -111,9 +116,9 @@ class Graph:
 class Builder:
     """Appends nodes, working out the type of each. New nodes take the current `origin`."""
 
-    def __init__(self) -> None:
+    def __init__(self, origin: Origin | None = None) -> None:
         self.nodes: list[Node] = []
-        self.origin = Origin(())
+        self.origin = origin or Origin(())
 
     def emit(self, op: Op, *inputs: Node) -> Node:
         node = Node(op, inputs, op.infer([source.type for source in inputs]), self.origin)
@@ -126,6 +131,7 @@ class InvalidGraphError(Exception):
 
 
 def verify(graph: Graph, stage: str) -> None:
+    """Runs after lowering and after every pass, and applies each shape rule again."""
     defined: set[Node] = set()
     for node in graph.nodes:
         if fault := _fault(node, defined):
@@ -150,3 +156,28 @@ def _fault(node: Node, defined: set[Node]) -> str | None:
     if node.type != expected:
         return f"has type {node.type}, but its shape rule gives {expected}"
     return None
+
+
+def value_names(graph: Graph) -> dict[Node, str]:
+    """`%n` has a batch axis, `$n` has none, and `@name` is a stored weight."""
+    batched, batch_free = count(), count()
+    return {
+        node: node.op.inline_text
+        or (f"%{next(batched)}" if node.batched else f"${next(batch_free)}")
+        for node in graph.nodes
+    }
+
+
+def node_text(node: Node, names: Mapping[Node, str]) -> str:
+    """`%2 = conv(%1, @conv1.weight, @conv1.bias) {kernel=5×5} : N×6×28×28  # conv1`"""
+    operands = ", ".join(names[source] for source in node.inputs)
+    attributes = f" {{{node.op.attributes}}}" if node.op.attributes else ""
+    return f"{names[node]} = {node.op.name}({operands}){attributes} : {node.type}  # {node.origin}"
+
+
+def graph_text(graph: Graph) -> str:
+    names = value_names(graph)
+    lines = [node_text(node, names) for node in graph.nodes if not node.op.inline_text]
+    results = [f"{name}={names[node]}" for name, node in graph.outputs.items()]
+    separator = ",\n       " if len(results) > 3 else ", "
+    return "\n".join([*lines, f"return {separator.join(results)}"])

@@ -225,11 +225,8 @@ class Program:
         """The layer whose result a name stands for: a layer's, a scope's or an output's."""
         if name not in self._results:
             inner = [f"`{full}`" for full in self._results if full.endswith(f".{name}")]
-            help = (
-                f"give its full name: {listed(inner, 'or', 4)}"
-                if inner
-                else did_you_mean(name, self._results)
-            )
+            advice = f"give its full name: {listed(inner, 'or', 4)}" if inner else None
+            help = advice or did_you_mean(name, self._results)
             raise Error(f"{self.name} has no layer `{name}`", help=help)
         return self._results[name]
 

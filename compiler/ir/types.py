@@ -1,6 +1,6 @@
-"""What is known about a value before anything runs."""
+"""What is known about a value before anything runs. Axes are counted without the batch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from math import prod
 
@@ -8,31 +8,29 @@ from dlfc.compiler.base.notation import times
 
 Shape = tuple[int, ...]
 
-BYTES_PER_ELEMENT = {"float32": 4}
+
+def along_axis(count: int, axis: int, rank: int) -> Shape:
+    """The shape, such as C×1×1, in which one axis's numbers broadcast over all the other axes."""
+    return (count, *[1] * (rank - axis - 1))
 
 
-def along_channels(count: int, rank: int) -> Shape:
-    """C×1×1: one number for each channel, in the shape that stretches over the channel's cells."""
-    return (count, *[1] * (rank - 1))
+class DType(Enum):
+    """The type of each element, under NumPy's name for it."""
+
+    FLOAT32 = "float32"
+    INT64 = "int64"  # indices, such as class numbers
+
+    @property
+    def bytes(self) -> int:
+        return {DType.FLOAT32: 4, DType.INT64: 8}[self]
 
 
 class Layout(Enum):
-    """The order of a value's axes in memory. Shapes always read C×H×W, whatever the layout."""
+    """The order of a value's axes in memory. Its shape reads the same, whatever the layout."""
 
-    PLAIN = "plain"  # N, C, H, W
+    PLAIN = "plain"  # an image lies as N, C, H, W
     CHANNELS_LAST = "channels last"  # N, H, W, C
     BATCH_LAST = "batch last"  # H, W, C, N
-
-    def order(self, rank: int) -> tuple[int, ...]:
-        """The axes from outermost to innermost, where 0 is the batch and 1 the channels."""
-        spatial = range(2, rank + 1)
-        match self:
-            case Layout.PLAIN:
-                return (0, 1, *spatial)
-            case Layout.CHANNELS_LAST:
-                return (0, *spatial, 1)
-            case Layout.BATCH_LAST:
-                return (*spatial, 1, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +40,8 @@ class TensorType:
     shape: Shape
     batched: bool = True
     layout: Layout = Layout.PLAIN
-    dtype: str = "float32"
+    dtype: DType = DType.FLOAT32
+    feature_axis: int = 0  # the axis of an image's channels, or of a vector's values
 
     @property
     def rank(self) -> int:
@@ -55,16 +54,40 @@ class TensorType:
 
     @property
     def bytes(self) -> int:
-        return self.size * BYTES_PER_ELEMENT[self.dtype]
+        return self.size * self.dtype.bytes
+
+    @property
+    def features(self) -> int:
+        return self.shape[self.feature_axis]
+
+    @property
+    def memory_order(self) -> Shape:
+        """The axes of a batch's array from outermost to innermost. Here 0 is the batch."""
+        features = self.feature_axis + 1
+        others = [axis for axis in range(1, self.rank + 1) if axis != features]
+        match self.layout:
+            case Layout.PLAIN:
+                return tuple(range(self.rank + 1))
+            case Layout.CHANNELS_LAST:
+                return (0, *others, features)
+            case Layout.BATCH_LAST:
+                return (*others, features, 0)
 
     def with_shape(self, shape: Shape) -> "TensorType":
-        """Another shape, laid out the same way."""
-        return TensorType(shape, self.batched, self.layout, self.dtype)
+        return TensorType(shape, self.batched, self.layout, self.dtype, self.feature_axis)
 
-    def rearranged(self, shape: Shape, layout: Layout = Layout.PLAIN) -> "TensorType":
-        """Another shape, laid out afresh."""
-        return TensorType(shape, self.batched, layout, self.dtype)
+    def with_layout(self, layout: Layout) -> "TensorType":
+        return replace(self, layout=layout)
+
+    def resized(self, axis: int, size: int) -> "TensorType":
+        return self.with_shape((*self.shape[:axis], size, *self.shape[axis + 1 :]))
 
     def __str__(self) -> str:
-        sizes = times(("N", *self.shape) if self.batched else self.shape) or "scalar"
-        return sizes if self.layout is Layout.PLAIN else f"{sizes} {self.layout.value}"
+        words = [times(("N", *self.shape) if self.batched else self.shape) or "scalar"]
+        if self.dtype is not DType.FLOAT32:
+            words.append(self.dtype.value)
+        if self.feature_axis:
+            words.append(f"features on axis {self.feature_axis}")
+        if self.layout is not Layout.PLAIN:
+            words.append(self.layout.value)
+        return " ".join(words)

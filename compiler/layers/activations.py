@@ -35,7 +35,7 @@ def leaky_relu(ctx: LayerContext, slope: Number = 0.01) -> Node:
 @layer(_activation(Effect.RECTIFIES), aliases="ParametricRelu")
 def prelu(ctx: LayerContext, *, shared: Flag = False) -> Node:
     """A leaky ReLU that learns its slope: one for each channel, or with `shared` one for all."""
-    count = 1 if shared else ctx.x.shape[0]
+    count = 1 if shared else ctx.x.type.features
     slopes = ctx.channel_weight("weight", count, 0.25)
     ctx.explain_params("one slope" if shared else "a slope for each channel", f"1 × {count}")
     return ctx.emit(ops.PRelu(), ctx.x, slopes)
@@ -120,7 +120,7 @@ def _class_axis(ctx: LayerContext, written: int | None) -> int:
             help=f"write {ctx.kind}(axis=0) for {shape[0]} classes, "
             f"or {ctx.kind}(axis=1) for {shape[1]}",
         )
-    axis = written or 0
+    axis = ctx.x.type.feature_axis if written is None else written
     if not -len(shape) <= axis < len(shape):
         raise ctx.error(
             f"axis is {axis}, but the last axis of {times(shape)} is {len(shape) - 1}",

@@ -73,10 +73,8 @@ def _demand(condition: bool, help: str | None = None) -> None:
 def whole(value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise UnfitValueError
-    _demand(
-        abs(value - round(value)) <= WHOLE_TOLERANCE,
-        "divide with `//`, which rounds down, or use round(…)",
-    )
+    advice = "divide with `//`, which rounds down, or use round(…)"
+    _demand(abs(value - round(value)) <= WHOLE_TOLERANCE, advice)
     return round(value)
 
 

@@ -1,4 +1,4 @@
-"""What a layer's function can see and do where the layer is applied."""
+"""What a layer's function can see and do where the layer is applied: its context, `ctx`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +9,9 @@ from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.base.source import Span
-from dlfc.compiler.ir import Builder, Node, Op, Shape, along_channels
+from dlfc.compiler.ir import Builder, Node, Op, Shape
 from dlfc.compiler.ir.program import Calculation, DeclaredWeight, Layer, VarianceScaling
+from dlfc.compiler.ir.types import along_axis
 from dlfc.compiler.ops import Reshape, Weight
 
 T = TypeVar("T")
@@ -69,7 +70,8 @@ class LayerContext:
 
     def channel_weight(self, role: str, count: int, value: float) -> Node:
         """A weight that is stored as a vector, and used as C×1×1."""
-        vector, shape = self.weight(role, (count,), value), along_channels(count, self.x.type.rank)
+        vector = self.weight(role, (count,), value)
+        shape = along_axis(count, self.x.type.feature_axis, self.x.type.rank)
         return vector if vector.shape == shape else self.emit(Reshape(shape), vector)
 
     def weight_and_bias(self, shape: Shape, scaling: VarianceScaling, biases: int) -> list[Node]:
@@ -84,8 +86,8 @@ class LayerContext:
 
     def explain_params(self, rule: str, numbers: str) -> None:
         """The result comes from the declared weights, so it cannot disagree with the table."""
-        count = sum(weight.size for weight in self.weights if weight.trainable)
-        self.explain("parameters", rule, numbers, count)
+        own = (each for each in self.weights if self.original or each.owner == self.name)
+        self.explain("parameters", rule, numbers, sum(each.size for each in own if each.trainable))
 
     def error(
         self,
@@ -112,15 +114,14 @@ class LayerContext:
 
     def per_axis(self, argument: str, value: T | tuple[T, ...]) -> tuple[T, ...]:
         axes = len(self.spatial_sizes())
-        return self._one_for_each(
-            argument, value, axes, counted(axes, "spatial axis", "spatial axes")
-        )
+        described = counted(axes, "spatial axis", "spatial axes")
+        return self._one_for_each(argument, value, axes, described)
 
     def per_channel(self, argument: str, value: T | tuple[T, ...]) -> tuple[T, ...]:
         """A list as it is, and a single number as a list of one."""
         if not isinstance(value, tuple):
             return (value,)
-        channels = self.x.shape[0]
+        channels = self.x.type.features
         return self._one_for_each(argument, value, channels, counted(channels, "channel"))
 
     def _one_for_each(

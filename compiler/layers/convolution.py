@@ -10,7 +10,7 @@ from dlfc.compiler.layers import windows
 from dlfc.compiler.layers.arguments import Count, Extra, Flag, Size, WindowPadding, Word
 from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.definition import layer
-from dlfc.compiler.ops import Conv, ConvTranspose, Window
+from dlfc.compiler.ops import Conv, Convolution, ConvTranspose, Window
 
 CONVOLUTION = LayerFacts(
     Category.CONVOLUTION,
@@ -45,10 +45,11 @@ def conv(
     depth = _channels_per_group(ctx, filters, groups)
     scaling = VarianceScaling(depth * prod(sizes), filters // groups * prod(sizes))
     weights = ctx.weight_and_bias((filters, depth, *sizes), scaling, filters if bias else 0)
-    result = ctx.emit(Conv(window, groups), ctx.x, *weights)
+    op = Conv(window, groups=groups)
+    result = ctx.emit(op, ctx.x, *weights)
 
     windows.explain_sizes(ctx, window, result.shape[1:])
-    _explain_counts(ctx, (*sizes, depth), filters, groups, bias, "output", result.shape[1:])
+    _explain_counts(ctx, op, filters, bias, "output", result.shape[1:])
     return result
 
 
@@ -81,7 +82,7 @@ def conv_transpose(
             raise ctx.error("padding=same already fixes the size", "output_padding")
         axes = [windows.padded_to(axis, axis.extent - axis.stride) for axis in axes]
         extra = tuple(max(axis.stride - axis.extent, 0) for axis in axes)
-    op = ConvTranspose(Window(tuple(axes)), extra, groups)
+    op = ConvTranspose(Window(tuple(axes)), extra, groups=groups)
     _check_transposed_size(ctx, op)
     depth = _channels_per_group(ctx, filters, groups)
     # An output cell is reached by only one in `stride` of the taps along each axis.
@@ -91,7 +92,7 @@ def conv_transpose(
     result = ctx.emit(op, ctx.x, *ctx.weight_and_bias(shape, scaling, filters if bias else 0))
 
     _explain_transposed_sizes(ctx, op, result.shape[1:])
-    _explain_counts(ctx, (*sizes, depth), filters, groups, bias, "input", ctx.x.shape[1:])
+    _explain_counts(ctx, op, filters, bias, "input", ctx.x.shape[1:])
     return result
 
 
@@ -124,39 +125,25 @@ def _check_transposed_size(ctx: LayerContext, op: ConvTranspose) -> None:
 
 def _explain_transposed_sizes(ctx: LayerContext, op: ConvTranspose, results: Shape) -> None:
     sizes = ctx.spatial_sizes()
-    for name, axis, size, extra, result in zip(
-        windows.axis_names(len(sizes)),
-        op.window.axes,
-        sizes,
-        op.output_padding,
-        results,
-        strict=True,
-    ):
+    for index, name in enumerate(windows.axis_names(len(sizes))):
+        axis, size, extra = op.window.axes[index], sizes[index], op.output_padding[index]
         rule, kernel = windows.extent_texts(axis)
         rule = f"({name} − 1) × stride + {rule} − padding"
         numbers = f"({size} − 1) × {axis.stride} + {kernel} − {axis.before + axis.after}"
         if extra:
             rule, numbers = f"{rule} + output padding", f"{numbers} + {extra}"
-        ctx.explain(name, rule, numbers, result)
+        ctx.explain(name, rule, numbers, results[index])
 
 
 def _explain_counts(
-    ctx: LayerContext,
-    one_filter: Shape,
-    filters: int,
-    groups: int,
-    bias: bool,
-    grid: str,
-    cells: Shape,
+    ctx: LayerContext, op: Convolution, filters: int, bias: bool, grid: str, cells: Shape
 ) -> None:
-    rule = "kernel×channels" if groups == 1 else "kernel×channels per group"
-    ctx.explain_params(
-        f"({rule} + 1) × filters" if bias else f"{rule} × filters",
-        f"({times(one_filter)} + 1) × {filters}" if bias else f"{times(one_filter)} × {filters}",
-    )
-    ctx.explain(
-        "MACs",
-        f"{rule} × filters × {grid} cells",
-        f"{times(one_filter)} × {filters} × {times(cells)}",
-        prod(one_filter) * filters * prod(cells),
-    )
+    one_filter = (*op.window.kernel, ctx.x.shape[0] // op.groups)
+    rule = "kernel×channels" if op.groups == 1 else "kernel×channels per group"
+    if bias:
+        ctx.explain_params(f"({rule} + 1) × filters", f"({times(one_filter)} + 1) × {filters}")
+    else:
+        ctx.explain_params(f"{rule} × filters", f"{times(one_filter)} × {filters}")
+    numbers = f"{times(one_filter)} × {filters} × {times(cells)}"
+    macs = prod(one_filter) * filters * prod(cells)
+    ctx.explain("MACs", f"{rule} × filters × {grid} cells", numbers, macs)

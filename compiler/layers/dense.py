@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
+from dlfc.compiler import ops
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation, VarianceScaling
 from dlfc.compiler.layers.arguments import Count, Flag, OptionalStep, StepValue
 from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.definition import Role, layer
-from dlfc.compiler.ops import Dense
 
 StackStep = StepValue | tuple[str, Mapping[str, object]]  # a value, or a layer and its arguments
 
@@ -38,7 +38,7 @@ def dense(ctx: LayerContext, units: Count, *, bias: Flag = True) -> Node:
         ctx.explain_params("inputs × width", f"{inputs} × {units}")
     rule = "rows × inputs × width" if rows else "inputs × width"
     ctx.explain_product("MACs", rule, (*rows, inputs, units))
-    return ctx.emit(Dense(), ctx.x, *weights)
+    return ctx.emit(ops.Dense(), ctx.x, *weights)
 
 
 @layer(DENSE, role=Role.STACK, defaults={"activation": "relu"})

@@ -46,15 +46,13 @@ def mul(ctx: LayerContext) -> Node:
 def concat(ctx: LayerContext) -> Node:
     """The operands one after another along the first axis: channels, or a vector's values."""
     shapes = [source.shape for source in ctx.sources]
-    if len({shape[1:] for shape in shapes}) > 1:
+    axis = ctx.x.type.feature_axis
+    if len({shape[:axis] + shape[axis + 1 :] for shape in shapes}) > 1:
         raise _mismatch(ctx, "shapes that differ only in the first axis", _how_to_match(shapes))
-    result = ctx.emit(Concat(), *(source.result for source in ctx.sources))
-    ctx.explain(
-        "channels" if len(result.shape) > 1 else "values",
-        "the sum over the operands",
-        " + ".join(str(shape[0]) for shape in shapes),
-        result.shape[0],
-    )
+    result = ctx.emit(Concat(axis), *(source.result for source in ctx.sources))
+    subject = "channels" if len(result.shape) > 1 else "values"
+    numbers = " + ".join(str(shape[axis]) for shape in shapes)
+    ctx.explain(subject, "the sum over the operands", numbers, result.shape[axis])
     return result
 
 

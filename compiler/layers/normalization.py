@@ -1,5 +1,6 @@
 """Layers that change the scale of a value, and dropout."""
 
+from dlfc.compiler import ops
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node, Op
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation
@@ -14,19 +15,6 @@ from dlfc.compiler.layers.arguments import (
 )
 from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.definition import BY_NAME, layer
-from dlfc.compiler.ops import (
-    Add,
-    BatchNorm,
-    Constant,
-    Div,
-    Dropout,
-    LayerNorm,
-    LocalResponseNorm,
-    Mul,
-    Reshape,
-    Standardize,
-    Sub,
-)
 
 SCALING = LayerFacts(Category.SCALING, Effect.TRANSFORMS, BY_NAME, keeps_shape=True)
 
@@ -43,7 +31,7 @@ def batchnorm(ctx: LayerContext, *, eps: Positive = 1e-5, momentum: Fraction = 0
     γ and β are parameters. The running μ and σ² are buffers: measured in training, not learned.
     `momentum` is the weight of each new batch in them, as in PyTorch; Keras's 0.99 is 0.01 here.
     """
-    channels = ctx.x.shape[0]
+    channels = ctx.x.type.features
     vectors = [
         ctx.weight("weight", (channels,), 1.0),
         ctx.weight("bias", (channels,), 0.0),
@@ -52,7 +40,7 @@ def batchnorm(ctx: LayerContext, *, eps: Positive = 1e-5, momentum: Fraction = 0
     ]
     ctx.explain_params("(scale + shift) × channels", f"2 × {channels}")
     ctx.explain_product("buffers", "(mean + variance) × channels", (2, channels))
-    return ctx.emit(BatchNorm(eps, momentum), ctx.x, *vectors)
+    return ctx.emit(ops.BatchNorm(ctx.x.type.feature_axis, eps, momentum), ctx.x, *vectors)
 
 
 @layer(_norm("LN"), aliases="LayerNormalization ln")
@@ -70,7 +58,7 @@ def layernorm(ctx: LayerContext, *, eps: Positive = 1e-5) -> Node:
     features = ctx.x.shape[-1]
     vectors = [ctx.weight("weight", (features,), 1.0), ctx.weight("bias", (features,), 0.0)]
     ctx.explain_params("(scale + shift) × features", f"2 × {features}")
-    return ctx.emit(LayerNorm(eps), ctx.x, *vectors)
+    return ctx.emit(ops.LayerNorm(eps), ctx.x, *vectors)
 
 
 @layer(_norm(), aliases="GroupNormalization InstanceNorm")
@@ -85,9 +73,9 @@ def groupnorm(ctx: LayerContext, groups: Count, *, eps: Positive = 1e-5) -> Node
     gamma = ctx.channel_weight("weight", channels, 1.0)
     beta = ctx.channel_weight("bias", channels, 0.0)
     ctx.explain_params("(scale + shift) × channels", f"2 × {channels}")
-    rows = ctx.emit(Reshape((groups, x.type.size // groups)), x)
-    standard = ctx.emit(Reshape(x.shape), ctx.emit(Standardize(eps), rows))
-    return ctx.emit(Add(), ctx.emit(Mul(), standard, gamma), beta)
+    rows = ctx.emit(ops.Reshape((groups, x.type.size // groups)), x)
+    standard = ctx.emit(ops.Reshape(x.shape), ctx.emit(ops.Standardize(eps), rows))
+    return ctx.emit(ops.Add(), ctx.emit(ops.Mul(), standard, gamma), beta)
 
 
 @layer(_norm(), aliases="LocalResponseNorm")
@@ -107,7 +95,7 @@ def lrn(
         raise ctx.error(f"{ctx.name} takes C×H×W, but its input is {times(ctx.x.shape)}")
     if size % 2 == 0:
         raise ctx.error(f"size must be odd, to centre on its channel, but it is {size}", "size")
-    return ctx.emit(LocalResponseNorm(size, float(alpha), float(beta), float(k)), ctx.x)
+    return ctx.emit(ops.LocalResponseNorm(size, float(alpha), float(beta), float(k)), ctx.x)
 
 
 @layer(LayerFacts(Category.DROPOUT, Effect.NONE, BY_NAME, keeps_shape=True), aliases="Drop")
@@ -116,23 +104,23 @@ def dropout(ctx: LayerContext, rate: Rate = 0.5) -> Node:
 
     Outside training it does nothing, and the optimizer removes it.
     """
-    return ctx.emit(Dropout(rate), ctx.x)
+    return ctx.emit(ops.Dropout(rate), ctx.x)
 
 
 @layer(SCALING, aliases="Rescaling Scale")
 def rescale(ctx: LayerContext, factor: Scales, *, offset: Shifts = 0) -> Node:
     """x × factor + offset. Each is a number, or a list with one for each channel."""
-    scaled = _with_constant(ctx, Mul(), ctx.x, "factor", factor)
-    return _with_constant(ctx, Add(), scaled, "offset", offset) if offset != 0 else scaled
+    scaled = _with_constant(ctx, ops.Mul(), ctx.x, "factor", factor)
+    return _with_constant(ctx, ops.Add(), scaled, "offset", offset) if offset != 0 else scaled
 
 
 @layer(SCALING, aliases="Normalization Standardize Normalise")
 def normalize(ctx: LayerContext, mean: Shifts, std: Scales) -> Node:
     """(x − mean) / std. Each is a number, or a list with one for each channel."""
-    centred = _with_constant(ctx, Sub(), ctx.x, "mean", mean)
-    return _with_constant(ctx, Div(), centred, "std", std)
+    centred = _with_constant(ctx, ops.Sub(), ctx.x, "mean", mean)
+    return _with_constant(ctx, ops.Div(), centred, "std", std)
 
 
 def _with_constant(ctx: LayerContext, op: Op, x: Node, argument: str, value: PerChannel) -> Node:
-    constant = Constant.per_channel(ctx.per_channel(argument, value), x.type.rank)
+    constant = ops.Constant.per_channel(ctx.per_channel(argument, value), x.type)
     return ctx.emit(op, x, ctx.emit(constant))

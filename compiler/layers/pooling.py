@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from dlfc.compiler import ops
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts
@@ -16,17 +17,6 @@ from dlfc.compiler.layers.arguments import (
 )
 from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.definition import BY_NAME, layer
-from dlfc.compiler.ops import (
-    AvgPool,
-    GlobalAvgPool,
-    GlobalMaxPool,
-    GlobalPool,
-    MaxPool,
-    Padding,
-    Reshape,
-    Window,
-    WindowAxis,
-)
 
 POOLING = LayerFacts(Category.POOLING, Effect.TRANSFORMS, BY_NAME, keeps_shape=False)
 
@@ -45,7 +35,7 @@ def maxpool(
     Padding never wins the maximum. With `ceil`, a last window that hangs over the edge is kept.
     """
     window, _ = _pool_window(ctx, size, stride, padding, ceil)
-    return ctx.emit(MaxPool(window), ctx.x)
+    return ctx.emit(ops.MaxPool(window), ctx.x)
 
 
 @layer(
@@ -69,34 +59,33 @@ def avgpool(
     """
     window, written = _pool_window(ctx, size, stride, padding, ceil)
     counts = padding is not Word.SAME if count_padding is None else count_padding
-    return ctx.emit(AvgPool(window, written if counts else ((0, 0),) * len(written)), ctx.x)
+    return ctx.emit(ops.AvgPool(window, written if counts else ((0, 0),) * len(written)), ctx.x)
 
 
 @layer(
-    POOLING,
-    aliases="GlobalAveragePooling GlobalAveragePool GlobalAvgPooling AdaptiveAvgPool gap",
+    POOLING, aliases="GlobalAveragePooling GlobalAveragePool GlobalAvgPooling AdaptiveAvgPool gap"
 )
 def global_avgpool(ctx: LayerContext, *, keep: Flag = False) -> Node:
     """The mean of each channel: a vector of C, or C×1×1 with `keep`."""
-    return _global_pool(ctx, GlobalAvgPool(), keep)
+    return _global_pool(ctx, ops.GlobalAvgPool(), keep)
 
 
 @layer(POOLING, aliases="GlobalMaxPooling AdaptiveMaxPool")
 def global_maxpool(ctx: LayerContext, *, keep: Flag = False) -> Node:
     """The largest value of each channel: a vector of C, or C×1×1 with `keep`."""
-    return _global_pool(ctx, GlobalMaxPool(), keep)
+    return _global_pool(ctx, ops.GlobalMaxPool(), keep)
 
 
-def _global_pool(ctx: LayerContext, op: GlobalPool, keep: bool) -> Node:
+def _global_pool(ctx: LayerContext, op: ops.GlobalPool, keep: bool) -> Node:
     ctx.spatial_sizes()  # refuses a vector
     pooled = ctx.emit(op, ctx.x)
     ctx.explain("values", "one for each channel", f"{ctx.x.shape[0]} × 1", pooled.type.size)
-    return pooled if keep else ctx.emit(Reshape(pooled.shape[:1]), pooled)
+    return pooled if keep else ctx.emit(ops.Reshape(pooled.shape[:1]), pooled)
 
 
 def _pool_window(
     ctx: LayerContext, size: Size, stride: OptionalSize, padding: WindowPadding, ceil: bool
-) -> tuple[Window, Padding]:
+) -> tuple[ops.Window, ops.Padding]:
     """The window, and its padding without the overhang of `ceil`."""
     kernel, sizes = ctx.per_axis("size", size), ctx.spatial_sizes()
     written = windows.sliding_window(ctx, kernel, size if stride is None else stride, padding)
@@ -106,13 +95,13 @@ def _pool_window(
             "padding",
             notes=["otherwise some windows would hold nothing but padding"],
         )
-    window = Window(tuple(map(_with_overhang, written.axes, sizes))) if ceil else written
+    window = ops.Window(tuple(map(_with_overhang, written.axes, sizes))) if ceil else written
     windows.check_fit(ctx, window)
     windows.explain_sizes(ctx, written, window.outputs(sizes), ceil)
     return window, written.padding
 
 
-def _with_overhang(dim: WindowAxis, size: int) -> WindowAxis:
+def _with_overhang(dim: ops.WindowAxis, size: int) -> ops.WindowAxis:
     """Round the number of windows up, by padding the end. As in PyTorch, a window that would
     start beyond the input is left out."""
     outputs = dim.outputs_rounded_up(size)

@@ -87,13 +87,13 @@ def pad(ctx: LayerContext, padding: Margin) -> Node:
 @layer(MOVING, aliases="Slice Split Chunk Narrow")
 def part(ctx: LayerContext, start: Offset, size: Count) -> Node:
     """`size` channels, or values of a vector, from `start`: the reverse of `concat`."""
-    if start + size > ctx.x.shape[0]:
+    if start + size > ctx.x.type.features:
         raise ctx.error(
             f"{ctx.name} ends at {start} + {size}, but the first axis of {times(ctx.x.shape)} "
-            f"has only {ctx.x.shape[0]}",
+            f"has only {ctx.x.type.features}",
             "size",
         )
-    return ctx.emit(Slice(start, size), ctx.x)
+    return ctx.emit(Slice(ctx.x.type.feature_axis, start, size), ctx.x)
 
 
 @layer(MOVING, aliases="Cropping CenterCrop", defaults={"start": "centre"})
@@ -118,9 +118,8 @@ def crop(ctx: LayerContext, size: Size, *, start: OptionalExtra = None) -> Node:
     for name, whole, each, first in zip(
         windows.axis_names(len(sizes)), sizes, kept, starts, strict=True
     ):
-        ctx.explain(
-            name, f"{name} − before − after", f"{whole} − {first} − {whole - each - first}", each
-        )
+        numbers = f"{whole} − {first} − {whole - each - first}"
+        ctx.explain(name, f"{name} − before − after", numbers, each)
     return ctx.emit(Crop(starts, kept), ctx.x)
 
 

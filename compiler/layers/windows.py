@@ -5,8 +5,9 @@ from itertools import groupby
 from typing import Any
 
 from dlfc.compiler.base.notation import times
+from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.program import Layer
-from dlfc.compiler.layers.arguments import PadAmounts, PerAxis, Word
+from dlfc.compiler.layers.arguments import PerAxis, WindowPadding, Word
 from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.inputs import reordered
 from dlfc.compiler.ops import Padding, Window, WindowAxis
@@ -16,7 +17,7 @@ def axis_names(count: int) -> tuple[str, ...]:
     return ("length",) if count == 1 else ("height", "width")
 
 
-def padding_pairs(ctx: LayerContext, padding: PadAmounts | Word) -> Padding:
+def padding_pairs(ctx: LayerContext, padding: WindowPadding) -> Padding:
     """`valid` is no padding. So is `same`, until the caller has worked it out."""
     written: Any = 0 if isinstance(padding, Word) else padding
     amounts = ctx.per_axis("padding", written)
@@ -24,19 +25,10 @@ def padding_pairs(ctx: LayerContext, padding: PadAmounts | Word) -> Padding:
 
 
 def window_axes(
-    ctx: LayerContext,
-    kernel: tuple[int, ...],
-    stride: PerAxis,
-    padding: PadAmounts | Word,
-    dilation: PerAxis = 1,
+    ctx: LayerContext, kernel: Shape, stride: PerAxis, padding: WindowPadding, dilation: PerAxis = 1
 ) -> list[WindowAxis]:
-    axes = zip(
-        kernel,
-        ctx.per_axis("stride", stride),
-        ctx.per_axis("dilation", dilation),
-        padding_pairs(ctx, padding),
-        strict=True,
-    )
+    strides, dilations = ctx.per_axis("stride", stride), ctx.per_axis("dilation", dilation)
+    axes = zip(kernel, strides, dilations, padding_pairs(ctx, padding), strict=True)
     return [WindowAxis(size, step, spacing, *pair) for size, step, spacing, pair in axes]
 
 
@@ -47,11 +39,7 @@ def padded_to(dim: WindowAxis, total: int) -> WindowAxis:
 
 
 def sliding_window(
-    ctx: LayerContext,
-    kernel: tuple[int, ...],
-    stride: PerAxis,
-    padding: PadAmounts | Word,
-    dilation: PerAxis = 1,
+    ctx: LayerContext, kernel: Shape, stride: PerAxis, padding: WindowPadding, dilation: PerAxis = 1
 ) -> Window:
     axes = window_axes(ctx, kernel, stride, padding, dilation)
     if padding is Word.SAME:  # just enough for ⌈n / stride⌉ outputs
@@ -94,9 +82,7 @@ def _history(lineage: list[Layer], axis: int) -> list[str]:
     return changes if len(changes) <= 16 else [*changes[:4], "…", *changes[-8:]]
 
 
-def explain_sizes(
-    ctx: LayerContext, window: Window, results: tuple[int, ...], ceil: bool = False
-) -> None:
+def explain_sizes(ctx: LayerContext, window: Window, results: Shape, ceil: bool = False) -> None:
     opening, closing = "⌈⌉" if ceil else "⌊⌋"
     sizes = ctx.spatial_sizes()
     for name, dim, size, result in zip(

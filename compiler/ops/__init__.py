@@ -1,148 +1,18 @@
-"""The operations of the graph, a file to a family.
+"""The operations of the graph, a file to a family, with the ops that their gradients need.
 
-An op's shape rule and cost stand in its class. Its plain kernel (`runtime/backends/plain/`), its
-gradient (`compiler/autodiff/rules/`) and its ONNX mapping (`compiler/export/onnx/mappings/`) stand
-in files named like its own.
+An op's class has its shape rule and its other facts, which `compiler/ir/op.py` lists. Its plain
+kernel is in `runtime/backends/plain/kernels.py`, its gradient rule in
+`compiler/autodiff/backward.py`, and its ONNX mapping in `compiler/export/onnx/mappings.py`.
+
+In the formulas, `dy` is the gradient at the forward op's result.
 """
 
-from dlfc.compiler.ops.activations import (
-    Activation,
-    AlongAxis,
-    Clip,
-    Elu,
-    Gelu,
-    HardSigmoid,
-    HardSwish,
-    LeakyRelu,
-    LogSoftmax,
-    PRelu,
-    Relu,
-    Sigmoid,
-    Silu,
-    Softmax,
-    Softplus,
-    Tanh,
-)
-from dlfc.compiler.ops.elementwise import Add, Div, Dropout, Elementwise, Identity, Mul, Sqrt, Sub
-from dlfc.compiler.ops.fused import Fused
-from dlfc.compiler.ops.gradients import (
-    AvgPoolGradient,
-    ConvWeightGradient,
-    DenseWeightGradient,
-    Equal,
-    Exp,
-    InputGradient,
-    MaxPoolGradient,
-    NormalCdf,
-    PassBetween,
-    Power,
-    Stretch,
-    UpsampleGradient,
-    WeightGradient,
-)
-from dlfc.compiler.ops.linear import Conv, ConvTranspose, Dense, Linear
-from dlfc.compiler.ops.normalization import (
-    BatchNorm,
-    LayerNorm,
-    LocalResponseNorm,
-    Standardize,
-    TrainingBatchNorm,
-)
-from dlfc.compiler.ops.opaque import Opaque
-from dlfc.compiler.ops.pooling import (
-    AvgPool,
-    GlobalAvgPool,
-    GlobalMaxPool,
-    GlobalPool,
-    MaxPool,
-    Pool,
-)
-from dlfc.compiler.ops.reduction import BatchSum, Sum
-from dlfc.compiler.ops.shape import (
-    Concat,
-    Crop,
-    Pad,
-    Relayout,
-    Reshape,
-    Reverse,
-    Slice,
-    Transpose,
-    Upsample,
-)
-from dlfc.compiler.ops.sources import BatchSize, Constant, Input, Weight
-from dlfc.compiler.ops.window import Padding, Window, WindowAxis
-
-__all__ = [
-    "Activation",
-    "Add",
-    "AlongAxis",
-    "AvgPool",
-    "AvgPoolGradient",
-    "BatchNorm",
-    "BatchSize",
-    "BatchSum",
-    "Clip",
-    "Concat",
-    "Constant",
-    "Conv",
-    "ConvTranspose",
-    "ConvWeightGradient",
-    "Crop",
-    "Dense",
-    "DenseWeightGradient",
-    "Div",
-    "Dropout",
-    "Elementwise",
-    "Elu",
-    "Equal",
-    "Exp",
-    "Fused",
-    "Gelu",
-    "GlobalAvgPool",
-    "GlobalMaxPool",
-    "GlobalPool",
-    "HardSigmoid",
-    "HardSwish",
-    "Identity",
-    "Input",
-    "InputGradient",
-    "LayerNorm",
-    "LeakyRelu",
-    "Linear",
-    "LocalResponseNorm",
-    "LogSoftmax",
-    "MaxPool",
-    "MaxPoolGradient",
-    "Mul",
-    "NormalCdf",
-    "Opaque",
-    "PRelu",
-    "Pad",
-    "Padding",
-    "PassBetween",
-    "Pool",
-    "Power",
-    "Relayout",
-    "Relu",
-    "Reshape",
-    "Reverse",
-    "Sigmoid",
-    "Silu",
-    "Slice",
-    "Softmax",
-    "Softplus",
-    "Sqrt",
-    "Standardize",
-    "Stretch",
-    "Sub",
-    "Sum",
-    "Tanh",
-    "TrainingBatchNorm",
-    "Transpose",
-    "Upsample",
-    "UpsampleGradient",
-    "Weight",
-    "WeightGradient",
-    "Window",
-    "WindowAxis",
-]
+# With `*`, a new op is `ops.Name` as soon as it is written.
+# ruff: noqa: F403
+from dlfc.compiler.ops.elementwise import *
+from dlfc.compiler.ops.fused import *
+from dlfc.compiler.ops.linear import *
+from dlfc.compiler.ops.pooling import *
+from dlfc.compiler.ops.reduction import *
+from dlfc.compiler.ops.shape import *
+from dlfc.compiler.ops.sources import *

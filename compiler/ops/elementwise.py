@@ -1,57 +1,167 @@
 """Ops in which each cell of the result depends only on the same cell of the inputs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
+from math import inf
 
-from dlfc.compiler.ir import Op, TensorType, require
+from dlfc.compiler.ir import TensorType
+from dlfc.compiler.ir.facts import SAME_CELL, Caption, Fusion, Reads, Scheduling
+from dlfc.compiler.ir.op import SimpleOp, Types, require
 
 
-@dataclass(frozen=True)
-class Elementwise(Op):
-    """Shapes broadcast as NumPy's do: aligned at the end, and axes of size 1 stretch."""
+class Elementwise(SimpleOp):
+    """Shapes broadcast as NumPy's do: aligned at the end, with each axis of size 1 repeated."""
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+    scheduling = Scheduling(layout=None, fusion=Fusion.ANYWHERE, bands=True, passes=1)
+
+    def shape_rule(self, *inputs: TensorType) -> TensorType:
         axes = list(zip_longest(*(reversed(x.shape) for x in inputs), fillvalue=1))
         require(all(len({*sizes} - {1}) <= 1 for sizes in axes), "shapes that broadcast")
         shape = tuple(max(sizes) for sizes in reversed(axes))
-        flowing = [x for x in inputs if x.batched]
-        require(all(x.rank == len(shape) for x in flowing), "batch axes that line up")
-        return max(flowing or inputs, key=lambda x: x.size).with_shape(shape)
+        batched = [x for x in inputs if x.batched]
+        require(all(x.rank == len(shape) for x in batched), "batch axes that line up")
+        require(len({x.feature_axis for x in batched}) <= 1, "feature axes that line up")
+        return max(batched or inputs, key=lambda x: x.size).with_shape(shape)
+
+    def reads(self, x: TensorType) -> Reads:
+        return SAME_CELL
 
 
-@dataclass(frozen=True)
 class Add(Elementwise):
     """a + b"""
 
 
-@dataclass(frozen=True)
 class Sub(Elementwise):
     """a − b"""
 
 
-@dataclass(frozen=True)
 class Mul(Elementwise):
     """a · b"""
 
 
-@dataclass(frozen=True)
 class Div(Elementwise):
     """a / b"""
 
 
-@dataclass(frozen=True)
 class Sqrt(Elementwise):
     """√x"""
 
 
-@dataclass(frozen=True)
 class Identity(Elementwise):
     """x"""
 
 
-@dataclass(frozen=True)
 class Dropout(Elementwise):
     """x, outside training."""
 
     rate: float
+
+    def caption(self, inputs: Types, output: TensorType) -> Caption:
+        return Caption(f"{self.rate:g}")
+
+
+class Activation(Elementwise):
+    """A nonlinear function of one input."""
+
+    @property
+    def monotonic(self) -> bool:
+        """Whether a ≤ b is known to imply f(a) ≤ f(b), so that f commutes with a maximum."""
+        return False
+
+
+class Monotonic(Activation):
+    monotonic = True
+
+
+class Relu(Monotonic):
+    """max(x, 0)"""
+
+
+class Clip(Monotonic):
+    """min(max(x, low), high)"""
+
+    low: float
+    high: float
+
+
+class LeakyRelu(Activation):
+    """x if x > 0, else slope · x"""
+
+    slope: float
+
+    @property
+    def monotonic(self) -> bool:
+        return self.slope >= 0
+
+
+class PRelu(Elementwise):
+    """(x, slope): x if x > 0, else slope · x"""
+
+
+class Elu(Activation):
+    """x if x > 0, else α(eˣ − 1)"""
+
+    alpha: float
+
+    @property
+    def monotonic(self) -> bool:
+        return self.alpha >= 0
+
+
+class Sigmoid(Monotonic):
+    """1 / (1 + e⁻ˣ)"""
+
+
+class Tanh(Monotonic):
+    """tanh(x)"""
+
+
+class Softplus(Monotonic):
+    """log(1 + eˣ)"""
+
+
+class HardSigmoid(Monotonic):
+    """min(max(x/6 + ½, 0), 1)"""
+
+
+class Gelu(Activation):
+    """x · ½(1 + erf(x/√2))"""
+
+
+class Silu(Activation):
+    """x · sigmoid(x)"""
+
+
+class HardSwish(Activation):
+    """x · hardsigmoid(x)"""
+
+
+# Only gradients need the rest.
+
+
+class PassBetween(Elementwise):
+    """(dy, x): dy where low < x < high, and 0 elsewhere."""
+
+    low: float
+    high: float = inf
+
+
+class Equal(Elementwise):
+    """1 where a = b, and 0 elsewhere."""
+
+
+class Broadcast(Elementwise):
+    """(a, b): a, repeated to the shape of b."""
+
+
+class Exp(Elementwise):
+    """eˣ"""
+
+
+class NormalCdf(Elementwise):
+    """Φ(x) = ½(1 + erf(x/√2))"""
+
+
+class Power(Elementwise):
+    """x to this power"""
+
+    exponent: float

@@ -1,115 +1,197 @@
-"""Ops that move cells about. Axes are counted without the batch."""
+"""Ops that move cells from place to place, and their gradients."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import prod
+from dataclasses import field
+from functools import partial
+from math import ceil, floor, prod
 from typing import Literal
 
-from dlfc.compiler.ir import Layout, Op, Shape, TensorType, require
-from dlfc.compiler.ops.window import Padding
+from dlfc.compiler.base.notation import shorten, times
+from dlfc.compiler.ir import DType, Layout, Shape, TensorType
+from dlfc.compiler.ir.facts import ONE_PASS, SAME_CELL, Caption, Reach, Reads, Stencil
+from dlfc.compiler.ir.op import SimpleOp, Types, require, require_axis
+from dlfc.compiler.ops.pooling import InputGradient, Padding, WindowAxis, spatial_sizes
 
 
-@dataclass(frozen=True)
-class Reshape(Op):
+class Movement(SimpleOp):
+    """It does no arithmetic, so it takes any dtype."""
+
+    scheduling = ONE_PASS
+
+    def accepts(self, dtypes: list[DType]) -> bool:
+        return len(set(dtypes)) == 1
+
+    def reads(self, x: TensorType) -> Reads:
+        return Reach.SCATTERED
+
+
+class Rearrangement(Movement):
+    """Its result has new axes, so it is laid out afresh, and the op says where its features are."""
+
+    feature_axis: int = field(default=0, kw_only=True)
+
+    def rearranged(self, x: TensorType, shape: Shape) -> TensorType:
+        require(0 <= self.feature_axis < max(len(shape), 1), "a feature axis that exists")
+        return TensorType(shape, x.batched, Layout.PLAIN, x.dtype, self.feature_axis)
+
+
+class Reshape(Rearrangement):
     """The same cells in row-major order, under another shape."""
 
     shape: Shape
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
-        (x,) = inputs
+    def shape_rule(self, x: TensorType) -> TensorType:
         require(prod(self.shape) == x.size, "as many elements as before")
-        return x.rearranged(self.shape)
+        return self.rearranged(x, self.shape)
 
 
-@dataclass(frozen=True)
-class Transpose(Op):
+class Transpose(Rearrangement):
     """Axis i of the result is axis `axes[i]` of the input."""
 
-    axes: tuple[int, ...]
+    axes: Shape
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
-        (x,) = inputs
+    def shape_rule(self, x: TensorType) -> TensorType:
         require(sorted(self.axes) == list(range(x.rank)), "each axis once")
-        return x.rearranged(tuple(x.shape[axis] for axis in self.axes))
+        return self.rearranged(x, tuple(x.shape[axis] for axis in self.axes))
 
 
-@dataclass(frozen=True)
-class Reverse(Op):
+class Reverse(Movement):
     """The last axis, from its end to its start."""
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
-        (x,) = inputs
+    def shape_rule(self, x: TensorType) -> TensorType:
         return x
 
 
-@dataclass(frozen=True)
-class Relayout(Op):
+class Relayout(Movement):
     """The same value, in another order in memory."""
 
     layout: Layout
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
-        (x,) = inputs
-        return x.rearranged(x.shape, self.layout)
+    def shape_rule(self, x: TensorType) -> TensorType:
+        return x.with_layout(self.layout)
+
+    def reads(self, x: TensorType) -> Reads:
+        return SAME_CELL
+
+    def caption(self, inputs: Types, output: TensorType) -> Caption:
+        return Caption(details=(self.layout.value,))
 
 
-@dataclass(frozen=True)
-class Concat(Op):
-    """The inputs, joined along the first axis."""
+class MovementAlongAxis(Movement):
+    axis: int
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
-        first = inputs[0]
-        require(all(x.shape[1:] == first.shape[1:] for x in inputs), "equal other axes")
-        return first.with_shape((sum(x.shape[0] for x in inputs), *first.shape[1:]))
+    def reads(self, x: TensorType) -> Reads:
+        return SAME_CELL if self.axis == x.feature_axis else Reach.SCATTERED
+
+    def check_other_axes(self, inputs: Types) -> None:
+        """All but `axis` must agree, the batch and the place of the features included."""
+        for x in inputs:
+            require_axis(self.axis, x)
+        others = {(x.resized(self.axis, 1).shape, x.batched, x.feature_axis) for x in inputs}
+        require(len(others) == 1, "equal other axes")
 
 
-@dataclass(frozen=True)
-class Slice(Op):
-    """`size` entries of the first axis, from `start`."""
+class Concat(MovementAlongAxis):
+    """The inputs, joined along an axis."""
+
+    def shape_rule(self, *inputs: TensorType) -> TensorType:
+        self.check_other_axes(inputs)
+        return inputs[0].resized(self.axis, sum(x.shape[self.axis] for x in inputs))
+
+    def caption(self, inputs: Types, output: TensorType) -> Caption:
+        sizes = " + ".join(str(x.shape[self.axis]) for x in inputs[:20])
+        return Caption(details=(shorten(sizes, 32),))
+
+
+class Slice(MovementAlongAxis):
+    """`size` entries of an axis, from `start`."""
 
     start: int
     size: int
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
-        (x,) = inputs
-        require(0 <= self.start <= x.shape[0] - self.size, "a part of the input")
-        return x.with_shape((self.size, *x.shape[1:]))
+    def shape_rule(self, x: TensorType) -> TensorType:
+        require_axis(self.axis, x)
+        require(0 <= self.start <= x.shape[self.axis] - self.size, "a part of the input")
+        return x.resized(self.axis, self.size)
 
 
-@dataclass(frozen=True)
-class Pad(Op):
+class Gather(MovementAlongAxis):
+    """(x, indices): y[i] = x[indices[i]] along an axis, for each place on the other axes."""
+
+    def accepts(self, dtypes: list[DType]) -> bool:
+        return dtypes[1:] == [DType.INT64]
+
+    def shape_rule(self, x: TensorType, indices: TensorType) -> TensorType:
+        self.check_other_axes([x, indices])
+        return x.with_shape(indices.shape)
+
+
+class ScatterAdd(MovementAlongAxis):
+    """(x, indices, values): x, with values[i] added at indices[i]. It is a gather's gradient.
+
+    Values for the same index add up. `values` may also be one number for all.
+    """
+
+    def accepts(self, dtypes: list[DType]) -> bool:
+        return dtypes == [DType.FLOAT32, DType.INT64, DType.FLOAT32]
+
+    def shape_rule(self, x: TensorType, indices: TensorType, values: TensorType) -> TensorType:
+        self.check_other_axes([x, indices])
+        require(values.shape in (indices.shape, ()), "a value for each index")
+        return x
+
+
+class Pad(Movement):
     """Zeros around the spatial axes."""
 
     padding: Padding
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
-        (x,) = inputs
-        sizes = (n + sum(pair) for n, pair in zip(x.shape[1:], self.padding, strict=True))
-        return x.with_shape((x.shape[0], *sizes))
+    def shape_rule(self, x: TensorType) -> TensorType:
+        sizes = (n + sum(pair) for n, pair in zip(spatial_sizes(x), self.padding, strict=True))
+        return x.with_shape((x.features, *sizes))
+
+    def reads(self, x: TensorType) -> Reads:
+        return tuple(Stencil(WindowAxis(1, before=before).cells) for before, _ in self.padding)
 
 
-@dataclass(frozen=True)
-class Crop(Op):
+class Crop(Movement):
     """`size` cells of each spatial axis, from `start`."""
 
     start: Shape
     size: Shape
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
-        (x,) = inputs
-        axes = zip(self.start, self.size, x.shape[1:], strict=True)
+    def shape_rule(self, x: TensorType) -> TensorType:
+        axes = zip(self.start, self.size, spatial_sizes(x), strict=True)
         require(all(0 <= start <= n - size for start, size, n in axes), "a part of the input")
-        return x.with_shape((x.shape[0], *self.size))
+        return x.with_shape((x.features, *self.size))
+
+    def reads(self, x: TensorType) -> Reads:
+        return tuple(Stencil(WindowAxis(1, before=-start).cells) for start in self.start)
 
 
-@dataclass(frozen=True)
-class Upsample(Op):
+class Upsample(SimpleOp):
     """Output i lies at (i + ½)/scale − ½ on the input: half-pixel centres."""
 
     scale: Shape
     mode: Literal["nearest", "bilinear"]
+    scheduling = ONE_PASS
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
-        (x,) = inputs
-        sizes = (n * scale for n, scale in zip(x.shape[1:], self.scale, strict=True))
-        return x.with_shape((x.shape[0], *sizes))
+    def shape_rule(self, x: TensorType) -> TensorType:
+        sizes = (n * scale for n, scale in zip(spatial_sizes(x), self.scale, strict=True))
+        return x.with_shape((x.features, *sizes))
+
+    def reads(self, x: TensorType) -> Reads:
+        return tuple(Stencil(partial(self._cells, scale), scale=scale) for scale in self.scale)
+
+    def _cells(self, scale: int, output: int) -> list[int]:
+        place = (output + 0.5) / scale - 0.5
+        return [output // scale] if self.mode == "nearest" else [floor(place), ceil(place)]
+
+    def caption(self, inputs: Types, output: TensorType) -> Caption:
+        return Caption(times(self.scale))
+
+
+class UpsampleGradient(InputGradient):
+    """Each cell collects dy from the cells that were made from it, in the same proportions."""
+
+    upsample: Upsample
+    scheduling = ONE_PASS

@@ -1,55 +1,85 @@
-"""Ops without inputs: where values come from."""
+"""Where values come from: ops that compute nothing from other nodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 
-from dlfc.compiler.ir import Op, Shape, TensorType, along_channels, require
+from dlfc.compiler.base.notation import times
+from dlfc.compiler.ir import Shape, TensorType
+from dlfc.compiler.ir.facts import Algorithm, Fusion, Reads, Scheduling
+from dlfc.compiler.ir.op import SimpleOp, attribute_text, require, require_axis
+from dlfc.compiler.ir.types import along_axis
 
 
-@dataclass(frozen=True)
-class Input(Op):
+class Leaf(SimpleOp):
+    scheduling = Scheduling(None, Fusion.NEVER, bands=True, passes=1, algorithms=(Algorithm.LOAD,))
+
+    def reads(self, x: TensorType) -> Reads:
+        return None
+
+
+class Input(Leaf):
     """An array that the caller passes."""
 
     key: str
     type: TensorType
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+    def shape_rule(self) -> TensorType:
+        require_axis(self.type.feature_axis, self.type)
         return self.type
 
+    @property
+    def attributes(self) -> str:
+        return ""  # the node's line shows both already
 
-@dataclass(frozen=True)
-class Weight(Op):
+
+class Weight(Leaf):
     """A stored array. The graph holds only its name, so compiling needs no numbers."""
 
     key: str
     shape: Shape
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+    def shape_rule(self) -> TensorType:
         return TensorType(self.shape, batched=False)
 
+    @property
+    def inline_text(self) -> str:
+        return f"@{self.key}"
 
-@dataclass(frozen=True)
-class BatchSize(Op):
+
+class BatchSize(Leaf):
     """N, by which a sum over the batch becomes a mean."""
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+    def shape_rule(self) -> TensorType:
         return TensorType((), batched=False)
 
 
-@dataclass(frozen=True)
-class Constant(Op):
+class Constant(Leaf):
     """A few numbers that the source or a pass wrote out, in row-major order."""
 
     values: tuple[float, ...]
     shape: Shape = ()
 
-    def infer(self, inputs: Sequence[TensorType]) -> TensorType:
+    @staticmethod
+    def per_channel(values: Sequence[float], x: TensorType) -> "Constant":
+        """One number for all of x, or one for each of its features."""
+        shape = () if len(values) == 1 else along_axis(len(values), x.feature_axis, x.rank)
+        return Constant(tuple(map(float, values)), shape)
+
+    def shape_rule(self) -> TensorType:
         require(len(self.values) == prod(self.shape), "one value for each element")
         return TensorType(self.shape, batched=False)
 
-    @staticmethod
-    def per_channel(values: Sequence[float], rank: int) -> "Constant":
-        """One number for all, or one for each channel."""
-        shape = () if len(values) == 1 else along_channels(len(values), rank)
-        return Constant(tuple(map(float, values)), shape)
+    @property
+    def inline_text(self) -> str:
+        if len(self.values) > 4:
+            return f"[{times(self.shape)} numbers]"
+        return attribute_text(self.values if self.shape else self.values[0])
+
+
+class Opaque(Leaf):
+    """An operator of an ONNX file that dlfc lacks. It can be shown, but not run."""
+
+    shape: Shape  # empty where even that is unknown
+
+    def shape_rule(self, *inputs: TensorType) -> TensorType:
+        return TensorType(self.shape)

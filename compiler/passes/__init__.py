@@ -1,7 +1,19 @@
 """The optimizer: passes from graph to graph, and the order in which they run.
 
-Each pass has the file of its name. They are built on `rewriter`, and some share `constant_steps`
-and `weight_algebra`.
+A network is written to be understood, and a pass rewrites it to compute the same with less work.
+Here every sample would be doubled before the dense layer. Doubling the weights once is cheaper:
+
+>>> import dlfc
+>>> net = dlfc.parse("network N { input vector(3); rescale(2) -> dense(2, bias=false) }")
+>>> print(net.ir("fold_scaling"))
+# rescale1 + dense1: the constant scale moves into the weights:  W·(x·s) = (W·s)·x
+%0 = input() : N×3  # input
+$0 = mul(@dense1.weight, 2) : 2×3  # rescale1 + dense1
+%1 = dense(%0, $0) : N×2  # rescale1 + dense1
+return output=%1
+
+Each pass has the file of its name. They are built on `rewriter`, and some use `weight_algebra`.
+`terms` lets a pass, or a gradient rule, write its nodes as arithmetic.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -75,9 +87,8 @@ def run_passes(graph: Graph, passes: Passes, without: Collection[str] = ()) -> l
         rewriter = Rewriter(graph)
         after = graph if name in without else function(rewriter)
         verify(after, f"the pass {name}")
-        records.append(
-            PassRecord(name, graph, after, _once(rewriter.rewrites), _once(rewriter.refusals))
-        )
+        rewrites, refusals = _once(rewriter.rewrites), _once(rewriter.refusals)
+        records.append(PassRecord(name, graph, after, rewrites, refusals))
         graph = after
     return records
 

@@ -9,8 +9,7 @@ from dlfc.compiler.passes.rewriter import Rewriter
 
 
 def dead_code(rewriter: Rewriter) -> Graph:
-    graph = rewriter.graph
-    alive = set(graph.needed_for([*graph.inputs.values(), *graph.outputs.values()]))
+    alive = set(rewriter.graph.pruned().nodes)
     reported = set()
 
     def rule(node: Node) -> None:

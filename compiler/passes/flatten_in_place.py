@@ -22,14 +22,15 @@ def flatten_in_place(rewriter: Rewriter) -> Graph:
             return None
         image = rewriter[flatten.inputs[0]]
         _, weight, *bias = rewriter.inputs_of(dense)
-        rank = image.type.rank
+        order = image.type.memory_order  # where 0 is the batch, and for the weights the units
         rewriter.did("its weights are reordered, so that `flatten` need not copy")
         unflattened = reshaped(rewriter, weight, (weight.shape[0], *image.shape))
-        reordered = rewriter.emit(Transpose((0, *range(2, rank + 1), 1)), unflattened)
+        reordered = rewriter.emit(Transpose(order), unflattened)
         weight = reshaped(rewriter, reordered, weight.shape)
 
         rewriter.origin = flatten.origin
-        vector = rewriter.emit(flatten.op, rewriter.emit(Transpose((*range(1, rank), 0)), image))
+        as_it_lies = rewriter.emit(Transpose(tuple(axis - 1 for axis in order[1:])), image)
+        vector = rewriter.emit(flatten.op, as_it_lies)
         rewriter.origin = dense.origin
         return rewriter.emit(dense.op, vector, weight, *bias)
 
@@ -40,4 +41,4 @@ def _is_copying_flatten(node: Node) -> bool:
     if not isinstance(node.op, Reshape) or node.type.rank != 1:
         return False
     image = node.inputs[0].type
-    return image.layout is Layout.CHANNELS_LAST and 1 < image.shape[0] < image.size
+    return image.layout is Layout.CHANNELS_LAST and 1 < image.features < image.size

@@ -3,8 +3,8 @@
 before:  y = conv_transpose(x, W) {padding=p}
 after:   y = conv(x, W flipped, with its channels and filters swapped) {padding=kernel − 1 − p}
 
-Stamping a kernel on each cell is the same as gathering with its mirror image. Convolutions have the
-quicker kernels, and this is the gradient of nearly every one of them.
+Adding a scaled kernel around each cell gives the same as convolving with the mirrored kernel.
+Convolutions are quicker, and this case is the gradient of nearly every one of them.
 """
 
 from dataclasses import replace
@@ -15,7 +15,7 @@ from dlfc.compiler.ops import Conv, ConvTranspose, Reverse, Transpose, Window
 from dlfc.compiler.passes.rewriter import Rewriter
 from dlfc.compiler.passes.weight_algebra import reshaped
 
-MOST_GROWTH = 1.5  # a convolution's work goes by its output's cells, and a stamp's by its input's
+MOST_GROWTH = 1.5  # of the cells: after flipping, the work goes by the output and not the input
 
 
 def flip_transposed(rewriter: Rewriter) -> Graph:
@@ -34,9 +34,8 @@ def flip_transposed(rewriter: Rewriter) -> Graph:
             return None
         x, weight, *bias = rewriter.inputs_of(node)
         rewriter.did("without a stride, it is a convolution with the kernel flipped")
-        return rewriter.emit(
-            Conv(Window(axes), op.groups), x, _flipped(rewriter, weight, op), *bias
-        )
+        flipped = _flipped(rewriter, weight, op)
+        return rewriter.emit(Conv(Window(axes), groups=op.groups), x, flipped, *bias)
 
     return rewriter.run(rule)
 

@@ -8,10 +8,10 @@ layer can do both at no cost.
 """
 
 from dlfc.compiler.ir import Graph, Node
-from dlfc.compiler.ops import Add, BatchNorm, Constant, Dense, Linear, Mul
+from dlfc.compiler.ops import Add, BatchNorm, Constant, Linear, Mul
 from dlfc.compiler.passes import weight_algebra as algebra
-from dlfc.compiler.passes.constant_steps import constant_of, foldable_constant_of
 from dlfc.compiler.passes.rewriter import Rewriter, chains
+from dlfc.compiler.passes.terms import Term
 
 BATCHNORM_ALGEBRA = "W′ = W·s,  b′ = (b − μ)·s + β,  where s = γ/√(σ² + ε)"
 
@@ -21,7 +21,7 @@ def fold_batchnorm(rewriter: Rewriter) -> Graph:
     runs = chains(
         graph,
         lambda node: _is_per_channel(node) and not algebra.has_shared_weights(graph, node),
-        lambda _, user: isinstance(user.op, BatchNorm) or _is_foldable_constant(user),
+        lambda _, user: _can_fold(user),
     )
     folded = {node for run in runs.values() for node in run}
 
@@ -29,23 +29,27 @@ def fold_batchnorm(rewriter: Rewriter) -> Graph:
         if len(run := runs.get(node, [])) > 1:
             return _fold(rewriter, run)
         if isinstance(node.op, BatchNorm) and node not in folded:
-            rewriter.refused(_why_not(graph, node.inputs[0]))
+            rewriter.refused(_why_not(graph, node))
         return None
 
     return rewriter.run(rule)
 
 
 def _is_per_channel(node: Node) -> bool:
-    """Whether each row of the weights gives one channel. `dense` on two axes gives columns."""
-    return isinstance(node.op, Linear) and (not isinstance(node.op, Dense) or node.type.rank == 1)
+    """Whether each row of the weights gives one channel. `dense` on C×L gives columns."""
+    y = node.type
+    return isinstance(node.op, Linear) and node.op.output_axis % y.rank == y.feature_axis
 
 
-def _is_foldable_constant(node: Node) -> bool:
-    return isinstance(node.op, Add | Mul) and foldable_constant_of(node) is not None
+def _can_fold(node: Node) -> bool:
+    if isinstance(node.op, BatchNorm):
+        return node.op.axis == node.type.feature_axis
+    return isinstance(node.op, Add | Mul) and algebra.foldable_constant_of(node) is not None
 
 
-def _why_not(graph: Graph, source: Node) -> str:
-    if not _is_per_channel(source):
+def _why_not(graph: Graph, norm: Node) -> str:
+    source = norm.inputs[0]
+    if not _is_per_channel(source) or not _can_fold(norm):
         return f"{source.origin}, before it, has no weights for each channel to fold it into"
     if algebra.has_shared_weights(graph, source):
         return f"the weights of {source.origin} have another user, which needs them as they are"
@@ -55,27 +59,26 @@ def _why_not(graph: Graph, source: Node) -> str:
 def _fold(rewriter: Rewriter, run: list[Node]) -> Node:
     linear, *steps = run
     x, weight, *biases = rewriter.inputs_of(linear)
-    bias = biases[0] if biases else None
+    bias = Term(rewriter, biases[0]) if biases else None
     rewriter.absorb(run)
     for step in steps:
         if isinstance(step.op, BatchNorm):
-            _, gamma, beta, mean, variance = rewriter.inputs_of(step)
-            scale = algebra.batchnorm_scale(rewriter, step.op.eps, gamma, variance)
-            weight = algebra.times_each_output(rewriter, linear.op, weight, scale)
-            bias = algebra.batchnorm_shift(rewriter, bias, mean, scale, beta)
+            vectors = [Term(rewriter, each) for each in rewriter.inputs_of(step)[1:]]
+            scale, bias = algebra.batchnorm_affine(step.op.eps, vectors, bias)
+            weight = algebra.times_each_output(rewriter, linear.op, weight, scale.node)
             continue
-        constant = constant_of(step)
+        constant, channels = algebra.constant_of(step), linear.type.features
         assert constant
-        values = constant.values * (linear.shape[0] // len(constant.values))
-        vector = rewriter.emit(Constant(values, linear.shape[:1]))
+        values = constant.values * (channels // len(constant.values))
+        vector = Term(rewriter, rewriter.emit(Constant(values, (channels,))))
         if isinstance(step.op, Mul):
-            weight = algebra.times_each_output(rewriter, linear.op, weight, vector)
-            bias = bias and rewriter.emit(Mul(), bias, vector)
+            weight = algebra.times_each_output(rewriter, linear.op, weight, vector.node)
+            bias = bias * vector if bias else None
         else:
-            bias = rewriter.emit(Add(), bias, vector) if bias else vector
+            bias = bias + vector if bias else vector
     normalizes = any(isinstance(step.op, BatchNorm) for step in steps)
     rewriter.did(
         "a scale and a shift for each channel move into the weights and the bias",
         BATCHNORM_ALGEBRA if normalizes else "(W·x + b + t)·s = (W·s)·x + (b + t)·s",
     )
-    return rewriter.emit_some(linear.op, x, weight, bias)
+    return rewriter.emit(linear.op, x, weight, *([bias.node] if bias else []))

@@ -12,7 +12,6 @@ from math import prod
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ops import Add, Constant, Conv, Dense, Linear, Mul, Reshape, Sum
 from dlfc.compiler.passes import weight_algebra as algebra
-from dlfc.compiler.passes.constant_steps import foldable_constant_of
 from dlfc.compiler.passes.rewriter import Rewriter
 
 # In units of the scaled value. W·x − W·mean cancels badly where the mean is large.
@@ -29,8 +28,7 @@ def _fold(rewriter: Rewriter, linear: Node) -> Node | None:
     graph, source = rewriter.graph, linear.inputs[0]
     reshape = source if isinstance(source.op, Reshape) and graph.only_user(source) else None
     source = reshape.inputs[0] if reshape else source
-    # After another reshape than `flatten`, the weights no longer tell the channels apart.
-    sees_channels = linear.type.rank == 1 if isinstance(linear.op, Dense) else not reshape
+    sees_channels = _sees_channels(linear, source)
 
     scale = _constant(graph, source, Mul, sees_channels)
     shifted = source.inputs[0] if scale else source
@@ -48,7 +46,7 @@ def _fold(rewriter: Rewriter, linear: Node) -> Node | None:
     if reshape:
         rewriter.origin = reshape.origin
         x = rewriter.emit(reshape.op, x)
-    rewriter.absorb([*[shifted] * bool(shift), source, linear])
+    rewriter.absorb([shifted, source, linear] if shift else [source, linear])
     rewriter.did(
         f"the constant {'scale and shift move' if shift else 'scale moves'} into the weights",
         "W·((x + t)·s) + b = (W·s)·x + (b + Σ W·s·t)" if shift else "W·(x·s) = (W·s)·x",
@@ -56,10 +54,17 @@ def _fold(rewriter: Rewriter, linear: Node) -> Node | None:
     return _with_folded(rewriter, linear, x, scale, shift)
 
 
+def _sees_channels(linear: Node, source: Node) -> bool:
+    """Whether its weights tell the channels of `source` apart. Of reshapes, `flatten` allows it."""
+    if source is not linear.inputs[0]:
+        return linear.type.rank == 1 and source.type.feature_axis == 0
+    return not isinstance(linear.op, Dense) or source.type.feature_axis == source.type.rank - 1
+
+
 def _constant(graph: Graph, node: Node, kind: type, per_channel: bool) -> Constant | None:
     if not isinstance(node.op, kind) or not graph.only_user(node):
         return None
-    constant = foldable_constant_of(node)
+    constant = algebra.foldable_constant_of(node)
     return constant if constant and (per_channel or not constant.shape) else None
 
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ir.facts import Fusion
 from dlfc.compiler.passes.rewriter import Rewriter, chains
 
 LONGEST_CHAIN = 8
@@ -36,7 +37,7 @@ def fusion(rewriter: Rewriter) -> Graph:
 
 
 def _can_lead(node: Node) -> bool:
-    return isinstance(node.op, ops.Linear | ops.Elementwise | ops.Pool | ops.LayerNorm)
+    return node.op.scheduling.fusion is not Fusion.NEVER
 
 
 def _can_follow(group: list[Node], user: Node) -> bool:
@@ -45,7 +46,7 @@ def _can_follow(group: list[Node], user: Node) -> bool:
         return len(group) == 1 and isinstance(last.op, ops.Conv)
     # The running value becomes the first operand, which only + and · do not mind.
     in_order = user.inputs[0] is last or isinstance(user.op, ops.Add | ops.Mul)
-    fits = isinstance(user.op, ops.Elementwise) and user.type == last.type
+    fits = user.op.scheduling.fusion is Fusion.ANYWHERE and user.type == last.type
     return fits and in_order and len(group) < LONGEST_CHAIN
 
 

@@ -11,7 +11,7 @@ from dlfc.compiler.passes.rewriter import Rewriter
 
 def identities(rewriter: Rewriter) -> Graph:
     def rule(node: Node) -> Node | None:
-        if reason := _why_idle(node):
+        if reason := _why_no_effect(node):
             rewriter.did(reason)
             return rewriter[node.inputs[0]]
         if isinstance(node.op, ops.Reshape):
@@ -24,8 +24,8 @@ def identities(rewriter: Rewriter) -> Graph:
     return rewriter.run(rule)
 
 
-def _why_idle(node: Node) -> str | None:
-    if not node.inputs or node.shape != node.inputs[0].shape:
+def _why_no_effect(node: Node) -> str | None:
+    if not node.inputs or node.type != node.inputs[0].type:
         return None
     match node.op, node.inputs[-1].op:
         case ops.Dropout(), _:

@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Graph, Layout, Node
+from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.passes.rewriter import Rewriter
 
 FEW_CHANNELS = 16
@@ -44,7 +45,7 @@ def layout(rewriter: Rewriter, samples_per_thread: int) -> Graph:
         if isinstance(node.op, ops.Input) and (target := wanted.get(node)):
             if target is not Layout.PLAIN:
                 rewriter.did(f"loaded {target.value}, {REASONS[target]}")
-            return rewriter.emit(replace(node.op, type=node.type.rearranged(node.shape, target)))
+            return rewriter.emit(replace(node.op, type=node.type.with_layout(target)))
         inputs = rewriter.inputs_of(node)
         if not node.touches_batch or not inputs:
             return None
@@ -61,24 +62,15 @@ def _precedence(value: Node) -> tuple[bool, int, bool]:
 
 def _needed(node: Node, samples_per_thread: int) -> Layout | None:
     """The layout that an op's kernel needs, if it needs one."""
-    long_batch = samples_per_thread >= LONG_BATCH
-    match node.op:
-        case ops.Conv(groups=1) | ops.ConvTranspose(groups=1) if long_batch and _is_narrow(
-            node.inputs[0], node
-        ):
-            return Layout.BATCH_LAST
-        case ops.ConvWeightGradient(groups=1) if long_batch and _is_narrow(*node.inputs):
-            return Layout.BATCH_LAST
-        case ops.Conv() | ops.ConvTranspose() | ops.ConvWeightGradient():
-            return Layout.CHANNELS_LAST
-        case ops.Dense() | ops.DenseWeightGradient() | ops.LayerNorm() | ops.Standardize():
-            return Layout.PLAIN
-    return None
+    facts = node.op.scheduling
+    may_be_last = Algorithm.BATCH_LAST in facts.algorithms and samples_per_thread >= LONG_BATCH
+    return Layout.BATCH_LAST if may_be_last and _is_narrow(node) else facts.layout
 
 
-def _is_narrow(*sides: Node) -> bool:
-    """Of a convolution's input and result, in either order, so that its gradients agree with it."""
-    fewer, more = sorted(side.shape[0] for side in sides)
+def _is_narrow(node: Node) -> bool:
+    """It treats a convolution's input and result alike, so that its gradients agree with it."""
+    sides = [side for side in (*node.inputs, node) if side.batched]
+    fewer, more = sorted(side.type.features for side in sides)
     small = all(side.type.size <= SMALL_IMAGE for side in sides)
     return fewer < FEW_CHANNELS and more <= FEW_CHANNELS and small
 
@@ -87,7 +79,7 @@ def _wanted_downstream(graph: Graph, needed: dict[Node, Layout | None]) -> dict[
     """For each value, the layout of the first op after it that cares."""
     wanted: dict[Node, Layout] = {}
     for node in reversed(graph.nodes):
-        passes_on = not isinstance(node.op, ops.Reshape | ops.Transpose)
+        passes_on = not isinstance(node.op, ops.Rearrangement)
         if target := needed[node] or (wanted.get(node) if passes_on else None):
             wanted.update(dict.fromkeys(node.inputs, target))
     return wanted

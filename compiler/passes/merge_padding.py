@@ -31,12 +31,9 @@ def merge_padding(rewriter: Rewriter) -> Graph:
 
 
 def _with_padding(op: Conv | AvgPool, padding: Padding) -> Op | None:
-    window = Window(
-        tuple(
-            replace(axis, before=axis.before + before, after=axis.after + after)
-            for axis, (before, after) in zip(op.window.axes, padding, strict=True)
-        )
-    )
+    sides = zip(op.window.axes, padding, strict=True)
+    axes = (replace(axis, before=axis.before + a, after=axis.after + b) for axis, (a, b) in sides)
+    window = Window(tuple(axes))
     if isinstance(op, Conv):
         return replace(op, window=window)
     if not window.always_meets_input:

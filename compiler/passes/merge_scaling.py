@@ -8,8 +8,8 @@ The scale comes last because it can then fold into any convolution, padded or no
 
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ops import Add, Constant, Div, Mul, Sub
-from dlfc.compiler.passes.constant_steps import constant_of, is_moderate
 from dlfc.compiler.passes.rewriter import Rewriter, chains
+from dlfc.compiler.passes.weight_algebra import constant_of, is_moderate
 
 Line = tuple[float, float]  # (a, b) in a·x + b
 
@@ -28,17 +28,17 @@ def merge_scaling(rewriter: Rewriter) -> Graph:
         rewriter.absorb(run)
         rewriter.did("constant scalings combine into one", "a·x + b = (x + b/a)·a")
         x = rewriter[run[0].inputs[0]]
-        shifted = _step(rewriter, Add(), x, [b / a for a, b in lines], idle=0)
-        return _step(rewriter, Mul(), shifted, [a for a, _ in lines], idle=1)
+        shifted = _step(rewriter, Add(), x, [b / a for a, b in lines], neutral=0)
+        return _step(rewriter, Mul(), shifted, [a for a, _ in lines], neutral=1)
 
     return rewriter.run(rule)
 
 
-def _step(rewriter: Rewriter, op: Add | Mul, x: Node, values: list[float], idle: float) -> Node:
-    """Nothing, if every value is the `idle` one that changes nothing."""
-    if set(values) == {idle}:
+def _step(rewriter: Rewriter, op: Add | Mul, x: Node, values: list[float], neutral: float) -> Node:
+    """Nothing, if every value is the `neutral` one, which changes nothing."""
+    if set(values) == {neutral}:
         return x
-    constant = Constant.per_channel(values if len(set(values)) > 1 else values[:1], x.type.rank)
+    constant = Constant.per_channel(values if len(set(values)) > 1 else values[:1], x.type)
     return rewriter.emit(op, x, rewriter.emit(constant))
 
 

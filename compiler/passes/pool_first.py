@@ -19,9 +19,8 @@ def pool_first(rewriter: Rewriter) -> Graph:
         if not isinstance(activation.op, Activation) or not rewriter.graph.only_user(activation):
             return None
         if not activation.op.monotonic:
-            rewriter.refused(
-                f"{activation.origin} can decrease, so it must come before the maximum"
-            )
+            reason = f"{activation.origin} can decrease, so it must come before the maximum"
+            rewriter.refused(reason)
             return None
         if pool.type.size >= activation.type.size:
             return None

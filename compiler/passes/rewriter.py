@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from dlfc.compiler.ir import Builder, Graph, Node, Op, Origin
+from dlfc.compiler.ir import Builder, Graph, Node, Origin
 from dlfc.compiler.ops import Input
 
 
@@ -42,10 +42,7 @@ class Rewriter(Builder):
     def finish(self, outputs: dict[str, Node]) -> Graph:
         """The new graph, without what is now unused."""
         inputs = {node.op.key: node for node in self.nodes if isinstance(node.op, Input)}
-        whole = Graph(tuple(self.nodes), inputs, outputs)
-        return Graph(
-            tuple(whole.needed_for([*inputs.values(), *outputs.values()])), inputs, outputs
-        )
+        return Graph(tuple(self.nodes), inputs, outputs).pruned()
 
     def copy(self, old: Node) -> Node:
         inputs = self.inputs_of(old)
@@ -56,10 +53,6 @@ class Rewriter(Builder):
 
     def inputs_of(self, old: Node) -> tuple[Node, ...]:
         return tuple(self[source] for source in old.inputs)
-
-    def emit_some(self, op: Op, *inputs: Node | None) -> Node:
-        """`emit`, leaving out an optional input such as a bias."""
-        return self.emit(op, *(node for node in inputs if node))
 
     def absorb(self, nodes: Iterable[Node]) -> None:
         """What is emitted next stands for all of these."""
@@ -73,9 +66,7 @@ class Rewriter(Builder):
 
 
 def chains(
-    graph: Graph,
-    starts: Callable[[Node], bool],
-    continues: Callable[[list[Node], Node], bool],
+    graph: Graph, starts: Callable[[Node], bool], continues: Callable[[list[Node], Node], bool]
 ) -> dict[Node, list[Node]]:
     """The longest runs in which each node is the only user of the one before, by their last node.
 

@@ -6,26 +6,24 @@ after:   a = x · s;  y = a + (β − μ·s)      where s = γ / √(σ² + ε)
 The square root is then taken once for each channel, and both steps can be fused.
 """
 
-from dlfc.compiler.ir import Graph, Node, along_channels
-from dlfc.compiler.ops import Add, BatchNorm, Mul, TrainingBatchNorm
-from dlfc.compiler.passes import weight_algebra as algebra
+from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ops import BatchNorm, Sqrt, TrainingBatchNorm
 from dlfc.compiler.passes.rewriter import Rewriter
+from dlfc.compiler.passes.terms import Term
+from dlfc.compiler.passes.weight_algebra import batchnorm_affine
 
 
 def split_batchnorm(rewriter: Rewriter) -> Graph:
     def rule(node: Node) -> Node | None:
-        if isinstance(node.op, BatchNorm):
-            x, gamma, beta, mean, variance = rewriter.inputs_of(node)
-            scale = algebra.batchnorm_scale(rewriter, node.op.eps, gamma, variance)
-            shift = algebra.batchnorm_shift(rewriter, None, mean, scale, beta)
-        elif isinstance(node.op, TrainingBatchNorm):  # whose x has been centred already
-            _, x, gamma, shift, variance = rewriter.inputs_of(node)
-            scale = algebra.batchnorm_scale(rewriter, node.op.eps, gamma, variance)
-        else:
+        if not isinstance(op := node.op, BatchNorm | TrainingBatchNorm):
             return None
-        column = along_channels(x.shape[0], x.type.rank)
+        x, *vectors = (Term(rewriter, each) for each in rewriter.inputs_of(node))
+        if isinstance(op, BatchNorm):
+            scale, shift = batchnorm_affine(op.eps, vectors)
+        else:  # in training, x has been centred already
+            x, gamma, shift, variance = vectors
+            scale = gamma / (variance + op.eps).apply(Sqrt())
         rewriter.did("its statistics are the same for every sample", "y = x·s + (β − μ·s)")
-        scaled = rewriter.emit(Mul(), x, algebra.reshaped(rewriter, scale, column))
-        return rewriter.emit(Add(), scaled, algebra.reshaped(rewriter, shift, column))
+        return (x * scale.along(op.axis, x) + shift.along(op.axis, x)).node
 
     return rewriter.run(rule)

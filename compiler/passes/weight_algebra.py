@@ -1,9 +1,14 @@
-"""Formulas on weights, as batch-free nodes. They are evaluated once, when weights are bound."""
+"""What the folding passes share: formulas on weights, and recognizing a constant shift or scale.
+
+The formulas are batch-free nodes. They are evaluated once, when the weights are bound.
+"""
 
 from math import prod
 
-from dlfc.compiler.ir import Builder, Graph, Node, Op, Shape, along_channels
-from dlfc.compiler.ops import Add, Constant, ConvTranspose, Div, Mul, Reshape, Sqrt, Sub
+from dlfc.compiler.ir import Builder, Graph, Node, Op, Shape
+from dlfc.compiler.ir.types import along_axis
+from dlfc.compiler.ops import Constant, ConvTranspose, Mul, Reshape, Sqrt
+from dlfc.compiler.passes.terms import Term
 
 
 def reshaped(builder: Builder, node: Node, shape: Shape) -> Node:
@@ -15,19 +20,11 @@ def has_shared_weights(graph: Graph, linear: Node) -> bool:
     return any(len(graph.users[weight]) > 1 for weight in linear.inputs[1:])
 
 
-def batchnorm_scale(builder: Builder, eps: float, gamma: Node, variance: Node) -> Node:
-    """γ / √(σ² + ε)"""
-    widened = builder.emit(Add(), variance, builder.emit(Constant((eps,))))
-    return builder.emit(Div(), gamma, builder.emit(Sqrt(), widened))
-
-
-def batchnorm_shift(
-    builder: Builder, bias: Node | None, mean: Node, scale: Node, beta: Node
-) -> Node:
-    """(b − μ)·s + β"""
-    if bias is None:
-        return builder.emit(Sub(), beta, builder.emit(Mul(), mean, scale))
-    return builder.emit(Add(), builder.emit(Mul(), builder.emit(Sub(), bias, mean), scale), beta)
+def batchnorm_affine(eps: float, vectors: list[Term], b: Term | None = None) -> tuple[Term, Term]:
+    """Batch norm after a bias b, as a scale s = γ/√(σ² + ε) and a shift (b − μ)·s + β."""
+    gamma, beta, mean, variance = vectors
+    scale = gamma / (variance + eps).apply(Sqrt())
+    return scale, (b - mean) * scale + beta if b else beta - mean * scale
 
 
 def times_each_output(builder: Builder, op: Op, weight: Node, factors: Node) -> Node:
@@ -49,7 +46,7 @@ def times_each_input(builder: Builder, op: Op, weight: Node, factors: Node) -> N
 
 
 def _times_rows(builder: Builder, weight: Node, factors: Node) -> Node:
-    column = along_channels(factors.type.size, weight.type.rank) if factors.shape else ()
+    column = along_axis(factors.type.size, 0, weight.type.rank) if factors.shape else ()
     return builder.emit(Mul(), weight, reshaped(builder, factors, column))
 
 
@@ -63,3 +60,23 @@ def _times_within_groups(
     grouped = reshaped(builder, weight, (groups, rows, width, rest))
     scaled = builder.emit(Mul(), grouped, reshaped(builder, factors, (groups, 1, width, 1)))
     return reshaped(builder, scaled, weight.shape)
+
+
+def constant_of(node: Node) -> Constant | None:
+    """The second operand, if it is one number or one for each channel of the first."""
+    if len(node.inputs) != 2 or not isinstance(constant := node.inputs[1].op, Constant):
+        return None
+    x = node.inputs[0].type
+    per_channel = along_axis(x.features, x.feature_axis, x.rank)
+    return constant if constant.shape in ((), per_channel) else None
+
+
+def foldable_constant_of(node: Node) -> Constant | None:
+    """The same, if weights can take it in."""
+    constant = constant_of(node)
+    return constant if constant and all(not v or is_moderate(v) for v in constant.values) else None
+
+
+def is_moderate(value: float) -> bool:
+    """Far enough from float32's ends that a product with a weight stays within range."""
+    return 1e-15 < abs(value) < 1e15

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
-from math import ceil, prod
+from math import ceil
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Layout
+from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.schedule import costs
-from dlfc.compiler.schedule.costs import PieceSize
+from dlfc.compiler.schedule.costs import PieceSize, Workload
 from dlfc.compiler.schedule.packing import blocking
-from dlfc.compiler.schedule.plan import Algorithm, Kernel, Piece, Target
+from dlfc.compiler.schedule.plan import Kernel, Piece, Target
 from dlfc.compiler.schedule.winograd import MOST_POINTS
-from dlfc.compiler.schedule.work import Work
 
 BAND_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024, 4096)
 FEWEST_WINOGRAD_CHANNELS = 8  # below this the transforms are all overhead
@@ -34,20 +34,21 @@ class Choice:
 
 
 @lru_cache(maxsize=4096)
-def choose(work: Work, samples: int, threads: int, turns: float, target: Target) -> Choice:
+def choose(work: Workload, samples: int, threads: int, waves: float, target: Target) -> Choice:
     """The cheapest way for `threads` threads together to take `samples` through a step, and its
-    cost when they do so `turns` times."""
+    cost when they do so `waves` times."""
     options = []
     for kernel in _kernels(work, target):
         cut = min(_cuts(work, kernel, samples, threads, target), key=lambda option: option.cost)
-        options.append(replace(cut, cost=turns * cut.cost + costs.packing_cost(work, kernel)))
+        options.append(replace(cut, cost=waves * cut.cost + costs.packing_cost(work, kernel)))
     best = min(options, key=lambda option: option.cost)
     return replace(best, reason=_reason(best, options))
 
 
-def pieces(work: Work, choice: Choice) -> tuple[Piece, ...]:
+def pieces(work: Workload, choice: Choice) -> tuple[Piece, ...]:
     bands, parts = _spans(work.height, choice.band), _spans(work.channels, choice.part)
-    return tuple(Piece(band, part) for part, band in product(parts, bands))
+    axes = (work.row_axis, work.output.feature_axis)
+    return tuple(Piece(band, part, *axes) for part, band in product(parts, bands))
 
 
 def _spans(size: int, length: int) -> list[range | None]:
@@ -56,35 +57,33 @@ def _spans(size: int, length: int) -> list[range | None]:
     return [range(start, min(start + length, size)) for start in range(0, size, length)]
 
 
-def _kernels(work: Work, target: Target) -> Iterator[Kernel]:
-    match work.op:
-        case ops.Input():
-            yield Kernel(Algorithm.LOAD)
-        case ops.Dense():
-            yield Kernel(Algorithm.GEMM)
-        case ops.ConvTranspose():
-            batch_last = work.result.layout is Layout.BATCH_LAST
-            yield Kernel(Algorithm.BATCH_LAST if batch_last else Algorithm.SCATTER)
-        case ops.Conv():
-            yield from _convolution_kernels(work.op, work, target)
-        case _:
-            yield Kernel(Algorithm.DIRECT)
+def _kernels(work: Workload, target: Target) -> Iterator[Kernel]:
+    """The first of the op's algorithms that suits the step. Winograd competes with im2col."""
+    best, *others = (each for each in work.op.scheduling.algorithms if _suits(each, work, target))
+    yield Kernel(best)
+    if best is Algorithm.IM2COL and Algorithm.WINOGRAD in others:
+        assert isinstance(work.op, ops.Conv)
+        yield from _winograd_kernels(work.op.window)
 
 
-def _convolution_kernels(conv: ops.Conv, work: Work, target: Target) -> Iterator[Kernel]:
-    window, channels, filters = conv.window, work.inputs[0].shape[0], work.result.shape[0]
+def _suits(algorithm: Algorithm, work: Workload, target: Target) -> bool:
+    if algorithm is Algorithm.BATCH_LAST:
+        return work.result.layout is Layout.BATCH_LAST
+    if not isinstance(conv := work.op, ops.Conv):
+        return True
+    if algorithm.value in target.without:
+        return False
+    window, channels, filters = conv.window, work.inputs[0].features, work.channels
     unit_steps = max(*window.stride, *window.dilation) == 1
-    if work.result.layout is Layout.BATCH_LAST:
-        yield Kernel(Algorithm.BATCH_LAST)
-    elif 1 < conv.groups == channels == filters and "depthwise" not in target.without:
-        yield Kernel(Algorithm.DEPTHWISE)
-    elif max(window.kernel) == 1 and unit_steps and not window.padded:
-        yield Kernel(Algorithm.GEMM)
-    else:
-        yield Kernel(Algorithm.IM2COL)
-        wide = min(channels, filters) >= FEWEST_WINOGRAD_CHANNELS and conv.groups == 1
-        if wide and unit_steps and max(window.kernel) > 1 and "winograd" not in target.without:
-            yield from _winograd_kernels(window)
+    match algorithm:
+        case Algorithm.DEPTHWISE:
+            return 1 < conv.groups == channels == filters
+        case Algorithm.GEMM:
+            return max(window.kernel) == 1 and unit_steps and not window.padded
+        case Algorithm.WINOGRAD:
+            wide = min(channels, filters) >= FEWEST_WINOGRAD_CHANNELS and conv.groups == 1
+            return wide and unit_steps and max(window.kernel) > 1
+    return True
 
 
 def _winograd_kernels(window: ops.Window) -> Iterator[Kernel]:
@@ -95,29 +94,29 @@ def _winograd_kernels(window: ops.Window) -> Iterator[Kernel]:
 
 
 def _cuts(
-    work: Work, kernel: Kernel, samples: int, threads: int, target: Target
+    work: Workload, kernel: Kernel, samples: int, threads: int, target: Target
 ) -> Iterator[Choice]:
-    """Each way to cut the step, with its cost for one turn."""
+    """Each way to cut the step, with its cost for one wave."""
     elements = samples * (work.output.size + sum(x.size for x in work.inputs if x.batched))
     bands, parts = _bands(work, kernel, threads, target), _parts(work, kernel, threads, target)
+    columns = work.result.size // (work.rows_of(work.result) * work.channels)
     for band, part in product(bands, parts):
         count = ceil(work.height / band) * ceil(work.channels / part)
-        piece = PieceSize(samples, _rows_computed(work, band), prod(work.result.shape[2:]), part)
-        cost = costs.turns(count, threads) * costs.piece_cost(work, kernel, piece, target)
+        piece = PieceSize(samples, _rows_computed(work, band), columns, part)
+        cost = costs.waves(count, threads) * costs.piece_cost(work, kernel, piece, target)
         yield Choice(kernel, band, part, cost + costs.spill(elements / threads))
 
 
-def _rows_computed(work: Work, band: int) -> int:
+def _rows_computed(work: Workload, band: int) -> int:
     """A pool reads more rows than it writes. Where its windows overlap, two bands compute some."""
     if not work.pool:
         return band
     return min(work.pool.window.axes[0].covered(band), work.result.shape[1])
 
 
-def _bands(work: Work, kernel: Kernel, threads: int, target: Target) -> list[int]:
+def _bands(work: Workload, kernel: Kernel, threads: int, target: Target) -> list[int]:
     """The heights to try, tallest first. Each gives the threads equally many bands."""
-    by_rows = ops.Conv | ops.ConvTranspose | ops.Pool | ops.Elementwise | ops.Input
-    if not isinstance(work.op, by_rows):
+    if not work.op.scheduling.bands:
         return [work.height]
     counts = (1,) if "bands" in target.without else BAND_COUNTS
     unit = kernel.tile[0] if kernel.tile and not work.pool else 1  # whole Winograd tiles
@@ -125,7 +124,7 @@ def _bands(work: Work, kernel: Kernel, threads: int, target: Target) -> list[int
     return sorted({work.height, *heights}, reverse=True)
 
 
-def _parts(work: Work, kernel: Kernel, threads: int, target: Target) -> list[int]:
+def _parts(work: Workload, kernel: Kernel, threads: int, target: Target) -> list[int]:
     """The numbers of channels to try: all of them, and a part for each thread."""
     depth = _matrix_depth(work, kernel)
     if threads == 1 or depth is None:
@@ -135,11 +134,11 @@ def _parts(work: Work, kernel: Kernel, threads: int, target: Target) -> list[int
     return sorted({work.channels, _portion(work.channels, threads, unit)}, reverse=True)
 
 
-def _matrix_depth(work: Work, kernel: Kernel) -> int | None:
+def _matrix_depth(work: Workload, kernel: Kernel) -> int | None:
     """The rows of the weight matrix, if each of its columns gives one channel of the result."""
     match work.op:
-        case ops.Dense() if work.output.rank == 1:
-            return work.inputs[0].shape[0]
+        case ops.Dense() if work.output.feature_axis == work.output.rank - 1:
+            return work.weight.shape[1]
         case ops.Conv(groups=1) if kernel.algorithm is Algorithm.WINOGRAD:
             return work.weight.shape[1]
         case ops.Conv(groups=1) if kernel.algorithm is not Algorithm.BATCH_LAST:
@@ -157,7 +156,7 @@ REASONS = {
     Algorithm.IM2COL: "each window is copied into a row of a matrix",
     Algorithm.DEPTHWISE: "each channel has its own filter, so there is no matrix to multiply",
     Algorithm.BATCH_LAST: "a small product for each cell, over the whole tile of samples",
-    Algorithm.SCATTER: "one product gives every stamp, and they are added into place",
+    Algorithm.SCATTER: "one product gives every input cell's patch, and they are added into place",
 }
 
 

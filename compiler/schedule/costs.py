@@ -7,23 +7,24 @@ matter, and only enough to rank the choices. A small whole number before a const
 often the kernel, in `runtime/backends/scheduled/kernels/`, pays it.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
 from math import ceil, prod
 from typing import NamedTuple
 
-from dlfc.compiler.ir import Layout, Op
-from dlfc.compiler.ops import Conv, ConvTranspose, Linear, MaxPoolGradient, Pool
-from dlfc.compiler.schedule.plan import Algorithm, Kernel, Target
+from dlfc.compiler.ir import Layout, Node, Op, TensorType
+from dlfc.compiler.ir.facts import Algorithm
+from dlfc.compiler.ops import Conv, ConvTranspose, Fused, Linear, MaxPool, WeightGradient
+from dlfc.compiler.schedule.plan import Kernel, Target
 from dlfc.compiler.schedule.winograd import point_counts
-from dlfc.compiler.schedule.work import Work
 
 CACHE = 2**20 // 4  # floats in a core's own cache
 SHARED_CACHE = 8 * CACHE  # and in its part of the next one
-STRAGGLING = 0.12  # the part of a share by which the last thread finishes after the others
+STRAGGLING = 0.12  # the part of a task by which the last thread finishes after the others
 
 # In nanoseconds:
-CALL = 4_000  # one NumPy call, with its turn at Python's lock
-MEETING = 100_000  # waking the other threads, and waiting for them
+CALL = 4_000  # one NumPy call, with its wait for Python's lock
+BARRIER = 100_000  # waking the other threads, and waiting for them
 PASS = 0.08  # one element read and written, within the cache
 RUN = 8.0  # starting on one contiguous run of elements
 REPACK = 1.0  # one weight, moved to another place in another order
@@ -42,6 +43,64 @@ class Rates:
 
 SMALL_PRODUCTS = Rates(multiply=0.010, fetch=0.10, product=25, transform=0.17)
 PACKED_PRODUCTS = Rates(multiply=0.021, fetch=0.30, product=120, transform=0.40)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """All that a step's speed depends on: its first op, and how much was fused after that.
+
+    Equal layers give equal workloads, so a deep network's repeated steps are costed only once.
+    """
+
+    op: Op
+    inputs: tuple[TensorType, ...]
+    result: TensorType  # of the first op
+    output: TensorType  # of the step: smaller, if a pool follows
+    macs: int
+    pool: MaxPool | None = None
+    passes: int = 0  # elementwise ops after the first op, its bias included
+    sums_batch: bool = False  # then `result` is the value that is summed
+    trained: bool = False  # whether its weights change at each call
+
+    @property
+    def weight(self) -> TensorType:
+        """Of a dense layer or a convolution."""
+        return self.inputs[1]
+
+    @property
+    def row_axis(self) -> int:
+        """The first axis that does not hold the features, such as an image's height."""
+        return 0 if self.output.feature_axis else 1
+
+    def rows_of(self, value: TensorType) -> int:
+        """A vector is one row."""
+        return value.shape[self.row_axis] if value.rank > 1 else 1
+
+    @property
+    def height(self) -> int:
+        return self.rows_of(self.output)
+
+    @property
+    def channels(self) -> int:
+        return self.output.features
+
+
+def workload_of(node: Node, trained: Container[Node]) -> Workload:
+    """`trained` holds the values that depend on weights which change."""
+    types = tuple(source.type for source in node.inputs)
+    if isinstance(node.op, WeightGradient):
+        dy, x = types
+        return Workload(node.op.forward, (x, node.type), dy, dy, node.macs, sums_batch=True)
+    if node.sums_batch:
+        summed = next(each for each in types if each.batched)
+        return Workload(node.op, types, summed, summed, node.macs, sums_batch=True)
+    (op, inputs), *followers = Fused.of(node).links(types)
+    pool = next((each for each, _ in followers if isinstance(each, MaxPool)), None)
+    has_bias = isinstance(op, Linear) and len(inputs) == 3
+    passes = has_bias + sum(each is not pool for each, _ in followers)
+    changes = isinstance(op, Linear) and node.inputs[1] in trained
+    result = op.infer(inputs)
+    return Workload(op, tuple(inputs), result, node.type, node.macs, pool, passes, trained=changes)
 
 
 @dataclass(frozen=True)
@@ -67,9 +126,9 @@ class Estimate(NamedTuple):
     scratch: int = 0  # the elements that a kernel works on besides its result
 
 
-def turns(shares: int, threads: int) -> float:
-    """How many shares' time the threads need: ⌈shares / threads⌉, and a wait for the last one."""
-    return ceil(shares / threads) + (STRAGGLING if min(shares, threads) > 1 else 0)
+def waves(tasks: int, threads: int) -> float:
+    """Threads do their tasks in ⌈tasks / threads⌉ waves, and then wait for the slowest."""
+    return ceil(tasks / threads) + (STRAGGLING if min(tasks, threads) > 1 else 0)
 
 
 def spill(elements: float) -> float:
@@ -77,7 +136,7 @@ def spill(elements: float) -> float:
     return SPILL * (max(0, elements - CACHE) + max(0, elements - SHARED_CACHE))
 
 
-def piece_cost(work: Work, kernel: Kernel, piece: PieceSize, target: Target) -> float:
+def piece_cost(work: Workload, kernel: Kernel, piece: PieceSize, target: Target) -> float:
     rates = SMALL_PRODUCTS if target.small_products else PACKED_PRODUCTS
     time, scratch = _first_op(work, kernel, piece, rates)
     if work.sums_batch and isinstance(work.op, Linear):
@@ -90,7 +149,7 @@ def piece_cost(work: Work, kernel: Kernel, piece: PieceSize, target: Target) -> 
     return time + 2 * spill(scratch + written)
 
 
-def packing_cost(work: Work, kernel: Kernel) -> float:
+def packing_cost(work: Workload, kernel: Kernel) -> float:
     """Paid at each call for weights that change, on one thread while the others wait."""
     if not work.trained or not isinstance(work.op, Conv):
         return 0
@@ -101,7 +160,7 @@ def packing_cost(work: Work, kernel: Kernel) -> float:
     return REPACK * moved
 
 
-def _first_op(work: Work, kernel: Kernel, piece: PieceSize, rates: Rates) -> Estimate:
+def _first_op(work: Workload, kernel: Kernel, piece: PieceSize, rates: Rates) -> Estimate:
     match kernel.algorithm, work.op:
         case Algorithm.GEMM, _:
             return Estimate(_product(work, piece, rates))
@@ -116,14 +175,8 @@ def _first_op(work: Work, kernel: Kernel, piece: PieceSize, rates: Rates) -> Est
             return Estimate(6 * CALL + 2 * taps * piece.elements * PASS, piece.elements)
         case _, ConvTranspose() as transposed:
             return _scatter(transposed, work, piece, rates)
-    return Estimate(_calls(work.op) * (CALL + piece.elements * PASS))
-
-
-def _calls(op: Op) -> int:
-    """A pool goes along one axis at a time, and its gradient tap by tap."""
-    if isinstance(op, MaxPoolGradient):
-        return 3 * prod(op.window.kernel)
-    return sum(op.window.kernel) if isinstance(op, Pool) else 1
+    passes = work.op.scheduling.passes * (CALL + piece.elements * PASS)
+    return Estimate(passes + _macs(work, piece) * rates.multiply)
 
 
 def _fetching(weights: int, rates: Rates) -> float:
@@ -131,38 +184,40 @@ def _fetching(weights: int, rates: Rates) -> float:
     return weights * rates.fetch * min(1, weights / CACHE)
 
 
-def _macs(work: Work, piece: PieceSize) -> float:
-    portion = piece.rows * piece.channels / prod(work.result.shape[:2])
-    return work.op.macs(work.inputs, work.result) * piece.samples * portion
+def _macs(work: Workload, piece: PieceSize) -> float:
+    portion = piece.rows * piece.channels / (work.rows_of(work.result) * work.channels)
+    return work.macs * piece.samples * portion
 
 
-def _product(work: Work, piece: PieceSize, rates: Rates) -> float:
-    weights = work.weight.size * piece.channels // work.result.shape[0]
+def _product(work: Workload, piece: PieceSize, rates: Rates) -> float:
+    weights = work.weight.size * piece.channels // work.channels
     return 2 * CALL + _macs(work, piece) * rates.multiply + _fetching(weights, rates)
 
 
-def _im2col(conv: Conv, work: Work, piece: PieceSize, rates: Rates) -> Estimate:
+def _im2col(conv: Conv, work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
     """Every window is copied, and each of its rows is a run."""
     copied = piece.cells * prod(conv.window.kernel) * work.inputs[0].shape[0]
     runs = piece.cells * conv.window.kernel[0]
     return Estimate(_product(work, piece, rates) + 5 * CALL + copied * PASS + runs * RUN, copied)
 
 
-def _batch_last(conv: Conv, work: Work, piece: PieceSize, rates: Rates) -> Estimate:
+def _batch_last(conv: Conv, work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
     """One column of every window is copied, and each cell is a product of its own."""
     copied = piece.cells * conv.window.kernel[0] * work.inputs[0].shape[0]
     starting = piece.rows * piece.columns * 4 * rates.product
     return Estimate(_product(work, piece, rates) + 5 * CALL + copied * PASS + starting, copied)
 
 
-def _scatter(conv: ConvTranspose, work: Work, piece: PieceSize, rates: Rates) -> Estimate:
-    """The stamps are written out, and then added into place with a call for each tap."""
-    stamps = ceil(_macs(work, piece) / work.weight.shape[0] * conv.groups)
+def _scatter(conv: ConvTranspose, work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
+    """The patches are written out, and then added into place with a call for each tap."""
+    patches = ceil(_macs(work, piece) / work.weight.shape[0] * conv.groups)
     taps = prod(conv.window.kernel)
-    return Estimate(_product(work, piece, rates) + 2 * stamps * PASS + taps * CALL, stamps)
+    return Estimate(_product(work, piece, rates) + 2 * patches * PASS + taps * CALL, patches)
 
 
-def _winograd(conv: Conv, work: Work, kernel: Kernel, piece: PieceSize, rates: Rates) -> Estimate:
+def _winograd(
+    conv: Conv, work: Workload, kernel: Kernel, piece: PieceSize, rates: Rates
+) -> Estimate:
     """Each tile of cells is transformed, multiplied by a matrix at each point, and taken back."""
     sizes = zip((piece.rows, *work.result.shape[2:]), kernel.tile, strict=True)
     tiles = piece.samples * prod(ceil(size / tile) for size, tile in sizes)

@@ -1,25 +1,65 @@
-"""The memory plan: an offset for every value, such that values alive together never overlap."""
+"""The memory plan: an offset for every value, such that values alive together never overlap.
+
+Some values need no buffer of their own: a view has its input's bytes, and an operand of a `concat`
+can be computed straight into its result.
+"""
 
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import add
 
-from dlfc.compiler.ir import Node
-from dlfc.compiler.schedule.plan import (
-    ALIGNMENT,
-    Algorithm,
-    Buffer,
-    BufferSlice,
-    ScheduleStep,
-    Stage,
-)
-from dlfc.compiler.schedule.sharing import Members
+from dlfc.compiler import ops
+from dlfc.compiler.ir import Graph, Node, Shape, TensorType
+from dlfc.compiler.ir.facts import Algorithm
+from dlfc.compiler.schedule.plan import ALIGNMENT, Buffer, BufferSlice, ScheduleStep, Stage
+
+Members = dict[Node, tuple[Node, Shape]]  # for a value, the one that it lies in and its first cell
+
+
+def is_view(node: Node) -> bool:
+    """Whether a node's bytes would be its input's bytes, in the same order."""
+    if not isinstance(node.op, ops.Rearrangement | ops.Relayout):
+        return False
+    lying = _memory_order(node.inputs[0].type)
+    match node.op:
+        case ops.Reshape():
+            return lying == sorted(lying)
+        case ops.Transpose(axes):
+            input_axis = (0, *(axis + 1 for axis in axes))
+            return lying == [input_axis[axis] for axis in _memory_order(node.type)]
+    return lying == _memory_order(node.type)
+
+
+def _memory_order(value: TensorType) -> list[int]:
+    """An axis of size 1 could lie anywhere, so it is left out."""
+    return [axis for axis in value.memory_order if axis == 0 or value.shape[axis - 1] > 1]
+
+
+def concat_members(graph: Graph) -> Members:
+    """The operands that are computed straight into their `concat`.
+
+    A view needs its bytes to lie together, so neither it nor its source can be one. A value can lie
+    in only one place, so a second `concat` of it copies.
+    """
+    views = {node for node in graph.nodes if node.batched and is_view(node)}
+    contiguous = views | {view.inputs[0] for view in views}
+    members: Members = {}
+    for concat in graph.nodes:
+        if not isinstance(concat.op, ops.Concat):
+            continue
+        start = [0] * concat.type.rank
+        for operand in concat.inputs:
+            if operand not in contiguous and operand.type.layout is concat.type.layout:
+                members.setdefault(operand, (concat, tuple(start)))
+            start[concat.op.axis] += operand.shape[concat.op.axis]
+    return members
 
 
 @dataclass(frozen=True)
-class Need:
-    """A buffer that has no offset yet."""
+class LiveRange:
+    """A buffer that has no offset yet: its size, and the first and last time that it is used."""
 
     shared: bool
     size: int
@@ -31,27 +71,24 @@ def plan_memory(stages: Sequence[Stage], batch: int, members: Members) -> dict[N
     steps = [step for stage in stages for step in stage.steps]
     wholes = _wholes(steps, members)
     owners = _owners(steps, wholes)
-    needs = _needs(stages, batch, owners)
+    ranges = _live_ranges(stages, batch, owners)
     buffers = {}
     for shared in (True, False):
-        arena = {owner: need for owner, need in needs.items() if need.shared == shared}
-        for (owner, need), offset in zip(arena.items(), _offsets([*arena.values()]), strict=True):
-            buffers[owner] = Buffer(shared, offset, need.size, need.first, need.last)
-    return {
-        node: BufferSlice(buffers[owner], *wholes[node])
-        for node, owner in owners.items()
-        if node.batched
-    }
+        arena = {owner: live for owner, live in ranges.items() if live.shared == shared}
+        for (owner, live), offset in zip(arena.items(), _offsets([*arena.values()]), strict=True):
+            buffers[owner] = Buffer(shared, offset, live.size, live.first, live.last)
+    batched = (node for node in owners if node.batched)
+    return {node: BufferSlice(buffers[owners[node]], *wholes[node]) for node in batched}
 
 
 def _wholes(steps: Sequence[ScheduleStep], members: Members) -> Members:
     """Each value is part of a whole: itself, or the outermost `concat` that it is computed into."""
-    wholes = {step.node: (step.node, 0) for step in steps}
+    wholes = {step.node: (step.node, (0,) * step.node.type.rank) for step in steps}
     for node in reversed(wholes):  # so that a `concat` comes before its members
         if node in members:
-            concat, channel = members[node]
+            concat, offset = members[node]
             whole, start = wholes[concat]
-            wholes[node] = (whole, start + channel)
+            wholes[node] = (whole, tuple(map(add, start, offset)))
     return wholes
 
 
@@ -66,7 +103,9 @@ def _owners(steps: Sequence[ScheduleStep], wholes: Members) -> dict[Node, Node]:
     return owners
 
 
-def _needs(stages: Sequence[Stage], batch: int, owners: Mapping[Node, Node]) -> dict[Node, Need]:
+def _live_ranges(
+    stages: Sequence[Stage], batch: int, owners: Mapping[Node, Node]
+) -> dict[Node, LiveRange]:
     """A buffer lives from the first step that touches it to the last. Tiles pass through a stage
     at different times, so a shared one lives for whole stages."""
     steps = [(number, step) for number, stage in enumerate(stages) for step in stage.steps]
@@ -75,14 +114,15 @@ def _needs(stages: Sequence[Stage], batch: int, owners: Mapping[Node, Node]) -> 
         for value in (step.node, *step.operands):
             if value.batched:
                 uses[owners[value]].append(time)
-    needs = {}
+    ranges = {}
     for owner, times in uses.items():
         (first_stage, _), (last_stage, _) = steps[times[0]], steps[times[-1]]
         if first_stage != last_stage or stages[first_stage].split:
-            needs[owner] = Need(True, _size(owner, batch), first_stage, last_stage)
+            ranges[owner] = LiveRange(True, _size(owner, batch), first_stage, last_stage)
         else:
-            needs[owner] = Need(False, _size(owner, stages[first_stage].tile), times[0], times[-1])
-    return needs
+            tile = stages[first_stage].tile
+            ranges[owner] = LiveRange(False, _size(owner, tile), times[0], times[-1])
+    return ranges
 
 
 def _size(value: Node, samples: int) -> int:
@@ -90,17 +130,17 @@ def _size(value: Node, samples: int) -> int:
     return -(-value.type.bytes * samples // ALIGNMENT) * ALIGNMENT
 
 
-def _offsets(needs: Sequence[Need]) -> list[int]:
+def _offsets(ranges: Sequence[LiveRange]) -> list[int]:
     """Go through time as `malloc` and `free` would: each buffer takes the first gap that fits."""
     events = sorted(
         (time, is_end, index)
-        for index, need in enumerate(needs)
-        for time, is_end in ((need.first, False), (need.last, True))
+        for index, live in enumerate(ranges)
+        for time, is_end in ((live.first, False), (live.last, True))
     )
-    gaps = [(0, sum(need.size for need in needs))]  # (start, end), in order
-    found = [0] * len(needs)
+    gaps = [(0, sum(live.size for live in ranges))]  # (start, end), in order
+    found = [0] * len(ranges)
     for _, is_end, index in events:
-        size = needs[index].size
+        size = ranges[index].size
         if is_end:
             _release(gaps, found[index], found[index] + size)
             continue

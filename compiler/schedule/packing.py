@@ -9,11 +9,12 @@ from itertools import product
 from math import prod
 
 from dlfc.compiler.ir import Builder, Node, Shape
+from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.ops import Constant, ConvTranspose, Dense, Transpose
 from dlfc.compiler.passes.weight_algebra import reshaped
-from dlfc.compiler.schedule.plan import Algorithm, Kernel, Target
+from dlfc.compiler.schedule.costs import Workload
+from dlfc.compiler.schedule.plan import Kernel, Target
 from dlfc.compiler.schedule.winograd import transforms
-from dlfc.compiler.schedule.work import Work
 
 DEEPEST_WHOLE = 1024  # a deeper matrix is cut into blocks …
 BLOCK_DEPTHS = range(768, 127, -1)  # … of the first of these that divides its depth
@@ -21,7 +22,7 @@ PANEL_WIDTHS = (64, 48, 80, 32, 96, 40, 56)  # the best first: 64 floats are fou
 WIDEST_WHOLE = 160  # up to here, a matrix that no panel width divides is one panel
 
 
-def blocking(work: Work, depth: int, width: int, target: Target) -> tuple[int, int]:
+def blocking(work: Workload, depth: int, width: int, target: Target) -> tuple[int, int]:
     """The depth and width of one block of a weight matrix.
 
     BLAS copies both matrices into its own layout before it multiplies them, and with few rows to
@@ -38,10 +39,9 @@ def blocking(work: Work, depth: int, width: int, target: Target) -> tuple[int, i
     return (depth, width) if block is None or panel > WIDEST_WHOLE else (block, panel)
 
 
-def packed(work: Work, kernel: Kernel, weight: Node, target: Target) -> Node:
+def packed(work: Workload, kernel: Kernel, weight: Node, target: Target) -> Node:
     """The comments give the axes of the result, and `rows → columns` those of a matrix."""
-    builder = Builder()
-    builder.origin = weight.origin
+    builder = Builder(weight.origin)
     spatial = tuple(range(2, weight.type.rank))
     match kernel.algorithm, work.op:
         case Algorithm.DEPTHWISE, _:  # kernel × channels

@@ -2,23 +2,23 @@
 
 A batch passes through a list of stages. In a stage, each thread takes a few samples (a tile)
 through all the stage's steps before it takes the next few, so that their values stay in its cache.
-Threads meet between stages. A sum over the batch is complete only then, so whatever needs it waits
-for the next stage.
+Between stages is a *barrier*: every thread waits there until all have finished. A sum over the
+batch is complete only then, so whatever needs it waits for the next stage.
 
     step    one node, with the kernel that computes it
     piece   some rows or channels of a step's result, computed at one go
     tile    the samples that go through a stage together
-    share   what a thread takes when it is free: a tile, a run of tiles, or a split stage's piece
-    arena   one long array, in which each value has a stretch for as long as it is needed
+    task    what a thread takes when it is free: a tile, a run of tiles, or a split stage's piece
+    arena   one long array, in which each value has a buffer for as long as it is needed
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum
 from functools import cached_property
 
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Graph, Node, Shape
+from dlfc.compiler.ir.facts import Algorithm
 
 ALIGNMENT = 64  # bytes in a cache line
 RUNS_PER_THREAD = 4
@@ -40,19 +40,6 @@ class Target:
         return self.small_products and "blocking" not in self.without
 
 
-class Algorithm(Enum):
-    LOAD = "load"  # from the caller's array
-    STORE = "store"  # to the caller's array
-    VIEW = "view"  # the same bytes under another type: no work
-    DIRECT = "direct"  # the op's one kernel
-    GEMM = "gemm"  # BLAS's name for a general matrix product
-    IM2COL = "im2col"  # "image to columns": a matrix product with copies of the windows
-    WINOGRAD = "winograd"  # fewer multiplications, on transformed inputs and weights
-    DEPTHWISE = "depthwise"  # each channel with its own filter
-    BATCH_LAST = "batch-last"  # a small product for each cell, across the samples
-    SCATTER = "scatter"  # a transposed convolution: each input cell adds its stamp to the result
-
-
 @dataclass(frozen=True)
 class Kernel:
     algorithm: Algorithm
@@ -68,6 +55,8 @@ class Piece:
 
     rows: range | None = None
     channels: range | None = None
+    row_axis: int = 1
+    feature_axis: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +73,7 @@ class ScheduleStep:
 class Stage:
     tile: int  # samples
     steps: tuple[ScheduleStep, ...]
-    split: bool = False  # one step on the whole batch, whose pieces the threads share out
+    split: bool = False  # one step on the whole batch, whose pieces are divided among the threads
 
     @cached_property
     def summed(self) -> int:
@@ -94,7 +83,7 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class Buffer:
-    """A stretch of an arena. One that outlives its stage lies in the arena that all threads share,
+    """A part of an arena. One that outlives its stage lies in the arena that all threads share,
     and holds the whole batch. Any other lies in each thread's own arena, and holds one tile."""
 
     shared: bool
@@ -106,14 +95,14 @@ class Buffer:
 
 @dataclass(frozen=True)
 class BufferSlice:
-    """Where a value lies: it is some channels of `whole`, which fills the buffer.
+    """Where a value lies: it is a slice of `whole`, which fills the buffer.
 
     `whole` is the value itself, or a `concat` that it is computed straight into.
     """
 
     buffer: Buffer
     whole: Node
-    first_channel: int = 0
+    start: Shape  # its first cell in `whole`
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,8 +120,8 @@ class Schedule:
     def tile_count(self, stage: Stage) -> int:
         return -(-self.batch // stage.tile)
 
-    def shares(self, stage: Stage) -> int:
-        """How many portions there are for the threads to take: pieces, tiles, or runs of tiles.
+    def task_count(self, stage: Stage) -> int:
+        """A task is what a thread takes at one go: a piece, a tile, or a run of tiles.
 
         Rounding makes a sum depend on its order. So each run of tiles is summed in tile order, into
         a subtotal of its own, and the subtotals are added in order too.
@@ -146,16 +135,16 @@ class Schedule:
         runs = RUNS_PER_THREAD if stage.summed <= SMALL_SUBTOTALS else 1
         return min(tiles, runs * self.target.threads)
 
-    def tiles(self, stage: Stage, share: int) -> list[range]:
-        """The samples of one share, tile by tile."""
+    def tiles(self, stage: Stage, task: int) -> list[range]:
+        """The samples of one task, tile by tile."""
         if stage.split:
             return [range(self.batch)]
-        count, shares = self.tile_count(stage), self.shares(stage)
-        numbers = range(share * count // shares, (share + 1) * count // shares)
+        count, tasks = self.tile_count(stage), self.task_count(stage)
+        numbers = range(task * count // tasks, (task + 1) * count // tasks)
         return [range(self.batch)[n * stage.tile : (n + 1) * stage.tile] for n in numbers]
 
     def workers(self, stage: Stage) -> int:
-        return min(self.shares(stage), self.target.threads)
+        return min(self.task_count(stage), self.target.threads)
 
     def arena_bytes(self, *, shared: bool) -> int:
         """The size of the shared arena, or of each thread's own."""

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from dlfc.compiler.base.notation import byte_size, counted
 from dlfc.compiler.ir import Node
-from dlfc.compiler.ir.text import node_text, value_names
-from dlfc.compiler.schedule.plan import Algorithm, Schedule, ScheduleStep, Stage
+from dlfc.compiler.ir.facts import Algorithm
+from dlfc.compiler.ir.graph import node_text, value_names
+from dlfc.compiler.schedule.plan import Schedule, ScheduleStep, Stage
 
 
 def schedule_text(schedule: Schedule) -> str:
@@ -15,7 +16,7 @@ def schedule_text(schedule: Schedule) -> str:
         f"# {memory_text(schedule)}",
     ]
     for number, stage in enumerate(schedule.stages, start=1):
-        lines.append(f"stage {number}: {_sharing(schedule, stage)}")
+        lines.append(f"stage {number}: {_division(schedule, stage)}")
         for step in stage.steps:
             lines += _step_lines(schedule, step, names)
     return "\n".join(lines)
@@ -31,7 +32,7 @@ def memory_text(schedule: Schedule) -> str:
     )
 
 
-def _sharing(schedule: Schedule, stage: Stage) -> str:
+def _division(schedule: Schedule, stage: Stage) -> str:
     threads = counted(schedule.workers(stage), "thread")
     if stage.split:
         return f"the whole batch, its pieces shared among {threads}"
@@ -68,4 +69,6 @@ def _place_text(schedule: Schedule, node: Node, names: Mapping[Node, str]) -> st
     text = f"{byte_size(place.buffer.size)} at {place.buffer.offset:,} in the {arena} arena"
     if place.whole is node:
         return text
-    return f"{text}, from channel {place.first_channel} of {names[place.whole]}"
+    channel = place.start[node.type.feature_axis]
+    where = f"channel {channel}" if sum(place.start) == channel else f"cell {list(place.start)}"
+    return f"{text}, from {where} of {names[place.whole]}"

@@ -45,9 +45,8 @@ def transforms(outputs: int, taps: int) -> Transforms:
     others = [[q for q in points if q != p] for p in points]
     # Lagrange's basis polynomial for p is Π(x − q) / Π(p − q). The divisor moves into G.
     divisors = [prod(p - q for q in rest) for p, rest in zip(points, others, strict=True)]
-    interpolation = [[*_with_roots(rest), Fraction(0)] for rest in others] + [
-        _with_roots(list(points))
-    ]
+    interpolation = [[*_with_roots(rest), Fraction(0)] for rest in others]
+    interpolation.append(_with_roots(list(points)))
     evaluation = _powers(points, taps)
     rows = zip(evaluation, [*divisors, 1], strict=True)
     scaled = [[power / divisor for power in row] for row, divisor in rows]

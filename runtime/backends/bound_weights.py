@@ -33,9 +33,7 @@ class BoundWeights:
 
     def runner_for(self, graph: Graph) -> Runner:
         if self._engine:
-            from dlfc.runtime.backends.onnx.exporting import (
-                session_for,  # which brings `onnx` with it
-            )
+            from dlfc.runtime.backends.onnx.exporting import session_for  # `onnx` is slow to load
 
             return session_for(self._program, graph, self.constants, self._engine)
         if self._target:
@@ -47,8 +45,6 @@ class BoundWeights:
         cached = self._layers
         if not cached or cached[0] != names:
             results = {name: self._program.result_named(name).result for name in names}
-            cached = self._layers = (
-                names,
-                self.runner_for(self._program.graph.with_outputs(results)),
-            )
+            runner = self.runner_for(self._program.graph.with_outputs(results))
+            cached = self._layers = (names, runner)
         return cached[1]

@@ -11,7 +11,7 @@ from dlfc.runtime.backends.arrays import Array, Runner
 from dlfc.runtime.backends.plain import run_graph
 
 TOLERANCE = 1e-4  # of the largest output
-NUDGE = 1e-5
+PERTURBATION = 1e-5
 MOST_BYTES = 2**30  # of one value for one sample; a larger network is not worth the wait
 
 
@@ -30,7 +30,7 @@ def random_inputs(program: Program, samples: int) -> dict[str, np.ndarray]:
 def pass_differences(
     records: Sequence[PassRecord], weights: Mapping[str, Array], inputs: Mapping[str, np.ndarray]
 ) -> dict[str, float]:
-    """How much each pass that did something moved the outputs, as a share of the largest."""
+    """How much each pass that did something moved the outputs, relative to the largest."""
     before, found = run_graph(records[0].before, weights, inputs), {}
     for record in records:
         if record.rewrites:
@@ -40,7 +40,7 @@ def pass_differences(
                 for name, y in before.items()
             )
             before = after
-    return {name: share for name, share in found.items() if np.isfinite(share)}
+    return {name: moved for name, moved in found.items() if np.isfinite(moved)}
 
 
 def disagreement(
@@ -61,16 +61,16 @@ def disagreement(
         error, largest = _distance(found[name], wanted), _distance(np.zeros_like(wanted), wanted)
         if error <= TOLERANCE * largest:
             continue
-        # Some networks, such as deep untrained ones, magnify any rounding. A nudge shows how much.
-        moved = run_graph(program.graph, _nudged(weights), _nudged(inputs))[name]
+        # Some networks, such as deep untrained ones, magnify any rounding. See by how much.
+        moved = run_graph(program.graph, _perturbed(weights), _perturbed(inputs))[name]
         if not error <= 10 * _distance(moved, wanted):
             return f"`{name}` differs by {error:.3g}, where its largest value is {largest:.3g}"
     return None
 
 
-def _nudged(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _perturbed(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     noise = partial(np.random.default_rng(1).standard_normal, dtype=np.float32)
-    return {name: array * (1 + NUDGE * noise(array.shape)) for name, array in arrays.items()}
+    return {name: array * (1 + PERTURBATION * noise(array.shape)) for name, array in arrays.items()}
 
 
 def _distance(found: np.ndarray, wanted: np.ndarray) -> float:

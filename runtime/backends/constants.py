@@ -34,7 +34,7 @@ class Constants:
             value = self._values.get(numbers[node])
             if value is None:
                 computed = evaluate(formula, {node}, self._weights, {})[node]
-                value = aligned(node.shape)
+                value = aligned(node.shape, node.type.dtype.value)
                 np.copyto(value, computed)
                 self._values[numbers[node]] = value
             return value

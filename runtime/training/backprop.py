@@ -14,7 +14,7 @@ from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array, Runner
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.plain import run_graph
-from dlfc.runtime.backends.scheduled import Executor, Live
+from dlfc.runtime.backends.scheduled import Executor, MutableArrays
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.optimizers import Parameters
 from dlfc.runtime.training.task import Task
@@ -77,7 +77,8 @@ class Backprop:
         """Runs any graph on the weights as they are at the time of the call."""
         if self._target is None:
             return partial(_run_plainly, partial(run_graph, graph, self.weights), results or {})
-        return Executor(graph, self._constants, self._target, Live(self._changing, results or {}))
+        mutable = MutableArrays(self._changing, results or {})
+        return Executor(graph, self._constants, self._target, mutable)
 
     def every_gradient(self, program: Program) -> dict[str, Array]:
         """Copies, in the order of the layers. A parameter that reaches no loss has zeros."""
@@ -109,15 +110,13 @@ def _norm_of_a_vector(program: Program, statistics: Collection[str]) -> Layer | 
     """A batch norm in training mode that gets only one cell of each channel from a sample."""
     for layer in program.layers.values():
         measures = any(weight.name in statistics for weight in layer.weights)
-        if measures and layer.result.type.size == layer.shape[0]:
+        if measures and layer.result.type.size == layer.result.type.features:
             return layer
     return None
 
 
 def _run_plainly(
-    run: Runner,
-    results: Mapping[str, Array],
-    inputs: Mapping[str, np.ndarray],
+    run: Runner, results: Mapping[str, Array], inputs: Mapping[str, np.ndarray]
 ) -> dict[str, Array]:
     outputs = run(inputs)
     for name, array in results.items():

@@ -17,7 +17,7 @@ from dlfc.compiler.base.notation import counted
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array
-from dlfc.runtime.backends.scheduled.blas import single_threaded_blas
+from dlfc.runtime.backends.scheduled.threads import single_threaded_blas
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.evaluation import evaluate

@@ -8,7 +8,7 @@ import numpy as np
 
 from dlfc.compiler.schedule.plan import ALIGNMENT
 from dlfc.runtime.backends.arrays import Array, aligned
-from dlfc.runtime.backends.scheduled.thread_pool import ThreadPool
+from dlfc.runtime.backends.scheduled.threads import ThreadPool
 from dlfc.runtime.training.settings import Settings
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # Kingma and Ba's
@@ -61,9 +61,10 @@ class Parameters:
     def __init__(self, weights: Mapping[str, Array], trained: Collection[str]) -> None:
         names = sorted(trained, key=lambda name: (_is_bias(name), weights[name].ndim == 1, name))
         starts, size = {}, 0
+        line = ALIGNMENT // np.dtype(np.float32).itemsize  # each weight starts on a cache line
         for name in names:
             starts[name] = size
-            size += weights[name].size + -weights[name].size % (ALIGNMENT // 4)
+            size += weights[name].size + -weights[name].size % line
         self.values, self.gradient = self.zeros(size), self.zeros(size)
         self.matrices_end = min((starts[n] for n in names if weights[n].ndim == 1), default=size)
         self.biases_start = min((starts[n] for n in names if _is_bias(n)), default=size)
@@ -80,7 +81,7 @@ class Parameters:
 
     @staticmethod
     def zeros(size: int) -> Array:
-        vector = aligned((size,))
+        vector = aligned((size,), np.float32)
         vector.fill(0)
         return vector
 

@@ -4,17 +4,12 @@ Targets that it cannot learn are refused, with advice on what to change.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dlfc.compiler.autodiff import Objective, objective_for
-from dlfc.compiler.autodiff.objective import (
-    could_reconstruct,
-    first_output,
-    last_computing_layer,
-    natural_loss,
-)
+from dlfc.compiler import autodiff
+from dlfc.compiler.autodiff import Objective, last_computing_layer, objective_for
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir import Shape
@@ -26,8 +21,11 @@ from dlfc.runtime.data.labels import is_one_hot
 @dataclass(frozen=True)
 class Task:
     objective: Objective
-    numbered: bool = False  # whether the targets are class numbers, and not the wanted values
     threshold: float | None = None  # where each score is a yes or a no, the border between them
+
+    @property
+    def numbered(self) -> bool:
+        return self.objective.numbered
 
     @property
     def classes(self) -> int | None:
@@ -40,16 +38,13 @@ class Task:
     def check_fits(self, program: Program, targets: np.ndarray | None) -> None:
         """For further samples, such as those for validation."""
         other = task_for(program, targets, self.objective.loss)
-        if (other.objective, other.numbered) != (self.objective, self.numbered):
+        if other.objective != self.objective:
             raise Error("the targets for validation are of another kind than those for training")
 
     def encoded(self, targets: np.ndarray) -> np.ndarray:
-        """In the shape of the scores. A class number becomes a 1 among 0s."""
-        shape, axis = self.objective.shape, self.objective.class_axis
-        if not self.numbered:
-            return targets.reshape(-1, *shape)
-        numbers = np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - axis - 1))
-        return np.asarray(targets.reshape(-1, *shape[:axis], 1, *shape[axis + 1 :]) == numbers)
+        """As the loss's graph takes them. Class numbers are integers, whatever the file held."""
+        shaped = targets.reshape(-1, *self.objective.target_type.shape)
+        return shaped.astype(np.int64, copy=False) if self.numbered else shaped
 
     def predicted(self, scores: Array) -> np.ndarray:
         """The class of each sample, or of each of its cells, as one long vector."""
@@ -82,27 +77,28 @@ def task_for(
 ) -> Task:
     """`names` are those of the classes, where the data has any."""
     if targets is None:
-        if not could_reconstruct(program):
+        if not autodiff.could_reconstruct(program):
             raise Error(
                 f"there are no targets, and {program.name} is no autoencoder",
                 notes=["an autoencoder's output has the shape of its input"],
                 help="give labels or values: --target in a CSV file, or a subfolder for each class",
             )
         return Task(objective_for(program, loss or "squared_error", reconstructs=True))
-    size = first_output(program).result.type.size
+    size = autodiff.first_output(program).result.type.size
     has_values = np.prod(targets.shape[1:]) == size
     yes_or_no = has_values and bool(np.isin(targets, (0, 1)).all())
-    loss = loss or natural_loss(program) or _loss_for(program, targets, has_values, yes_or_no)
-    objective = objective_for(program, loss)
+    objective = objective_for(program, loss or _loss_for(program, targets, has_values, yes_or_no))
     too_many_classes = size == 1 and len(names or ()) > 2  # which `check_numbers` will say
     if has_values and not too_many_classes:
         check_values(program, objective, targets)
         return Task(objective, threshold=_threshold(objective) if yes_or_no else None)
     check_numbers(program, objective, targets, names)
-    return Task(objective, numbered=True)
+    return Task(replace(objective, numbered=True))
 
 
 def _loss_for(program: Program, targets: np.ndarray, has_values: bool, yes_or_no: bool) -> str:
+    if natural := autodiff.natural_loss(program):
+        return natural
     if not has_values:
         return "cross_entropy"
     # What has passed through `tanh` or `relu` is bounded, so it cannot be a logit.

@@ -10,7 +10,7 @@ import pytest
 import threadpoolctl
 
 import dlfc
-from dlfc.runtime.backends.scheduled.blas import blas, single_threaded_blas
+from dlfc.runtime.backends.scheduled.threads import blas, single_threaded_blas
 from support.networks import EXAMPLES, assert_agree, lively_weights, network, random_inputs
 
 CNN = dlfc.load(EXAMPLES / "cifar_cnn.dl")

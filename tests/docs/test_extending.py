@@ -32,6 +32,57 @@ for options in ({}, {"optimize": False}, {"backend": "onnxruntime"}):
 print(net.ir("optimized"))
 """
 
+CHECK_RBF = r"""
+import numpy as np
+import dlfc
+from dlfc.compiler.analysis.depth import longest_path, width
+
+net = dlfc.parse("network N { input vector(4); first: dense(5) -> it: rbf(3) -> rescale(-1) }")
+it = net.program.layers["it"]
+assert (it.params, it.macs, net.summary().params) == (15, 15, 40)
+assert [width(layer) for layer in longest_path(net.program)] == [5, 3]
+explained = net.summary(explain=True)
+assert "5 × 3 = 15" in repr(explained)
+assert r"\operatorname{RBF}\bigl(W^{(2)}, z^{(1)}\bigr)" in explained.format("latex")
+assert "rbf 3" in net.draw()._repr_svg_()
+assert "rbf + mul" in net.draw(stage="optimized")._repr_svg_()
+assert "∇weight 3×5" in net.draw(stage="backward")._repr_svg_()
+assert "rbf" in net.draw("neurons")._repr_svg_()
+image = dlfc.parse("network N { input image(4, 4, gray); flatten -> rbf(3) }")
+assert image.summary().to_dict()["layers"][-1]["receptive_field"] == "all"
+assert "rbf" in image.draw("volumes")._repr_svg_()
+image.compile().explore(np.zeros((1, 1, 4, 4), np.uint8))
+
+generator = np.random.default_rng(0)
+weights = {name: generator.normal(size=w.shape) / 2 for name, w in net.program.weights.items()}
+x, labels = generator.normal(size=(6, 4)), generator.integers(3, size=6)
+
+def scores(w):
+    hidden = x @ w["first.weight"].T + w["first.bias"]
+    return np.array([[-np.linalg.norm(h - c) ** 2 for c in w["it.weight"]] for h in hidden])
+
+def loss(name, index, step):
+    moved = weights[name].copy()
+    moved[index] += step
+    z = scores(weights | {name: moved})
+    return np.mean(np.log(np.exp(z).sum(axis=1)) - z[np.arange(6), labels])
+
+for options in ({}, {"optimize": False}, {"backend": "onnxruntime"}):
+    model = net.compile(weights, **options)
+    np.testing.assert_allclose(model(x), scores(weights), rtol=1e-5)
+    _, gradients = model.gradients(x, labels)
+    for name, array in weights.items():
+        for index in np.ndindex(array.shape):
+            slope = (loss(name, index, 1e-6) - loss(name, index, -1e-6)) / 2e-6
+            np.testing.assert_allclose(gradients[name][index], slope, atol=1e-4)
+
+labels = generator.integers(3, size=300)
+x = 3 * np.eye(3, 4)[labels] + generator.normal(size=(300, 4)) / 2
+model = net.compile()
+model.fit(x, labels, epochs=20, lr=0.02, freeze=["first"])  # so the centres alone must learn
+print(np.mean(model(x).argmax(axis=1) == labels))
+"""
+
 
 @pytest.fixture
 def package(tmp_path):
@@ -40,11 +91,13 @@ def package(tmp_path):
     return tmp_path / "dlfc"
 
 
-def follow(heading, package):
-    """Add each block of this section to the file that its first line names."""
+def follow(heading, package, edit=("", "")):
+    """Add each block of this section to the file that its first line names. Returns those."""
     section = PAGE.split(f"## {heading}\n")[1].split("\n## ")[0]
-    for name, code in re.findall(r"^```python\n# (\S+)\n(.*?)^```", section, re.S | re.M):
-        add(package / name, code)
+    blocks = re.findall(r"^```python\n# (\S+)\n(.*?)^```", section, re.S | re.M)
+    for name, code in blocks:
+        add(package / name, code.replace(*edit))
+    return {name for name, _ in blocks}
 
 
 def add(path, code):
@@ -63,9 +116,27 @@ def test_adding_a_layer(package):
 
 
 def test_adding_an_op(package):
-    follow("Adding an op", package)
-    add(package / "compiler/ops/__init__.py", "from dlfc.compiler.ops.activations import Mish\n")
-    assert "dense+mish" in output_of(CHECK_MISH, package)
+    assert len(follow("Adding an op", package)) == 5
+    assert float(output_of(CHECK_RBF, package)) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("edit", "missing"),
+    [
+        (("", ""), []),
+        (("def reads", "def other"), [("Rbf", "reads")]),
+        (("@rule(ops.Rbf)", ""), [("Rbf", "gradient rule")]),
+    ],
+)
+def test_the_test_of_the_facts_sees_a_new_op(package, edit, missing):
+    follow("Adding an op", package, edit)
+    code = f"""
+import runpy, sys
+sys.path.append({str(ROOT / "tests")!r})
+test = runpy.run_path({str(ROOT / "tests/compiler/ops/test_facts.py")!r})
+print([(op.__name__, *found) for op in test["CONCRETE"] if (found := test["missing"](op))])
+"""
+    assert output_of(code, package).strip() == str(missing)
 
 
 def test_adding_a_pass(package):

@@ -1,4 +1,4 @@
-"""Writes `pytorch_training.json`: a few steps of training. Run it where PyTorch is installed.
+"""Records a few steps of training, and cross-entropy alone. Run it where PyTorch is installed.
 
 cd tests && python -m recorded.record_training
 """
@@ -11,6 +11,7 @@ import numpy as np
 from recorded.record import RECORD, wave
 
 TRAINING_RECORD = RECORD.with_name("pytorch_training.json")
+LOSS_RECORD = RECORD.with_name("pytorch_losses.json")
 STEPS = 5
 BODY = """input tensor(2, 6, 6)
 conv: conv(3, 3, padding=1, bias=false) -> norm: batchnorm -> relu -> maxpool(3, 2)
@@ -27,6 +28,16 @@ CASES = {
     "frozen": ("softmax", {"lr": 0.01, "freeze": ["norm"]}),
     "binary": ("sigmoid", {"lr": 0.01}),
     "squared error": ("tanh", {"lr": 0.01, "loss": "squared_error"}),
+}
+
+# The shape of the scores, the axis of the classes, and whether the targets are class numbers.
+LOSS_CASES = {
+    "class numbers": ((7,), 0, True),
+    "probabilities": ((7,), 0, False),
+    "a class for each pixel": ((3, 4, 2), 0, True),
+    "probabilities for each pixel": ((3, 4, 2), 0, False),
+    "classes last": ((4, 3), 1, True),
+    "classes in the middle": ((2, 3, 4), 1, True),
 }
 
 
@@ -54,8 +65,9 @@ def trained(ending, settings):
         tensor.copy_(torch.from_numpy(start(name, tensor.shape)))
     if "freeze" in settings:
         net.norm.eval().requires_grad_(False)
+    bias_rate = settings.get("bias_lr", settings["lr"])
     groups = [
-        {"params": [p], "lr": settings.get("bias_lr" * name.endswith("bias"), settings["lr"])}
+        {"params": [p], "lr": bias_rate if name.endswith("bias") else settings["lr"]}
         for name, p in net.named_parameters()
     ]
     sgd = settings.get("optimizer") == "sgd"
@@ -89,6 +101,31 @@ def trained(ending, settings):
     return {"loss": losses, "weights": weights}
 
 
+def loss_case(name):
+    """Scores for five samples, and their targets."""
+    shape, axis, numbered = LOSS_CASES[name]
+    scores, noise = 3 * wave((5, *shape), "scores"), np.abs(wave((5, *shape), "targets"))
+    probabilities = noise / noise.sum(axis + 1, keepdims=True)
+    return scores, noise.argmax(axis + 1) if numbered else probabilities
+
+
+def cross_entropy(name):
+    import torch
+
+    scores, targets = map(torch.from_numpy, loss_case(name))
+    scores, axis = scores.requires_grad_(), LOSS_CASES[name][1] + 1
+    targets = targets.movedim(axis, 1) if targets.is_floating_point() else targets
+    loss = torch.nn.functional.cross_entropy(scores.movedim(axis, 1), targets)
+    loss.backward()
+    gradient = [float(f"{v:.7g}") for v in scores.grad.sum(0).flatten().tolist()]
+    return {"loss": loss.item(), "gradient": gradient}
+
+
+def write(path, results):
+    lines = (f"{json.dumps(name)}: {json.dumps(result)}" for name, result in results.items())
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 if __name__ == "__main__":
-    lines = (f"{json.dumps(name)}: {json.dumps(trained(*case))}" for name, case in CASES.items())
-    TRAINING_RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    write(TRAINING_RECORD, {name: trained(*case) for name, case in CASES.items()})
+    write(LOSS_RECORD, {name: cross_entropy(name) for name in LOSS_CASES})

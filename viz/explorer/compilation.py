@@ -8,10 +8,9 @@ from dlfc.compiler.autodiff import training_graph, usual_objective
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import byte_size
 from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ir.graph import node_text, value_names
 from dlfc.compiler.ir.program import Program
-from dlfc.compiler.ir.text import node_text, value_names
 from dlfc.compiler.ops import Constant, Weight
-from dlfc.compiler.ops.describe import attributes_text, op_title
 from dlfc.compiler.passes import PassRecord, description_of
 from dlfc.compiler.passes.rewriter import Rewrite
 from dlfc.compiler.schedule.plan import Buffer, Schedule
@@ -69,10 +68,10 @@ def _nodes(program: Program, graph: Graph, other: Graph) -> list[dict[str, Any]]
         unmatched[_signature(node)] -= 1
         nodes.append(
             {
-                "title": op_title(node.op),
+                "title": node.op.name,
                 "shape": str(node.type).removeprefix("N×"),
                 "note": str(node.origin),
-                "hint": attributes_text(node.op),
+                "hint": node.op.attributes,
                 "layers": node.origin.layers,
                 "category": main_layer(program, node).category.value,
                 "sources": [position[source] for source in node.inputs if source.batched],

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dlfc.compiler.analysis.receptive_field import Field, Reach, placed_fields
+from dlfc.compiler.analysis.receptive_field import Field, placed_fields
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.ir.program import Category, Layer, Program
+from dlfc.compiler.ir.facts import Reach
+from dlfc.compiler.ir.program import Category, Effect, Layer, Program
 from dlfc.viz.reports.results import class_counts, top_classes, values_text
 
 LARGEST_SIDE = 64  # in cells; a larger map shows only every second or third cell
@@ -63,7 +64,7 @@ def sample_data(
 
 
 def _inactive_fraction(layer: Layer, value: np.ndarray) -> float | None:
-    return float(np.mean(value == 0)) if layer.kind in ("relu", "relu6") else None
+    return float(np.mean(value == 0)) if layer.facts.effect is Effect.ZEROES else None
 
 
 def _as_maps(value: np.ndarray) -> np.ndarray:
@@ -129,12 +130,11 @@ def _field(field: Field) -> object:
 
 def _filters(program: Program, weights: Mapping[str, np.ndarray]) -> dict[str, Any] | None:
     """The first layer's weights as pictures. A dense unit's picture is as large as the input."""
-    linear = (Category.CONVOLUTION, Category.DENSE)
-    layer = next((each for each in program.layers.values() if each.category in linear), None)
+    layer = next((each for each in program.layers.values() if each.is_weighted), None)
     if layer is None:
         return None
     weight, shape = weights[layer.weights[0].name], _unflattened(layer.sources[0])
-    if layer.kind == "dense" and len(shape) == 3 and prod(shape) == weight.shape[1]:
+    if len(shape) == 3 and weight.shape[1:] == (prod(shape),):
         weight = weight.reshape(-1, *shape)
     if weight.ndim < 4:  # one picture, with a row for each unit
         weight = weight.reshape(1, 1, len(weight), -1)

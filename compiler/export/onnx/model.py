@@ -8,8 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from dlfc.compiler.export.onnx import mappings  # noqa: F401  (importing them registers them)
-from dlfc.compiler.export.onnx.writer import MAPPINGS, Names, TensorMaker, Writer
+from dlfc.compiler.export.onnx.mappings import MAPPINGS, Names, TensorMaker, Writer
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ir.program import Category, Program
 from dlfc.compiler.ops import Input, Linear, Reshape, Weight
@@ -52,9 +51,9 @@ def to_onnx(
 
 def _principal_layer(program: Program, node: Node) -> str:
     """Of the layers that were folded into a node, the one that it is mainly."""
-    main = (Category.CONVOLUTION, Category.DENSE, Category.POOLING)
-    names = node.origin.layers
-    return next((name for name in names if program.layers[name].category in main), names[-1])
+    layers = [program.layers[name] for name in node.origin.layers]
+    main = (each for each in layers if each.is_weighted or each.category is Category.POOLING)
+    return next(main, layers[-1]).name
 
 
 def _stored_name(layer: str, user: Node, position: int) -> str:
@@ -89,7 +88,8 @@ def _model(
     inner = {proto.output[0] for proto in writer.nodes} - set(graph.outputs)
 
     def described(name: str, node: Node) -> onnx.ValueInfoProto:
-        return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [BATCH, *node.shape])
+        dtype = helper.np_dtype_to_tensor_dtype(np.dtype(node.type.dtype.value))
+        return helper.make_tensor_value_info(name, dtype, [BATCH, *node.shape])
 
     model = helper.make_model(
         helper.make_graph(

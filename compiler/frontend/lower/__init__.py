@@ -6,7 +6,7 @@ has no control flow, and every shape in it is known:
 
 >>> from dlfc.compiler.base.source import Source
 >>> from dlfc.compiler.frontend.parse import parse_file
->>> from dlfc.compiler.ir.text import graph_text
+>>> from dlfc.compiler.ir.graph import graph_text
 >>> text = "network N { input vector(8); repeat 2 { dense(channels // 2, bias=false) } }"
 >>> program = lower_file(parse_file(Source("net.dl", text)), ErrorReport())
 >>> print(graph_text(program.graph))

@@ -11,6 +11,7 @@ import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
+from dlfc.compiler.ir import DType
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.onnx import BACKENDS, DEVICES
 
@@ -19,6 +20,7 @@ SWAP = (
     "the two packages share a folder, so remove both first: `pip uninstall -y onnxruntime "
     "onnxruntime-gpu`, then `pip install 'onnxruntime-gpu[cuda,cudnn]'`"
 )
+DTYPES = {"tensor(float)": DType.FLOAT32, "tensor(int64)": DType.INT64}
 ROUND_BYTES = 64 * 2**20  # of input in one call, so that memory stops growing with the batch
 
 
@@ -74,13 +76,15 @@ class Session:
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, Array]:
         batch = len(next(iter(inputs.values())))
         outputs = {
-            each.name: np.empty((batch, *each.shape[1:]), np.float32)
+            each.name: np.empty((batch, *each.shape[1:]), DTYPES[each.type].value)
             for each in self.session.get_outputs()
         }
-        size = max(1, ROUND_BYTES // sum(4 * array[:1].size or 1 for array in inputs.values()))
+        dtypes = {each.name: DTYPES[each.type] for each in self.session.get_inputs()}
+        sample = sum(array[:1].size * dtypes[name].bytes for name, array in inputs.items())
+        size = max(1, ROUND_BYTES // (sample or 1))
         for start in range(0, batch, size):
             rows = slice(start, start + size)
-            some = {n: np.ascontiguousarray(a[rows], np.float32) for n, a in inputs.items()}
+            some = {n: np.ascontiguousarray(a[rows], dtypes[n].value) for n, a in inputs.items()}
             for output, result in zip(outputs.values(), self.run(some), strict=True):
                 output[rows] = result
         return outputs

@@ -80,7 +80,7 @@ def _serialized(
     metadata: Mapping[str, str],
     target: Path | None,
 ) -> Iterator[bytes | Path]:
-    """The model as bytes or, if it is too large for that, as two files in a passing folder."""
+    """The model as bytes or, if it is too large for that, as two files in a temporary folder."""
     stored = {x for node in graph.nodes if node.batched for x in node.inputs if not x.batched}
     if sum(node.type.bytes for node in stored) <= LARGEST_WHOLE:
         yield to_onnx(program, graph, constants, metadata).SerializeToString(deterministic=True)

@@ -6,20 +6,24 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from dlfc.compiler.ir import Graph, Node, Op
+from dlfc.compiler.ir import DType, Graph, Node, Op
+from dlfc.compiler.ir.op import OpTable
 from dlfc.compiler.ops import BatchSize, Constant, Fused, Input, Weight
 from dlfc.runtime.backends.arrays import Array
-from dlfc.runtime.backends.plain.table import KERNELS, kernel
+
+# A kernel takes the op and its inputs. Axis 0 of a batched input is the batch.
+KERNELS: OpTable[Array] = OpTable("plain kernel")
+kernel = KERNELS.register
 
 
 def run_graph(
     graph: Graph,
     weights: Mapping[str, Array],
     inputs: Mapping[str, np.ndarray],
-    dtype: DTypeLike = np.float32,
+    precision: DTypeLike = np.float32,
 ) -> dict[str, Array]:
-    """In float64, the result is exact enough to check a gradient by finite differences."""
-    values = evaluate(graph.nodes, graph.results, weights, inputs, dtype)
+    """`precision` is that of the floats. With float64, finite differences can check a gradient."""
+    values = evaluate(graph.nodes, graph.results, weights, inputs, precision)
     return {name: np.array(values[node], order="C") for name, node in graph.outputs.items()}
 
 
@@ -28,7 +32,7 @@ def evaluate(
     wanted: Collection[Node],
     weights: Mapping[str, Array],
     inputs: Mapping[str, Array],
-    dtype: DTypeLike = np.float32,
+    precision: DTypeLike = np.float32,
 ) -> dict[Node, Array]:
     """The values of the wanted nodes. Every other value is dropped after its last use."""
     uses_left = Counter(source for node in nodes for source in node.inputs)
@@ -38,7 +42,9 @@ def evaluate(
             if node.inputs:
                 values[node] = apply(node, *(values[source] for source in node.inputs))
             else:
-                values[node] = np.asarray(_source(node.op, weights, inputs), dtype)
+                dtype = precision if node.type.dtype is DType.FLOAT32 else node.type.dtype.value
+                given = np.asarray(_source(node.op, weights, inputs))
+                values[node] = given.astype(dtype, casting="same_kind", copy=False)
             uses_left.subtract(node.inputs)
             for done in {node, *node.inputs}:
                 if not uses_left[done] and done not in wanted:

@@ -21,7 +21,7 @@ from dlfc.runtime.backends.scheduled.tape import Call
 
 
 @dataclass(frozen=True)
-class Live:
+class MutableArrays:
     """Arrays that the caller keeps."""
 
     weights: Mapping[str, Array] = field(default_factory=dict)  # may change between calls
@@ -31,49 +31,53 @@ class Live:
 class BatchFreeValues:
     """An array for each such operand of each step, and the calls to make between the stages."""
 
-    def __init__(self, schedule: Schedule, constant: Callable[[Node], Array], live: Live) -> None:
+    def __init__(
+        self, schedule: Schedule, constant: Callable[[Node], Array], mutable: MutableArrays
+    ) -> None:
         self.before: dict[Stage, list[Call]] = {}
         self.at_the_end: list[Call] = []
         self.operands: dict[tuple[ScheduleStep, Node], Array] = {}
-        self.subtotals: dict[Node, list[Array]] = {}  # one for each share of the stage
-        self._batch, self._constant, self._weights = schedule.batch, constant, live.weights
+        self.subtotals: dict[Node, list[Array]] = {}  # one for each task of the stage
+        self._batch, self._constant, self._weights = schedule.batch, constant, mutable.weights
         self._changing: dict[Node, Array] = {}
         self._fixed: set[Node] = set()
         self._allocations: set[int] = set()  # those of the changing arrays
-        self._homes = {schedule.graph.outputs[name]: array for name, array in live.results.items()}
+        self._results = {
+            schedule.graph.outputs[name]: array for name, array in mutable.results.items()
+        }
         for stage in schedule.stages:
             self.before[stage] = []
             for step in stage.steps:
-                self._prepare(step, self.before[stage], schedule.shares(stage))
-        for name, home in live.results.items():
+                self._prepare(step, self.before[stage], schedule.task_count(stage))
+        for name, result in mutable.results.items():
             value = self._value(schedule.graph.outputs[name], self.at_the_end)
-            if value is not home:
-                self.at_the_end.append(partial(np.copyto, home, value))
+            if value is not result:
+                self.at_the_end.append(partial(np.copyto, result, value))
 
     def changes(self, array: Array) -> bool:
         """Whether this is, or is a view of, one of the arrays that are brought up to date."""
         return _allocation(array) in self._allocations
 
-    def _prepare(self, step: ScheduleStep, calls: list[Call], shares: int) -> None:
+    def _prepare(self, step: ScheduleStep, calls: list[Call], tasks: int) -> None:
         # BLAS takes a transposed matrix as it lies. All other kernels count on contiguous weights.
         any_strides = isinstance(ops.Fused.of(step.node).ops[0], ops.Dense)
         for node in step.operands:
             if not node.batched:
                 value = self._value(node, calls)
                 if not value.flags.c_contiguous and not any_strides:
-                    value, strided = self._noted(aligned(node.shape)), value
+                    value, strided = self._noted(_empty(node)), value
                     calls.append(partial(np.copyto, value, strided))
                 self.operands[step, node] = value
         if step.node.sums_batch:
-            self.subtotals[step.node] = [self._subtotal(step.node, n) for n in range(shares)]
+            self.subtotals[step.node] = [self._subtotal(step.node, n) for n in range(tasks)]
 
-    def _subtotal(self, node: Node, share: int) -> Array:
+    def _subtotal(self, node: Node, task: int) -> Array:
         if isinstance(node.op, ops.ConvWeightGradient):  # with channels last, as kernels give it
             filters, channels, *kernel = node.shape
-            return np.moveaxis(aligned((filters, *kernel, channels)), -1, 1)
-        if share == 0 and node in self._homes:  # the others are added to the first
-            return self._homes[node]
-        return aligned(node.shape)
+            return np.moveaxis(aligned((filters, *kernel, channels), node.type.dtype.value), -1, 1)
+        if task == 0 and node in self._results:  # the others are added to the first
+            return self._results[node]
+        return _empty(node)
 
     def _value(self, wanted: Node, calls: list[Call]) -> Array:
         """Appends the calls that bring it up to date, unless an earlier stage has them."""
@@ -93,7 +97,7 @@ class BatchFreeValues:
         if isinstance(node.op, ops.Weight):
             return self._weights.get(node.op.key)
         if isinstance(node.op, ops.BatchSize):
-            return np.array(self._batch, np.float32)
+            return np.array(self._batch, node.type.dtype.value)
         if node.sums_batch:
             total, *others = self.subtotals[node]
             calls += [partial(np.add, total, other, total) for other in others]
@@ -107,7 +111,7 @@ class BatchFreeValues:
             trial = formula()
         if self.changes(trial):  # a reshape or a transpose that needed no copy
             return trial
-        array = aligned(node.shape)
+        array = _empty(node)
         if isinstance(node.op, ops.Reshape):  # straight into place, and not by way of a copy
             source = self._array(node.inputs[0])
             calls.append(partial(np.copyto, array.reshape(source.shape), source))
@@ -121,6 +125,10 @@ class BatchFreeValues:
     def _noted(self, array: Array) -> Array:
         self._allocations.add(_allocation(array))
         return array
+
+
+def _empty(node: Node) -> Array:
+    return aligned(node.shape, node.type.dtype.value)
 
 
 def _allocation(array: Array) -> int:

@@ -1,36 +1,99 @@
-"""Running a graph on any batch, from any number of threads."""
+"""Running a graph on any batch, from any number of threads, and timing a run step by step."""
 
 import os
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache, partial
+from statistics import median
+from time import perf_counter
 
 import numpy as np
 
-from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ir import Graph, Node, Origin
+from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.passes import PORTABLE, optimized
-from dlfc.compiler.schedule.plan import Target
+from dlfc.compiler.schedule.plan import Kernel, Schedule, ScheduleStep, Stage, Target
 from dlfc.compiler.schedule.scheduler import round_size, schedule
 from dlfc.runtime.backends.arrays import Array
-from dlfc.runtime.backends.scheduled.batch_free import BatchFreeValues, Live
-from dlfc.runtime.backends.scheduled.blas import single_threaded_blas
-from dlfc.runtime.backends.scheduled.workspace import KEPT_SCHEDULES, Timings, Workspace
+from dlfc.runtime.backends.scheduled.batch_free import BatchFreeValues, MutableArrays
+from dlfc.runtime.backends.scheduled.binding import Arenas, BoundSchedule, CallerArrays
+from dlfc.runtime.backends.scheduled.threads import ThreadPool, single_threaded_blas
+
+KEPT_SCHEDULES = 8
+RUNS = 5  # of a profile
+Timings = list[tuple[ScheduleStep, float]]  # seconds, divided by the threads that ran side by side
+
+
+class Workspace:
+    """The buffers and threads that one call at a time runs on."""
+
+    def __init__(self, values_for: Callable[[Schedule], BatchFreeValues]) -> None:
+        self.process = os.getpid()  # threads do not survive a fork
+        self._values_for = values_for
+        self._arenas, self._caller, self._pool = Arenas(), CallerArrays(), ThreadPool()
+        self._bound: OrderedDict[Schedule, BoundSchedule] = OrderedDict()
+
+    @np.errstate(all="ignore")
+    def run(
+        self,
+        schedule: Schedule,
+        inputs: Mapping[str, np.ndarray],
+        outputs: Mapping[str, Array],
+        timings: Timings | None = None,
+    ) -> None:
+        bound = self._bind(schedule)
+        self._caller.inputs, self._caller.outputs = inputs, outputs
+        for stage in schedule.stages:
+            for call in bound.before(stage):
+                call()
+            # Which thread computes a task makes no difference to its bits.
+            work = partial(_run_task, bound, stage, timings)
+            self._pool.run(work, schedule.task_count(stage), schedule.workers(stage))
+        for call in bound.at_the_end():
+            call()
+        self._caller.inputs = self._caller.outputs = {}
+
+    def _bind(self, schedule: Schedule) -> BoundSchedule:
+        """The most recently used are kept, until an arena has to grow."""
+        if schedule not in self._bound:
+            generation = self._arenas.generation
+            bound = BoundSchedule(schedule, self._values_for(schedule), self._arenas, self._caller)
+            if self._arenas.generation != generation:
+                self._bound.clear()
+            self._bound[schedule] = bound
+            if len(self._bound) > KEPT_SCHEDULES:
+                self._bound.popitem(last=False)
+        self._bound.move_to_end(schedule)
+        return self._bound[schedule]
+
+
+def _run_task(
+    bound: BoundSchedule, stage: Stage, timings: Timings | None, worker: int, task: int
+) -> None:
+    for step, calls in bound.bound_task(stage, worker, task):
+        start = perf_counter()
+        for call in calls:
+            call()
+        if timings is not None:
+            timings.append((step, (perf_counter() - start) / bound.schedule.workers(stage)))
 
 
 class Executor:
     """Schedules and binds each batch size when it first comes. `constant` gives the value of a
-    batch-free node. With `live` arrays, it serves one caller at a time."""
+    batch-free node. With `mutable` arrays, it serves one caller at a time."""
 
     def __init__(
         self,
         graph: Graph,
         constant: Callable[[Node], Array],
         target: Target,
-        live: Live | None = None,
+        mutable: MutableArrays | None = None,
     ) -> None:
         self.graph = optimized(graph, PORTABLE, target.without)
         self.round = round_size(self.graph, target.threads)
         self.schedule = lru_cache(KEPT_SCHEDULES)(partial(schedule, self.graph, target=target))
-        values_for = partial(BatchFreeValues, constant=constant, live=live or Live())
+        values_for = partial(BatchFreeValues, constant=constant, mutable=mutable or MutableArrays())
         self._new_workspace = partial(Workspace, values_for)
         self._idle: list[Workspace] = []
 
@@ -39,7 +102,7 @@ class Executor:
     ) -> dict[str, Array]:
         batch = len(next(iter(inputs.values())))
         outputs = {
-            name: np.empty((batch, *node.shape), np.float32)
+            name: np.empty((batch, *node.shape), node.type.dtype.value)
             for name, node in self.graph.outputs.items()
             if node.batched
         }
@@ -53,7 +116,7 @@ class Executor:
                     {name: array[samples] for name, array in outputs.items()},
                     timings,
                 )
-        # Not in a `finally`: after an interruption, a helper may still be writing to it.
+        # Not in a `finally`: after an interruption, a worker may still be writing to it.
         self._idle.append(workspace)
         return outputs
 
@@ -64,3 +127,52 @@ class Executor:
         except IndexError:
             return self._new_workspace()
         return workspace if workspace.process == os.getpid() else self._new_workspace()
+
+
+@dataclass(frozen=True)
+class StepTime:
+    layers: tuple[str, ...]  # fused layers run as one, and cannot be timed apart
+    kernel: str
+    seconds: float  # its threads' mean
+    macs: int  # as the table counts them, for the whole batch, however few the kernel needs
+
+    @property
+    def gflops(self) -> float:
+        return _gflops(self.macs, self.seconds)
+
+
+@dataclass(frozen=True)
+class Profile:
+    batch: int
+    seconds: float
+    steps: tuple[StepTime, ...]
+
+    @property
+    def gflops(self) -> float:
+        return _gflops(sum(step.macs for step in self.steps), self.seconds)
+
+
+def _gflops(macs: int, seconds: float) -> float:
+    """A MAC is two operations: a multiplication and an addition."""
+    return 2 * macs / seconds / 1e9 if seconds else 0.0
+
+
+def profile(executor: Executor, inputs: Mapping[str, np.ndarray]) -> Profile:
+    """The median of a few runs, after one to warm up."""
+    batch = len(next(iter(inputs.values())))
+    executor(inputs)
+    totals = []
+    seconds: dict[tuple[Origin, Kernel, int], list[float]] = defaultdict(lambda: [0.0] * RUNS)
+    for run in range(RUNS):
+        timings: Timings = []
+        start = perf_counter()
+        executor(inputs, timings)
+        totals.append(perf_counter() - start)
+        for step, elapsed in timings:
+            macs = 0 if step.kernel.algorithm is Algorithm.STORE else step.node.macs
+            seconds[step.node.origin, step.kernel, macs][run] += elapsed
+    steps = (
+        StepTime(origin.layers, str(kernel), median(runs), macs * batch)
+        for (origin, kernel, macs), runs in seconds.items()
+    )
+    return Profile(batch, median(totals), tuple(steps))

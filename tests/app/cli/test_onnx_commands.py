@@ -11,7 +11,7 @@ from PIL import Image
 
 import dlfc
 from dlfc.compiler import ops
-from dlfc.compiler.export.onnx.writer import MAPPINGS
+from dlfc.compiler.export.onnx.mappings import MAPPINGS
 from dlfc.runtime.backends.onnx import exporting
 from support.command_line import dlfc_command
 from support.networks import EXAMPLES, assert_agree, network, random_inputs

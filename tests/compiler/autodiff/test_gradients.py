@@ -6,19 +6,20 @@ import numpy as np
 import pytest
 
 from dlfc.compiler import ops
-from dlfc.compiler.autodiff import LOSS, TARGET, objective_for, training_graph
-from dlfc.compiler.autodiff.backward import backward
-from dlfc.compiler.autodiff.rules import RULES
-from dlfc.compiler.autodiff.terms import Term
-from dlfc.compiler.autodiff.training_mode import training_mode
-from dlfc.compiler.ir import Builder, Graph, Origin, TensorType
-from dlfc.compiler.ir.graph import verify
-from dlfc.compiler.passes.rewriter import Rewriter
-from dlfc.runtime.backends.plain import run_graph
+from dlfc.compiler.autodiff import TARGET, objective_for, training_graph
+from dlfc.compiler.autodiff.backward import RULES
+from dlfc.compiler.autodiff.step import training_mode
 from recorded.record import RECORD
+from support.graphs import (
+    assert_gradients_are_right,
+    assert_matches_differences,
+    formula_graph,
+    indices,
+    weight,
+)
 from support.networks import lively_weights, network
 
-BATCH, STEP = 3, 1e-6
+BATCH = 3
 LAYERS = [
     *((case["input"], case["step"]) for case in json.loads(RECORD.read_text())),
     ([2, 7, 6], "conv(3, 2, stride=3)"),
@@ -31,75 +32,40 @@ FORMULAS = {
     "sqrt and div": lambda x: x / (x * x + 1).apply(ops.Sqrt()),
     "sub": lambda x: x.apply(ops.Softplus()) - x * x,
     "sum": lambda x: x * x.apply(ops.Sum((0,))),
-    "batch sum": lambda x: x * x.apply(ops.BatchSum(0)).for_channels_of(x),
-    "batch sum of products": lambda x: x * x.apply(ops.BatchSum(1), x.apply(ops.Tanh())),
+    "batch sum": lambda x: x * x.apply(ops.BatchSum((0,))).along(0, x),
+    "batch sum of products": lambda x: x * x.apply(ops.BatchSum((1,)), x.apply(ops.Tanh())),
+    "batch sum that keeps both axes": lambda x: x * x.apply(ops.BatchSum((0, 1))),
+    "weights that broadcast each other": lambda x: x * (weight(x, "a", 4) * weight(x, "b", 3, 1)),
+    "broadcast": lambda x: weight(x, "a", 4).apply(ops.Broadcast(), x) * x,
+    "gather": lambda x: x.apply(ops.Gather(1), indices(x, 1, 6)),
+    "scatter-add": lambda x: x.apply(ops.ScatterAdd(0), indices(x, 0, 3), x * x),
+    "scatter-add of one number": lambda x: x.apply(
+        ops.ScatterAdd(0), indices(x, 0, 5), weight(x, "a")
+    ),
+    "several picks of a log-softmax": lambda x: x.apply(ops.LogSoftmax(1)).apply(
+        ops.Gather(1), indices(x, 1, 6)
+    ),
+    "picks across a log-softmax": lambda x: x.apply(ops.LogSoftmax(0)).apply(
+        ops.Gather(1), indices(x, 1, 1)
+    ),
 }
 
 
 def layer_graph(shape, step, training):
     program = network(f"input tensor({', '.join(map(str, shape))}); it: {step}").program
-    return training_mode(program.graph, program.weights).graph if training else program.graph
-
-
-def formula_graph(formula):
-    builder = Builder()
-    builder.origin = Origin(("formula",))
-    x = builder.emit(ops.Input("input", TensorType((3, 4))))
-    y = formula(Term(builder, x)).node
-    return Graph(tuple(builder.nodes), {"input": x}, {"output": y})
-
-
-def differentiated(graph):
-    """Σ output·direction, with its gradient for the input and every parameter."""
-    rewriter = Rewriter(graph)
-    y = rewriter.apply(lambda node: None)["output"]
-    loss = rewriter.emit(ops.BatchSum(), y, rewriter.emit(ops.Input("direction", y.type)))
-    sources = [
-        node
-        for node in graph.nodes
-        if node is graph.inputs["input"]
-        or (isinstance(node.op, ops.Weight) and "running" not in node.op.key)
-    ]
-    gradients = backward(rewriter, loss, sources)
-    result = rewriter.finish({LOSS: loss, **{node.op.key: gradients[node] for node in sources}})
-    verify(result, "the test")
-    return result
-
-
-def assert_matches_differences(graph, outputs, values):
-    """`outputs` names the gradient of each value that is checked."""
-    analytic = run_graph(graph, values, values, np.float64)
-    forward = Graph(tuple(graph.needed_for([graph.outputs[LOSS]])), {}, {LOSS: graph.outputs[LOSS]})
-    for name, output in outputs.items():
-        array, numeric = values[name], np.zeros(values[name].shape)
-        for index in np.ndindex(array.shape):
-            middle, losses = array[index], []
-            for array[index] in (middle + STEP, middle - STEP):
-                losses.append(run_graph(forward, values, values, np.float64)[LOSS])
-            array[index], numeric[index] = middle, (losses[0] - losses[1]) / (2 * STEP)
-        np.testing.assert_allclose(analytic[output], numeric, rtol=1e-6, atol=1e-7, err_msg=name)
-
-
-def check(graph):
-    graph, generator = differentiated(graph), np.random.default_rng(0)
-    values = {n: generator.normal(size=(BATCH, *x.shape)) for n, x in graph.inputs.items()}
-    for node in graph.nodes:
-        if isinstance(node.op, ops.Weight):
-            low = 0.5 if "var" in node.op.key else -1
-            values[node.op.key] = generator.uniform(low, 1, node.shape)
-    assert_matches_differences(graph, {n: n for n in graph.outputs if n != LOSS}, values)
+    return training_mode(program.graph, program.weights)[0] if training else program.graph
 
 
 @pytest.mark.parametrize(("shape", "step"), LAYERS, ids=[step for _, step in LAYERS])
 def test_layer(shape, step):
-    check(layer_graph(shape, step, training=False))
+    assert_gradients_are_right(layer_graph(shape, step, training=False))
     if "batchnorm" in step or "dropout" in step:
-        check(layer_graph(shape, step, training=True))
+        assert_gradients_are_right(layer_graph(shape, step, training=True))
 
 
 @pytest.mark.parametrize("name", FORMULAS)
 def test_formula(name):
-    check(formula_graph(FORMULAS[name]))
+    assert_gradients_are_right(formula_graph(FORMULAS[name]))
 
 
 def test_every_rule_is_checked():
@@ -110,23 +76,24 @@ def test_every_rule_is_checked():
     assert {type(node.op) for graph in graphs for node in graph.nodes} >= set(RULES.functions)
 
 
+@pytest.mark.parametrize("numbered", [False, True])
 @pytest.mark.parametrize(
     ("ending", "loss"),
     [
+        ("softmax(axis=0)", "cross_entropy"),
         ("softmax(axis=1)", "cross_entropy"),
         ("sigmoid", "binary_cross_entropy"),
         ("sigmoid", "squared_error"),
     ],
 )
-def test_loss(ending, loss):
-    net = network(f"input tensor(2, 3); dense(4) -> {ending}")
-    step, generator = (
-        training_graph(net.program, objective_for(net.program, loss)),
-        np.random.default_rng(0),
-    )
+def test_loss(ending, loss, numbered):
+    net, generator = network(f"input tensor(2, 3); dense(4) -> {ending}"), np.random.default_rng(0)
+    objective = objective_for(net.program, loss, numbered=numbered)
+    step, shape = training_graph(net.program, objective), (BATCH, *objective.target_type.shape)
+    classes = objective.shape[objective.class_axis]
     values = {
         "input": generator.normal(size=(BATCH, 2, 3)),
-        TARGET: generator.random((BATCH, 2, 4)),
+        TARGET: generator.integers(classes, size=shape) if numbered else generator.random(shape),
     }
     values |= {name: np.array(array, np.float64) for name, array in lively_weights(net).items()}
     assert_matches_differences(step.graph, step.gradients, values)

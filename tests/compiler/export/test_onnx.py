@@ -5,7 +5,8 @@ import onnx
 import pytest
 
 import dlfc
-from dlfc.compiler.export.onnx.writer import MAPPINGS
+from dlfc.compiler import ops
+from dlfc.compiler.export.onnx.mappings import MAPPINGS
 from recorded.record import RECORD
 from support.networks import EXAMPLES, assert_all_paths_agree, exported, network, run_onnx
 
@@ -76,5 +77,5 @@ def test_every_mapping_writes_operators_that_have_cuda_kernels():
         net = network(f"input tensor({', '.join(map(str, case['input']))}); {case['step']}")
         mapped |= {type(node.op) for node in net.program.graph.nodes if node.batched}
         written |= {node.op_type for node in exported(net.compile(optimize=False)).graph.node}
-    assert mapped >= set(MAPPINGS.functions)
+    assert mapped >= set(MAPPINGS.functions) - {ops.Gather}  # which only a loss holds
     assert written <= WITH_CUDA_KERNELS

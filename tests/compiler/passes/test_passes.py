@@ -6,7 +6,6 @@ import pytest
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Graph, Layout, Node, TensorType
 from dlfc.compiler.ir.graph import InvalidGraphError, verify
-from dlfc.compiler.ops.describe import op_title
 from dlfc.compiler.passes import PORTABLE, for_numpy, run_passes
 from dlfc.runtime.backends.plain import run_graph
 from support.networks import (
@@ -97,7 +96,7 @@ def record_of(name, steps):
 
 
 def operations(graph):
-    return " ".join(op_title(node.op) for node in graph.nodes if node.batched and node.inputs)
+    return " ".join(node.op.name for node in graph.nodes if node.batched and node.inputs)
 
 
 @pytest.mark.parametrize(("name", "steps", "after"), FIRES)
@@ -112,7 +111,7 @@ def test_a_pass_holds_back(name, steps, after, reason):
     record = record_of(name, steps)
     assert operations(record.after) == after
     assert not record.rewrites
-    assert [reason in each.reason for each in record.refusals] == [True] * bool(reason)
+    assert [reason in each.reason for each in record.refusals] == ([True] if reason else [])
 
 
 def test_every_pass_has_both_kinds_of_case():

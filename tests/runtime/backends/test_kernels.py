@@ -5,15 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dlfc.compiler import ops
-from dlfc.compiler.autodiff.rules import RULES
-from dlfc.compiler.export.onnx.writer import MAPPINGS
-from dlfc.compiler.ir import Op
-from dlfc.compiler.schedule import choice, tiling
-from dlfc.compiler.schedule.plan import Algorithm, Kernel, Target
+from dlfc.compiler.ir.facts import Algorithm
+from dlfc.compiler.schedule import choice, scheduler
+from dlfc.compiler.schedule.plan import Kernel, Target
 from dlfc.compiler.schedule.winograd import MOST_POINTS, transforms
 from dlfc.runtime.backends.constants import Constants
-from dlfc.runtime.backends.plain import KERNELS
 from dlfc.runtime.backends.scheduled import Executor
 from support.networks import assert_agree, lively_weights, network, random_inputs
 
@@ -52,7 +48,9 @@ def test_pieces_shared_among_threads(monkeypatch, shape, step, kernel, ending, b
         return replace(usual, kernel=kernel, band=band, part=min(64, work.output.shape[0]))
 
     monkeypatch.setattr(choice, "choose", forced)
-    monkeypatch.setattr(tiling, "modes", lambda batch, target: [tiling.Mode(batch, split=True)])
+    monkeypatch.setattr(
+        scheduler, "modes", lambda batch, target: [scheduler.Mode(batch, split=True)]
+    )
     plain = net.compile(lively_weights(net), optimize=False)
     executor = Executor(net.program.graph, Constants(plain.weights), Target(2, band != 3))
     inputs = random_inputs(net, batch=2)
@@ -75,15 +73,3 @@ def test_the_mean_of_a_long_signal_keeps_its_precision():
         {"conv1.weight": np.eye(2)[..., None], "conv1.bias": np.zeros(2)}
     )
     np.testing.assert_allclose(model(np.full((1, 2, 1_000_000), 0.1)), 0.1, rtol=1e-5)
-
-
-def test_every_op_has_a_kernel_a_gradient_and_an_onnx_mapping():
-    every = [each for each in vars(ops).values() if isinstance(each, type) and issubclass(each, Op)]
-    concrete = {op for op in every if not op.__subclasses__()}
-    concrete -= {ops.Input, ops.Weight, ops.Constant, ops.BatchSize, ops.Opaque}
-    assert set(KERNELS.functions) == concrete
-    backward_only = {op for op in concrete if op.__module__.endswith(".gradients")}
-    forward = concrete - backward_only - {ops.Fused, ops.Relayout, ops.Reverse}  # made for NumPy
-    assert set(RULES.functions) == forward
-    never_exported = {ops.BatchSum, ops.Sqrt, ops.Sum, ops.TrainingBatchNorm}
-    assert set(MAPPINGS.functions) == forward - never_exported

@@ -8,10 +8,11 @@ import pytest
 
 import dlfc
 from dlfc.compiler import ops
-from dlfc.compiler.export.onnx.writer import MAPPINGS
+from dlfc.compiler.export.onnx.mappings import MAPPINGS
+from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.passes import PORTABLE, for_numpy
 from dlfc.compiler.pipeline import pass_records
-from dlfc.compiler.schedule.plan import Algorithm, Target
+from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.scheduled import Executor
 from dlfc.runtime.backends.scheduled.kernels.elementwise import ELEMENTWISE
@@ -102,8 +103,9 @@ def test_the_cases_reach_every_pass_and_kernel():
     assert {step.kernel.algorithm for step in steps} == set(Algorithm)
     used = {type(op) for step in steps for op in ops.Fused.of(step.node).ops}
     rewritten_away = {ops.Identity, ops.Dropout, ops.Sub, ops.Div}
+    in_no_layer = {ops.Gather}
     exported_ops = {*DIRECT.functions, *ELEMENTWISE.functions} & {*MAPPINGS.functions}
-    assert used >= (exported_ops | {ops.Relayout}) - rewritten_away
+    assert used >= (exported_ops | {ops.Relayout}) - rewritten_away - in_no_layer
 
     assert any(stage.tile * s.target.threads < s.batch for s in schedules for stage in s.stages)
     assert any(stage.split for schedule in schedules for stage in schedule.stages)

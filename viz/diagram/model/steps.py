@@ -8,14 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from dlfc.compiler import ops
-from dlfc.compiler.base.notation import shorten, times
-from dlfc.compiler.ir import Graph, Node, Op, Shape
+from dlfc.compiler.ir import Graph, Node, Shape
+from dlfc.compiler.ir.facts import Caption
 from dlfc.compiler.ir.program import Category, Layer, Program, Scope
-from dlfc.compiler.ops.describe import op_title
 
 OUTPUT = "output"
-# Layers of these categories can be attached to the layer before them, and drawn as part of it.
-ATTACHABLE = (Category.NORMALIZATION, Category.ACTIVATION, Category.DROPOUT, Category.SCALING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +76,7 @@ def main_layer(program: Program, node: Node) -> Layer:
 def _layer_step(
     layer: Layer, position: Mapping[Layer, int], scopes: tuple[Scope, ...]
 ) -> DiagramStep:
-    op = layer.result.op
-    is_input = layer.category is Category.INPUT
-    is_linear = layer.category in (Category.CONVOLUTION, Category.DENSE)
+    title, caption = _described(layer.kind, layer.result)
     return DiagramStep(
         name=layer.name,
         kind=layer.kind,
@@ -90,30 +85,27 @@ def _layer_step(
         sources=tuple(position[source] for source in layer.sources),
         layers=(layer.name,),
         scopes=scopes,
-        title=layer.name if is_input else _title(layer.kind, op, layer.shape),
-        details=_details(op, [source.shape for source in layer.sources]),
+        title=layer.name if layer.category is Category.INPUT else title,
+        details=caption.details,
         call=layer.call,
-        kernel=_kernel(op),
-        weight=layer.weights[0].shape if is_linear else (),
-        weight_name=layer.weights[0].name if is_linear else "",
+        kernel=caption.kernel,
+        weight=layer.weights[0].shape if layer.is_weighted else (),
+        weight_name=layer.weights[0].name if layer.is_weighted else "",
         params=layer.params,
         macs=layer.macs,
         shares=layer.shares,
-        attachable=layer.category in ATTACHABLE or layer.kind == "identity",
+        attachable=layer.facts.keeps_shape,
     )
 
 
 def _node_step(
     node: Node, main: Layer, params: int, position: Mapping[Node, int], scopes: tuple[Scope, ...]
 ) -> DiagramStep:
-    head = node.op.ops[0] if isinstance(node.op, ops.Fused) else node.op
+    head = ops.Fused.of(node).ops[0]
     operands = [source for source in node.inputs if source.batched]
     is_copy = isinstance(head, ops.Relayout)  # it takes its origin from the layer that needs it
-    is_linear = isinstance(head, ops.Linear)
-    title = _title(op_title(node.op).replace("+", " + "), node.op, node.shape)
-    details = _details(head, [source.shape for source in operands])
-    if isinstance(node.op, ops.Fused) and _kernel(head):
-        details = (f"kernel {times(_kernel(head))}", *details)
+    weights = [source.shape for source in node.inputs if node.macs and not source.batched]
+    title, caption = _described(node.op.name.replace("+", " + "), node)
     return DiagramStep(
         name=main.name,
         kind=head.name,
@@ -123,19 +115,19 @@ def _node_step(
         layers=node.origin.layers,
         scopes=scopes,
         title=main.name if isinstance(head, ops.Input) else title,
-        details=details,
+        details=caption.details,
         call=repr(node.op),
-        kernel=_kernel(head),
-        weight=node.inputs[1].shape if is_linear else (),
+        kernel=caption.kernel,
+        weight=weights[0] if weights else (),
         params=params,
         macs=node.macs,
-        shares=main.shares if is_linear and not params else None,
+        shares=main.shares if weights and not params else None,
         is_node=True,
     )
 
 
 def _importance(layer: Layer) -> tuple[int, bool]:
-    return layer.macs, layer.category not in ATTACHABLE
+    return layer.macs, not layer.facts.keeps_shape
 
 
 def _new_weights(node: Node, counted: set[Node]) -> Iterator[str]:
@@ -172,43 +164,7 @@ def _scopes_by_layer(program: Program) -> dict[str, tuple[Scope, ...]]:
     return found
 
 
-def _kernel(op: Op) -> Shape:
-    return op.window.kernel if isinstance(op, ops.Conv | ops.ConvTranspose | ops.Pool) else ()
-
-
-def _title(kind: str, op: Op, shape: Shape) -> str:
-    match op:
-        case ops.Conv() | ops.ConvTranspose():
-            return f"{kind} {times(op.window.kernel)}, {shape[0]}"
-        case ops.Pool():
-            return f"{kind} {times(op.window.kernel)}"
-        case ops.Dense():
-            return f"{kind} {shape[-1]}"
-        case ops.Dropout():
-            return f"{kind} {op.rate:g}"
-        case ops.Upsample():
-            return f"{kind} {times(op.scale)}"
-    return kind
-
-
-def _details(op: Op, operands: list[Shape]) -> tuple[str, ...]:
-    """The settings that differ from what a reader would assume."""
-    if isinstance(op, ops.Concat):
-        return (shorten(" + ".join(str(shape[0]) for shape in operands[:20]), 32),)
-    if isinstance(op, ops.Relayout):
-        return (op.layout.value,)
-    if not isinstance(op, ops.Conv | ops.ConvTranspose | ops.Pool):
-        return ()
-    window, details = op.window, []
-    ones = (1,) * len(window.axes)
-    if window.stride != (window.kernel if isinstance(op, ops.Pool) else ones):
-        details.append(f"stride {_per_axis(window.stride)}")
-    if window.dilation != ones:
-        details.append(f"dilation {_per_axis(window.dilation)}")
-    if not isinstance(op, ops.Pool) and op.groups > 1:
-        details.append("depthwise" if op.groups == operands[0][0] else f"{op.groups} groups")
-    return tuple(details)
-
-
-def _per_axis(sizes: Shape) -> str:
-    return str(sizes[0]) if len(set(sizes)) == 1 else times(sizes)
+def _described(name: str, node: Node) -> tuple[str, Caption]:
+    """The title, such as `conv 3×3, 64`, and all that the node's op wants a diagram to show."""
+    caption = node.op.caption([source.type for source in node.inputs], node.type)
+    return f"{name} {caption.sizes}".rstrip(), caption

@@ -216,7 +216,8 @@ def loss_lines(training: TrainingNodes) -> list[str]:
     """What the loss compares, and the operations that it consists of."""
     objective = training.objective
     shape = safe_text(times(objective.shape))
-    lines = ["the input is the target" if objective.reconstructs else f"target of shape {shape}"]
+    target = "class numbers as target" if objective.numbered else f"target of shape {shape}"
+    lines = ["the input is the target" if objective.reconstructs else target]
     last = last_computing_layer(training.program)
     if objective.scores in last.sources:
         lines.append(f"includes the {last.kind}")

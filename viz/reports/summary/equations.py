@@ -9,21 +9,9 @@ from dataclasses import dataclass
 
 from dlfc.compiler.base.notation import printable
 from dlfc.compiler.ir import Shape
-from dlfc.compiler.ir.program import Category, Layer, Program
+from dlfc.compiler.ir.program import Category, DeclaredWeight, Layer, Program
 
 DEEPEST_NESTING = 4  # more would not fit on a line
-SYMBOLS = {
-    "relu": r"\operatorname{ReLU}",
-    "relu6": r"\operatorname{ReLU6}",
-    "leaky_relu": r"\operatorname{LeakyReLU}",
-    "elu": r"\operatorname{ELU}",
-    "gelu": r"\operatorname{GELU}",
-    "silu": r"\operatorname{SiLU}",
-    "sigmoid": r"\sigma",
-    "tanh": r"\tanh",
-    "batchnorm": r"\operatorname{BN}",
-    "layernorm": r"\operatorname{LN}",
-}
 _REPLACEMENTS = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -74,7 +62,19 @@ def _in_space(text: str, shape: Shape) -> str:
 def _function(layer: Layer) -> str:
     if layer.category is Category.UNSUPPORTED:  # its kind is whatever the ONNX file calls it
         return rf"\text{{{escaped(layer.kind)}}}"
-    return SYMBOLS.get(layer.kind, rf"\operatorname{{{escaped(layer.kind)}}}")
+    symbol = layer.facts.notation.symbol or escaped(layer.kind)
+    return symbol if symbol.startswith("\\") else rf"\operatorname{{{symbol}}}"
+
+
+def _formula(layer: Layer, operands: list[str]) -> str:
+    """The layer applied to its operands, in the notation that its definition gives."""
+    notation = layer.facts.notation
+    if notation.form == "function":
+        return rf"{_function(layer)}\bigl({', '.join(operands)}\bigr)"
+    if notation.form == "matrix":
+        weight, x = operands
+        return f"{weight} {x}" if len(layer.shape) == 1 else rf"{x} {{{weight}}}^\top"
+    return f" {notation.symbol} ".join(operands)
 
 
 class _EquationWriter:
@@ -102,32 +102,27 @@ class _EquationWriter:
 
     def term(self, layer: Layer) -> _Expression:
         if not layer.sources:  # an unsupported operator, such as one that makes random numbers
-            return _Expression(rf"{_function(layer)}\bigl(\bigr)", 1)
+            return _Expression(_formula(layer, []), 1)
         if layer.passes_on:
             return self.terms[layer.sources[0]]
         if layer.is_weighted:
             return _Expression(self.product(layer), 1, layer)
         for other in layer.sources[1:]:
             self.symbol(other)
-        if layer.kind == "mul":
+        if layer.facts.notation.form == "product":  # a sum inside it would need brackets
             self.symbol(layer.sources[0])
         first = self.terms[layer.sources[0]]
         texts = [self.terms[source].text for source in layer.sources]
-        if layer.kind in ("add", "mul"):
-            text = (" + " if layer.kind == "add" else r" \odot ").join(texts)
-        else:
-            text = rf"{_function(layer)}\bigl({', '.join(texts)}\bigr)"
-        return _Expression(text, first.nesting + 1, first.weighted)
+        return _Expression(_formula(layer, texts), first.nesting + 1, first.weighted)
 
     def product(self, layer: Layer) -> str:
-        number, x = self.numbers[layer.shares or layer.name], self.symbol(layer.sources[0])
-        weight = f"W^{{({number})}}"
-        if layer.kind == "dense":
-            text = f"{weight} {x}" if len(layer.shape) == 1 else rf"{x} {{{weight}}}^\top"
-        else:
-            text = rf"{weight} \ast {x}" if layer.kind == "conv" else rf"{weight} \ast^\top {x}"
-        has_bias = len(layer.weights) > 1
-        return f"{text} + b^{{({number})}}" if has_bias else text
+        weight, *biases = map(self.weight_symbol, layer.weights)
+        return " + ".join([_formula(layer, [weight, self.symbol(layer.sources[0])]), *biases])
+
+    def weight_symbol(self, weight: DeclaredWeight) -> str:
+        """A shared weight keeps the number of the layer that used it first."""
+        letter = "b" if weight.name.endswith(".bias") else "W"
+        return f"{letter}^{{({self.numbers[weight.owner]})}}"
 
     def symbol(self, layer: Layer) -> str:
         """Give a layer's result an equation and a symbol, unless it has them."""
@@ -135,7 +130,7 @@ class _EquationWriter:
         if term.nesting:
             symbol = self.new_symbol(term)
             self.lines.append(_in_space(f"{symbol} &= {term.text}", layer.shape))
-            if term.weighted and not term.weighted.shares:
+            if term.weighted and term.weighted.own_weights:
                 self.lines.append(self.sizes(term.weighted))
             self.terms[layer] = _Expression(symbol)
         return self.terms[layer].text
@@ -149,11 +144,8 @@ class _EquationWriter:
         return f"h^{{({self.other_values})}}"
 
     def sizes(self, layer: Layer) -> str:
-        number = self.numbers[layer.name]
-        each = zip("Wb", layer.weights, strict=False)
-        return r"&\qquad " + r",\quad ".join(
-            _in_space(f"{letter}^{{({number})}}", weight.shape) for letter, weight in each
-        )
+        spaces = (_in_space(self.weight_symbol(each), each.shape) for each in layer.own_weights)
+        return r"&\qquad " + r",\quad ".join(spaces)
 
 
 def escaped(text: str) -> str:

@@ -6,9 +6,10 @@ from functools import cached_property
 from itertools import groupby
 
 from dlfc.compiler.analysis.depth import longest_path, width
-from dlfc.compiler.analysis.receptive_field import Reach, receptive_fields
+from dlfc.compiler.analysis.receptive_field import receptive_fields
 from dlfc.compiler.base.notation import byte_size, compact, counted, printable, times
 from dlfc.compiler.ir import Node, Shape
+from dlfc.compiler.ir.facts import Reach
 from dlfc.compiler.ir.program import Calculation, Category, Layer, Program, Scope
 
 FITTING_ROWS = 64  # a screen or two
@@ -226,7 +227,7 @@ def layer_title(layer: Layer) -> str:
 
 def layer_calculations(layer: Layer) -> list[Calculation]:
     """The lines that the layer's definition wrote. Shared weights are not counted again."""
-    if not layer.shares:
+    if not layer.shares or layer.own_weights:
         return list(layer.calculations)
     shared = Calculation("parameters", f"those of {layer.shares}, which count once", "0 more")
     kept = (line for line in layer.calculations if line.subject != "buffers")

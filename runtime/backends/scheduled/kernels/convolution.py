@@ -1,13 +1,17 @@
-"""Convolutions that gather their windows: im2col, depthwise, and with the batch innermost."""
+"""Convolutions by im2col, depthwise and with the batch innermost, and transposed convolutions."""
 
+from collections.abc import Iterator
 from math import prod
 
 import numpy as np
 
+from dlfc.compiler.ir import Shape
+from dlfc.compiler.ir.facts import Algorithm
+from dlfc.compiler.ops import WindowAxis
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.kernels import views
 from dlfc.runtime.backends.scheduled.kernels.job import Job
-from dlfc.runtime.backends.scheduled.kernels.product import multiply_into_cells
+from dlfc.runtime.backends.scheduled.kernels.product import by_group, multiply, multiply_into_cells
 from dlfc.runtime.backends.scheduled.tape import Tape
 
 LONGEST_OPAQUE_RUN = 64  # elements
@@ -114,3 +118,59 @@ def window_matrices(job: Job) -> Array:
     job.tape.add(np.copyto, gathered, strips)
     windows = views.sliding(gathered, 1, width, across)
     return views.readable(job.tape, windows, (height, width, prod(windows.shape[2:5]), samples))
+
+
+def scatter(job: Job) -> Array:
+    """A transposed convolution: y[i·stride − before + tap·dilation] += x[i] @ W[tap].
+
+    One product gives every input cell's patch, and a call for each tap adds them into place.
+    """
+    tape, groups = job.tape, job.op.groups
+    down, across = views.two_axes(job.op.window)
+    whole, cells = views.channels_last(job.x), views.channels_last(job.out)
+    out = cells.reshape((*cells.shape[:3], groups, -1), copy=False)
+    rows = _contributing(down, job.rows, whole.shape[1])
+    x = whole[:, views.every(rows)]
+    abutting = views.covers_once(down) and views.covers_once(across)
+    if not abutting or any(job.op.output_padding):
+        tape.fill(out, 0)
+    if not rows:
+        return job.out
+
+    make = _batch_last_patches if job.kernel.algorithm is Algorithm.BATCH_LAST else _patches
+    for i, patches in enumerate(make(job, x, (down.kernel, across.kernel, out.shape[-1]))):
+        from_rows, to_rows = views.landing(down, i, rows, job.rows)
+        for j in range(across.kernel):
+            columns = views.landing(across, j, range(x.shape[2]), range(out.shape[2]))
+            target, patch = out[:, to_rows, columns[1]], patches[:, from_rows, columns[0], j]
+            if abutting:
+                tape.add(np.copyto, target, patch)
+            else:
+                tape.add(np.add, target, patch, target)
+    return job.out
+
+
+def _patches(job: Job, x: Array, patch: Shape) -> Iterator[Array]:
+    """For each row of the kernel: N × rows × columns × kernel columns × groups × their filters."""
+    groups, count = job.op.groups, prod(x.shape[:3])
+    patches = job.tape.scratch(groups, *x.shape[:3], *patch)
+    matrix = by_group(views.readable(job.tape, x, (count, x.shape[3])), groups)
+    multiply(job.tape, matrix, job.operands[0], patches.reshape(groups, count, -1))
+    yield from patches.transpose(4, 1, 2, 3, 5, 0, 6)
+
+
+def _batch_last_patches(job: Job, x: Array, patch: Shape) -> Iterator[Array]:
+    """The same, from W[patch, channels] @ x[channels, samples] for each cell. Each kernel row
+    is added into place before the next is made, while it is still in the cache."""
+    samples, height, width, channels = x.shape
+    patches = job.tape.scratch(height, width, prod(patch[1:]), samples)
+    for weights in job.operands[0].reshape(patch[0], -1, channels):
+        job.tape.add(np.matmul, weights, np.moveaxis(x, 0, -1), patches)
+        yield np.moveaxis(patches.reshape(height, width, patch[1], 1, -1, samples), -1, 0)
+
+
+def _contributing(dim: WindowAxis, outputs: range, size: int) -> range:
+    """The input rows that add to these output rows: 0 ≤ row + before − i·stride < extent."""
+    first = -((dim.extent - 1 - outputs.start - dim.before) // dim.stride)
+    last = (outputs[-1] + dim.before) // dim.stride
+    return range(max(first, 0), min(last + 1, size))

@@ -3,30 +3,21 @@
 Every call names the array that it writes, as its last argument, so that a run allocates nothing.
 """
 
-from math import sqrt
+from math import inf, sqrt
 
 import numpy as np
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir.op import OpTable
 from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.plain import kernels as plain
 from dlfc.runtime.backends.scheduled.tape import Tape
 
 ELEMENTWISE: OpTable[None] = OpTable("scheduled kernel")
 elementwise = ELEMENTWISE.register
 
-UFUNCS: dict[type[ops.Elementwise], np.ufunc] = {
-    ops.Add: np.add,
-    ops.Sub: np.subtract,
-    ops.Mul: np.multiply,
-    ops.Div: np.divide,
-    ops.Sqrt: np.sqrt,
-    ops.Tanh: np.tanh,
-    ops.Exp: np.exp,
-    ops.Equal: np.equal,
-    ops.Identity: np.positive,
-    ops.Dropout: np.positive,
-}
+UFUNCS = dict(plain.UFUNCS)
+UFUNCS.update({ops.Equal: np.equal, ops.Identity: np.positive, ops.Dropout: np.positive})
 
 # erfc(z) ≈ (a₁t + … + a₅t⁵)·exp(−z²), t = 1/(1 + p·z), within 1.5e-7 (Abramowitz & Stegun 7.1.26)
 ERFC_P = 0.3275911
@@ -40,7 +31,7 @@ def one_ufunc(tape: Tape, op: ops.Elementwise, out: Array, *inputs: Array) -> No
 
 @elementwise(ops.Relu)
 def relu(tape: Tape, op: ops.Elementwise, out: Array, x: Array) -> None:
-    tape.add(np.maximum, x, tape.spread(0.0, out), out=out)
+    tape.add(np.maximum, x, tape.broadcast(0.0, out), out=out)
 
 
 @elementwise(ops.Clip)
@@ -60,7 +51,7 @@ def leaky_relu(tape: Tape, op: ops.LeakyRelu, out: Array, x: Array) -> None:
 def prelu(tape: Tape, op: ops.PRelu, out: Array, x: Array, slope: Array) -> None:
     """max(x, 0) + slope · min(x, 0)"""
     below = tape.scratch_like(out)
-    tape.add(np.minimum, x, tape.spread(0.0, out), out=below)
+    tape.add(np.minimum, x, tape.broadcast(0.0, out), out=below)
     tape.add(np.multiply, below, slope, below)
     relu(tape, op, out, x)
     tape.add(np.add, out, below, out)
@@ -70,7 +61,7 @@ def prelu(tape: Tape, op: ops.PRelu, out: Array, x: Array, slope: Array) -> None
 def elu(tape: Tape, op: ops.Elu, out: Array, x: Array) -> None:
     """max(x, 0) + α(exp(min(x, 0)) − 1)"""
     below = tape.scratch_like(out)
-    tape.add(np.minimum, x, tape.spread(0.0, out), out=below)
+    tape.add(np.minimum, x, tape.broadcast(0.0, out), out=below)
     tape.add(np.expm1, below, below)
     tape.add(np.multiply, below, op.alpha, below)
     relu(tape, op, out, x)
@@ -140,3 +131,24 @@ def _normal_tail(tape: Tape, out: Array, x: Array) -> tuple[Array, Array]:
     tape.add(np.exp, t, t)
     tape.add(np.multiply, tail, t, tail)
     return size, tail
+
+
+@elementwise(ops.PassBetween)
+def pass_between(tape: Tape, op: ops.PassBetween, out: Array, dy: Array, x: Array) -> None:
+    passes = tape.scratch_like(out, dtype=bool)
+    tape.add(np.greater, x, np.float32(op.low), passes)
+    if op.high < inf:
+        below = tape.scratch_like(out, dtype=bool)
+        tape.add(np.less, x, np.float32(op.high), below)
+        tape.add(np.logical_and, passes, below, passes)
+    tape.add(np.multiply, dy, passes, out)
+
+
+@elementwise(ops.Power)
+def power(tape: Tape, op: ops.Power, out: Array, x: Array) -> None:
+    tape.add(np.power, x, op.exponent, out)
+
+
+@elementwise(ops.Broadcast)
+def broadcast(tape: Tape, op: ops.Broadcast, out: Array, a: Array, b: Array) -> None:
+    tape.add(np.copyto, out, a)

@@ -12,9 +12,9 @@ from dlfc.runtime.backends.scheduled.tape import Tape
 
 @dataclass
 class Job:
-    """One piece of one op, for one tile. Every array reads N×C×H×W, whatever its layout.
+    """One piece of one op, for one tile. Each array has its type's shape, whatever its layout.
 
-    A kernel returns the array that it wrote: `out`, or scratch memory where that is quicker. The
+    A kernel writes `out`. Where scratch memory is quicker, it may write that and return it. The
     ops fused after it then move the result to `out` at no extra cost.
     """
 
@@ -40,6 +40,5 @@ class Job:
         return range(self.first_row, self.first_row + self.out.shape[2])
 
 
-# The ops that have just one kernel. Each takes a job and returns the array that it wrote.
-DIRECT: OpTable[Array] = OpTable("scheduled kernel")
+DIRECT: OpTable[Array | None] = OpTable("scheduled kernel")  # for ops that have just one
 direct = DIRECT.register

@@ -1,4 +1,9 @@
-"""Pools, one axis at a time: k + k passes instead of k × k, and no padding is ever written."""
+"""Pools and their gradients.
+
+A pool goes along one axis at a time: k + k passes instead of k × k, and no padding is ever written.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,21 +18,19 @@ LONGEST_FLOAT32_SUM = 2048  # a running sum of more terms than this starts to lo
 
 
 @direct(ops.MaxPool)
-def max_pool(job: Job) -> Array:
+def max_pool(job: Job) -> None:
     pool(job.tape, np.maximum, job.op.window, job.x, job.out, job.first_row)
-    return job.out
 
 
 @direct(ops.AvgPool)
-def avg_pool(job: Job) -> Array:
+def avg_pool(job: Job) -> None:
     op: ops.AvgPool = job.op
     pool(job.tape, np.add, op.window, job.x, job.out, job.first_row)
-    factors = averaging_factors(job.tape, op, job.x, job.out, job.rows)
+    factors = _averaging_factors(job.tape, op, job.x, job.out, job.rows)
     job.tape.add(np.multiply, job.out, factors, job.out)
-    return job.out
 
 
-def averaging_factors(
+def _averaging_factors(
     tape: Tape, op: ops.AvgPool, x: Array, y: Array, rows: range
 ) -> Array | np.float32:
     """1 / the number of cells that count, for each window in these rows."""
@@ -36,7 +39,7 @@ def averaging_factors(
     divisors = np.prod(np.meshgrid(*counts, indexing="ij"), axis=0)
     factors = np.asarray(1 / divisors, np.float32)
     first = np.float32(factors.flat[0])
-    return first if (factors == first).all() else tape.spread(factors, y)
+    return first if (factors == first).all() else tape.broadcast(factors, y)
 
 
 def _counted_cells(
@@ -91,20 +94,74 @@ def _along(
 
 
 @direct(ops.GlobalMaxPool)
-def global_max_pool(job: Job) -> Array:
+def global_max_pool(job: Job) -> None:
     axes = tuple(range(2, job.x.ndim))
     job.tape.add(np.maximum.reduce, job.x, axes, out=job.out, keepdims=True)
-    return job.out
 
 
 @direct(ops.GlobalAvgPool)
-def global_avg_pool(job: Job) -> Array:
+def global_avg_pool(job: Job) -> None:
     tape, x, out = job.tape, views.as_image(job.x), views.as_image(job.out)
     if max(x.shape[2:]) > LONGEST_FLOAT32_SUM:
         tape.add(lambda: np.copyto(out, x.mean((2, 3), np.float64, keepdims=True)))
-        return job.out
+        return
     columns = tape.scratch_like(x, (*x.shape[:2], 1, x.shape[3]))
     tape.add(np.add.reduce, x, 2, out=columns, keepdims=True)
     tape.add(np.add.reduce, columns, 3, out=out, keepdims=True)
     tape.add(np.multiply, out, np.float32(1 / (x.shape[2] * x.shape[3])), out)
-    return job.out
+
+
+@direct(ops.MaxPoolGradient)
+def max_pool_gradient(job: Job) -> None:
+    """Tap by tap, a cell that equals its window's maximum takes whatever is still unclaimed."""
+    tape, window = job.tape, job.op.window
+    dy, x, y, dx = map(views.as_image, (job.x, *job.operands, job.out))
+    apart = _start_scatter(tape, window, dy, dx)
+    unclaimed, spare = tape.scratch_like(y), tape.scratch_like(y)
+    wins = tape.scratch_like(y, dtype=bool)
+    taps = list(_taps(window, dy, dx))
+    unpadded = not window.padded  # every window has every tap, and the last takes the rest
+    if not unpadded:
+        tape.copy(unclaimed, dy)
+    for number, (windows, cells) in enumerate(taps):
+        left = dy if unpadded and not number else unclaimed[windows]
+        claimed = dx[cells] if apart else spare[windows]
+        if unpadded and number == len(taps) - 1:
+            tape.add(np.copyto, claimed, left)
+        else:
+            tape.add(np.equal, x[cells], y[windows], wins[windows])
+            tape.add(np.multiply, left, wins[windows], claimed)
+            tape.add(np.subtract, left, claimed, unclaimed[windows])
+        if not apart:
+            tape.add(np.add, dx[cells], claimed, dx[cells])
+
+
+@direct(ops.AvgPoolGradient)
+def avg_pool_gradient(job: Job) -> None:
+    tape, pool, portion = job.tape, job.op.pool, job.tape.scratch_like(job.x)
+    factor = _averaging_factors(tape, pool, job.out, job.x, range(job.x.shape[2]))
+    tape.add(np.multiply, job.x, factor, portion)
+    portion, dx = views.as_image(portion), views.as_image(job.out)
+    apart = _start_scatter(tape, pool.window, portion, dx)
+    for windows, cells in _taps(pool.window, portion, dx):
+        if apart:
+            tape.add(np.copyto, dx[cells], portion[windows])
+        else:
+            tape.add(np.add, dx[cells], portion[windows], dx[cells])
+
+
+def _start_scatter(tape: Tape, window: ops.Window, dy: Array, dx: Array) -> bool:
+    """Zero dx unless each cell will be written exactly once. Says whether windows lie apart."""
+    axes = zip(views.two_axes(window), dy.shape[2:], dx.shape[2:], strict=True)
+    if not all(views.covers_once(axis) and axis.covered(n) == size for axis, n, size in axes):
+        tape.fill(dx, 0)
+    return all(axis.stride >= axis.kernel for axis in window.axes)
+
+
+def _taps(window: ops.Window, dy: Array, dx: Array) -> Iterator[tuple[tuple[slice, ...], ...]]:
+    """For each tap, the windows in which it meets a real cell, and those cells."""
+    down, across = views.two_axes(window)
+    for i, j in np.ndindex(down.kernel, across.kernel):
+        rows = views.landing(down, i, range(dy.shape[2]), range(dx.shape[2]))
+        columns = views.landing(across, j, range(dy.shape[3]), range(dx.shape[3]))
+        yield np.s_[:, :, rows[0], columns[0]], np.s_[:, :, rows[1], columns[1]]

@@ -11,20 +11,14 @@ import numpy as np
 from dlfc.compiler.ops import Dense
 from dlfc.compiler.schedule.packing import WIDEST_WHOLE
 from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.scheduled.kernels import views
 from dlfc.runtime.backends.scheduled.kernels.job import Job
-from dlfc.runtime.backends.scheduled.kernels.views import (
-    channels_last,
-    every,
-    readable,
-    writable,
-    writable_cells,
-)
 from dlfc.runtime.backends.scheduled.tape import Tape
 
 SMALL_PRODUCT = 1_000_000  # rows × depth × width, up to which OpenBLAS does not pack
 FEWEST_ROWS = 6  # in a small product; with fewer, it is better to let BLAS pack
-SMALL_MATRIX = 16_384  # weights, below which turning the product round gains nothing
-FEWEST_TURNED = 16  # rows
+SMALL_MATRIX = 16_384  # weights, below which transposing the product gains nothing
+FEWEST_TRANSPOSED = 16  # rows
 
 
 def multiply(tape: Tape, rows: Array, weights: Array, out: Array, first_column: int = 0) -> None:
@@ -32,7 +26,7 @@ def multiply(tape: Tape, rows: Array, weights: Array, out: Array, first_column: 
     _, blocks, panels, depth, width = weights.shape
     columns = range(first_column, first_column + out.shape[-1])
     if panels == 1:
-        weights = weights[..., every(columns)]
+        weights = weights[..., views.every(columns)]
     else:
         weights = weights[:, :, columns.start // width : columns.stop // width]
     if tape.cuts_products and _lies_by_columns(weights):
@@ -52,14 +46,14 @@ def _lies_by_columns(weights: Array) -> bool:
 
 
 def _transposed(tape: Tape, rows: Array, weights: Array, out: Array) -> None:
-    """outᵀ = Wᵀ @ rowsᵀ. BLAS is slow on a transposed right side, and the rows are less to turn."""
+    """outᵀ = Wᵀ @ rowsᵀ. BLAS is slow on a transposed right side, and rows are quicker to copy."""
     count = len(rows)
-    if count not in range(FEWEST_TURNED, WIDEST_WHOLE) or weights.size < SMALL_MATRIX:
+    if count not in range(FEWEST_TRANSPOSED, WIDEST_WHOLE) or weights.size < SMALL_MATRIX:
         tape.add(np.matmul, rows, weights, out)
         return
-    turned, result = tape.scratch(*rows.T.shape), tape.scratch(*out.T.shape)
-    tape.add(np.copyto, turned, rows.T)
-    _by_panels(tape, weights.T[np.newaxis], turned[np.newaxis, np.newaxis], result[np.newaxis])
+    transposed, result = tape.scratch(*rows.T.shape), tape.scratch(*out.T.shape)
+    tape.add(np.copyto, transposed, rows.T)
+    _by_panels(tape, weights.T[np.newaxis], transposed[np.newaxis, np.newaxis], result[np.newaxis])
     tape.add(np.copyto, out, result.T)
 
 
@@ -75,7 +69,7 @@ def _by_panels(tape: Tape, rows: Array, weights: Array, out: Array) -> None:
         if length:
             left = rows[:, start:stop].reshape((stack, 1, -1, length, depth), copy=False)
             result = out[:, start:stop].reshape((stack, -1, length, panels, width), copy=False)
-            # Each reads stack × panel × strip × (a matrix), and stretches where it has size 1.
+            # Each reads stack × panel × strip × (a matrix), and broadcasts where it has size 1.
             operands = [left, weights[:, :, np.newaxis], result.transpose(0, 3, 1, 2, 4)]
             if count > panels * width:
                 operands = [each.swapaxes(1, 2) for each in operands]
@@ -95,7 +89,7 @@ def by_group(matrix: Array, groups: int) -> Array:
 
 def multiply_into_cells(job: Job, rows: Array) -> Array:
     """Each row gives the channels of one cell of the job's result."""
-    matrix, written = writable_cells(job.tape, job.out, (-1, job.out.shape[1]))
+    matrix, written = views.writable_cells(job.tape, job.out, (-1, job.out.shape[1]))
     multiply(job.tape, rows, job.operands[0], by_group(matrix, len(rows)), job.first_channel)
     return written
 
@@ -104,8 +98,8 @@ def gemm(job: Job) -> Array:
     """A dense layer, or a 1×1 convolution: with channels last, the image is a matrix already."""
     if isinstance(job.op, Dense):
         count = prod(job.x.shape[:-1])
-        rows = readable(job.tape, job.x, (1, count, job.x.shape[-1]))
-        matrix, written = writable(job.tape, job.out, (1, count, job.out.shape[-1]))
+        rows = views.readable(job.tape, job.x, (1, count, job.x.shape[-1]))
+        matrix, written = views.writable(job.tape, job.out, (1, count, job.out.shape[-1]))
         multiply(job.tape, rows, job.operands[0], matrix, job.first_channel)
         return written
     return multiply_into_cells(job, cell_rows(job))
@@ -113,6 +107,6 @@ def gemm(job: Job) -> Array:
 
 def cell_rows(job: Job) -> Array:
     """groups × cells × channels of the group"""
-    cells = channels_last(job.x)[:, every(job.rows)]
-    matrix = readable(job.tape, cells, (prod(cells.shape[:3]), cells.shape[3]))
+    cells = views.channels_last(job.x)[:, views.every(job.rows)]
+    matrix = views.readable(job.tape, cells, (prod(cells.shape[:3]), cells.shape[3]))
     return by_group(matrix, job.op.groups)

@@ -6,16 +6,15 @@ from numpy.lib.stride_tricks import as_strided
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.ops import Window, WindowAxis
 from dlfc.compiler.schedule.plan import Piece
-from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.arrays import Array, along
 from dlfc.runtime.backends.scheduled.tape import Tape
 
 
 def part_of(value: np.ndarray, piece: Piece) -> np.ndarray:
     """A piece's rows and channels. An axis of size 1 is one that broadcasts, and stays whole."""
-    if piece.channels and value.shape[1] > 1:
-        value = value[:, every(piece.channels)]
-    if piece.rows and value.shape[2] > 1:
-        value = value[:, :, every(piece.rows)]
+    for axis, cells in ((piece.feature_axis, piece.channels), (piece.row_axis, piece.rows)):
+        if cells and value.shape[axis + 1] > 1:
+            value = value[along(axis + 1, every(cells))]
     return value
 
 
@@ -64,7 +63,7 @@ def readable(tape: Tape, x: Array, shape: Shape) -> Array:
     view = viewed(x, shape)
     if view is not None:
         return view
-    gathered = tape.scratch(*x.shape)
+    gathered = tape.scratch(*x.shape, dtype=x.dtype)
     tape.copy(gathered, x)
     return gathered.reshape(shape)
 
@@ -74,7 +73,7 @@ def writable(tape: Tape, out: Array, shape: Shape) -> tuple[Array, Array]:
     view = viewed(out, shape)
     if view is not None:
         return view, out
-    spare = tape.scratch(*out.shape)
+    spare = tape.scratch(*out.shape, dtype=out.dtype)
     return spare.reshape(shape), spare
 
 

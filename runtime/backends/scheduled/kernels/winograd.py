@@ -84,7 +84,7 @@ def winograd(job: Job) -> Array:
     multiply(tape, _stacked(inputs), job.operands[0], _stacked(products), job.first_channel)
     if job.bias is not None:
         spot = products[bias_position(down.points), bias_position(across.points)]
-        tape.add(np.add, spot, tape.spread(job.bias.ravel(), spot), spot)
+        tape.add(np.add, spot, tape.broadcast(job.bias.ravel(), spot), spot)
         job.bias = None
     return _at_outputs(job, products, down, across, second, first)
 
@@ -99,10 +99,10 @@ def winograd_weight_gradient(job: Job) -> Array:
     spare = tape.scratch(max(cells * max(channels, filters), points * filters * channels))
     inputs = _at_points(tape, x, down, across, spare, tape.scratch(cells * channels))
     area = tape.scratch(cells * filters)
-    errors = _at_points(tape, dy, down.backwards(), across.backwards(), spare, area)
+    gradients = _at_points(tape, dy, down.backwards(), across.backwards(), spare, area)
 
     products = _part_of(spare, points, filters, channels)
-    tape.add(np.matmul, _stacked(errors).mT, _stacked(inputs), products)
+    tape.add(np.matmul, _stacked(gradients).mT, _stacked(inputs), products)
     to_taps = _array(np.kron(down.matrices.filter, across.matrices.filter).T)
     result = tape.scratch(len(to_taps), filters * channels)
     tape.add(np.matmul, to_taps, products.reshape(points, -1), result)

@@ -124,7 +124,9 @@ def test_the_equations():
 def test_names_stay_text():
     program = network("input vector(2); dense(2)").program
     first, layer = program.root.children
-    hostile = replace(layer, name="=a_b|<i>&$\\x,{", sources=(first,), weights=())
+    name = "=a_b|<i>&$\\x,{"
+    weights = tuple(replace(weight, owner=name) for weight in layer.weights)
+    hostile = replace(layer, name=name, sources=(first,), weights=weights)
     root = replace(program.root, children=(first, hostile))
     summary = Summary(replace(program, root=root, outputs={"output": hostile}), explain=True)
     assert list(csv.reader(io.StringIO(summary.format("csv"))))[1][0] == "'=a_b|<i>&$\\x,{"

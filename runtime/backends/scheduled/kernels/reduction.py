@@ -1,0 +1,213 @@
+"""Reductions: softmaxes and normalizations within a sample, and sums over the batch.
+
+In a sum over the batch, each piece of each tile adds its part to a subtotal. A weight gradient's
+job is that of its layer, with one difference: `out` is dy, and is read.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import isqrt, prod
+
+import numpy as np
+
+from dlfc.compiler import ops
+from dlfc.compiler.ir import Shape
+from dlfc.compiler.ir.facts import Algorithm
+from dlfc.compiler.schedule.plan import Piece, ScheduleStep
+from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.plain import KERNELS
+from dlfc.runtime.backends.scheduled.kernels import convolution, views
+from dlfc.runtime.backends.scheduled.kernels.job import Job, direct
+from dlfc.runtime.backends.scheduled.kernels.pooling import pool
+from dlfc.runtime.backends.scheduled.kernels.product import by_group, cell_rows, multiply
+from dlfc.runtime.backends.scheduled.kernels.winograd import winograd_weight_gradient
+from dlfc.runtime.backends.scheduled.tape import Tape, memory_order
+
+LONGEST_SUM = 256  # terms that are added up in one round
+FEW_FILTERS = 8
+FEW_CLASSES = 32
+
+
+def _reduced(job: Job, combine: np.ufunc, x: Array, axis: int) -> Array:
+    result = job.tape.scratch_like(x, views.resized(x, axis, 1))
+    job.tape.add(combine.reduce, x, axis, out=result, keepdims=True)
+    return result
+
+
+@direct(ops.Sum)
+def sum_along(job: Job) -> None:
+    axes = tuple(axis + 1 for axis in job.op.axes)
+    job.tape.add(np.add.reduce, job.x, axes, out=job.out, keepdims=True)
+
+
+@direct(ops.Softmax, ops.LogSoftmax)
+def softmax(job: Job) -> Array:
+    """With z = x − max x, so that nothing overflows: eᶻ / Σ eᶻ, or z − log Σ eᶻ."""
+    tape, axis, x, out = job.tape, job.op.axis + 1, job.x, job.out
+    if x.shape[axis] <= FEW_CLASSES < x.size // x.shape[axis]:
+        # Reducing many short rows is slow. With the classes outermost, it is a few long ones.
+        x = out = np.moveaxis(tape.scratch(*np.moveaxis(x, axis, 0).shape), 0, axis)
+        tape.add(np.copyto, x, job.x)
+    tape.add(np.subtract, x, _reduced(job, np.maximum, x, axis), out)
+    powers = out if isinstance(job.op, ops.Softmax) else tape.scratch_like(out)
+    tape.add(np.exp, out, powers)
+    total = _reduced(job, np.add, powers, axis)
+    if powers is out:
+        tape.add(np.divide, out, total, out)
+    else:
+        tape.add(np.log, total, total)
+        tape.add(np.subtract, out, total, out)
+    return out
+
+
+@direct(ops.LayerNorm, ops.Standardize)
+def layer_norm(job: Job) -> None:
+    """(x − mean)/√(variance + ε), and then γ and β if the op has them."""
+    tape, x, out = job.tape, job.x, job.out
+    mean = _reduced(job, np.add, x, x.ndim - 1)
+    tape.add(np.divide, mean, float(x.shape[-1]), mean)
+    tape.add(np.subtract, x, mean, out)
+    deviation = tape.scratch_like(mean)
+    tape.add(np.vecdot, out, out, out=deviation[..., 0])
+    tape.add(np.divide, deviation, float(x.shape[-1]), deviation)
+    tape.add(np.add, deviation, job.op.eps, deviation)
+    tape.add(np.sqrt, deviation, deviation)
+    tape.add(np.divide, out, deviation, out)
+    for combine, vector in zip((np.multiply, np.add), job.operands, strict=False):
+        tape.add(combine, out, tape.broadcast(vector, out), out)
+
+
+@direct(ops.LocalResponseNorm)
+def local_response_norm(job: Job) -> None:
+    """x / (k + α·mean(x²))^β, where the mean is a pool along the channels."""
+    tape, op, x, out = job.tape, job.op, job.x, job.out
+    sums = tape.scratch_like(out)
+    tape.add(np.square, x, out)
+    pool(tape, np.add, op.neighbours.window, out.swapaxes(1, 2), sums.swapaxes(1, 2), first_row=0)
+    tape.add(np.multiply, sums, op.alpha / op.size, sums)
+    tape.add(np.add, sums, op.k, sums)
+    tape.add(np.power, sums, op.beta, sums)
+    tape.add(np.divide, x, sums, out)
+
+
+def record_sum(
+    tape: Tape,
+    step: ScheduleStep,
+    piece: Piece,
+    arrays: Sequence[Array],
+    subtotal: Array,
+    first: bool,
+) -> None:
+    """The `first` piece of a task starts the subtotal, so nothing has to zero it."""
+    tape.start_piece()
+    op = step.node.op
+    out = result = subtotal if first else tape.scratch_like(subtotal)
+    if type(op) is ops.BatchSum:
+        _add_up(tape, arrays, tuple(axis + 1 for axis in op.kept), out)
+    elif type(op) is ops.DenseWeightGradient:  # dyᵀ @ x, with x as one block of one panel
+        dy, x = (views.readable(tape, each, (-1, each.shape[-1])) for each in arrays)
+        multiply(tape, dy.T[np.newaxis], x.reshape(1, 1, 1, *x.shape), out[np.newaxis])
+    elif type(op) is ops.ConvWeightGradient:
+        dy, x = arrays
+        job = Job(tape, op, step.kernel, x, (), views.part_of(dy, piece), piece)
+        out, subtotal = _by_tap(out), _by_tap(subtotal)
+        result = CONVOLUTIONS[step.kernel.algorithm](job, out)
+    elif piece is step.pieces[0]:  # any other sum runs its plain kernel, on the whole tile at once
+        plain = partial(KERNELS[op], op, *arrays)
+        tape.add(lambda: np.copyto(result, plain()))
+    else:
+        return
+    if not first:
+        tape.add(np.add, subtotal, result, subtotal)
+    elif result is not out:
+        tape.copy(out, result)
+
+
+def _by_tap(weight: Array) -> Array:
+    """filters × taps × channels, which is how a subtotal lies."""
+    return np.moveaxis(weight, 1, -1).reshape((len(weight), -1, weight.shape[1]), copy=False)
+
+
+def _add_up(tape: Tape, factors: Sequence[Array], kept: Shape, out: Array) -> None:
+    """Σ x or Σ a·b along every axis but the kept ones. In memory, x is outer × kept × inner.
+
+    A product with a vector of ones is BLAS's way to sum, and far quicker than `np.sum`.
+    """
+    x = factors[0]
+    if len(factors) == 2:
+        x = tape.scratch_like(x)
+        tape.add(np.multiply, *factors, x)
+    order = memory_order(x)
+    first = order.index(kept[0]) if kept else 0
+    if order[first : first + len(kept)] != kept:  # as for C×1×W; a copy will bring them together
+        order, first = (*(axis for axis in order if axis not in kept), *kept), x.ndim - len(kept)
+    terms = x.transpose(order)
+    outer = prod(terms.shape[:first])
+    inner = x.size // outer // out.size
+    if inner > 1:
+        rows = views.readable(tape, terms, (-1, inner))
+        terms = tape.scratch(outer * out.size)
+        tape.add(np.matmul, rows, _ones(tape, inner), terms)
+    # In two rounds, rows are longer, and no running sum gets long enough to lose its last terms.
+    side_by_side = max(each for each in range(1, isqrt(outer) + 1) if outer % each == 0)
+    if outer > LONGEST_SUM and side_by_side > 1:
+        rows = views.readable(tape, terms, (-1, side_by_side * out.size))
+        terms = tape.scratch(side_by_side * out.size)
+        tape.add(np.matmul, _ones(tape, len(rows)), rows, terms)
+    rows = views.readable(tape, terms, (-1, out.size))
+    tape.add(np.matmul, _ones(tape, len(rows)), rows, out.reshape(-1))
+
+
+def _ones(tape: Tape, count: int) -> Array:
+    return tape.repeated(np.ones(1, np.float32), (count,))
+
+
+def _by_product(job: Job, out: Array) -> Array:
+    """dyᵀ @ windows, for each group."""
+    pointwise = job.kernel.algorithm is Algorithm.GEMM
+    windows = cell_rows(job) if pointwise else convolution.window_rows(job)
+    dy = views.channels_last(job.out)
+    gradients = by_group(views.readable(job.tape, dy, (-1, dy.shape[3])), len(windows))
+    by_filter = out.reshape((len(windows), -1, windows.shape[2]), copy=False)
+    job.tape.add(np.matmul, gradients.mT, windows, by_filter)
+    return out
+
+
+def _depthwise(job: Job, out: Array) -> Array:
+    """Each tap's gradient is the sum of dy·x, channel by channel."""
+    windows, dy = convolution.windows_of(job), views.channels_last(job.out)
+    result, products = job.tape.scratch(out.shape[1], len(out)), job.tape.scratch(*dy.shape)
+    for total, (i, j) in zip(result, np.ndindex(windows.shape[3:5]), strict=True):
+        job.tape.add(np.multiply, dy, windows[:, :, :, i, j], products)
+        _add_up(job.tape, [products], (3,), total)
+    return result.T[..., np.newaxis]
+
+
+def _batch_last(job: Job, out: Array) -> Array:
+    """For each cell, dy[filters, samples] @ x[window, samples]ᵀ. Then the sum over the cells."""
+    tape, windows = job.tape, convolution.window_matrices(job)
+    dy = views.as_image(job.out).transpose(2, 3, 1, 0)
+    left, right = dy, windows.mT
+    if swapped := len(out) > FEW_FILTERS:  # they fill a vector register, so put them innermost
+        left, right = windows, tape.scratch(*dy.mT.shape)
+        tape.add(np.copyto, right, dy.mT)
+    products = tape.scratch(*left.shape[:3], right.shape[3])
+    tape.add(np.matmul, left, right, products)
+    total = tape.scratch(*products.shape[2:])
+    _add_up(tape, [products.reshape(-1, total.size)], (1,), total)
+    down, across = views.two_axes(job.op.window)
+    by_filter = total.T if swapped else total
+    by_column = by_filter.reshape((len(out), across.kernel, down.kernel, -1), copy=False)
+    by_row = by_column.swapaxes(1, 2)
+    tape.copy(out.reshape(by_row.shape, copy=False), by_row)
+    return out
+
+
+# Each returns filters × taps × channels: the array that it was given, or scratch memory.
+CONVOLUTIONS: dict[Algorithm, Callable[[Job, Array], Array]] = {
+    Algorithm.GEMM: _by_product,
+    Algorithm.IM2COL: _by_product,
+    Algorithm.WINOGRAD: lambda job, _: winograd_weight_gradient(job),
+    Algorithm.DEPTHWISE: _depthwise,
+    Algorithm.BATCH_LAST: _batch_last,
+}
