@@ -25,7 +25,7 @@ class Movement(SimpleOp):
 
 
 class Rearrangement(Movement):
-    """Its result has new axes, so it is laid out afresh, and the op says where its features are."""
+    """Its result has new axes, so it gets a new layout, and the op says where its features are."""
 
     feature_axis: int = field(default=0, kw_only=True)
 

@@ -20,7 +20,7 @@ PATIENCE_SECONDS = 30  # with a server that sends nothing
 
 @dataclass(frozen=True)
 class Installed:
-    """A system package's copy. Packagers compress files afresh, so only the content is known."""
+    """A system package's copy. Packagers compress files again, so only the content is known."""
 
     folder: Path
     checksums: dict[str, str]  # of each gzip file once it is unpacked

@@ -4,7 +4,7 @@ from math import hypot
 
 import numpy as np
 
-from dlfc.compiler.ir.program import Program
+from dlfc.compiler.ir.program import Effect, Program
 from dlfc.runtime.backends.bound_weights import BoundWeights
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.splits import limited
@@ -22,7 +22,7 @@ def dead_units(
 
     A unit of a convolution is a whole channel. A dead one gets no gradient, so it stays dead.
     """
-    layers = {n: each for n, each in program.layers.items() if each.kind in ("relu", "relu6")}
+    layers = {n: each for n, each in program.layers.items() if each.facts.effect is Effect.ZEROES}
     if not layers:
         return {}, 0
     graph = program.graph.with_outputs({name: layer.result for name, layer in layers.items()})
@@ -30,7 +30,7 @@ def dead_units(
     fired = dict.fromkeys(layers, np.zeros(1, bool))
     for batch in batches(tried, graph):
         for name, values in run(batch.arrays()).items():
-            unit_axis = values.ndim - 1 if layers[name].sources[0].kind == "dense" else 1
+            unit_axis = 1 + (layers[name].sources[0].facts.units_axis or 0) % (values.ndim - 1)
             others = tuple(axis for axis in range(values.ndim) if axis != unit_axis)
             fired[name] = fired[name] | (values.max(others) > 0)
     dead = {name: (int(np.count_nonzero(~units)), len(units)) for name, units in fired.items()}

@@ -58,7 +58,7 @@ def _misshapen(program: Program, name: str, shape: Shape, source: str) -> Diagno
         program.layers[weight.owner].span,
         help="its axes are in another order: dlfc uses PyTorch's layouts"
         if reordered
-        else f"to train a resized layer afresh, use `dlfc train --reset {weight.owner}`",
+        else f"to train a resized layer from the start, use `dlfc train --reset {weight.owner}`",
     )
 
 

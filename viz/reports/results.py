@@ -38,7 +38,7 @@ def name_beside(number: int, classes: Sequence[str] | None) -> str:
 
 def gives_classes(layer: Layer, classes: Sequence[str] | None) -> bool:
     """Whether the layer or the names say that its values are the scores of classes."""
-    are_scores = layer.computed_by.kind in ("softmax", "log_softmax") or classes is not None
+    are_scores = layer.computed_by.facts.loss == "cross_entropy" or classes is not None
     return are_scores and len(layer.shape) == 1
 
 
@@ -64,7 +64,7 @@ def class_count(layer: Layer, loss: str | None = None) -> int | None:
     """
     if len(layer.shape) > 1:
         return None
-    is_binary = layer.computed_by.kind == "sigmoid" or loss == "binary_cross_entropy"
+    is_binary = "binary_cross_entropy" in (layer.computed_by.facts.loss, loss)
     return 2 if is_binary and layer.shape == (1,) else layer.shape[0]
 
 
