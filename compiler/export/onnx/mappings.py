@@ -1,9 +1,14 @@
-"""Each op as ONNX operators, all of which have CUDA kernels in ONNX Runtime at our opset."""
+"""Each op as ONNX operators, all of which have CUDA kernels in ONNX Runtime at our opset.
+
+Some of those kernels call cuDNN, NVIDIA's library of layers, which takes less than ONNX allows.
+Its padding is *symmetric*: an axis has the same amount at both ends. What cuDNN cannot do in one
+operator is written here in several, and `compiler/importer/` joins them again.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
-from math import sqrt
+from functools import partial, reduce
+from math import prod, sqrt
 from typing import Any
 
 import numpy as np
@@ -17,6 +22,10 @@ from dlfc.compiler.ir.op import OpTable
 MAPPINGS: OpTable[str] = OpTable("ONNX mapping")
 mapping = MAPPINGS.register
 TensorMaker = Callable[[np.ndarray, str], TensorProto]  # from an array and its name
+
+# cuDNN's limits on its normalizations
+LRN_LARGEST_SIZE, LRN_SMALLEST_K, LRN_SMALLEST_BETA = 16, 1e-5, 0.01
+BATCH_NORM_MOST_AXES = 4  # of one sample
 
 
 class Names:
@@ -72,6 +81,10 @@ class Writer:
 def onnx_pads(padding: ops.Padding) -> list[int]:
     """ONNX lists all the starts and then all the ends."""
     return [before for before, _ in padding] + [after for _, after in padding]
+
+
+def _is_symmetric(padding: ops.Padding) -> bool:
+    return all(before == after for before, after in padding)
 
 
 @mapping(ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Identity)
@@ -141,8 +154,19 @@ def conv(writer: Writer, op: ops.Conv, *inputs: str) -> str:
 def conv_transpose(writer: Writer, op: ops.ConvTranspose, x: str, weight: str, *bias: str) -> str:
     if any(extra >= step for extra, step in zip(op.output_padding, op.window.stride, strict=True)):
         return _with_long_output_padding(writer, op, x, weight, *bias)
-    attributes = _attributes(op.window, op.groups) | {"output_padding": op.output_padding}
-    return writer.emit("ConvTranspose", x, weight, *bias, **attributes)
+    return _with_symmetric_padding(writer, op, x, weight, *bias)
+
+
+def _with_symmetric_padding(writer: Writer, op: ops.ConvTranspose, *inputs: str) -> str:
+    """ONNX Runtime runs a ConvTranspose with asymmetric padding on the CPU only. Padding is cut
+    from the output, so the smaller amount is cut from both ends, and a Slice cuts the rest."""
+    cuts = [min(pair) for pair in op.window.padding]
+    attributes = _attributes(op.window, op.groups) | {"pads": cuts + cuts}
+    y = writer.emit("ConvTranspose", *inputs, **attributes, output_padding=op.output_padding)
+    if _is_symmetric(op.window.padding):
+        return y
+    starts = tuple(before - min(before, after) for before, after in op.window.padding)
+    return _slice(writer, y, 2, starts, op.outputs(writer.node.inputs[0].shape[1:]))
 
 
 def _with_long_output_padding(
@@ -154,8 +178,8 @@ def _with_long_output_padding(
     for axis, extra in zip(op.window.axes, op.output_padding, strict=True):
         axes.append(replace(axis, after=max(axis.after - extra, 0)))
         zeros.append((0, max(extra - axis.after, 0)))
-    y = writer.emit("ConvTranspose", x, weight, **_attributes(ops.Window(tuple(axes)), op.groups))
-    y = pad(writer, ops.Pad(tuple(zeros)), y)
+    shorter = replace(op, window=ops.Window(tuple(axes)), output_padding=(0,) * len(axes))
+    y = pad(writer, ops.Pad(tuple(zeros)), _with_symmetric_padding(writer, shorter, x, weight))
     if not bias:
         return y
     column = writer.integers("column", [-1, *[1] * len(axes)])
@@ -183,12 +207,29 @@ def max_pool(writer: Writer, op: ops.MaxPool, x: str) -> str:
 
 @mapping(ops.AvgPool)
 def avg_pool(writer: Writer, op: ops.AvgPool, x: str) -> str:
-    if not any(map(any, op.uncounted)):
+    """AveragePool counts all of its padding or none. On CUDA, releases of ONNX Runtime from before
+    July 2026 also ignore its padding at the end. Padding that it cannot take becomes real zeros."""
+    if not any(map(any, op.uncounted)) and _is_symmetric(op.counted):
         return _pool(writer, "AveragePool", x, op.window, op.counted, count_include_pad=1)
-    # AveragePool counts all of its padding or none, so the counted part becomes real zeros.
     if any(map(any, op.counted)):
         x = pad(writer, ops.Pad(op.counted), x)
-    return _pool(writer, "AveragePool", x, op.window, op.uncounted, count_include_pad=0)
+    if _is_symmetric(op.uncounted):
+        return _pool(writer, "AveragePool", x, op.window, op.uncounted, count_include_pad=0)
+    x = pad(writer, ops.Pad(op.uncounted), x)
+    y = _pool(writer, "AveragePool", x, op.window, ((0, 0),) * len(op.counted))
+    factors = mean_corrections(op, writer.node.inputs[0].shape[1:])
+    return writer.emit("Mul", y, writer.constant("correction", factors))
+
+
+def mean_corrections(op: ops.AvgPool, sizes: Shape) -> np.ndarray:
+    """A mean over zeros that should not count is too small. For each window, the factor that
+    corrects it is (all cells) / (counted cells), which is a product of one ratio for each axis."""
+    ratios = []
+    for axis, size, (before, after) in zip(op.window.axes, sizes, op.counted, strict=True):
+        starts = np.arange(axis.outputs(size)) * axis.stride - axis.before
+        counted = np.minimum(starts + axis.kernel, size + after) - np.maximum(starts, -before)
+        ratios.append(axis.kernel / counted)
+    return np.asarray(reduce(np.multiply.outer, ratios), np.float32)
 
 
 def _pool(
@@ -212,8 +253,13 @@ def batch_norm(writer: Writer, op: ops.BatchNorm, x: str, *vectors: str) -> str:
     order[1], order[op.axis + 1] = op.axis + 1, 1
     if op.axis:
         x = writer.emit("Transpose", x, perm=order)
+    shape = tuple(writer.node.shape[axis - 1] for axis in order[1:])
+    if too_many_axes := len(shape) > BATCH_NORM_MOST_AXES:
+        x = reshape(writer, ops.Reshape((shape[0], prod(shape[1:]))), x)
     momentum = 1.0 - op.momentum  # ONNX's weights the old statistics, and ours the new batch
     y = writer.emit("BatchNormalization", x, *vectors, epsilon=float(op.eps), momentum=momentum)
+    if too_many_axes:
+        y = reshape(writer, ops.Reshape(shape), y)
     return writer.emit("Transpose", y, perm=order) if op.axis else y
 
 
@@ -232,7 +278,16 @@ def standardize(writer: Writer, op: ops.Standardize, x: str) -> str:
 
 @mapping(ops.LocalResponseNorm)
 def local_response_norm(writer: Writer, op: ops.LocalResponseNorm, x: str) -> str:
-    return writer.emit("LRN", x, size=op.size, alpha=op.alpha, beta=op.beta, bias=op.k)
+    """x / (k + α·mean(x²))^β, which is spelled out where cuDNN would refuse it."""
+    k, beta = float(np.float32(op.k)), float(np.float32(op.beta))  # as the file will round them
+    if op.size <= LRN_LARGEST_SIZE and k >= LRN_SMALLEST_K and beta >= LRN_SMALLEST_BETA:
+        return writer.emit("LRN", x, size=op.size, alpha=op.alpha, beta=op.beta, bias=op.k)
+    channels, *sizes = writer.node.shape
+    rows = reshape(writer, ops.Reshape((1, channels, prod(sizes))), writer.emit("Mul", x, x))
+    means = reshape(writer, ops.Reshape(writer.node.shape), avg_pool(writer, op.neighbours, rows))
+    scaled = writer.emit("Mul", means, writer.number("alpha", op.alpha))
+    base = writer.emit("Add", scaled, writer.number("k", k))
+    return writer.emit("Div", x, writer.emit("Pow", base, writer.number("beta", beta)))
 
 
 @mapping(ops.Reshape)
@@ -244,6 +299,8 @@ def reshape(writer: Writer, op: ops.Reshape, x: str) -> str:
 
 @mapping(ops.Transpose)
 def transpose(writer: Writer, op: ops.Transpose, x: str) -> str:
+    if len(op.axes) == 1:  # it moves nothing, but ONNX Runtime 1.23 makes a Gemm after it transpose
+        return writer.emit("Identity", x)
     return writer.emit("Transpose", x, perm=[0, *(axis + 1 for axis in op.axes)])
 
 
@@ -259,7 +316,11 @@ def gather(writer: Writer, op: ops.Gather, x: str, indices: str) -> str:
 
 @mapping(ops.Pad)
 def pad(writer: Writer, op: ops.Pad, x: str) -> str:
-    return writer.emit("Pad", x, writer.integers("pads", onnx_pads(((0, 0), (0, 0), *op.padding))))
+    """ONNX Runtime moves a Pad of zeros into the pool after it. In release 1.23 those zeros then
+    cannot win a maximum, and an AveragePool gets back the padding that `avg_pool` took from it.
+    It does so only if every bit of the value is 0, so we pad with −0.0, which equals 0."""
+    amounts = writer.integers("pads", onnx_pads(((0, 0), (0, 0), *op.padding)))
+    return writer.emit("Pad", x, amounts, writer.number("zero", -0.0))
 
 
 @mapping(ops.Slice)

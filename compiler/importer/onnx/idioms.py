@@ -1,26 +1,32 @@
 """Idiom recognition: finding the layers that exporters spell out as several nodes.
 
 Every exporter orders a GELU's five operations, or a layer norm's nine, in its own way. So instead
-of matching patterns, run the nodes on some numbers and see which layer gives the same.
+of matching patterns, run the nodes on some numbers and see which layer gives the same. The few
+idioms that only one exporter writes are matched node by node.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import erf, prod, sqrt
 
 import numpy as np
+from onnx import helper
 
+from dlfc.compiler import ops
+from dlfc.compiler.export.onnx.mappings import mean_corrections
 from dlfc.compiler.importer.onnx.call import KnownTensor, OnnxCall, Value, evaluated
 from dlfc.compiler.importer.onnx.operators.activations import prelu_from
 from dlfc.compiler.importer.onnx.operators.normalization import layer_norm_from
 from dlfc.compiler.importer.onnx.operators.resizing import upsampled
 from dlfc.compiler.importer.onnx.operators.shape import new_shape
+from dlfc.compiler.importer.onnx.operators.windows import conv_transpose, pool, window_axes
 from dlfc.compiler.importer.steps import TensorView, decimal
 from dlfc.compiler.layers.arguments import Word
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Neg")
 CURVES = ("Clip", "Erf", "HardSigmoid", "Max", "Min", "Relu", "Sigmoid")
 OF_NORMS = ("Pow", "Reciprocal", "ReduceMean", "Sqrt")
+RESPONSE_NORM = ("Mul", "Reshape", "AveragePool", "Reshape", "Mul", "Add", "Pow", "Div")
 LONGEST_FORMULA = 16  # nodes
 LARGEST_PROBE = 2**22  # elements in a sample
 
@@ -82,7 +88,25 @@ class Idioms:
             is_curve = kinds <= {*ARITHMETIC, *CURVES} and not kinds.isdisjoint(CURVES)
             if is_curve and (activation := _activation(formula) or _prelu(formula)):
                 return activation
+        if chain := self._chain(call, 0, ("ConvTranspose", "Slice")):
+            return _sliced_transpose(*chain)
+        if chain := self._chain(call, 0, ("Pad", "AveragePool", "Mul")):
+            return _corrected_mean(*chain)
+        if chain := self._chain(call, 1, RESPONSE_NORM):
+            return _response_norm(*chain)
         return self._repetition(call) if call.node.op_type == "Reshape" else None
+
+    def _chain(self, last: OnnxCall, operand: int, kinds: Sequence[str]) -> list[OnnxCall]:
+        """The nodes that end with `last`, if they are of these kinds. The chain enters `last` at
+        this operand, and every other node at its first."""
+        calls: list[OnnxCall] = []
+        call: OnnxCall | None = last
+        for kind in reversed(kinds):
+            if not call or call.node.op_type != kind or call.node.domain or call.depends_on_batch:
+                return []
+            calls.insert(0, call)
+            call = self._producers.get(call.node.input[operand if call is last else 0])
+        return calls
 
     def _repetition(self, reshape: OnnxCall) -> TensorView | None:
         """Keras's upsampling: tile a new axis of size 1, and merge it into the axis before."""
@@ -117,6 +141,75 @@ class Idioms:
                 yield Formula(latest, x, tuple(calls))
             needed.remove(latest)
             call = self._producers.get(latest)
+
+
+def _with_pads(call: OnnxCall, pads: list[int]) -> OnnxCall:
+    old, settings = call.node, call.attributes | {"pads": pads}
+    node = helper.make_node(old.op_type, old.input, old.output, old.name)
+    node.attribute.extend(helper.make_attribute(*each) for each in settings.items())
+    return replace(call, node=node)
+
+
+def _sliced_transpose(conv: OnnxCall, cut: OnnxCall) -> TensorView | None:
+    """Our export writes the asymmetric part of the padding as a Slice. Its constants are named
+    after the layer, which tells it from a `crop` that the network had as a layer of its own."""
+    if cut.node.input[1:] != [f"{conv.node.name}.{role}" for role in ("starts", "ends", "axes")]:
+        return None
+    starts, ends, axes = (cut.constant(index) for index in (1, 2, 3))
+    if axes.tolist() != list(range(2, len(cut.x.shape) + 1)):
+        return None
+    more = np.concatenate([starts, cut.x.shape[1:] - ends])
+    explicit = "pads" in conv.attributes and not {"auto_pad", "output_shape"} & {*conv.attributes}
+    if not explicit or more.min() < 0 or (ends <= starts).any():
+        return None
+    return conv_transpose(_with_pads(conv, (conv.get("pads") + more).tolist()))
+
+
+def _corrected_mean(pad: OnnxCall, mean: OnnxCall, product: OnnxCall) -> TensorView | None:
+    """Our export writes asymmetric padding that does not count as zeros, a mean and a factor."""
+    factors, kernel = product.inputs[1], mean.get("kernel_shape")
+    if not isinstance(factors, KnownTensor) or mean.x.step.kind != "pad" or pad.has(3):
+        return None
+    amounts, rank = pad.numbers(1, "pads"), len(kernel) + 2
+    pads = amounts[2:rank] + amounts[rank + 2 :]
+    plain = set(mean.attributes) <= {"kernel_shape", "strides", "pads"}
+    if not plain or any(mean.get("pads", [])) or sum(pads) != sum(amounts):
+        return None
+    padded = replace(_with_pads(mean, pads), inputs=[pad.x])
+    window = ops.Window(tuple(window_axes(padded, kernel)))
+    if not window.padded or not window.always_meets_input:
+        return None
+    wanted = mean_corrections(ops.AvgPool(window, ((0, 0),) * len(kernel)), pad.x.shape[1:])
+    return pool(padded) if np.array_equal(factors.array, wanted) else None
+
+
+def _response_norm(*calls: OnnxCall) -> TensorView | None:
+    """Our export writes an `lrn` that cuDNN would refuse as x / (k + α·mean(x²))^β."""
+    square, _, mean, _, scale, shift, power, division = calls
+    if {*square.node.input} != {division.node.input[0]}:
+        return None
+    x, size = division.x, mean.get("kernel_shape")[0]
+    if len(x.shape) != 3 or size % 2 == 0:
+        return None
+    over_channels = {
+        "kernel_shape": [size, 1],
+        "strides": [1, 1],
+        "pads": [size // 2, 0, size // 2, 0],
+        "count_include_pad": 1,
+    }
+    shapes = ((1, x.shape[0], prod(x.shape[1:])), x.shape)
+    if mean.attributes != over_channels or (mean.x.shape, scale.x.shape) != shapes:
+        return None
+    alpha, k, beta = (_positive_number(call.inputs[1]) for call in (scale, shift, power))
+    if not (alpha and k and beta):
+        return None
+    return x.leading(0, whole=True).then("lrn", size=size, alpha=alpha, beta=beta, k=k)
+
+
+def _positive_number(value: Value | None) -> float | None:
+    if isinstance(value, KnownTensor) and value.array.ndim == 0 and value.array > 0:
+        return decimal(value.array)
+    return None
 
 
 def _can_be_part(call: OnnxCall) -> bool:

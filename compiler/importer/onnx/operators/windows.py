@@ -19,7 +19,7 @@ from dlfc.compiler.layers.windows import padded_to
 from dlfc.compiler.ops import WindowAxis
 
 
-def _window_axes(call: OnnxCall, kernel: Sequence[int]) -> list[WindowAxis]:
+def window_axes(call: OnnxCall, kernel: Sequence[int]) -> list[WindowAxis]:
     count = len(kernel)
     expect(count in (1, 2), f"it has {count} spatial axes, and dlfc takes one or two")
     explicit = call.get("auto_pad", "NOTSET") in ("NOTSET", "")
@@ -52,14 +52,14 @@ def _window_arguments(call: OnnxCall, axes: Sequence[WindowAxis]) -> dict[str, A
 @operator("Conv")
 def conv(call: OnnxCall) -> TensorView:
     weight = call.constant(1)
-    arguments = _window_arguments(call, _window_axes(call, weight.shape[2:]))
+    arguments = _window_arguments(call, window_axes(call, weight.shape[2:]))
     return _convolution(call, "conv", len(weight), **arguments)
 
 
 @operator("ConvTranspose")
 def conv_transpose(call: OnnxCall) -> TensorView:
     weight, sizes = call.constant(1), call.x.shape[1:]
-    axes = _window_axes(call, weight.shape[2:])
+    axes = window_axes(call, weight.shape[2:])
     extra = list(call.get("output_padding", [0] * len(axes)))
     pairs, mode = [(axis.before, axis.after) for axis in axes], call.get("auto_pad", "NOTSET")
     # With a size to reach, the padding is whatever the kernels cover beyond it, cut in halves.
@@ -70,12 +70,18 @@ def conv_transpose(call: OnnxCall) -> TensorView:
             cut, extra[i] = max(surplus, 0), extra[i] + max(-surplus, 0)
             halves = (cut // 2, cut - cut // 2)
             pairs[i] = halves if mode == "SAME_UPPER" else halves[::-1]
+    # As for the other windows, uneven padding is written as `same` if it equals that.
+    uneven = any(before != after for before, after in pairs)
+    is_same = not any(extra) and all(
+        before + after == axis.extent - axis.stride and after - before in (0, 1)
+        for axis, (before, after) in zip(axes, pairs, strict=True)
+    )
     return _convolution(
         call,
         "conv_transpose",
         weight.shape[1] * call.get("group", 1),
         stride=per_axis([axis.stride for axis in axes]),
-        padding=short_padding(pairs),
+        padding=Word.SAME if uneven and is_same else short_padding(pairs),
         output_padding=per_axis(extra),
     )
 
@@ -100,7 +106,7 @@ def _convolution(call: OnnxCall, kind: str, filters: int, **arguments: Any) -> T
 def pool(call: OnnxCall) -> TensorView:
     x, kernel = call.x, call.get("kernel_shape")
     axes, kind = (
-        _window_axes(call, kernel),
+        window_axes(call, kernel),
         "maxpool" if call.node.op_type == "MaxPool" else "avgpool",
     )
     expect(all(axis.dilation == 1 for axis in axes), "dlfc's pools have no dilation")
