@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import dlfc
-from dlfc.runtime.data import load_dataset
+from dlfc.runtime.data import downloads, load_dataset
 from dlfc.runtime.data.dataset import ReadOptions
 from dlfc.runtime.data.downloads import Download, Installed
 from dlfc.runtime.data.named import DOWNLOADS, read_data
@@ -48,13 +48,18 @@ def loopback():
         def do_GET(self):
             self.server.asked.append(self.path)
             content = self.server.files.get(self.path[1:])
-            if content is None:
-                self.send_error(404)
+            fault = self.server.faults.pop(0) if self.server.faults else None
+            if content is None or isinstance(fault, int):
+                self.send_error(fault or 404)
+                return
+            if fault == "silence":
+                self.rfile.read(1)  # until the client gives up
+            if fault in ("silence", "no answer"):
                 return
             self.send_response(200)
             self.send_header("Content-Length", len(content) + self.server.withheld)
             self.end_headers()
-            self.wfile.write(content)
+            self.wfile.write(content[:9] if fault == "cut short" else content)
 
         def log_message(self, *_):
             pass
@@ -69,6 +74,8 @@ def loopback():
 def server(loopback, tmp_path, monkeypatch):
     """Every address leads here, so that no test can reach the real hosts."""
     loopback.files, loopback.asked, loopback.withheld = {}, [], 0
+    loopback.faults, loopback.pauses = [], []
+    monkeypatch.setattr(downloads, "sleep", loopback.pauses.append)
     address = f"http://127.0.0.1:{loopback.server_port}/"
     for name, download in DOWNLOADS.items():
         monkeypatch.setitem(DOWNLOADS, name, replace(download, address=address))
@@ -306,6 +313,38 @@ def test_a_set_is_downloaded_once(server, capfd):
     write("cache/mnist", {"mnist.npz": b"damaged since"})
     assert "does not have the right checksum" in load("mnist", GREY)[1]
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("fault", [500, 503, 429, "no answer", "cut short", "silence"])
+def test_a_download_is_tried_again(server, monkeypatch, fault):
+    if fault == "silence":
+        monkeypatch.setattr(downloads, "PATIENCE_SECONDS", 1)
+    publish(server, "mnist", {"mnist.npz": keras_file()})
+    server.faults = [fault]
+    data, said = load("mnist", GREY)
+    assert (len(data.train), len(server.asked), said.count("trying again")) == (3, 2, 1)
+    assert list(Path("cache/mnist").iterdir()) == [Path("cache/mnist/mnist.npz")]
+
+
+@pytest.mark.parametrize(("status", "pauses"), [(404, []), (403, []), (503, [1, 2, 4])])
+def test_a_download_is_not_tried_in_vain(server, status, pauses):
+    publish(server, "mnist", {"mnist.npz": keras_file()})
+    server.faults = [status] * 9
+    with pytest.raises(dlfc.Error, match=f"(?s)cannot download.*{status}"):
+        load("mnist", GREY)
+    assert (server.pauses, len(server.asked)) == (pauses, len(pauses) + 1)
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_only_a_terminal_gets_a_progress_bar(server, monkeypatch, capsys, is_terminal):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("FORCE_COLOR", "1")  # as many CI services set it for their logs
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    publish(server, "mnist", {"mnist.npz": keras_file()})
+    load("mnist", GREY)
+    out, shown = capsys.readouterr()
+    assert out == ""
+    assert ("mnist.npz" in shown and "100%" in shown) if is_terminal else shown == ""
 
 
 def test_the_other_downloads(server):
