@@ -85,7 +85,9 @@ optimize_option = click.option(
     help="--no-optimize keeps the graph as it is written.",
 )
 threads_option = click.option(
-    "--threads", type=click.IntRange(min=1), help="By default, one for each core, up to 8."
+    "--threads",
+    type=click.IntRange(min=1),
+    help="By default OMP_NUM_THREADS, or else one for each core that dlfc may use; up to 8.",
 )
 
 

@@ -1,10 +1,12 @@
 """Checking results against those of the network as it is written, on the plain path."""
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
+from dlfc.compiler.base.notation import printable
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.passes import PassRecord
 from dlfc.runtime.backends.arrays import Array, Runner
@@ -12,6 +14,7 @@ from dlfc.runtime.backends.plain import run_graph
 
 TOLERANCE = 1e-4  # of the largest output
 PERTURBATION = 1e-5
+MARGIN = 10  # a relaxed tolerance is this many times what the perturbation does
 MOST_BYTES = 2**30  # of one value for one sample; a larger network is not worth the wait
 
 
@@ -50,11 +53,13 @@ def disagreement(
     samples: int = 2,
     whole: Collection[str] = (),
 ) -> str | None:
-    """What differs on random inputs, if anything does by more than rounding explains.
-    The inputs named in `whole` take only whole numbers."""
+    """What differs on random inputs, if anything does by more than rounding explains. If they
+    agree only within a relaxed tolerance, a note says so. The inputs named in `whole` take only
+    whole numbers."""
     inputs = random_inputs(program, samples)
     inputs |= {name: np.round(np.abs(inputs[name])) for name in whole}
     expected, found = run_graph(program.graph, weights, inputs), other(inputs)
+    relaxed = []
     for name, wanted in expected.items():
         if found[name].shape != wanted.shape:
             return f"`{name}` has the shape {found[name].shape}, and not {wanted.shape}"
@@ -63,8 +68,17 @@ def disagreement(
             continue
         # Some networks, such as deep untrained ones, magnify any rounding. See by how much.
         moved = run_graph(program.graph, _perturbed(weights), _perturbed(inputs))[name]
-        if not error <= 10 * _distance(moved, wanted):
-            return f"`{name}` differs by {error:.3g}, where its largest value is {largest:.3g}"
+        change = _distance(moved, wanted)
+        difference = f"`{name}` differs by {error:.3g}, where its largest value is {largest:.3g}"
+        if not error <= MARGIN * change:
+            return difference
+        relaxed.append(
+            f"the check passed only with a relaxed tolerance: {difference}. It allowed "
+            f"{MARGIN * change:.3g} in place of {TOLERANCE * largest:.3g}, because a relative "
+            f"change of {PERTURBATION:g} to the weights and inputs moves it by {change:.3g}"
+        )
+    for text in relaxed:
+        logging.getLogger("dlfc").warning("note: %s", printable(text))
     return None
 
 

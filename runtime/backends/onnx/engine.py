@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir import DType
 from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.cores import default_threads
 from dlfc.runtime.backends.onnx import BACKENDS, DEVICES
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -20,6 +21,11 @@ SWAP = (
     "the two packages share a folder, so remove both first: `pip uninstall -y onnxruntime "
     "onnxruntime-gpu`, then `pip install 'onnxruntime-gpu[cuda,cudnn]'`"
 )
+NEEDS = "onnxruntime-gpu 1.32 needs CUDA 13, and so NVIDIA's driver 580 or newer"
+USE_THE_CPU = "use --device cpu, or device='cpu' in Python"
+# Any GPU runs this model, so it shows whether CUDA itself works.
+SMALLEST_MODEL = """<ir_version: 8, opset_import: ["" : 17]>
+    smallest (float[1] x) => (float[1] y) { y = Relu(x) }"""
 DTYPES = {"tensor(float)": DType.FLOAT32, "tensor(int64)": DType.INT64}
 ROUND_BYTES = 64 * 2**20  # of input in one call, so that memory stops growing with the batch
 
@@ -27,19 +33,36 @@ ROUND_BYTES = 64 * 2**20  # of input in one call, so that memory stops growing w
 @dataclass(frozen=True)
 class Engine:
     device: str = "cpu"
-    threads: int = 0  # 0 leaves the choice to ONNX Runtime
+    threads: int = field(default_factory=default_threads)
     optimize: bool = True
 
     def check(self) -> None:
         import onnxruntime
 
         if self.device == "cuda" and CUDA not in onnxruntime.get_available_providers():
-            raise Error("this ONNX Runtime cannot use CUDA", help=SWAP)
+            raise Error("this ONNX Runtime cannot use CUDA", notes=[NEEDS], help=SWAP)
 
     def session(self, model: bytes | Path) -> "Session":
         import onnxruntime
 
         self.check()
+        if self.device == "cuda":
+            with redirect_stdout(sys.stderr):  # it prints what it cannot find
+                onnxruntime.preload_dlls()
+        try:
+            return Session(self, self._opened(model))
+        except Exception as error:  # its exceptions have no common class
+            if self.device == "cpu":
+                raise self.refusal(error) from None
+            if self._can_start():
+                advice = f"CUDA works here, but not with this network; {USE_THE_CPU}"
+                raise self.refusal(error, help=advice) from None
+            advice = f"check the GPU and its driver with `nvidia-smi`; {SWAP}"
+            raise self.refusal(error, NEEDS, help=advice) from None
+
+    def _opened(self, model: bytes | Path) -> Any:
+        import onnxruntime
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.log_severity_level = 4  # its failures come as exceptions too
@@ -47,24 +70,30 @@ class Engine:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         providers: list[Any] = [CPU]
         if self.device == "cuda":
-            with redirect_stdout(sys.stderr):  # it prints what it cannot find
-                onnxruntime.preload_dlls()
             # Left to itself, ONNX Runtime only warns and takes the CPU, and rounds to 10 bits.
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
             providers = [(CUDA, {"use_tf32": 0})]
-        try:
-            session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=0)
-        except Exception as error:  # its exceptions have no common class
-            raise self.refusal(str(error)) from None
+        session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=0)
         if self.device == "cuda" and session.get_providers()[0] != CUDA:
-            raise self.refusal(f"it chose {session.get_providers()[0]}")
-        return Session(self, session)
+            raise RuntimeError(f"it chose {session.get_providers()[0]}")
+        return session
 
-    def refusal(self, cause: str) -> Error:
+    def _can_start(self) -> bool:
+        """ONNX Runtime gives the same message for a node that CUDA refuses and for a CUDA that
+        does not load, and only the second is cured by installing something."""
+        from onnx.parser import parse_model
+
+        try:
+            self._opened(parse_model(SMALLEST_MODEL).SerializeToString())
+        except Exception:
+            return False
+        return True
+
+    def refusal(self, cause: Exception, *notes: str, help: str | None = None) -> Error:
         return Error(
             f"ONNX Runtime cannot run this on {self.device}",
-            notes=[" ".join(cause.split())],
-            help=f"check the GPU with `nvidia-smi`; {SWAP}" if self.device == "cuda" else None,
+            notes=[" ".join(str(cause).split()), *notes],
+            help=help,
         )
 
 
@@ -93,7 +122,8 @@ class Session:
         try:
             return list(self.session.run(None, inputs))
         except Exception as error:
-            raise self.engine.refusal(str(error)) from None
+            advice = USE_THE_CPU if self.engine.device == "cuda" else None
+            raise self.engine.refusal(error, help=advice) from None
 
 
 def engine_for(backend: str | None, device: str, threads: int, optimize: bool) -> Engine | None:

@@ -6,7 +6,6 @@ own, so `with single_threaded_blas():` holds it to one. `this_machine` tells the
 kind of BLAS it is, and how many threads there are.
 """
 
-import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
@@ -21,12 +20,12 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.schedule.plan import Target
+from dlfc.runtime.backends.cores import default_threads
 
 # NumPy copies a strided operand into a buffer if its runs are much shorter than the buffer. With
 # its usual 8,192 elements, it does so even for runs that it could work on well where they lie.
 UFUNC_BUFFER = 1024
 
-MOST_DEFAULT_THREADS = 8  # every NumPy call holds Python's lock for a moment
 # OpenBLAS's AVX-512 kernels multiply small matrices where they lie, without packing them first.
 SMALL_PRODUCT_CORES = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
@@ -94,8 +93,7 @@ def blas() -> Any:
 
 def thread_count(wanted: int | None) -> int:
     if wanted is None:
-        affinity = getattr(os, "sched_getaffinity", None)
-        return min(len(affinity(0)) if affinity else os.cpu_count() or 1, MOST_DEFAULT_THREADS)
+        return default_threads()
     if not isinstance(wanted, Integral) or wanted < 1:
         raise Error(f"threads must be a positive whole number, but it is {wanted!r}")
     return int(wanted)

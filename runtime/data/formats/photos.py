@@ -1,6 +1,5 @@
 """Photos as upright 8-bit pixels of a given shape, decoded only when a batch needs them."""
 
-import os
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import file_errors
 from dlfc.compiler.base.notation import listed, times
 from dlfc.compiler.ir import Shape
+from dlfc.runtime.backends.cores import default_threads
 from dlfc.runtime.data.notes import Tell
 
 # Pillow knows more, but hands some of them (EPS) to other programs.
@@ -23,7 +23,7 @@ MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}  # by the number of channels
 GREY_MODES = ("1", "L", "LA")
 
 CACHE_BYTES = 512 * 2**20  # photos that fit in this, all together, are decoded only once
-DECODERS = min(4, os.cpu_count() or 1)
+DECODERS = min(4, default_threads())
 THREADED_FILE_BYTES = 16 * 2**10  # smaller files spend their time in Python, where threads queue
 EXAMINED_PHOTOS = 8
 

@@ -1,6 +1,7 @@
 """ONNX files at the command line, and ONNX Runtime as a back end."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -198,8 +199,9 @@ def test_the_onnx_runtime_backend(name, device):
 @pytest.mark.skipif(HAS_CUDA, reason="ONNX Runtime has CUDA here")
 def test_asking_for_cuda_never_runs_on_the_cpu(monkeypatch):
     np.save("x.npy", np.ones(4))
-    assert (
-        "onnxruntime-gpu" in dlfc_command("run", IRIS, "x.npy", "--device", "cuda", status=1).stderr
+    error = dlfc_command("run", IRIS, "x.npy", "--device", "cuda", status=1).stderr
+    assert all(
+        words in error for words in ("pip install 'onnxruntime-gpu", "CUDA 13", "driver 580")
     )
     assert (
         "CPU only"
@@ -211,6 +213,52 @@ def test_asking_for_cuda_never_runs_on_the_cpu(monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA])
     result = dlfc_command("run", IRIS, "x.npy", "--device", "cuda", status=1)
     assert "cannot run this on cuda" in result.stderr and "class" not in result.stdout
+    assert all(words in result.stderr for words in ("pip install", "CUDA 13", "driver 580"))
+
+
+@pytest.mark.parametrize("when", ["opening", "running"])
+def test_a_node_that_cuda_refuses_is_no_reason_to_reinstall(monkeypatch, when):
+    class WithoutGemm(onnxruntime.InferenceSession):
+        """It stands in for a GPU that works, but lacks one operator."""
+
+        def __init__(self, model, options, providers, **more):
+            if when == "opening" and b"Gemm" in model:
+                raise RuntimeError("fallback to CPU EP has been explicitly disabled")
+            super().__init__(model, providers=["CPUExecutionProvider"])
+
+        def get_providers(self):
+            return [CUDA]
+
+        def run(self, *_):
+            raise RuntimeError("CUDNN_STATUS_NOT_SUPPORTED")
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", WithoutGemm)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA])
+    np.save("x.npy", np.ones(4))
+    error = dlfc_command("run", IRIS, "x.npy", "--device", "cuda", status=1).stderr
+    assert ("explicitly disabled" if when == "opening" else "NOT_SUPPORTED") in error
+    assert "--device cpu" in error and "install" not in error
+
+
+def test_a_relaxed_tolerance_is_told_with_its_figures(caplog):
+    """Adding 20,001 and taking it away again loses digits, which the folded layers keep."""
+    Path("net.dl").write_text("network N { input vector(8); fc: dense(8); norm: batchnorm }")
+    net, large = dlfc.load("net.dl"), np.full(8, 20001, np.float32)
+    model = net.compile({**net.compile().weights, "fc.bias": large, "norm.running_mean": large})
+    model.save("w.safetensors")
+    assert "relaxed" not in dlfc_command("export", LENET, "-o", "lenet.onnx").stderr
+    assert "relaxed" not in dlfc_command("import", "lenet.onnx", "-o", "lenet.dl").stderr
+    said = dlfc_command("export", "net.dl", "--weights", "w.safetensors", "-o", "net.onnx").stderr
+    figures = r"relaxed tolerance: `output` differs by (\S+),.* allowed (\S+) in place of (\S+),"
+    difference, allowed, usual = map(float, re.search(figures, said).groups())
+    assert usual < difference <= allowed
+    caplog.clear()
+    model.export("python.onnx")
+    assert re.search(figures, caplog.text)
+
+    m, ones = Sketch(8), np.ones(8)
+    m.save("foreign.onnx", m.BatchNormalization(m.Add("x", large), ones, ones, large, 3 * ones))
+    assert re.search(figures, dlfc_command("import", "foreign.onnx", "-o", "foreign.dl").stderr)
 
 
 @pytest.mark.parametrize("activation", ["Sigmoid", "Softmax"])
