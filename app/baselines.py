@@ -9,14 +9,14 @@ import numpy as np
 
 from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import PathLike, write_whole
+from dlfc.compiler.base.files import PathLike, check_suffix, write_whole
 from dlfc.compiler.base.notation import counted, times
 from dlfc.data import Data
 from dlfc.model import Model
 from dlfc.results import Scores
 from dlfc.runtime.baselines import features as points
 from dlfc.runtime.baselines.neighbours import score_neighbours
-from dlfc.runtime.data.dataset import Dataset, ReadOptions, Split
+from dlfc.runtime.data.dataset import USUAL_RULE, Dataset, ReadOptions, Split
 from dlfc.runtime.data.named import read_data
 from dlfc.runtime.data.notes import first_notes, note
 from dlfc.runtime.data.preparation import prepared
@@ -81,9 +81,12 @@ def _points(
         raise Error("a layer and a scaling of pixels need a model")
     features = _layer_features(model, layer) if model else points.OWN_VALUES
     program, columns = (model.program, model.columns or ()) if model else (None, ())
-    options = ReadOptions(program, data.target, data.ignore, tuple(columns), tell=first_notes())
+    rule = model.record.rule if model else USUAL_RULE  # so that it keeps its test split
+    options = ReadOptions(
+        program, data.target, data.ignore, tuple(columns), data.split_by, rule, tell=first_notes()
+    )
     read = read_data(data.source, options)
-    read = points.with_class_numbers(with_test_split(read) if hold_out else read)
+    read = points.with_class_numbers(with_test_split(read, options) if hold_out else read)
     shown = points.with_small_photos(read)
     taken = prepared(read, options, data.pixels) if model else shown
     note(f"comparing {features.description}, {features.size(taken.train):,} for each sample")
@@ -130,6 +133,7 @@ class Clusters:
 
     def save(self, path: PathLike) -> None:
         """As CSV, with a row for each sample."""
+        check_suffix(path, ".csv")
         columns: dict[str, Any] = {"sample": self.samples, "cluster": self.numbers}
         columns["distance"] = self.distances
         if (labels := self._splits[-1].targets) is not None and self._data.classes:
@@ -166,8 +170,7 @@ class Charts(LabelledCharts):
 
     def save(self, path: PathLike) -> None:
         """As an `.npz` file to train on."""
-        if Path(path).suffix.lower() != ".npz":
-            raise Error(f"{path} would be an .npz file under another name", help="end it in .npz")
+        check_suffix(path, ".npz")
         write_whole(path, self.as_npz())
 
     def save_preview(self, path: PathLike) -> None:

@@ -12,7 +12,7 @@ from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.comparison import can_compare, pass_differences, random_inputs
 from dlfc.runtime.backends.plain import run_graph
-from dlfc.runtime.weights.data_names import DataNames
+from dlfc.runtime.weights.record import Record
 from dlfc.viz.explorer import Page, Sample, explorer_page
 
 ONE_THREAD = Target()  # so that the page is the same on every machine
@@ -23,7 +23,7 @@ def explore(
     weights: Mapping[str, Array],
     inputs: Mapping[str, np.ndarray] | None,
     name: str,
-    names: DataNames,
+    record: Record,
     trained: bool,
 ) -> Page:
     limits.EXPLORED_LAYERS.check(len(program.layers))
@@ -35,7 +35,7 @@ def explore(
         every = graph.with_outputs({key: layer.result for key, layer in program.layers.items()})
         results = run_graph(every, weights, inputs)
         activations = {key: batch[0] for key, batch in results.items()}
-        sample = Sample(name, activations, names.classes, names.loss)
+        sample = Sample(name, activations, record.classes, record.loss)
     records, differences = pass_records(graph, 1, ONE_THREAD), {}
     if can_compare(program):
         differences = pass_differences(records, weights, inputs or random_inputs(program, 1))

@@ -1,17 +1,20 @@
 """A network with its weights."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import isfinite
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from dlfc.compiler.analysis.differences import describe
 from dlfc.compiler.autodiff import SCORES
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import PathLike
+from dlfc.compiler.base.files import PathLike, check_suffix, file_errors
+from dlfc.compiler.frontend import compile_text
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.data import Data
@@ -24,9 +27,11 @@ from dlfc.runtime.backends.scheduled import Executor
 from dlfc.runtime.backends.scheduled.executor import Profile, profile
 from dlfc.runtime.backends.scheduled.threads import this_machine
 from dlfc.runtime.data.batches import Batch, batches_of
-from dlfc.runtime.data.dataset import Dataset, ReadOptions
-from dlfc.runtime.data.feeds import Feed, checked_feeds, checked_split
+from dlfc.runtime.data.dataset import Dataset, ReadOptions, Split
+from dlfc.runtime.data.feeds import Feed, checked_feeds, checked_split, headings_of
+from dlfc.runtime.data.hashes import digest_of
 from dlfc.runtime.data.notes import first_notes, note
+from dlfc.runtime.data.ranges import check_ranges, sample_of
 from dlfc.runtime.data.source import as_names
 from dlfc.runtime.data.splits import limited, part_named
 from dlfc.runtime.training import diagnosis
@@ -36,8 +41,14 @@ from dlfc.runtime.training.loop import State
 from dlfc.runtime.training.matching import matched
 from dlfc.runtime.training.session import TrainingSession
 from dlfc.runtime.training.task import Task, task_for
-from dlfc.runtime.weights import WeightSource, save_weights, stored_names
-from dlfc.runtime.weights.data_names import DataNames
+from dlfc.runtime.weights import (
+    SUFFIX,
+    WeightSource,
+    holds_untrained_weights,
+    save_weights,
+    stored_record,
+)
+from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.start import Start, start_from
 from dlfc.viz import plots
 
@@ -46,6 +57,10 @@ if TYPE_CHECKING:
 
 Examples = Feed | Data | Dataset  # samples that have targets, or come with them
 MOST_PLOTTED_POINTS = 5_000
+
+
+class TrainedFileError(Error):
+    """Untrained weights would have replaced a file that may hold trained ones."""
 
 
 class Model:
@@ -62,48 +77,86 @@ class Model:
         backend: str | None = None,
         device: str = "cpu",
         reset: Sequence[str] = (),
-        names: DataNames | None = None,
+        allow_mismatch: bool = False,
+        record: Record | None = None,
     ) -> None:
         program.check_complete()
         self.program: Program = program
-        self.is_trained: bool = weights is not None
         self.optimize: bool = optimize
         self._seed: int = seed
         self._fits: int = 0  # each call of `fit` shuffles and drops out in its own way
+        self._options = {
+            "optimize": optimize,
+            "threads": threads,
+            "backend": backend,
+            "device": device,
+        }
         machine = this_machine(threads)
         self._target: Target | None = machine if optimize else None
         self._engine: Engine | None = engine_for(backend, device, machine.threads, optimize)
-        names = names or stored_names(weights)
-        self._bind(start_from(program, weights, names, as_names(reset), seed))
+        self._has_noted_pixels = False
+        start = start_from(
+            program,
+            weights,
+            record or stored_record(weights),
+            reset=as_names(reset),
+            seed=seed,
+            allow_mismatch=allow_mismatch,
+        )
+        self._bind(
+            replace(
+                start,
+                record=replace(start.record, defines=program.defines, network=describe(program)),
+            )
+        )
 
     def _bind(self, start: Start) -> None:
         """A call on another thread reads `_bound` once, so it sees old weights or new, not both."""
-        self._start, self.names = start, start.names
+        self._start, self.record = start, start.record
         self._bound = BoundWeights(self.program, start.weights, self._target, self._engine)
         self._idle: dict[Task, Backprop] = {}  # kept from the last call of `gradients`
 
     @property
+    def is_trained(self) -> bool:
+        return not self.record.untrained
+
+    @property
     def classes(self) -> Sequence[str] | None:
-        """The name of each class. It is saved with the weights, as all of `names` are."""
-        return self.names.classes
+        """The name of each class. It is saved with the weights, as all of `record` is."""
+        return self.record.classes
 
     @classes.setter
     def classes(self, classes: Sequence[str] | None) -> None:
-        self.names = replace(self.names, classes=classes)
+        self.record = replace(self.record, classes=classes)
 
     @property
     def columns(self) -> Sequence[str] | None:
         """The headings of the table that it was trained on."""
-        return self.names.columns
+        return self.record.columns
 
     @columns.setter
     def columns(self, columns: Sequence[str] | None) -> None:
-        self.names = replace(self.names, columns=columns)
+        self.record = replace(self.record, columns=columns)
 
     @property
     def weights(self) -> Mapping[str, Array]:
         """Every parameter and buffer by name, read-only, in PyTorch's layouts."""
         return MappingProxyType(self._bound.weights)
+
+    def _feeds(self, x: Feed) -> dict[str, np.ndarray]:
+        arrays = checked_feeds(self.program, x, self.columns)
+        check_ranges(self.program, arrays, self.record.ranges, self._note_once)
+        return arrays
+
+    def _split(
+        self, x: Feed, labels: ArrayLike | None, headings: Sequence[str] | None = None
+    ) -> Split:
+        return checked_split(self.program, x, labels, self.columns or headings, self.record.targets)
+
+    def _note_once(self, text: str) -> None:
+        if not self._has_noted_pixels:
+            self._has_noted_pixels = True
+            note(text)
 
     def __call__(self, x: Feed) -> Array | dict[str, Array]:
         """`x` is N×C×H×W for any N. Several inputs or outputs are dicts by name."""
@@ -113,12 +166,12 @@ class Model:
     def outputs(self, x: Feed, layer: str | None = None) -> dict[str, Array]:
         """The results by name, even if there is only one; or the result of one `layer`."""
         run = self._bound.layer_runner((layer,)) if layer else self._bound.runner
-        return run(checked_feeds(self.program, x))
+        return run(self._feeds(x))
 
     def activations(self, x: Feed, layers: Iterable[str] | None = None) -> dict[str, Array]:
         """The result of every layer by name, or of the named layers, blocks and groups."""
         names = tuple(self.program.layers if layers is None else layers)
-        return self._bound.layer_runner(names)(checked_feeds(self.program, x))
+        return self._bound.layer_runner(names)(self._feeds(x))
 
     def read(self, *paths: PathLike, pixels: str | None = None) -> Iterator[Batch]:
         """The samples of photos, folders, arrays and tables, in batches that suit the inputs."""
@@ -135,7 +188,7 @@ class Model:
         pixels: str | None = None,
     ) -> Predictions:
         """The results for the samples of these files. The options are those of `dlfc run`."""
-        predictions = Predictions(self.program, self.names, layer, classes)
+        predictions = Predictions(self.program, self.record, layer, classes)
         for batch in self.read(path, *paths, pixels=pixels):
             predictions.add(batch.names, self.outputs(batch.arrays, layer))
         return predictions
@@ -144,7 +197,7 @@ class Model:
         """Where the time of a warm call goes, kernel by kernel."""
         if not isinstance(runner := self._bound.runner, Executor):
             raise Error("only the optimized NumPy path can be profiled")
-        return profile(runner, checked_feeds(self.program, x))
+        return profile(runner, self._feeds(x))
 
     def gradients(
         self, x: Feed, labels: ArrayLike | None = None, loss: str | None = None
@@ -153,7 +206,8 @@ class Model:
 
         It changes nothing. Without `loss`, that is chosen from the network and the labels.
         """
-        split = checked_split(self.program, x, labels)
+        split = self._split(x, labels)
+        check_ranges(self.program, sample_of(split), self.record.ranges, self._note_once)
         task = task_for(self.program, split.targets, loss)
         idle, weights = self._idle, self.weights
         backprop = idle.pop(task, None)  # a call that overlaps this one makes its own
@@ -183,20 +237,25 @@ class Model:
     ) -> TrainingSession:
         """What `fit` would run, for a caller who wants to follow its progress."""
         if isinstance(pair := options.get("validation"), tuple) and len(pair) == 2:
-            options["validation"] = checked_split(self.program, *pair)
-        start = replace(self._start, names=self.names, seed=self._seed + self._fits)
+            options["validation"] = self._split(*pair, headings_of(x))
+        record = replace(
+            self.record,
+            columns=self.columns or headings_of(x) if hasattr(x, "to_numpy") else self.columns,
+            targets=self.record.targets or headings_of(labels),
+        )
+        start = replace(self._start, record=record, seed=self._seed + self._fits)
         fits = self._fits + 1
 
-        def take_over(state: State, names: DataNames) -> None:
-            self._bind(Start(state.result, names, self._seed))
-            self.is_trained, self._fits = True, fits
+        def take_over(state: State, record: Record) -> None:
+            self._bind(Start(state.result, record, self._seed))
+            self._fits = fits
 
         data = self._data(x, labels)
         return TrainingSession(self.program, start, data, self._target, take_over, **options)
 
     def _data(self, x: Examples, labels: ArrayLike | None) -> Data | Dataset:
         if not isinstance(x, Data | Dataset):
-            split = checked_split(self.program, x, labels)
+            split = self._split(x, labels)
             return Dataset(split, split)
         if labels is not None:
             raise Error("a data set brings its own labels", help="name them: Data(…, target=…)")
@@ -206,8 +265,9 @@ class Model:
         self, x: Examples, labels: ArrayLike | None, loss: str | None
     ) -> tuple[Task, Dataset, Runner]:
         """The task, the data, and a function that gives the scores which the loss reads."""
-        given, loss = self._data(x, labels), loss or self.names.loss
-        task, data = matched(self.program, given, self.names, loss, to_train=False)
+        given, loss = self._data(x, labels), loss or self.record.loss
+        task, data = matched(self.program, given, self.record, loss, to_train=False)
+        check_ranges(self.program, sample_of(data.test), self.record.ranges, self._note_once)
         return task, data, self._bound.runner_for(task.objective.forward(self.program.graph))
 
     def evaluate(
@@ -227,8 +287,7 @@ class Model:
         task, data, run = self._matched(x, labels, loss)
         if data.name and task.objective.reconstructs:
             note("the loss compares the output with the network's own input")
-        if data.held_out and split == "test":
-            note("this is the part that `dlfc train` holds out; --split all takes all")
+        unseen = self._is_unseen(data, split)
         result = evaluate(run, task, limited(part_named(data, split), limit))
         if data.name and not isfinite(result.loss):
             raise Error(f"the loss is {result.loss}: the network overflows on {data.name}")
@@ -237,8 +296,29 @@ class Model:
             split if data.name else "all",
         )
         return Scores(
-            **vars(result), classes=classes, split=part, title=title_of(self.program, data)
+            **vars(result),
+            classes=classes,
+            split=part,
+            unseen=unseen,
+            title=title_of(self.program, data),
         )
+
+    def _is_unseen(self, data: Dataset, split: str) -> bool | None:
+        """Whether training saw none of these samples. None if we cannot tell, and it says so."""
+        if not data.held_out or not self.is_trained:
+            return None
+        if not self.record.trained_on:
+            why = "the weights do not record that they were trained on this data"
+        elif self.record.trained_on != digest_of(data.train):
+            why = f"{data.name} is not the data that the weights were trained on"
+        else:
+            if split == "test":
+                note("this is the part that `dlfc train` held out; --split all takes all")
+            return split == "test"
+        note(f"{why}, so dlfc cannot tell which of its samples they have seen")
+        if split == "test":
+            note("this is a fifth of the samples; if all are new, --split all takes all")
+        return None
 
     def save_boundary(
         self,
@@ -268,8 +348,9 @@ class Model:
 
     def diagnose(self, x: Examples, labels: ArrayLike | None = None, **options: Any) -> Diagnosis:
         """Vanishing gradients and dead units, on what `fit` would train on with these options."""
+        options |= {"output": None, "resume": False}
         return self.diagnose_session(
-            self.training(x, labels, **{"loss": self.names.loss, **options})
+            self.training(x, labels, **{"loss": self.record.loss, **options})
         )
 
     def diagnose_session(self, session: TrainingSession) -> Diagnosis:
@@ -280,20 +361,57 @@ class Model:
         """The explorer's page, to `save` as HTML. It follows the first sample of `x`, if given."""
         from dlfc.exploring import explore
 
-        inputs = None if x is None else checked_feeds(self.program, x)
-        return explore(self.program, self.weights, inputs, name, self.names, self.is_trained)
+        inputs = None if x is None else self._feeds(x)
+        return explore(self.program, self.weights, inputs, name, self.record, self.is_trained)
 
-    def export(self, path: PathLike) -> bool:
+    def export(self, path: PathLike, *, force: bool = False) -> bool:
         """Write an ONNX file with a symbolic batch axis, once ONNX Runtime's results for it have
-        agreed with NumPy's. False if a value is too large to try that."""
-        from dlfc.runtime.backends.onnx.exporting import export
+        agreed with NumPy's. False if a value is too large to try that.
 
-        metadata = self.names.metadata()
+        Untrained weights replace a file that may hold trained ones only with `force`.
+        """
+        from dlfc.runtime.backends.onnx.exporting import export, is_untrained_export
+
+        self._check_output(Path(path), ".onnx", force, is_untrained_export)
+        metadata = self.record.for_onnx().metadata()
         return export(self.program, self.weights, path, metadata, optimize=self.optimize)
 
-    def save(self, path: PathLike) -> None:
-        """Write the weights, and any names of classes and columns, as a safetensors file."""
-        save_weights(self._bound.weights, path, self.names)
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the weights and their `record` as a safetensors file. `force` is as in `export`."""
+        self._check_output(Path(path), SUFFIX, force, holds_untrained_weights)
+        save_weights(self._bound.weights, path, self.record)
+
+    def _check_output(
+        self, path: Path, suffix: str, force: bool, is_untrained: Callable[[Path], bool]
+    ) -> None:
+        check_suffix(path, suffix)
+        with file_errors("write", path):
+            at_risk = not self.is_trained and not force and path.is_file() and path.stat().st_size
+        if at_risk and not is_untrained(path):
+            raise TrainedFileError(
+                f"{path} may hold trained weights, and untrained ones would replace them",
+                help="give --weights, or another -o; or add --force to replace it",
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For `copy.deepcopy` and process pools. Threads and buffers are made again when needed,
+        and the program is compiled again, since a deep graph would overflow pickle's recursion."""
+        program, start = self.program, replace(self._start, record=self.record)
+        source = program.root.span.source
+        return {
+            "source": (source.text, source.name, program.defines),
+            "aliases": program.aliases,
+            "start": start,
+            "options": self._options,
+            "fits": self._fits,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        program = replace(compile_text(*state["source"]), aliases=state["aliases"])
+        start = state["start"]
+        Model.__init__(self, program, start.weights, seed=start.seed, **state["options"])
+        self._bind(replace(start, weights=self._bound.weights))
+        self._fits = state["fits"]
 
     def __repr__(self) -> str:
         return f"<Model {self.program.name}: {self.program.params:,} parameters>"

@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dlfc.compiler.base.diagnostics import Diagnostic, Error
-from dlfc.compiler.base.files import PathLike, check_writable, write_whole
+from dlfc.compiler.base.files import PathLike, check_suffix, check_writable, write_whole
 from dlfc.compiler.base.notation import shorten
 from dlfc.compiler.frontend import compile_file, compile_text
 from dlfc.compiler.ir.program import Program
+from dlfc.runtime.data.notes import note
 
 if TYPE_CHECKING:  # the heavy libraries are imported by the methods that need them
     from dlfc.compiler.importer.onnx import Imported
     from dlfc.model import Model
     from dlfc.runtime.weights import WeightSource
-    from dlfc.runtime.weights.data_names import DataNames
+    from dlfc.runtime.weights.record import Record
     from dlfc.viz.diagram import Figure
     from dlfc.viz.reports.summary import Summary
 
@@ -35,7 +36,10 @@ def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Networ
         from dlfc.compiler.importer.onnx import import_onnx
 
         imported = import_onnx(path, defines)
-        return Network(imported.program, imported)
+        network = Network(imported.program, imported=imported)
+        if imported.weights and network.record.untrained:
+            note(f"{path} was exported without trained weights, so its results mean nothing")
+        return network
     if how := EXPORTERS.get(Path(path).suffix.lower()):
         raise Error(f"{path} is not a .dl or .onnx file", help=how)
     return Network(compile_file(path, defines))
@@ -54,7 +58,11 @@ def layers(name: str | None = None) -> str:
 
 
 class Network:
-    def __init__(self, program: Program, imported: "Imported | None" = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        imported: "Imported | None" = None,
+    ) -> None:
         self.program = program
         self.imported = imported  # its `source` and `weights`, if it came from an ONNX file
 
@@ -76,13 +84,32 @@ class Network:
         return self.imported.file.data_files if self.imported else ()
 
     @property
-    def names(self) -> "DataNames":
-        """The names of classes and columns that an ONNX file brings."""
-        from dlfc.runtime.weights.data_names import DataNames
+    def record(self) -> "Record":
+        """What an ONNX file remembers of its training."""
+        from dlfc.runtime.weights.record import Record
 
         if not self.imported:
-            return DataNames()
-        return DataNames.from_metadata(self.imported.file.metadata, str(self.imported.file.path))
+            return Record()
+        return Record.from_metadata(self.imported.file.metadata, str(self.imported.file.path))
+
+    def for_weights(self, weights: "WeightSource | None") -> "Network":
+        """With each `-D` that a weights file recorded, unless it has been given another value."""
+        from dlfc.runtime.weights import stored_record
+
+        lets, recorded = self.program.hyperparameters, stored_record(weights).defines or {}
+        added = {
+            n: text for n, text in recorded.items() if n in lets and n not in self.program.defines
+        }
+        if not added or self.imported:
+            return self
+        source, defines = self.program.root.span.source, {**self.program.defines, **added}
+        network = Network(compile_text(source.text, source.name, defines))
+        changed = [n for n in added if network.program.hyperparameters[n] != lets[n]]
+        if changed:
+            note(
+                f"using {' '.join(f'-D {n}={added[n]}' for n in changed)}, as {weights} was trained"
+            )
+        return network
 
     def summary(self, *, depth: int | None = None, explain: bool = False) -> "Summary":
         """Shapes and counts, layer by layer. It allocates no weights."""
@@ -90,16 +117,17 @@ class Network:
 
         return Summary(self.program, depth=depth, explain=explain)
 
-    def draw(self, style: str = "graph", **options: Any) -> "Figure":
+    def draw(
+        self, style: str = "graph", *, allow_mismatch: bool = False, **options: Any
+    ) -> "Figure":
         """A diagram. The options are those of `dlfc draw`."""
         from dlfc.viz.diagram import draw
 
         if options.get("stage", "source") != "source":
             self.program.check_complete()
         if options.get("weights") is not None:
-            from dlfc.runtime.weights import load_weights
-
-            options["weights"] = load_weights(self.program, options["weights"])
+            model = self.compile(options["weights"], optimize=False, allow_mismatch=allow_mismatch)
+            return draw(model.program, style=style, **{**options, "weights": model.weights})
         return draw(self.program, style=style, **options)
 
     def ir(self, stage: str = "source", *, batch: int = 1, threads: int | None = None) -> str:
@@ -124,13 +152,11 @@ class Network:
     def save_source(self, path: PathLike, *, force: bool = False) -> None:
         """Write an ONNX file's network as `FILE.dl`, and its weights as `FILE.safetensors`."""
         from dlfc.runtime.backends.onnx.import_check import check_import
-        from dlfc.runtime.data.notes import note
 
         source, weights = Path(path), Path(path).parent / f"{Path(path).stem}.safetensors"
         if not self.imported:
             raise Error(f"{self.name} did not come from an ONNX file, so it has its source already")
-        if source.suffix.lower() != ".dl":
-            raise Error(f"import writes source, so -o must end in .dl, and not be {source}")
+        check_suffix(source, ".dl")
         for each in (source, weights):
             if each.exists() and not force:
                 raise Error(f"{each} exists already", help="choose another -o, or add --force")
@@ -138,7 +164,7 @@ class Network:
         model = self.compile(optimize=False)
         if obstacle := check_import(self.imported, model.weights):
             note(shorten(f"the import was not checked, since {obstacle}", 300))
-        model.save(weights)
+        model.save(weights, force=True)
         write_whole(source, self.imported.source.encode())
 
     def compile(
@@ -151,17 +177,22 @@ class Network:
         backend: str | None = None,
         device: str = "cpu",
         reset: Sequence[str] = (),
+        allow_mismatch: bool = False,
     ) -> "Model":
         """Bind weights: a safetensors file or a dict of arrays. Without any, an ONNX file's own, or
         else untrained ones from `seed`. The device `cuda` implies the backend `onnxruntime`.
-        The layers named in `reset` start untrained, whatever the weights have for them."""
+        The layers named in `reset` start untrained, whatever the weights have for them.
+
+        A file that records another network is an error, as are pixels on another scale than those
+        of its training, unless `allow_mismatch` is true.
+        """
         from dlfc.model import Model
 
-        names = None
+        network, record = self.for_weights(weights), None
         if weights is None and self.imported:
-            weights, names = self.imported.weights, self.names
+            weights, record = self.imported.weights, self.record
         return Model(
-            self.program,
+            network.program,
             weights,
             seed=seed,
             optimize=optimize,
@@ -169,7 +200,8 @@ class Network:
             backend=backend,
             device=device,
             reset=reset,
-            names=names,
+            allow_mismatch=allow_mismatch,
+            record=record,
         )
 
     def _repr_svg_(self) -> str:

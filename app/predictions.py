@@ -12,7 +12,8 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, write_whole
 from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir.program import Layer, Program
-from dlfc.runtime.weights.data_names import DataNames, read_class_names
+from dlfc.runtime.weights.class_names import read_class_names
+from dlfc.runtime.weights.record import Record
 from dlfc.viz.reports.results import (
     OutputColumns,
     class_count,
@@ -28,12 +29,12 @@ class Predictions:
     """The outputs, or the result of one `layer`. `classes` is a file that names their classes."""
 
     def __init__(
-        self, program: Program, names: DataNames, layer: str | None, classes: PathLike | None
+        self, program: Program, record: Record, layer: str | None, classes: PathLike | None
     ) -> None:
         self.layers = {layer: program.result_named(layer)} if layer else program.outputs
-        self.classes, self._quantities = _trained_names(program, self.layers, names)
+        self.classes, self._quantities = _trained_names(program, self.layers, record)
         if classes:
-            self.classes = _given_names(Path(classes), program, self.layers, names.loss)
+            self.classes = _given_names(Path(classes), program, self.layers, record.loss)
         self.samples: list[str] = []
         self._titled = bool(layer) or len(self.layers) > 1  # then each line names its result
         self._batches: list[Mapping[str, np.ndarray]] = []
@@ -104,15 +105,15 @@ def _npz(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 
 def _trained_names(
-    program: Program, wanted: Mapping[str, Layer], names: DataNames
+    program: Program, wanted: Mapping[str, Layer], record: Record
 ) -> tuple[Names, Names]:
     """The names of classes, and of target columns, for the one output that was trained."""
     trained = first_output(program)
     keys = [name for name, layer in wanted.items() if layer is trained]
-    loss, targets = names.loss, names.targets or ()
+    loss, targets = record.loss, record.targets or ()
     count = class_count(trained, loss)
-    if names.classes and count == len(names.classes):
-        return dict.fromkeys(keys, names.classes), {}
+    if record.classes and count == len(record.classes):
+        return dict.fromkeys(keys, record.classes), {}
     quantities = dict.fromkeys(keys, targets) if trained.shape == (len(targets),) else {}
     yes_or_no = loss == "binary_cross_entropy" and trained.shape == (1,)
     if count and (loss == "cross_entropy" or yes_or_no):  # its labels were numbers

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import PathLike, write_whole
+from dlfc.compiler.base.files import PathLike, check_suffix, write_whole
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Dataset
@@ -40,6 +40,7 @@ class History(dict[str, list[float]]):
 
     def save(self, path: PathLike) -> None:
         """As CSV, with a row for each epoch."""
+        check_suffix(path, ".csv")
         write_whole(path, csv_text([list(self), *zip(*self.values(), strict=True)]).encode())
 
     def save_plot(self, path: PathLike) -> None:
@@ -51,6 +52,7 @@ class History(dict[str, list[float]]):
 class Scores(Evaluation):
     classes: Sequence[str] | None = None
     split: str = "all"
+    unseen: bool | None = None  # whether training saw none of these samples, if that is known
     title: str = ""
 
     def save_confusion(self, path: PathLike) -> None:
@@ -67,6 +69,7 @@ class Scores(Evaluation):
             "loss": self.loss if self.loss_name else None,
             "loss_name": self.loss_name,
             "split": self.split,
+            "unseen": self.unseen,
             "samples": self.samples,
             "classes": self.classes,
             "confusion": None if self.confusion is None else self.confusion.tolist(),

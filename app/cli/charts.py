@@ -7,6 +7,7 @@ import click
 from dlfc.baselines import charts
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import check_outputs
+from dlfc.compiler.base.files import check_suffix
 from dlfc.runtime.data.prices.charts import ROWS
 from dlfc.viz import plots
 
@@ -26,6 +27,7 @@ def command(
     prices: Path, days: int, horizon: int | None, output: Path, preview: Path | None
 ) -> None:
     """Turn a CSV file of daily prices into labelled images."""
+    check_suffix(output, ".npz")
     preview = preview or output.parent / f"{output.stem}-preview.png"
     plots.check_plot_path(preview)
     check_outputs([output, preview], [prices])

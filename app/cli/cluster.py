@@ -8,14 +8,16 @@ import click
 
 from dlfc.baselines import cluster
 from dlfc.cli import options, terminal
+from dlfc.cli.data_options import feature_options, limit_option
 from dlfc.cli.opening import check_outputs, feature_model
+from dlfc.compiler.base.files import check_suffix
 from dlfc.data import Data
 
 
 @click.command("cluster")
 @click.option("-k", type=click.IntRange(min=2), required=True, help="How many clusters to make.")
-@options.feature_options
-@options.limit_option
+@feature_options
+@limit_option
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Of the first centres.")
 @click.option(
     "-o",
@@ -29,6 +31,7 @@ def command(
     k: int,
     net: Path | None,
     weights: Path | None,
+    allow_mismatch: bool,
     layer: str | None,
     defines: dict[str, str],
     limit: int | None,
@@ -39,9 +42,10 @@ def command(
 ) -> None:
     """Group all the samples by k-means, without their labels. DATA is as in `train --data`."""
     table = output or Path("out", f"{Path(data).absolute().stem}-clusters.csv")
+    check_suffix(table, ".csv")
     sheet = table.parent / f"{table.stem}-sheet.png"
     check_outputs([table, sheet], [Path(data), net, weights])
-    model = feature_model(net, weights, defines, layer, columns["pixels"])
+    model = feature_model(net, weights, defines, allow_mismatch, layer, columns["pixels"])
     clusters = cluster(Data(data, **columns), k, model=model, layer=layer, limit=limit, seed=seed)
     clusters.save(table)
     terminal.note(f"wrote {table} and {sheet}" if clusters.save_sheet(sheet) else f"wrote {table}")

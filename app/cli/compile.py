@@ -21,18 +21,34 @@ from dlfc.cli.opening import bind_weights, export_model, open_network, protect_i
     help="Where the diagram and the ONNX file go.",
 )
 @options.weight_options
+@options.force_option
 def command(
-    net: Path, defines: dict[str, str], folder: Path, weights: Path | None, seed: int
+    net: Path,
+    defines: dict[str, str],
+    folder: Path,
+    weights: Path | None,
+    seed: int,
+    force: bool,
+    allow_mismatch: bool,
 ) -> None:
     """Print the table and the passes; write a diagram and ONNX."""
+    from dlfc.model import TrainedFileError
+
     diagram, exported = folder / f"{net.stem}.svg", folder / f"{net.stem}.onnx"
-    network = open_network(net, defines, outputs=[diagram, exported])
+    network = open_network(net, defines, weights=weights, outputs=[diagram, exported])
     for path in (diagram, exported):
         protect_inputs(path, weights)
-    model = bind_weights(network, weights, seed)
+    model = bind_weights(network, weights, seed, allow_mismatch=allow_mismatch)
     report, figure = network.optimizer_report(), network.draw()
     # The files come first, so that they are there even if nobody reads the table to its end.
-    export_model(model, exported)
+    try:
+        export_model(model, exported, force)
+        outcome = f"wrote {diagram} and {exported}"
+    except TrainedFileError:
+        outcome = (
+            f"wrote {diagram}, and left {exported} alone, since it may hold trained weights\n"
+            "give --weights to export those, or --force to replace it with untrained ones"
+        )
     figure.save(diagram)
     terminal.show(f"{network.summary()}\n\n{report}")
-    terminal.note(f"\nwrote {diagram} and {exported}")
+    terminal.note(f"\n{outcome}")

@@ -55,9 +55,12 @@ from dlfc.viz.style.theme import THEMES
     metavar="FILE",
     help="A .safetensors file, whose values colour the edges of the neurons style.",
 )
+@options.mismatch_option
 def command(net: Path, defines: dict[str, str], output: Path, **choices: Any) -> None:
     """Draw the network as SVG, PNG, PDF or DOT."""
     protect_inputs(output, choices["weights"])
-    figure = open_network(net, defines, gaps_allowed=True, outputs=[output]).draw(**choices)
+    figure = open_network(
+        net, defines, weights=choices["weights"], gaps_allowed=True, outputs=[output]
+    ).draw(**choices)
     figure.save(output)
     terminal.note(f"wrote {output}")

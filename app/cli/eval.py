@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from dlfc.cli import options, terminal
+from dlfc.cli.data_options import data_options, picture_options
 from dlfc.cli.opening import check_outputs, open_network
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.data import Data
@@ -16,7 +17,7 @@ from dlfc.viz import plots
 @click.command("eval")
 @options.network_options
 @options.weights_option
-@options.data_options
+@data_options
 @click.option(
     "--split",
     "part",
@@ -26,7 +27,7 @@ from dlfc.viz import plots
     help="`all` is for a file that training never saw.",
 )
 @options.format_option
-@options.picture_options
+@picture_options
 @options.backend_options
 @options.optimize_option
 @options.threads_option
@@ -38,6 +39,7 @@ def command(
     target: tuple[str, ...],
     ignore: tuple[str, ...],
     pixels: str | None,
+    split_by: str | None,
     limit: int | None,
     loss: str | None,
     part: str,
@@ -47,7 +49,7 @@ def command(
     **how: Any,
 ) -> None:
     """Measure accuracy and loss on the test split."""
-    network = open_network(net, defines, outputs=[confusion, boundary])
+    network = open_network(net, defines, weights=weights, outputs=[confusion, boundary])
     program = network.program
     if weights is None and program.weights and not network.imported:
         raise Error("eval needs trained weights", help="give --weights FILE, from `dlfc train`")
@@ -56,7 +58,7 @@ def command(
         plots.check_plot_path(path)
     model, samples = (
         network.compile(weights, **how),
-        Data(data, target=target, ignore=ignore, pixels=pixels),
+        Data(data, target=target, ignore=ignore, pixels=pixels, split_by=split_by),
     )
     scores = model.evaluate(samples, loss=loss, split=part, limit=limit)
     if boundary:

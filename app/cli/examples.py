@@ -10,7 +10,7 @@ import click
 from dlfc import examples
 from dlfc.cli import options, terminal
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import file_errors, write_whole
+from dlfc.compiler.base.files import check_suffix, file_errors, write_whole
 from dlfc.viz.reports.columns import lined_up
 
 
@@ -27,6 +27,7 @@ def command(name: str | None, output: Path | None) -> None:
     text, path = examples.source(name), output or Path()
     path = path / f"{name}.dl" if path.is_dir() else path
     if not _is_standard_output(path):
+        check_suffix(path, ".dl")
         with file_errors("read", path):
             if path.is_file() and path.read_bytes() != text.encode():
                 raise Error(

@@ -8,6 +8,7 @@ import click
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import bind_weights, open_network, protect_inputs
 from dlfc.compiler.base import limits
+from dlfc.compiler.base.files import check_suffix
 from dlfc.compiler.base.notation import byte_size
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def command(
     output: Path | None,
     inputs: tuple[Path, ...],
     weights: Path | None,
+    allow_mismatch: bool,
     seed: int,
     classes: Path | None,
     pixels: str | None,
@@ -49,20 +51,22 @@ def command(
     """Write an offline page of the network being compiled and run."""
     from dlfc.cli import watching
     from dlfc.predictions import Predictions
+    from dlfc.viz.explorer import SUFFIXES
 
     if not output and not watch:
         raise click.UsageError("give -o FILE.html, or --watch")
     files = [path for path in (net, weights, classes, *inputs) if path]
     if output:
+        check_suffix(output, *SUFFIXES)
         protect_inputs(output, *files)
 
     def build() -> "Page":
-        network = open_network(net, defines, outputs=[output])
+        network = open_network(net, defines, weights=weights, outputs=[output])
         program = network.program
         limits.EXPLORED_LAYERS.check(len(program.layers))  # before its weights are allocated
-        model = bind_weights(network, weights, seed, optimize=False)
+        model = bind_weights(network, weights, seed, optimize=False, allow_mismatch=allow_mismatch)
         if classes:
-            named = Predictions(program, model.names, None, classes).classes
+            named = Predictions(program, model.record, None, classes).classes
             model.classes = next(iter(named.values()))
         batch = next(model.read(*inputs, pixels=pixels)) if inputs else None
         # The page may be mailed, so it names the file and not its folders.

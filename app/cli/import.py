@@ -7,6 +7,7 @@ import click
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import open_network
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import check_suffix
 from dlfc.compiler.base.notation import counted
 from dlfc.network import EXPORTERS
 
@@ -29,6 +30,7 @@ def command(net: Path, defines: dict[str, str], output: Path, force: bool) -> No
             f"import takes a file that ends in .onnx, and not {net}",
             help=EXPORTERS.get(net.suffix.lower()),
         )
+    check_suffix(output, ".dl")
     weights = output.parent / f"{output.stem}.safetensors"
     network = open_network(net, defines, outputs=[output, weights])
     network.save_source(output, force=force)

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from dlfc.baselines import knn
-from dlfc.cli import options, terminal
+from dlfc.cli import terminal
+from dlfc.cli.data_options import feature_options
 from dlfc.cli.opening import feature_model
 from dlfc.data import Data
 
@@ -15,18 +16,19 @@ from dlfc.data import Data
 @click.option(
     "-k", type=click.IntRange(min=1), default=5, show_default=True, help="How many neighbours vote."
 )
-@options.feature_options
+@feature_options
 def command(
     data: str,
     k: int,
     net: Path | None,
     weights: Path | None,
+    allow_mismatch: bool,
     layer: str | None,
     defines: dict[str, str],
     style: str,
     **columns: Any,
 ) -> None:
     """Classify the test split by its nearest training samples. DATA is as in `train --data`."""
-    model = feature_model(net, weights, defines, layer, columns["pixels"])
+    model = feature_model(net, weights, defines, allow_mismatch, layer, columns["pixels"])
     scores = knn(Data(data, **columns), k, model=model, layer=layer)
     terminal.show(scores.as_json() if style == "json" else str(scores))

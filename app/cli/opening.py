@@ -20,11 +20,14 @@ def open_network(
     net: Path,
     defines: dict[str, str],
     *,
+    weights: Path | None = None,
     gaps_allowed: bool = False,
     outputs: Iterable[Path | None] = (),
 ) -> Network:
     """It also sees that none of the command's `outputs` would replace a file of the network's."""
     network = load(net, defines)
+    if weights:
+        network = network.for_weights(weights)
     for output in filter(None, outputs):
         protect_inputs(output, net, *network.data_files)
     if network.program.gaps and not gaps_allowed:
@@ -41,17 +44,26 @@ def bind_weights(network: Network, weights: Path | None, seed: int, **options: A
     return model
 
 
-def export_model(model: "Model", path: Path) -> None:
-    if not model.export(path):
+def export_model(model: "Model", path: Path, force: bool) -> None:
+    if not model.export(path, force=force):
         terminal.note("note: the network is too large to try, so the export was not checked")
 
 
 def feature_model(
-    net: Path | None, weights: Path | None, defines: dict[str, str], *needing_one: object
+    net: Path | None,
+    weights: Path | None,
+    defines: dict[str, str],
+    allow_mismatch: bool,
+    *needing_one: object,
 ) -> "Model | None":
     """The model whose layer `knn` or `cluster` compares, if there is one."""
     if net:
-        return bind_weights(open_network(net, defines), weights, seed=0)
+        return bind_weights(
+            open_network(net, defines, weights=weights),
+            weights,
+            seed=0,
+            allow_mismatch=allow_mismatch,
+        )
     if weights or defines or any(needing_one):
         raise click.UsageError("--weights, --layer, -D and --pixels need --net")
     return None

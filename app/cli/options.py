@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from dlfc.compiler.autodiff import LOSSES
 from dlfc.runtime.backends.onnx import BACKENDS, DEVICES
 from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS
 
@@ -52,8 +51,19 @@ define_option = click.option(
 network_options = all_of(click.argument("net", type=PATH), define_option)
 
 
-weights_option = click.option(
-    "--weights", type=PATH, metavar="FILE", help="A .safetensors file with the weights."
+mismatch_option = click.option(
+    "--allow-mismatch",
+    is_flag=True,
+    help="Use weights that were trained in another network, or on pixels of another scale.",
+)
+weights_option = all_of(
+    click.option(
+        "--weights", type=PATH, metavar="FILE", help="A .safetensors file with the weights."
+    ),
+    mismatch_option,
+)
+force_option = click.option(
+    "--force", is_flag=True, help="Without --weights, replace an ONNX file that may be trained."
 )
 
 
@@ -117,52 +127,4 @@ backend_options = all_of(
         show_default=True,
         help="`cuda` runs on a GPU through ONNX Runtime, or not at all.",
     ),
-)
-picture_options = all_of(
-    picture_option("--confusion", "the confusion matrix"),
-    picture_option("--boundary", "the decision boundary of two inputs"),
-)
-limit_option = click.option(
-    "--limit", type=click.IntRange(min=1), metavar="N", help="Use only N of the samples."
-)
-column_options = all_of(
-    *(
-        click.option(
-            name, multiple=True, metavar="COLUMN", help=f"A column to {purpose}. May be repeated."
-        )
-        for name, purpose in (("--target", "predict"), ("--ignore", "leave out"))
-    ),
-    pixels_option,
-)
-data_options = all_of(
-    click.option(
-        "--data",
-        required=True,
-        metavar="DATA",
-        help="digits, iris, xor, spirals, mnist, fashion-mnist, cifar10, a folder, npz or CSV.",
-    ),
-    column_options,
-    limit_option,
-    click.option(
-        "--loss",
-        type=click.Choice(list(LOSSES)),
-        help="By default, chosen from the network and the targets.",
-    ),
-)
-# What `knn` and `cluster` compare.
-feature_options = all_of(
-    click.argument("data"),
-    click.option(
-        "--net",
-        type=PATH,
-        metavar="NET",
-        help="Compare a layer's results, and not the samples themselves.",
-    ),
-    weights_option,
-    click.option(
-        "--layer", metavar="NAME", help="By default, what the last layer with weights reads."
-    ),
-    define_option,
-    column_options,
-    format_option,
 )

@@ -53,9 +53,9 @@ def command(
     **how: Any,
 ) -> None:
     """Run on images, folders, .npy, .npz or CSV files."""
-    network = open_network(net, defines, outputs=[output])
+    network = open_network(net, defines, weights=weights, outputs=[output])
     model = bind_weights(network, weights, seed, **how)
-    predictions = Predictions(network.program, model.names, layer, classes)
+    predictions = Predictions(network.program, model.record, layer, classes)
     if output:
         predictions.check_path(output)
         check_outputs([output], [weights, classes, *inputs])

@@ -1,6 +1,7 @@
 """`dlfc train`"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,19 @@ from rich import progress
 from rich.console import Console
 
 from dlfc.cli import interrupts, options, terminal
+from dlfc.cli.data_options import data_options, picture_options
 from dlfc.cli.opening import check_outputs, open_network
 from dlfc.cli.train_options import train_options
+from dlfc.compiler.base.files import check_suffix, save_somewhere
 from dlfc.compiler.base.notation import counted, printable
 from dlfc.data import Data
 from dlfc.model import Model
 from dlfc.results import History, check_picture
+from dlfc.runtime.data.dataset import RANDOM
 from dlfc.runtime.training.checkpoint import checkpoint_path
 from dlfc.runtime.training.diagnosis import gradient_norms
 from dlfc.runtime.training.loop import TrainingLoop
+from dlfc.runtime.training.output import PatientFile
 from dlfc.runtime.training.session import TrainingSession
 from dlfc.viz import plots
 from dlfc.viz.reports import training as report
@@ -28,10 +33,10 @@ FEW_STEPS = 200
 
 @click.command("train")
 @options.network_options
-@options.data_options
+@data_options
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="FILE.safetensors")
 @train_options
-@options.picture_options
+@picture_options
 @options.optimize_option
 @options.threads_option
 def command(
@@ -41,8 +46,10 @@ def command(
     target: tuple[str, ...],
     ignore: tuple[str, ...],
     pixels: str | None,
+    split_by: str | None,
     output: Path,
     init: Path | None,
+    allow_mismatch: bool,
     reset: tuple[str, ...],
     resume: bool,
     force: bool,
@@ -59,23 +66,37 @@ def command(
         raise click.UsageError("--resume goes on with a run, and --force starts it again: give one")
     for path in filter(None, (plot, confusion, boundary)):
         plots.check_plot_path(path)
-    written = [output, checkpoint_path(output), history, plot, confusion, boundary]
-    network = open_network(net, defines, outputs=written)
+    if history:
+        check_suffix(history, ".csv")
+    checkpoint = checkpoint_path(output)
+    written = [output, checkpoint, history, plot, confusion, boundary]
+    recorded = checkpoint if resume and checkpoint.exists() else init
+    network = open_network(net, defines, weights=recorded, outputs=written)
     if reset and not init and not network.imported:
         raise click.UsageError("--reset needs --init: without it, every layer starts untrained")
     check_outputs(written, [init, Path(data)])
     given = {name: value for name, value in settings.items() if value not in (None, ())}
     seed = given.get("seed", 0)
-    model = network.compile(init, seed=seed, reset=reset, optimize=optimize, threads=threads)
-    samples = Data(data, target=target, ignore=ignore, pixels=pixels)
+    model = network.compile(
+        init,
+        seed=seed,
+        reset=reset,
+        allow_mismatch=allow_mismatch,
+        optimize=optimize,
+        threads=threads,
+    )
+    samples = Data(data, target=target, ignore=ignore, pixels=pixels, split_by=split_by)
     session = model.training(samples, output=output, resume=resume, force=force, **given)
-    if confusion or boundary:
-        check_picture(model.program, session.loop.task, boundary=bool(boundary))
-
-    terminal.note("\n".join(map(printable, _plan(session))))
-    first_norms = gradient_norms(model.program, session.loop)
-    _run_with_progress(session, history)
-    terminal.note(f"wrote {output} and {history}" if history else f"wrote {output}")
+    with closing(session):
+        if confusion or boundary:
+            check_picture(model.program, session.loop.task, boundary=bool(boundary))
+        terminal.note("\n".join(map(printable, _plan(session))))
+        first_norms = gradient_norms(model.program, session.loop)
+        history_file = PatientFile(history) if history else None
+        _run_with_progress(session, history_file)
+    terminal.note(f"wrote {output}")
+    if history_file:
+        _save_side_file(history_file.path, History.of(session).save)
     _draw(model, session, plot, confusion, boundary)
     found = model.diagnose_session(session)
     lines = [*_outcome(session.loop), ""]
@@ -103,22 +124,24 @@ def _plan(session: TrainingSession) -> Iterator[str]:
     yield f"{loss}; {settings.optimizer} at {settings.rate:g} on {batches}"
     if loop.state.step:
         yield f"going on from step {loop.state.step:,}"
+    if not data.rule.copies_together:
+        yield "these weights began with dlfc 0.1.0, so the data is split as it was then"
     if data.held_out:
         yield f"another {len(data.test):,} are held out for `dlfc eval`"
-    if data.train.spans is not None:
+    if data.train.spans is not None and data.rule.by not in (None, RANDOM):
+        yield f"the parts follow each other in time, by `{data.rule.by}` (see --split-by)"
+    elif data.train.spans is not None:
         yield "the parts follow each other in time, with gaps so that no two share a day"
 
 
-def _run_with_progress(session: TrainingSession, history: Path | None) -> None:
+def _run_with_progress(session: TrainingSession, history: PatientFile | None) -> None:
     loop = session.loop
 
     def on_save() -> None:
         if history:
-            History.of(session).save(history)
+            history.save(History.of(session).save)
         bar.console.out(report.epoch_line(loop.state.history[-1], session.epochs), highlight=False)
 
-    if history and loop.state.history:
-        History.of(session).save(history)
     with interrupts.as_exception(), _progress_bar() as bar:
         task = bar.add_task("", total=loop.total_steps, completed=loop.state.step, loss=0.0)
         session.run(lambda step, loss: bar.update(task, completed=step, loss=loss), on_save)
@@ -155,14 +178,19 @@ def _draw(
         session.data, train=loop.train, test=loop.validation or loop.train, held_out=False
     )
     if plot:
-        History.of(session).save_plot(plot)
+        _save_side_file(plot, History.of(session).save_plot)
     if confusion:
         part = "validation" if loop.validation else "train"
-        replace(model.evaluate(seen), split=part).save_confusion(confusion)
+        _save_side_file(confusion, replace(model.evaluate(seen), split=part).save_confusion)
     if boundary:
-        model.save_boundary(boundary, seen, split="train")
-    for path in filter(None, (plot, confusion, boundary)):
-        terminal.note(f"wrote {path}")
+        _save_side_file(boundary, lambda path: model.save_boundary(path, seen, split="train"))
+
+
+def _save_side_file(path: Path, save: Callable[[Path], object]) -> None:
+    saved = save_somewhere(path, save)
+    terminal.note(
+        f"wrote {saved}" if saved == path else f"wrote {saved}, since {path} cannot be written"
+    )
 
 
 def _outcome(loop: TrainingLoop) -> Iterator[str]:

@@ -5,7 +5,13 @@ from typing import Any
 import click
 
 from dlfc.cli import options
-from dlfc.runtime.training.settings import SCHEDULES, USUAL_EPOCHS, USUAL_RATES, Settings
+from dlfc.runtime.training.settings import (
+    SCHEDULES,
+    STATISTICS,
+    USUAL_EPOCHS,
+    USUAL_RATES,
+    Settings,
+)
 
 COUNT, AMOUNT = click.IntRange(min=1), click.FloatRange(min=0)
 FRACTION = click.FloatRange(0, 1, max_open=True)
@@ -46,6 +52,11 @@ train_options = options.all_of(
         type=click.Choice(SCHEDULES),
         help="`cosine` lowers the rates to 0 over the run.",
     ),
+    click.option(
+        "--statistics",
+        type=click.Choice(STATISTICS),
+        help=f"Batch norm's running μ and σ².  [default: {Settings.statistics}]",
+    ),
     click.option("--l1", type=AMOUNT, metavar="X", help="Add X·Σ|W| to the loss."),
     click.option("--l2", type=AMOUNT, metavar="X", help="Add X·ΣW² to the loss."),
     click.option(
@@ -72,6 +83,7 @@ train_options = options.all_of(
     click.option(
         "--init", "--weights", type=options.PATH, metavar="FILE", help="Start from these weights."
     ),
+    options.mismatch_option,
     click.option(
         "--reset",
         multiple=True,

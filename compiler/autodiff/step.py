@@ -8,8 +8,9 @@ after:   a = x · mask · 1/(1 − p);  c = a − mean(a);  y = training_batch_n
 Ops stay pure: a mask is one more input, and the new running statistics are more outputs.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dlfc.compiler import ops
 from dlfc.compiler.autodiff.backward import backward
@@ -55,22 +56,35 @@ def training_graph(
     return TrainingGraph(graph, output_names, statistics, dropout_rates)
 
 
-def training_mode(graph: Graph, trainable: Collection[str]) -> tuple[Graph, dict[str, float]]:
+def statistics_graph(forward: Graph, trainable: Collection[str]) -> Graph:
+    """Its outputs are each batch norm's μ and σ² on one batch, without dropout as in inference."""
+    graph, _ = training_mode(forward, trainable, measuring=True)
+    statistics = {name: node for name, node in graph.outputs.items() if name not in forward.outputs}
+    return graph.with_outputs(statistics).pruned()
+
+
+def training_mode(
+    graph: Graph, trainable: Collection[str], *, measuring: bool = False
+) -> tuple[Graph, dict[str, float]]:
     """The new graph, and the dropout rate for each mask. A batch norm whose γ is frozen keeps its
     running statistics, and goes on using them."""
     rewriter = Rewriter(graph)
     rates: dict[str, float] = {}
     running: dict[str, Term] = {}
+    uses: Counter[str] = Counter()
 
     def rule(node: Node) -> Node | None:
         inputs = [Term(rewriter, each) for each in rewriter.inputs_of(node)]
-        if isinstance(node.op, ops.Dropout) and node.op.rate:
+        if isinstance(node.op, ops.Dropout) and node.op.rate and not measuring:
             name = f"mask of {node.origin}"
             rates[name] = node.op.rate
             mask = Term(rewriter, rewriter.emit(ops.Input(name, node.type)))
             return (inputs[0] * mask * (1 / (1 - node.op.rate))).node
-        if isinstance(node.op, ops.BatchNorm) and _key(inputs[1]) in trainable:
-            return _with_batch_statistics(node.op, inputs, running).node
+        if isinstance(node.op, ops.BatchNorm) and (gamma := _key(inputs[1])) in trainable:
+            uses[gamma] += 1
+            # A momentum of 1/k on a layer's k-th use leaves the plain mean over its uses.
+            op = replace(node.op, momentum=1 / uses[gamma]) if measuring else node.op
+            return _with_batch_statistics(op, inputs, running).node
         return None
 
     outputs = rewriter.apply(rule) | {name: term.node for name, term in running.items()}

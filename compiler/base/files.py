@@ -3,15 +3,21 @@
 import errno
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import listed
 
 PathLike = str | os.PathLike[str]
 
 _temporary_folders: set[Path] = set()
+
+
+class FileError(Error):
+    """The system refused to read or write a file."""
 
 
 @contextmanager
@@ -19,7 +25,7 @@ def file_errors(verb: str, path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Error(f"cannot {verb} {path}: {error.strerror or error}") from error
+        raise FileError(f"cannot {verb} {path}: {error.strerror or error}") from error
 
 
 @contextmanager
@@ -28,6 +34,28 @@ def utf8_errors(path: object) -> Iterator[None]:
         yield
     except UnicodeDecodeError:
         raise Error(f"{path} is not UTF-8 text", help="save it with the encoding UTF-8") from None
+
+
+def check_suffix(path: PathLike, *suffixes: str) -> None:
+    """A file of another kind may be somebody's work, such as weights or a source."""
+    is_stream = Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir()
+    if Path(path).suffix.lower() not in suffixes and not is_stream:
+        raise Error(
+            f"{path} does not end in {listed(suffixes, 'or')}, so it cannot take this output",
+            help="give it a name that says what it holds",
+        )
+
+
+def save_somewhere(path: Path, save: Callable[[Path], object]) -> Path:
+    """The result of a long job must not be lost because another program holds its file open, as
+    spreadsheets do on Windows. It then goes to `NAME-2`, or to the next name that is free."""
+    try:
+        save(path)
+    except FileError:
+        names = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+        path = next(name for name in names if not name.exists())
+        save(path)
+    return path
 
 
 def write_whole(path: PathLike, content: bytes) -> None:

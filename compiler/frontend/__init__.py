@@ -26,7 +26,7 @@ from dlfc.compiler.base.files import PathLike, file_errors
 from dlfc.compiler.base.source import Source
 from dlfc.compiler.frontend.lint import warnings_for
 from dlfc.compiler.frontend.lower import built_in, lower_file
-from dlfc.compiler.frontend.parse import parse_file, with_defines
+from dlfc.compiler.frontend.parse import parse_file, source_text, with_defines
 from dlfc.compiler.frontend.report import ErrorReport
 from dlfc.compiler.frontend.resolve import check_names
 from dlfc.compiler.ir.graph import verify
@@ -42,7 +42,8 @@ def compile_text(
         check_names(file, built_in.NAMES, report)
         program = lower_file(file, report)
     verify(program.graph, "lowering")
-    return replace(program, warnings=tuple(warnings_for(program)))
+    texts = {name: source_text(value) for name, value in (defines or {}).items()}
+    return replace(program, warnings=tuple(warnings_for(program)), defines=texts)
 
 
 def compile_file(path: PathLike, defines: Mapping[str, object] | None = None) -> Program:

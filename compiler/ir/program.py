@@ -202,6 +202,7 @@ class Program:
     outputs: Mapping[str, Layer]
     hyperparameters: Mapping[str, str]  # each top-level `let`, with its value as source text
     warnings: tuple[Diagnostic, ...] = ()
+    defines: Mapping[str, str] = field(default_factory=dict)  # each `-D`, as source text
     gaps: tuple[Diagnostic, ...] = ()  # an error for each ONNX operator that dlfc lacks
     aliases: Mapping[str, str] = field(default_factory=dict)  # an ONNX file's name for each input
 

@@ -29,7 +29,8 @@ def batchnorm(ctx: LayerContext, *, eps: Positive = 1e-5, momentum: Fraction = 0
     """Standardizes each channel, then scales and shifts it: γ(x − μ)/√(σ² + eps) + β.
 
     γ and β are parameters. The running μ and σ² are buffers: measured in training, not learned.
-    `momentum` is the weight of each new batch in them, as in PyTorch; Keras's 0.99 is 0.01 here.
+    With `--statistics moving`, `momentum` is the weight of each new batch in them, as in PyTorch;
+    Keras's 0.99 is 0.01 here.
     """
     channels = ctx.x.type.features
     vectors = [

@@ -16,7 +16,7 @@ from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.notes import Tell, note
 
 if TYPE_CHECKING:
-    from dlfc.runtime.data.dataset import Dataset
+    from dlfc.runtime.data.dataset import Dataset, SplitRule
 
 
 def load_dataset(
@@ -27,16 +27,26 @@ def load_dataset(
     ignore: Sequence[str] = (),
     trained_on: Sequence[str] = (),
     pixels: str | None = None,
+    split_by: str | None = None,
+    rule: "SplitRule | None" = None,
     tell: Tell = note,
 ) -> "Dataset":
     """All three steps, or without a `program` the first two. `ReadOptions` explains the options,
     and `pixels` is how a `tensor` input wants photos scaled."""
     # These bring NumPy and Pillow with them, which `dlfc summary` should not wait for.
-    from dlfc.runtime.data.dataset import ReadOptions
+    from dlfc.runtime.data.dataset import USUAL_RULE, ReadOptions
     from dlfc.runtime.data.named import read_data
     from dlfc.runtime.data.preparation import prepared
     from dlfc.runtime.data.splits import with_test_split
 
-    options = ReadOptions(program, tuple(target), tuple(ignore), tuple(trained_on), tell=tell)
-    data = with_test_split(read_data(source, options))
+    options = ReadOptions(
+        program,
+        tuple(target),
+        tuple(ignore),
+        tuple(trained_on),
+        split_by,
+        rule or USUAL_RULE,
+        tell=tell,
+    )
+    data = with_test_split(read_data(source, options), options)
     return prepared(data, options, pixels) if program else data

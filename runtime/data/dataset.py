@@ -10,6 +10,7 @@ from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.notes import Tell, note
 
 SAMPLES = "x"  # the key of a file's samples, unless it has an array for each of several inputs
+RANDOM = "random"
 
 
 class Samples(Protocol):
@@ -27,7 +28,7 @@ class Split:
     inputs: Mapping[str, Samples]  # once they are prepared, by the name of the network's input
     targets: np.ndarray | None  # class numbers or values, one entry for each of `rows`
     rows: np.ndarray  # which of the inputs' samples belong to it
-    spans: np.ndarray | None = None  # in a time series, the first and last day that each reads
+    spans: np.ndarray | None = None  # in a time series, the first and last time that each reads
 
     @staticmethod
     def of(inputs: Mapping[str, Samples], targets: np.ndarray | None) -> "Split":
@@ -47,6 +48,18 @@ class Split:
 
 
 @dataclass(frozen=True)
+class SplitRule:
+    """How samples are divided. Weights record it, so that their test split stays the same."""
+
+    by: str | None = None  # a table's column of times, or `RANDOM`; with None, the data decides
+    copies_together: bool = True  # whether equal samples all go to one split
+
+
+USUAL_RULE = SplitRule()
+RULE_OF_0_1 = SplitRule(RANDOM, copies_together=False)  # that of weights which record none
+
+
+@dataclass(frozen=True)
 class Dataset:
     train: Split
     test: Split  # empty if the files have none, until `splits.with_test_split` holds one out
@@ -55,6 +68,7 @@ class Dataset:
     columns: tuple[str, ...] | None = None  # the names of a vector's values, where they have names
     targets: tuple[str, ...] = ()  # the columns that the user asked to predict
     held_out: bool = False  # whether the test split is a part that we chose
+    rule: SplitRule = USUAL_RULE
     advice: str | None = None  # what to try if its rows are too long for the network
 
     @staticmethod
@@ -87,5 +101,7 @@ class ReadOptions:
     target: tuple[str, ...] = ()  # the columns of a table to predict
     ignore: tuple[str, ...] = ()  # and those to leave out
     trained_on: tuple[str, ...] = ()  # the columns that the weights expect
+    split_by: str | None = None  # the user's choice for `SplitRule.by`
+    rule: SplitRule = USUAL_RULE  # the one that the weights were trained with
     inference: bool = False  # as in `dlfc run`, which needs no targets and no splits
     tell: Tell = field(default=note, compare=False)

@@ -86,9 +86,6 @@ def _prepared_array(
     if how:
         shape = ("N", *array.shape[1:]) if len(batch) == len(array) else array.shape
         options.tell(f"{source} is {times(shape)}: read as {how}")
-    float_pixels = layer.kind == "image" and batch.dtype.kind == "f"
-    if float_pixels and batch.min() >= 0 and 0 < batch.max() <= 1:
-        options.tell(f"{source} has values from 0 to 1 only, but an image's pixels are 0–255")
     return batch
 
 

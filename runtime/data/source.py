@@ -1,14 +1,14 @@
 """Where data is to come from, and how the user wants it read."""
 
 import os
-from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from dlfc.compiler.base.files import PathLike
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data import load_dataset
-from dlfc.runtime.data.dataset import Dataset
+from dlfc.runtime.data.dataset import Dataset, SplitRule
 from dlfc.runtime.data.formats import TABLES
 from dlfc.runtime.data.notes import first_notes
 
@@ -28,24 +28,39 @@ class DataSource:
         target: str | Sequence[str] = (),
         ignore: str | Sequence[str] = (),
         pixels: str | None = None,
+        split_by: str | None = None,
     ) -> None:
         self.source, self.pixels = os.fspath(source), pixels
         self.target, self.ignore = as_names(target), as_names(ignore)
-        self._load = lru_cache(1)(partial(load_dataset, self.source, tell=first_notes()))
+        self.split_by = split_by
+
+    @cached_property
+    def _load(self) -> Callable[..., Dataset]:
+        read = partial(load_dataset, self.source, split_by=self.split_by, tell=first_notes())
+        return lru_cache(1)(read)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy, or another process, reads the data for itself."""
+        return {name: value for name, value in vars(self).items() if name != "_load"}
 
     def without_a_network(self) -> Dataset:
         return self._load(target=self.target, ignore=self.ignore)
 
     def for_network(
-        self, program: Program, columns: Sequence[str] | None, targets: Sequence[str] | None
+        self,
+        program: Program,
+        columns: Sequence[str] | None,
+        targets: Sequence[str] | None,
+        rule: SplitRule,
     ) -> Dataset:
-        """Prepared for a network whose weights were trained on these columns and targets."""
+        """Prepared for weights that were trained on these columns and targets, with this rule."""
         return self._load(
             program,
             target=self._target_for(tuple(targets or ())),
             ignore=self.ignore,
             trained_on=tuple(columns or ()),
             pixels=self.pixels,
+            rule=rule,
         )
 
     def _target_for(self, trained: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,33 +1,36 @@
 """Dividing samples into those for training, for validation and for testing.
 
-The test split is chosen by a *split hash*: a random number that depends on one sample alone. If it
-were chosen by position, removing one file after training would move every later sample, and `eval`
-would score the network on images that it had learned.
+A score means something only on samples that training has not seen. Three things could spoil that:
+
+- Editing the data. So the test split is chosen by a *split hash*: a random number that depends on
+  one sample alone. By position, removing one file would move every later sample to another split.
+- Copies of a sample. They all go to the same split.
+- Time. A row of a time series is nearly the same as the next, so the latest rows are held out.
 """
 
-import os
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from hashlib import blake2b
-from pathlib import PurePath
 
 import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed
-from dlfc.runtime.data.dataset import Dataset, Split
-from dlfc.runtime.data.formats.photos import Photos
-from dlfc.runtime.data.labels import class_name, is_one_hot
+from dlfc.runtime.data.dataset import RANDOM, USUAL_RULE, Dataset, ReadOptions, Split, SplitRule
+from dlfc.runtime.data.hashes import copy_numbers, split_hashes
+from dlfc.runtime.data.labels import is_one_hot
 
 TEST_FRACTION = 0.2
+FEWEST_DISTINCT, MANY_DISTINCT, FEW_COPIES = 5, 30, 4
 PARTS = ("test", "train", "all")
 # These do not follow the user's seed, so runs with different seeds still see the same samples.
 VALIDATION_SEED, LIMIT_SEED = 1, 2
 
 
-def with_test_split(data: Dataset) -> Dataset:
+def with_test_split(data: Dataset, options: ReadOptions) -> Dataset:
     """Hold out a test split, unless the files have their own."""
+    by = data.rule.by or (RANDOM if RANDOM in (options.split_by, options.rule.by) else None)
+    data = replace(data, rule=replace(options.rule, by=by))
+    if options.split_by == RANDOM or (by == RANDOM and options.rule.copies_together):
+        data = data.changed(lambda split: replace(split, spans=None))
     if data.test:
         return data
     whole = data.train
@@ -35,25 +38,27 @@ def with_test_split(data: Dataset) -> Dataset:
         amount = counted(len(whole), "sample")
         raise Error(f"{data.name} has {amount}, too few to train and test on")
     if whole.spans is None:
-        train, test = _stratified(whole, _strata(data))
+        train, test = _stratified(whole, _strata(data), data.rule)
     else:
         train, test = _by_time(whole, whole.spans, TEST_FRACTION)
     if not train:
         raise Error(
-            f"every sample of {data.name} shares a day with the latest ones, which are for testing",
-            help="give a longer history",
+            f"every sample of {data.name} overlaps the latest ones, which are for testing",
+            help=f"give a longer history, or use --split-by {RANDOM}",
         )
     return replace(data, train=train, test=test, held_out=True)
 
 
-def with_validation(split: Split, fraction: float) -> tuple[Split, Split | None]:
+def with_validation(
+    split: Split, fraction: float, rule: SplitRule = USUAL_RULE
+) -> tuple[Split, Split | None]:
     """The samples to train on, and those that are set aside to judge the training."""
     if not isinstance(fraction, int | float) or not 0 <= fraction < 1:
         raise Error(f"validation must be a fraction from 0 to below 1, but it is {fraction!r}")
     if not fraction:
         return split, None
     if split.spans is None:
-        train, validation = _at_random(split, fraction, VALIDATION_SEED)
+        train, validation = _at_random(split, fraction, VALIDATION_SEED, _groups(split, rule))
     else:
         train, validation = _by_time(split, split.spans, fraction)
     if not train:
@@ -75,7 +80,7 @@ def limited(split: Split, most: int | None) -> Split:
         raise Error(f"limit must be a positive whole number, but it is {most!r}")
     if most is None or most >= len(split):
         return split
-    return _at_random(split, most / len(split), LIMIT_SEED)[1]
+    return _at_random(split, most / len(split), LIMIT_SEED, np.arange(len(split)))[1]
 
 
 def part_named(data: Dataset, part: str) -> Split:
@@ -90,11 +95,23 @@ def part_named(data: Dataset, part: str) -> Split:
     return Split.of(inputs, np.concatenate(targets) if targets else None)
 
 
-def _at_random(split: Split, fraction: float, seed: int) -> tuple[Split, Split]:
+def _at_random(split: Split, fraction: float, seed: int, groups: np.ndarray) -> tuple[Split, Split]:
     """The rest, and a random fraction of at least one sample. Each keeps its order."""
-    order = np.random.default_rng(seed).permutation(len(split))
-    count = max(1, round(fraction * len(split)))
-    return split.part(np.sort(order[count:])), split.part(np.sort(order[:count]))
+    return _first_groups(
+        split, fraction, groups, np.random.default_rng(seed).permutation(groups.max() + 1)
+    )
+
+
+def _first_groups(
+    split: Split, fraction: float, groups: np.ndarray, order: np.ndarray
+) -> tuple[Split, Split]:
+    """The rest, and whole groups in this order until they make up the fraction."""
+    sizes, wanted = np.bincount(groups), max(1, round(fraction * len(split)))
+    # One sample with very many copies would be most of the score, so such a group comes last.
+    order = order[np.argsort(sizes[order] > max(FEW_COPIES, wanted / 2), kind="stable")]
+    count = np.searchsorted(np.cumsum(sizes[order]), wanted) + 1
+    held = np.isin(groups, order[:count])
+    return split.part(~held), split.part(held)
 
 
 def _by_time(split: Split, spans: np.ndarray, fraction: float) -> tuple[Split, Split]:
@@ -108,21 +125,43 @@ def _by_time(split: Split, spans: np.ndarray, fraction: float) -> tuple[Split, S
     return split.part(last < border), split.part(first >= border)
 
 
-def _stratified(split: Split, strata: np.ndarray) -> tuple[Split, Split]:
-    """Sort each class by its samples' hashes, and hold out those that come first in their class.
+def _stratified(split: Split, strata: np.ndarray, rule: SplitRule) -> tuple[Split, Split]:
+    """Sort each class by its split hashes, and hold out what comes first in its class.
 
     Each class then gives the same fraction as nearly as it can, and a class of one gives last.
     """
-    shuffled = np.argsort(_split_hashes(split), kind="stable")
+    groups = _groups(split, rule)
+    # A group takes the least hash and class of its copies, so the order of rows does not matter.
+    hashes, strata = (_least_by_group(each, groups) for each in (split_hashes(split), strata))
+    shuffled = np.argsort(hashes, kind="stable")
     by_class = shuffled[np.argsort(strata[shuffled], kind="stable")]
     sizes = np.bincount(strata)
     starts, own = np.cumsum(sizes) - sizes, strata[by_class]
-    place = np.empty(len(split))  # from 0 to 1, within the sample's class
-    place[by_class] = (np.arange(len(split)) - starts[own] + 0.5) / sizes[own]
+    place = np.empty(len(strata))  # from 0 to 1, within the group's class
+    place[by_class] = (np.arange(len(strata)) - starts[own] + 0.5) / sizes[own]
     order = shuffled[np.argsort(place[shuffled], kind="stable")]
-    held = np.zeros(len(split), bool)
-    held[order[: max(1, round(TEST_FRACTION * len(split)))]] = True
-    return split.part(~held), split.part(held)
+    return _first_groups(split, TEST_FRACTION, groups, order)
+
+
+def _least_by_group(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    order = np.lexsort((values, groups))
+    return values[order[np.unique(groups[order], return_index=True)[1]]]
+
+
+def _groups(split: Split, rule: SplitRule) -> np.ndarray:
+    """A number for each sample, which its copies share if they are to stay together.
+
+    A table of a few kinds of row, each repeated many times, is the whole population and not a
+    sample of it. Holding out whole kinds would only hide them from training.
+    """
+    if rule.copies_together:
+        groups = copy_numbers(split)
+        distinct = groups.max() + 1
+        if distinct >= MANY_DISTINCT or (
+            distinct >= FEWEST_DISTINCT and len(split) <= FEW_COPIES * distinct
+        ):
+            return groups
+    return np.arange(len(split))
 
 
 def _strata(data: Dataset) -> np.ndarray:
@@ -137,28 +176,6 @@ def _strata(data: Dataset) -> np.ndarray:
     values, strata = np.unique(labels, return_inverse=True)
     repeated_whole_numbers = 2 * len(values) <= count and (values % 1 == 0).all()
     return strata if data.classes or repeated_whole_numbers else np.zeros(count, int)
-
-
-def _split_hashes(split: Split) -> np.ndarray:
-    """Equal samples get different hashes, or a table of few distinct rows would lose some kinds."""
-    seen: Counter[bytes] = Counter()
-    hashes = bytearray()
-    for identity in _identities(split):
-        digest = blake2b(identity, digest_size=8).digest()
-        hashes += blake2b(b"%b%d" % (digest, seen[digest]), digest_size=8).digest()
-        seen[digest] += 1
-    return np.frombuffer(hashes, ">u8")
-
-
-def _identities(split: Split) -> Iterator[bytes]:
-    """A photo's path within the data, or else the sample's values."""
-    first = next(iter(split.inputs.values()))
-    if isinstance(first, Photos):
-        root = len(PurePath(os.path.commonpath(first.paths)).parts)
-        names = (class_name("/".join(PurePath(path).parts[root:])) for path in first.paths)
-        return (name.encode(errors="replace") for name in names)
-    rows = zip(*map(np.asarray, split.inputs.values()), strict=True)
-    return (b"".join(np.asarray(part, "<f4").tobytes() for part in row) for row in rows)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Running the training graph: one batch in, every gradient out."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from dlfc.compiler.autodiff import LOSS, SCORES, TARGET, training_graph
+from dlfc.compiler.autodiff import LOSS, SCORES, TARGET, statistics_graph, training_graph
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir import Graph
 from dlfc.compiler.ir.program import Layer, Program
@@ -33,7 +33,8 @@ class Backprop:
         target: Target | None,
         frozen: Collection[str] = (),
     ) -> None:
-        self.task = task
+        self.task, self._forward = task, task.objective.forward(program.graph)
+        self._trainable = {name for name in weights if name not in frozen}
         self.step = training_graph(program, task.objective, frozen, optimize=bool(target))
         self.parameters = Parameters(weights, self.step.gradients)
         statistics = {name: weights[name].copy() for name in self.step.statistics}
@@ -72,6 +73,29 @@ class Backprop:
         for name, array in statistics.items():
             self.weights[name][...] = array
         return self.parameters.gradients
+
+    def measure_statistics(self, batches: Iterable[Split]) -> None:
+        """Replace the running statistics by their means over these batches, at today's weights.
+
+        A moving average remembers its start at μ = 0 and σ² = 1, and weights that have changed
+        since. After few steps it is far from the statistics that training normalized with.
+        """
+        if not self.step.statistics:
+            return
+        run, results = self._statistics_runner
+        sums, samples = {name: np.zeros(array.shape) for name, array in results.items()}, 0
+        for batch in batches:
+            run(batch.arrays())
+            samples += len(batch)
+            for name, total in sums.items():
+                total += results[name] * np.float64(len(batch))
+        for name, total in sums.items():
+            self.weights[name][...] = total / samples
+
+    @cached_property
+    def _statistics_runner(self) -> tuple[Runner, dict[str, Array]]:
+        results = {name: np.empty_like(self.weights[name]) for name in self.step.statistics}
+        return self.runner(statistics_graph(self._forward, self._trainable), results), results
 
     def runner(self, graph: Graph, results: Mapping[str, Array] | None = None) -> Runner:
         """Runs any graph on the weights as they are at the time of the call."""

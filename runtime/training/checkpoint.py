@@ -17,9 +17,8 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import file_errors
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.data.notes import note
 from dlfc.runtime.training.loop import State
-from dlfc.runtime.weights.data_names import DataNames
+from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.tensor_files import open_tensors, write_tensors
 
 RUN_KEY = "dlfc.run"
@@ -33,7 +32,7 @@ HASHED_BYTES = 2**24  # at a time
 class Checkpoint:
     state: State
     options: Mapping[str, Any]  # all that the result depends on, by name
-    names: DataNames
+    record: Record
     replaces: str | None  # the digest of the weights file that this state's is about to replace
 
 
@@ -52,32 +51,10 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     history = [row for row in state.history if row["step"] <= state.step]
     run = {"step": state.step, "best_epoch": state.best_epoch, "history": history}
     text = json.dumps({**run, "options": checkpoint.options, "replaces": checkpoint.replaces})
-    write_tensors(path, tensors, {RUN_KEY: text, **checkpoint.names.metadata()})
+    write_tensors(path, tensors, {RUN_KEY: text, **checkpoint.record.metadata()})
 
 
-def earlier_run(output: Path, *, resume: bool, force: bool) -> Checkpoint | None:
-    """The run to resume, if there is one. It refuses a run that would replace existing weights."""
-    path = checkpoint_path(output)
-    if resume and path.exists():
-        earlier = _load_checkpoint(path)
-        _check_own_weights(earlier, output)
-        return earlier
-    if resume and output.exists():
-        raise Error(
-            f"there is no {path}, so the run cannot go on",
-            help=f"start a new run from its weights: --init {output}, with another -o",
-        )
-    if resume:
-        note(f"there is no {path} yet, so the run starts from the beginning")
-    elif not force and (existing := next(filter(Path.is_file, (output, path)), None)):
-        raise Error(
-            f"{existing} exists, and training would replace it",
-            help="choose another -o; or add --resume to go on with it, or --force to start again",
-        )
-    return None
-
-
-def _load_checkpoint(path: Path) -> Checkpoint:
+def load_checkpoint(path: Path) -> Checkpoint:
     groups: dict[str, dict[str, np.ndarray]] = {"weights": {}, "best": {}, "optimizer": {}}
     with open_tensors(path) as tensors:
         try:
@@ -90,8 +67,8 @@ def _load_checkpoint(path: Path) -> Checkpoint:
             state = State(
                 groups["weights"], optimizer, run["step"], run["history"], best, run["best_epoch"]
             )
-            names = DataNames.from_metadata(tensors.metadata(), str(path))
-            return Checkpoint(state, run["options"], names, run["replaces"])
+            record = Record.from_metadata(tensors.metadata(), str(path))
+            return Checkpoint(state, run["options"], record, run["replaces"])
         except (KeyError, TypeError, ValueError):
             raise Error(f"{path} is damaged, or was not written by `dlfc train`") from None
 
@@ -101,22 +78,6 @@ def file_digest(path: Path | None) -> str | None:
         return None
     with file_errors("read", path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _check_own_weights(checkpoint: Checkpoint, output: Path) -> None:
-    """Going on replaces `output`, so that must hold this run's last weights, or those before."""
-    if file_digest(output) in (None, checkpoint.replaces):
-        return
-    last = checkpoint.state.result
-    with open_tensors(output) as tensors:
-        if set(tensors.keys()) == set(last) and all(
-            np.array_equal(tensors.get_tensor(name), array) for name, array in last.items()
-        ):
-            return
-    raise Error(
-        f"{output} holds other weights than the run in {checkpoint_path(output)} left there",
-        help=f"move it away to go on with that run; or start from it: --init {output}, another -o",
-    )
 
 
 def fingerprints(program: Program, split: Split) -> dict[str, str]:
@@ -151,7 +112,8 @@ def check_same_run(stored: Mapping[str, Any], now: Mapping[str, Any], path: Path
     """A run may be made longer, unless its learning rate follows from its length."""
     free = () if stored.get("schedule") == "cosine" else LENGTH
     for name, value in json.loads(json.dumps(now)).items():
-        if name in free or stored.get(name) == value:
+        # An older checkpoint lacks the options that came later, and goes on with their defaults.
+        if name in free or stored.get(name, value) == value:
             continue
         option, was = f"--{name.replace('_', '-')}", stored.get(name)
         difference = f"{option} {was}" if was not in (None, []) else f"no {option}"

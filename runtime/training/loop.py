@@ -6,7 +6,7 @@ optimizer's state and that number are enough to resume a run exactly.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from math import isfinite, isnan
 
 import numpy as np
@@ -27,6 +27,7 @@ from dlfc.runtime.training.task import Task
 from dlfc.runtime.weights import weights_named
 
 SHUFFLE_STREAM = 0
+MEASURED_SAMPLES = 2048  # on this many, a mean's standard error is 2% of σ
 EpochRow = dict[str, float]  # one epoch of the history
 OnStep = Callable[[int, float], None]  # is called with each step's number and loss
 
@@ -122,16 +123,22 @@ class TrainingLoop:
         order = shuffle.permutation(len(self.train))
         batches = self.batches[done : done + self.total_steps - step]
         for rows in batches:
-            batch = self.train.part(order[rows] if self.steps_per_epoch > 1 else rows)
+            batch = self._batch(order, rows)
             if not self.step(batch, step + 1, tally, measure=rows is batches[-1]):
                 break
             step += 1
             on_step(step, tally.loss / tally.samples)
+        if self.settings.statistics == "measured":
+            first = takewhile(lambda rows: rows.start < MEASURED_SAMPLES, self.batches)
+            self.backprop.measure_statistics(self._batch(order, rows) for rows in first)
         weights, row = self.backprop.snapshot(), self._row(epoch + 1, step, tally)
         finite = all(np.isfinite(array).all() for array in weights.values())
         if not finite or not isfinite(row.get("val_loss") or self._largest_result(batch)):
             raise self._diverged("the weights or their results overflowed", step, batch)
         return self._after(weights, row)
+
+    def _batch(self, order: np.ndarray, rows: slice) -> Split:
+        return self.train.part(order[rows] if self.steps_per_epoch > 1 else rows)
 
     def _largest_result(self, batch: Split) -> float:
         """The last update can leave finite weights whose results overflow."""

@@ -12,15 +12,15 @@ from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.data.source import DataSource
 from dlfc.runtime.training.task import Task, task_for, wrong_class_count
-from dlfc.runtime.weights.data_names import DataNames
+from dlfc.runtime.weights.record import Record
 
 
 def matched(
-    program: Program, data: DataSource | Dataset, known: DataNames, loss: str | None, to_train: bool
+    program: Program, data: DataSource | Dataset, known: Record, loss: str | None, to_train: bool
 ) -> tuple[Task, Dataset]:
     """The task, and the data as it needs it. `known` is what the weights remember."""
     if isinstance(data, DataSource):
-        data = data.for_network(program, known.columns, known.targets)
+        data = data.for_network(program, known.columns, known.targets, known.rule)
     if not data.name:  # a caller's own arrays are taken exactly as they are
         return task_for(program, data.train.targets, loss), data
     if not to_train or set(data.classes or ()) & set(known.classes or ()):

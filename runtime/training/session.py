@@ -8,19 +8,21 @@ from time import monotonic
 from typing import Any
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import PathLike, check_writable
+from dlfc.compiler.base.files import FileError, PathLike
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.data.dataset import Dataset, Split
+from dlfc.runtime.data.hashes import digest_of
 from dlfc.runtime.data.notes import note
+from dlfc.runtime.data.ranges import check_ranges, ranges_of, sample_of
 from dlfc.runtime.data.source import DataSource
 from dlfc.runtime.data.splits import limited, usual_validation, with_validation
 from dlfc.runtime.training import checkpoint
 from dlfc.runtime.training.loop import OnStep, State, TrainingLoop
 from dlfc.runtime.training.matching import matched
+from dlfc.runtime.training.output import RunOutput
 from dlfc.runtime.training.settings import Settings
-from dlfc.runtime.weights import save_weights
-from dlfc.runtime.weights.data_names import DataNames
+from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.start import Start
 
 FEW_EPOCHS = 100  # up to this many, each epoch is saved
@@ -41,7 +43,7 @@ class TrainingSession:
         start: Start,
         data: DataSource | Dataset,
         machine: Target | None,
-        on_state: Callable[[State, DataNames], None],
+        on_state: Callable[[State, Record], None],
         *,
         output: PathLike | None = None,
         resume: bool = False,
@@ -49,44 +51,72 @@ class TrainingSession:
         **options: Any,
     ) -> None:
         self.program, self._on_state = program, on_state
-        self.output = None if output is None else Path(output)
-        self._earlier = earlier = self._earlier_run(resume, force)
-        options = checkpoint.continued(
-            earlier.options if earlier else {"seed": start.seed}, options
+        if resume and (force or output is None):
+            raise Error("resume needs an output, and cannot be combined with force")
+        self.output = (
+            None if output is None else RunOutput(Path(output), resume=resume, force=force)
         )
-        limit, validation = options.pop("limit", None), options.pop("validation", None)
-        settings, known = Settings.of(**options), earlier.names if earlier else start.names
+        self._earlier = self.output.earlier if self.output else None
+        try:
+            self._set_up(start, data, machine, options)
+        except BaseException:
+            self.close()
+            raise
 
-        task, data = matched(program, data, known, settings.loss, to_train=True)
-        names = DataNames(data.classes, data.columns, data.targets) if data.name else known
-        self.data, self.names = data, replace(names, loss=task.objective.loss)
-        samples = limited(data.train, limit)
+    def _set_up(
+        self,
+        start: Start,
+        source: DataSource | Dataset,
+        machine: Target | None,
+        given: dict[str, Any],
+    ) -> None:
+        program, earlier = self.program, self._earlier
+        options = checkpoint.continued(earlier.options if earlier else {"seed": start.seed}, given)
+        limit, validation = options.pop("limit", None), options.pop("validation", None)
+        settings, known = Settings.of(**options), earlier.record if earlier else start.record
+        task, self.data = matched(program, source, known, settings.loss, to_train=True)
+        samples = limited(self.data.train, limit)
+        self.record = self._new_record(known, start.record, samples, task.objective.loss)
         if validation is None:
-            validation = usual_validation(samples) if data.name else 0
+            validation = usual_validation(samples) if self.data.name else 0
         if isinstance(validation, Split):
             task.check_fits(program, validation.targets)
             parts: tuple[Split, Split | None] = samples, validation
         else:
-            parts = with_validation(samples, validation)
-
+            parts = with_validation(samples, validation, self.record.rule)
         if self.output:
             chosen = asdict(settings) | {"lr": settings.rate, "loss": task.objective.loss}
             self._options = chosen | {"limit": limit} | self._identity(start, samples, validation)
             if earlier:
-                path = checkpoint.checkpoint_path(self.output)
-                checkpoint.check_same_run(earlier.options, self._options, path)
+                checkpoint.check_same_run(
+                    earlier.options, self._options, self.output.checkpoint_path
+                )
         state = earlier.state if earlier else State(start.weights)
         self.loop = TrainingLoop(program, state, task, settings, *parts, machine)
         self.epochs = ceil(self.loop.total_steps / self.loop.steps_per_epoch)
 
-    def _earlier_run(self, resume: bool, force: bool) -> checkpoint.Checkpoint | None:
-        if resume and (force or not self.output):
-            raise Error("resume needs an output, and cannot be combined with force")
-        if not self.output:
-            return None
-        for path in (self.output, checkpoint.checkpoint_path(self.output)):
-            check_writable(path)
-        return checkpoint.earlier_run(self.output, resume=resume, force=force)
+    def _new_record(self, known: Record, model: Record, samples: Split, loss: str) -> Record:
+        """What the weights will remember of this run."""
+        data, some = self.data, sample_of(samples)
+        check_ranges(self.program, some, known.ranges, note)
+        record = replace(known, split=known.rule, network=model.network, defines=model.defines)
+        if data.name:
+            record = replace(
+                record,
+                classes=data.classes,
+                columns=data.columns,
+                targets=data.targets,
+                split=data.rule,
+            )
+        digest = digest_of(data.train) if data.held_out else None
+        return replace(
+            record, loss=loss, ranges=ranges_of(some), trained_on=digest, untrained=False
+        )
+
+    def close(self) -> None:
+        """Let other runs have the output. `run` does this when it ends."""
+        if self.output:
+            self.output.close()
 
     def _identity(self, start: Start, samples: Split, validation: float | Split) -> dict[str, Any]:
         """What the result depends on besides the settings, so that resuming can compare it."""
@@ -113,22 +143,23 @@ class TrainingSession:
                 note(self._what_is_kept())
             raise
         except Error as error:
-            # After an OSError it may be the saving itself that failed.
-            if self.output and not isinstance(error.__cause__, OSError):
+            if self.output and not isinstance(error, FileError):  # or else saving itself failed
                 first = error.diagnostics[0]
                 error.diagnostics[0] = replace(first, notes=(*first.notes, self._what_is_kept()))
             raise
+        finally:
+            self.close()
 
     def _run(self, on_step: OnStep, on_save: Callable[[], None]) -> None:
         loop = self.loop
         if self._earlier:  # it may have been killed between writing its two files
-            self._on_state(loop.state, self.names)
+            self._on_state(loop.state, self.record)
             self._save()
         stride = 1 if self.epochs <= FEW_EPOCHS else ceil(self.epochs / SAVES_OF_MANY)
         saved, saved_at = loop.state, 0.0
         try:
             for state in loop.epochs(on_step):
-                self._on_state(state, self.names)
+                self._on_state(state, self.record)
                 if len(state.history) % stride == 0 or monotonic() > saved_at + SAVE_EVERY:
                     self._save()
                     saved, saved_at = state, monotonic()
@@ -137,16 +168,17 @@ class TrainingSession:
             if loop.state is not saved:
                 self._save()
                 on_save()
+            if self.output:
+                self.output.finish()
 
     def _save(self) -> None:
         if self.output:
-            state, replaces = self.loop.state, checkpoint.file_digest(self.output)
-            stored = checkpoint.Checkpoint(state, self._options, self.names, replaces)
-            checkpoint.save_checkpoint(checkpoint.checkpoint_path(self.output), stored)
-            save_weights(state.result, self.output, self.names)
+            self.output.save(self.loop.state, self._options, self.record)
 
     def _what_is_kept(self) -> str:
+        assert self.output
         state = self.loop.state
         if not state.step:
-            return f"no epoch had finished, so {self.output} was not written"
-        return f"{self.output} has the weights after epoch {state.best_epoch or len(state.history)}"
+            return f"no epoch had finished, so {self.output.path} was not written"
+        epoch = state.best_epoch or len(state.history)
+        return f"{self.output.path} has the weights after epoch {epoch}"

@@ -12,6 +12,7 @@ from dlfc.compiler.base.spelling import did_you_mean
 
 USUAL_RATES = {"adam": 1e-3, "sgd": 1e-2}
 SCHEDULES = ("constant", "cosine")
+STATISTICS = ("measured", "moving")
 USUAL_EPOCHS = 10
 
 
@@ -30,6 +31,7 @@ class Settings:
     tolerance: float = 0.0  # stop when the gradient's norm is below it
     patience: int | None = None  # stop after this many epochs without a better validation loss
     freeze: Sequence[str] = ()
+    statistics: str = "measured"  # batch norm's: after each epoch, or PyTorch's moving average
     loss: str | None = None
     seed: int = 0
 
@@ -83,6 +85,7 @@ _CHECKS: list[tuple[str, str, Callable[[Any], bool]]] = [
     ("batch_size", "a positive whole number or `full`", lambda v: v == "full" or _whole(v, 1)),
     ("optimizer", listed(USUAL_RATES, "or"), lambda v: v in tuple(USUAL_RATES)),
     ("schedule", listed(SCHEDULES, "or"), lambda v: v in SCHEDULES),
+    ("statistics", listed(STATISTICS, "or"), lambda v: v in STATISTICS),
     ("lr bias_lr l1 l2 tolerance", "a number from 0", lambda v: _below(v, inf)),
     ("momentum", "at least 0 and below 1", lambda v: _below(v, 1)),
     ("freeze", "a list of layers' names", lambda v: isinstance(v, list | tuple)),

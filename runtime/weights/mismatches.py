@@ -51,14 +51,19 @@ def _missing(program: Program, name: str, surplus: list[str], source: str) -> Di
 
 def _misshapen(program: Program, name: str, shape: Shape, source: str) -> Diagnostic:
     weight = program.weights[name]
-    reordered = sorted(shape) == sorted(weight.shape)
+    shared = program.layers[weight.owner].arguments.get("shared")  # only prelu has this
+    help = f"to train a resized layer from the start, use `dlfc train --reset {weight.owner}`"
+    if sorted(shape) == sorted(weight.shape):
+        help = "its axes are in another order: dlfc uses PyTorch's layouts"
+    elif shared is False and shape == (1,):
+        help = "PyTorch's `nn.PReLU()` has one slope for all channels: write prelu(shared=true)"
+    elif shared:
+        help = "it has a slope for each channel: remove shared=true"
     return Diagnostic(
         f"`{name}` is {times(shape) or 'a scalar'} in {source}, "
         f"but {weight.owner} needs {times(weight.shape)}",
         program.layers[weight.owner].span,
-        help="its axes are in another order: dlfc uses PyTorch's layouts"
-        if reordered
-        else f"to train a resized layer from the start, use `dlfc train --reset {weight.owner}`",
+        help=help,
     )
 
 

@@ -1,44 +1,76 @@
 """The weights that a model starts with: untrained ones, stored ones, or some of each."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 
+from dlfc.compiler.analysis.differences import first_difference
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.data.notes import note
 from dlfc.runtime.weights import WeightSource, load_weights, weights_named
-from dlfc.runtime.weights.data_names import DataNames
 from dlfc.runtime.weights.initialization import untrained_weights
+from dlfc.runtime.weights.record import Record
 
 
 @dataclass(frozen=True)
 class Start:
     weights: Mapping[str, Array]
-    names: DataNames  # those that the weights depend on
+    record: Record
     seed: int
     file: Path | None = None  # that they were read from
     reset: Sequence[str] = ()  # the layers that were not taken from it
 
 
 def start_from(
-    program: Program, source: WeightSource | None, names: DataNames, reset: Sequence[str], seed: int
+    program: Program,
+    source: WeightSource | None,
+    record: Record,
+    *,
+    reset: Sequence[str],
+    seed: int,
+    allow_mismatch: bool,
 ) -> Start:
     if not isinstance(seed, Integral) or seed < 0:
         raise Error(f"seed must be a whole number from 0, but it is {seed!r}")
     if source is None:
         if reset:
             raise Error("reset needs weights: without them, every layer starts untrained")
-        return Start(untrained_weights(program, seed), names, seed)
+        return Start(untrained_weights(program, seed), Record(untrained=True), seed)
+    file = Path(source) if isinstance(source, str | os.PathLike) else None
     untrained = weights_named(program, reset)
     weights = load_weights(program, source, without=untrained)
+    if allow_mismatch:
+        record = replace(record, ranges=None)
+    else:
+        _check_network(program, record, {program.weights[name].owner for name in untrained}, file)
+    if file and record.untrained and weights:
+        note(f"the weights in {file} are untrained")
     if untrained:
-        weights, in_order = untrained_weights(program, seed) | weights, list(program.weights)
-        if in_order[0] in untrained:  # a new first layer may read any columns
-            names = replace(names, columns=None)
-        if in_order[-1] in untrained:  # a new last layer may predict anything
-            names = DataNames(columns=names.columns)
-    file = Path(source) if isinstance(source, str | os.PathLike) else None
-    return Start(weights, names, seed, file, reset)
+        weights = untrained_weights(program, seed) | weights
+        record = _after_reset(record, [name in untrained for name in program.weights])
+    return Start(weights, record, seed, file, reset)
+
+
+def _check_network(
+    program: Program, record: Record, reset: Collection[str], file: Path | None
+) -> None:
+    if record.network and (found := first_difference(record.network, program, record.loss, reset)):
+        given = " ".join(f"-D {name}={text}" for name, text in (record.defines or {}).items())
+        raise Error(
+            f"{program.name} is not the network of {file}: {found.message}",
+            found.span,
+            notes=[f"that network had {given}"] if given else [],
+            help="change it back, or train again; --allow-mismatch uses the weights all the same",
+        )
+
+
+def _after_reset(record: Record, is_reset: Sequence[bool]) -> Record:
+    """A new first layer may read any values, and a new last layer may predict anything."""
+    record = replace(record, untrained=True, split=record.rule)
+    if is_reset[0]:
+        record = replace(record, columns=None, ranges=None)
+    return replace(record, classes=None, targets=None, loss=None) if is_reset[-1] else record

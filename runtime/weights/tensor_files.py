@@ -62,6 +62,7 @@ def _not_safetensors(path: Path, start: bytes, cause: Exception) -> Error:
         return Error(
             f"{path} is a zip or pickle file, and not safetensors",
             notes=["dlfc never unpickles, because a pickle can run any code"],
-            help='in PyTorch: safetensors.torch.save_file(model.state_dict(), "net.safetensors")',
+            help="in PyTorch: safetensors.torch.save_file({name: tensor.contiguous().clone() "
+            'for name, tensor in model.state_dict().items()}, "net.safetensors")',
         )
     return Error(f"{path} is truncated, damaged or not a safetensors file", notes=[str(cause)])

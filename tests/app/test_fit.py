@@ -28,7 +28,9 @@ def test_training_follows_pytorch(name, optimize):
     net = network(f"{peer.BODY} -> {ending}")
     start = {name: peer.start(name, weight.shape) for name, weight in net.program.weights.items()}
     model = net.compile(start, optimize=optimize)
-    history = model.fit(peer.inputs(), peer.LABELS, epochs=peer.STEPS, **settings)
+    history = model.fit(
+        peer.inputs(), peer.LABELS, epochs=peer.STEPS, statistics="moving", **settings
+    )
     np.testing.assert_allclose(history["loss"], expected["loss"], rtol=1e-4)
     for key, values in expected["weights"].items():
         np.testing.assert_allclose(model.weights[key].ravel(), values, atol=1e-4, err_msg=key)

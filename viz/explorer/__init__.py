@@ -13,7 +13,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from dlfc.compiler.base.files import PathLike, write_whole
+from dlfc.compiler.base.files import PathLike, check_suffix, write_whole
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.passes import PassRecord
 from dlfc.compiler.schedule.plan import Schedule
@@ -30,6 +30,7 @@ SCRIPTS = (
     *("network", "compilation", "maps", "sample"),  # the tabs
     "main",
 )
+SUFFIXES = (".html", ".htm")
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +40,7 @@ class Page:
     data: Mapping[str, Any]
 
     def save(self, path: PathLike) -> None:
+        check_suffix(path, *SUFFIXES)
         write_whole(path, page_text(self.data).encode())
 
     def __repr__(self) -> str:

@@ -59,14 +59,14 @@ def with_defines(file: syntax.File, defines: Mapping[str, object]) -> syntax.Fil
 
 
 def _parse_define(name: str, value: object) -> Any:
-    source = Source.from_text(f"-D {name}", _source_text(value))
+    source = Source.from_text(f"-D {name}", source_text(value))
     return TreeBuilder(source).transform(_parse(source, "definition_value"))
 
 
-def _source_text(value: object) -> str:
+def source_text(value: object) -> str:
     """A string is an expression already. Python's numbers and booleans print as ours do."""
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return f"[{', '.join(map(_source_text, value))}]"
+        return f"[{', '.join(map(source_text, value))}]"
     return str(value)
 
 

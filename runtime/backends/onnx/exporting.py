@@ -9,7 +9,8 @@ from tempfile import gettempdir
 from typing import BinaryIO
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from google.protobuf.message import DecodeError
+from onnx import TensorProto, helper, load_model, numpy_helper
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import (
@@ -60,6 +61,17 @@ def export(
             for draft in (data_path(model), model):
                 draft.replace(target.with_name(draft.name))
     return checked
+
+
+def is_untrained_export(path: Path) -> bool:
+    """False also for a file of which we cannot tell, such as another tool's."""
+    try:
+        model = load_model(path, format="protobuf", load_external_data=False)
+    except (OSError, DecodeError):
+        return False
+    return any(
+        (entry.key, entry.value) == ("dlfc.untrained", "true") for entry in model.metadata_props
+    )
 
 
 def session_for(program: Program, graph: Graph, constants: Constants, engine: Engine) -> Session:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.runtime.data.dataset import Dataset, ReadOptions, split_of
+from dlfc.runtime.data.dataset import RANDOM, Dataset, ReadOptions, split_of
 from dlfc.runtime.data.formats.arrays import read_npy, read_npz
 from dlfc.runtime.data.formats.cifar import BATCH_NAME, read_cifar_archive, read_cifar_files
 from dlfc.runtime.data.formats.folders import (
@@ -30,8 +30,9 @@ def read_path(path: Path, options: ReadOptions) -> Dataset:
 
 
 def refuse_columns(name: str, options: ReadOptions) -> None:
-    if options.target or options.ignore:
-        option = "--target" if options.target else "--ignore"
+    by_column = options.split_by not in (None, RANDOM)
+    given = {"--target": options.target, "--ignore": options.ignore, "--split-by": by_column}
+    if option := next(filter(given.get, given), None):
         raise Error(f"{option} names a column of a CSV file, which {name} is not", help="omit it")
 
 

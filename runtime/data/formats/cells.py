@@ -1,9 +1,7 @@
-"""The cells of a table as numbers and dates, however a country or a spreadsheet writes them."""
+"""The cells of a table as numbers, however a country or a spreadsheet writes them."""
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from datetime import date, datetime
 from itertools import filterfalse
 from pathlib import Path
 
@@ -23,13 +21,6 @@ MISSING = frozenset({"", "?", "n/a", "#n/a", "n.a.", "<na>", "nan", "null"})
 MISSING_AMONG_NUMBERS = MISSING | {"na", "none", "missing", "-", "–", "—", "."}  # or else classes
 
 Cell = tuple[int, str]  # its line, and its text
-# After every separator has become a space.
-DATE_FORMATS = (
-    *("%Y %m %d", "%Y%m%d", "%Y %b %d"),
-    *(f"{start} {year}" for start in ("%m %d", "%d %m") for year in ("%Y", "%y")),
-    *(f"{start} {year}" for start in ("%d %b", "%b %d", "%d %B", "%B %d") for year in ("%Y", "%y")),
-)
-TIME_OF_DAY = re.compile(r"[T\s]\d{1,2}:\d\d.*")
 CURRENCY_AND_SPACES = re.compile(r"[\s$€£¥₹'’]")
 MULTIPLES = {"": 1, "K": 1e3, "M": 1e6, "B": 1e9}
 
@@ -42,11 +33,15 @@ def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING_AMONG_NUMBERS
 
 
+def as_number(cell: str) -> float:
+    return float(_plain(cell)) if is_number(cell) else np.nan
+
+
 def fault(cell: str) -> str | None:
     """Why a cell is not a number that a network can take."""
     if not is_number(cell):
         return "is not a number"
-    return "is too large for float32" if abs(float(_plain(cell))) > LARGEST else None
+    return "is too large for float32" if abs(as_number(cell)) > LARGEST else None
 
 
 def _plain(text: str) -> str:
@@ -104,34 +99,6 @@ class Numbers:
                     f"{path}:{line}: it is unclear whether the mark in `{cell}` is a decimal mark",
                     help="save the file with one kind of decimal mark and no thousands separators",
                 )
-
-
-def dates_of(cells: Sequence[Cell], path: Path) -> np.ndarray:
-    texts = [" ".join(re.findall(r"[^\W_]+", TIME_OF_DAY.sub("", text))) for _, text in cells]
-    readings = {_leading_dates(texts, form) for form in DATE_FORMATS}
-    whole = [reading for reading in readings if len(reading) == len(cells)]
-    if not whole:
-        line, text = cells[max(map(len, readings))]
-        wanted = "a date like those above it" if line > cells[0][0] else "a date"
-        raise Error(
-            f"{path}:{line}: cannot read `{shorten(text, 40)}` as {wanted}",
-            help="write every date in one way, such as 2024-12-31",
-        )
-    if len(whole) > 1:
-        raise Error(
-            f"{path}: it is unclear whether `{cells[0][1]}` has the day or the month first",
-            help="write the dates as 2024-12-31",
-        )
-    return np.array(whole[0], "datetime64[D]")
-
-
-def _leading_dates(texts: Sequence[str], form: str) -> tuple[date, ...]:
-    """As many as fit this format."""
-    dates = []
-    with suppress(ValueError):
-        for text in texts:
-            dates.append(datetime.strptime(text, form).date())
-    return tuple(dates)
 
 
 def amounts_of(cells: Sequence[Cell], mark: str, heading: str, path: Path) -> np.ndarray:

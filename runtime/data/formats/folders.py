@@ -1,9 +1,12 @@
 """Folders of images: `IMAGE`, `CLASS/IMAGE`, or either of those inside `train` and `test`."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from PIL import Image
@@ -18,6 +21,7 @@ from dlfc.runtime.data.notes import Tell
 
 TRAIN_FOLDERS = ("train", "training")
 TEST_FOLDERS = ("test", "testing", "val", "valid", "validation")  # in order of preference
+WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")  # of `seg_train` or `TrainingSet`
 
 
 def read_all_photos(folder: Path, tell: Tell) -> Dataset:
@@ -70,10 +74,12 @@ class _Listing:
 
 
 def read_image_folder(folder: Path, tell: Tell) -> Dataset:
+    folder = _unwrapped(folder)
     train_folder, *test_folders = _split_folders(folder) or [folder]
-    train = _listing(train_folder, tell)
-    test = _test_listing(test_folders, bool(train.labels), tell)
-    used = (train.folder, test.folder if test else None)
+    _refuse_unknown_splits(_unwrapped(train_folder))
+    train = _listing(_unwrapped(train_folder), tell)
+    test = _test_listing(list(map(_unwrapped, test_folders)), bool(train.labels), tell)
+    used = [path for each in (train, test) if each for path in (each.folder, each.folder.parent)]
     if train_folder != folder and (
         unused := [f.name for f in _subfolders(folder) if f not in used]
     ):
@@ -94,13 +100,52 @@ def _subfolders(folder: Path) -> list[Path]:
 
 def _split_folders(folder: Path) -> list[Path]:
     """The folder to train on, then those that could be tested on. Empty, if these are classes."""
-    inner = {path.name.lower(): path for path in _subfolders(folder)}
-    tests = [inner[name] for name in TEST_FOLDERS if name in inner]
-    splits = [inner[name] for name in TRAIN_FOLDERS if name in inner][:1] + tests
-    # Beside `bus` and `car`, a `train` that holds only images is a class.
-    are_splits = len(splits) == len(inner) or len(splits) > 1 or any(map(_subfolders, splits))
-    has_training = len(splits) > len(tests) or len(splits) == len(inner)
-    return splits if are_splits and has_training else []
+    subfolders = _subfolders(folder)
+    # `seg_train` and `seg_test` belong together, as what is left of their names is the same.
+    families: dict[str, dict[str, Path]] = {}
+    for path in subfolders:
+        if named := _split_name(path.name):
+            families.setdefault(named[0], {})[named[1]] = path
+    for rest, family in sorted(families.items()):
+        trains = [family[word] for word in TRAIN_FOLDERS if word in family][:1]
+        splits = trains + [family[word] for word in TEST_FOLDERS if word in family]
+        # Beside `bus` and `car`, a `train` or a `freight_train` is a class.
+        holds_classes = not rest and any(map(_subfolders, splits))
+        if len(splits) == len(subfolders) or (trains and (splits[1:] or holds_classes)):
+            return splits
+    return []
+
+
+def _split_name(name: str) -> tuple[str, str] | None:
+    """A name such as `seg_train` as its other words, and the word that names a split."""
+    words = [word.lower() for word in WORDS.findall(name)]
+    word = next((each for each in words if each in (*TRAIN_FOLDERS, *TEST_FOLDERS)), None)
+    return (" ".join(each for each in words if each != word), word) if word else None
+
+
+def _unwrapped(folder: Path) -> Path:
+    """An archive `seg_train.zip` often unpacks to `seg_train/seg_train`."""
+    inner = _subfolders(folder)
+    is_wrapped = [path.name for path in inner] == [folder.name] and _subfolders(inner[0])
+    return inner[0] if is_wrapped else folder
+
+
+def _refuse_unknown_splits(folder: Path) -> None:
+    """Folders that all hold the same subfolders are likelier to be splits than classes."""
+    outer = _subfolders(folder)
+    names = [{path.name for path in _subfolders(_unwrapped(each))} for each in outer]
+    common = [
+        name
+        for name, count in Counter(chain(*names)).items()
+        if count > 1 and not _split_name(name)
+    ]
+    if len(common) > 1 and 2 * sum(each.issuperset(common[:2]) for each in names) > len(outer):
+        raise Error(
+            f"it is unclear whether the classes of {folder} are {quoted(x.name for x in outer)}, "
+            f"or {quoted(sorted(common))}",
+            help="name the folders of splits `train` and `test`, "
+            "or put each image directly in the folder of its class",
+        )
 
 
 def _listing(folder: Path, tell: Tell) -> _Listing:

@@ -32,14 +32,14 @@ def converted_pixels(path: Path, shape: Shape) -> tuple[np.ndarray, list[str]]:
     """A photo as bytes of the shape C×H×W, and a list of what was done to it."""
     channels, height, width = shape
     changes: list[str] = []
-    image = _eight_bits(_decode(path, changes), path, changes)
+    image = _decode(path, changes)
     image = _with_size(_with_channels(image, channels, changes), width, height, changes)
     return np.asarray(image).reshape(height, width, channels).transpose(2, 0, 1), changes
 
 
 def natural_shape(path: Path) -> Shape:
     """C×H×W of the photo as it is, upright."""
-    image = _eight_bits(_decode(path, []), path, [])
+    image = _decode(path, [])
     return 1 if image.mode in GREY_MODES else 3, image.height, image.width
 
 
@@ -50,7 +50,8 @@ def _decode(path: Path, changes: list[str]) -> Image.Image:
             image = Image.open(file, formats=FORMATS)
             if image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
                 changes.append("turned upright as its EXIF data says")
-            return ImageOps.exif_transpose(image)
+            bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (16,))[0]
+            return _eight_bits(ImageOps.exif_transpose(image), bits, path, changes)
         except UnidentifiedImageError:
             raise Error(
                 f"{path} is not an image that dlfc reads",
@@ -68,18 +69,24 @@ def _decode(path: Path, changes: list[str]) -> Image.Image:
             ) from None
 
 
-def _eight_bits(image: Image.Image, path: Path, changes: list[str]) -> Image.Image:
+def _eight_bits(image: Image.Image, bits: int, path: Path, changes: list[str]) -> Image.Image:
     """Pillow's own conversion would clip 16-bit grey at 255, leaving nearly everything white."""
     if not image.mode.startswith(("I", "F")):
         return image
     values = np.asarray(image)
-    if image.mode == "F" or values.min() < 0 or values.max() > 0xFFFF:
+    if image.mode != "F" and bits <= 16 and values.min() >= 0:
+        changes.append(f"{bits} bits scaled to 0–255")
+        return Image.fromarray(np.round(values * (255 / (2**bits - 1))).astype(np.uint8))
+    # Nobody fills the range of 32 bits, so only the values can say what white is. Floats that
+    # reach no higher than 1 may well mean 1 as white.
+    are_bytes = (values == values.clip(0, 255).round()).all()
+    if not are_bytes or (image.mode == "F" and values.max() == 1):
         raise Error(
-            f"{path} has 32-bit pixels, which do not say what value is white",
+            f"{path} has pixels from {values.min():g} to {values.max():g}, "
+            "and does not say what value is white",
             help="save it with 8 or 16 bits, or pass an .npy array of values from 0 to 255",
         )
-    changes.append("16 bits scaled to 0–255")
-    return Image.fromarray(np.round(values / 257).astype(np.uint8))
+    return Image.fromarray(values.astype(np.uint8))
 
 
 def _with_channels(image: Image.Image, channels: int, changes: list[str]) -> Image.Image:

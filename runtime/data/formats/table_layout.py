@@ -3,12 +3,11 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.notation import listed
 from dlfc.runtime.data.formats.cells import Row, is_missing, is_number
 
 INDEX_HEADING = re.compile(r"|Unnamed: \d+(\.\d+)?")  # pandas's, saved once or more than once
@@ -29,32 +28,10 @@ class TableLayout:
         )
         return range(next(named, 0), self.width)
 
-    def inputs(self, columns: Sequence[int], trained_on: Sequence[str], path: Path) -> list[int]:
-        """Which of these columns make a sample, in what order. Where the weights remember their
-        headings, those decide; a file whose headings are all new goes by position."""
-        headings = [_folded(self.headings[column]) for column in columns] if self.headings else []
-        wanted = list(map(_folded, trained_on))
-        if headings == wanted or not set(headings) & set(wanted):
-            return list(columns)
-        counts = Counter(headings)
-        for name, folded in zip(trained_on, wanted, strict=True):
-            if counts[folded] != 1:
-                raise Error(
-                    f"{path} has {'several columns' if counts[folded] else 'no column'} `{name}`, "
-                    "which is an input that the weights were trained on",
-                    help=f"name the columns {listed(trained_on)}, in any order",
-                )
-        places = dict(zip(headings, columns, strict=True))
-        return [places[name] for name in wanted]
-
     def name(self, column: int) -> str:
         """`column 3`, or ``column 3 (`age`)``"""
         heading = self.headings[column] if self.headings else ""
         return f"column {column + 1}" + (f" (`{heading}`)" if heading else "")
-
-
-def _folded(heading: str) -> str:
-    return " ".join(heading.casefold().split())
 
 
 def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -14,11 +15,12 @@ import numpy as np
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import file_errors, utf8_errors
 from dlfc.compiler.base.notation import counted, shorten
-from dlfc.compiler.base.spelling import did_you_mean
-from dlfc.runtime.data.dataset import Dataset, ReadOptions, split_of
+from dlfc.runtime.data.dataset import Dataset, ReadOptions, SplitRule, split_of
+from dlfc.runtime.data.feeds import matching_columns
 from dlfc.runtime.data.formats.cells import MISSING, Numbers, Row, fault, is_missing, is_number
+from dlfc.runtime.data.formats.columns import TimeColumns, all_columns, named_columns
 from dlfc.runtime.data.formats.table_layout import TableLayout, find_layout, split_rows, trimmed
-from dlfc.runtime.data.labels import class_name, class_numbers, classes_of, quoted
+from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
 from dlfc.runtime.data.notes import Tell
 
 SAMPLED_LINES = 100
@@ -33,10 +35,15 @@ FEW_ROWS = 20  # in a table this short, it is no surprise if few labels repeat
 class Table:
     """An open CSV file, whose rows can be read once."""
 
-    def __init__(self, path: Path, layout: TableLayout, lines: Iterable[str]) -> None:
+    def __init__(
+        self, path: Path, layout: TableLayout, first_lines: list[str], rest: Iterable[str]
+    ) -> None:
         self.path = path
         self.layout = layout
-        self._lines = lines
+        rows = split_rows(first_lines, layout.delimiter)
+        # These show what each column holds. The last of them may be cut short.
+        self.first_rows = [cells for line, cells in rows if line >= layout.first_line]
+        self._lines = chain(first_lines, rest)
         self._numbers = Numbers()
 
     def chunks(self) -> Iterator[list[Row]]:
@@ -90,7 +97,7 @@ def open_table(path: Path, tell: Tell, known_headings: Collection[str] = ()) -> 
         first_lines = list(islice(lines, SAMPLED_LINES))
         layout = find_layout(first_lines, path, known_headings)
         _describe(layout, path, tell)
-        table = Table(path, layout, chain(first_lines, lines))
+        table = Table(path, layout, first_lines, lines)
         yield table
     table.check_decimal_marks()
 
@@ -114,73 +121,69 @@ def read_csv(path: Path, options: ReadOptions) -> Dataset:
     target, tell = options.target, options.tell
     with open_table(path, tell, [*target, *options.ignore, *options.trained_on]) as table:
         layout = table.layout
-        named = _named_columns([*target, *options.ignore], layout, path)
+        named = named_columns([*target, *options.ignore], layout, path)
         targets = named[: len(target)]
-        features = [column for column in layout.columns if column not in named]
-        features = layout.inputs(features, options.trained_on, path)
-        if not features:
-            raise Error(f"--target takes every column of {path}, which leaves no input")
+        dates = TimeColumns(layout, table.first_rows, targets, options, path)
+        features = _features(table, named, dates.formats, options)
         advice = _advice(layout, options)
-        samples, target_rows = _read_rows(table, features, targets, advice)
+        samples, texts = _read_rows(table, features, [*targets, *dates.candidates], advice)
+        target_rows = [(line, cells[: len(targets)]) for line, cells in texts]
         values, classes = _targets(table, target_rows, targets, tell) if targets else (None, None)
     columns = tuple(layout.headings[column] for column in features) if layout.headings else None
-    split = split_of(samples, values)
-    return Dataset.of(split, classes=classes, columns=columns, targets=target, advice=advice)
+    axis, times = dates.axis([cells[len(targets) :] for _, cells in texts])
+    spans = None if times is None else np.column_stack([times, times])
+    return Dataset.of(
+        replace(split_of(samples, values), spans=spans),
+        classes=classes,
+        columns=columns,
+        targets=target,
+        advice=advice,
+        rule=SplitRule(axis),
+    )
+
+
+def _features(
+    table: Table, named: list[int], dates: Collection[int], options: ReadOptions
+) -> list[int]:
+    """The columns of a sample, in the order that the weights expect them."""
+    layout, path = table.layout, table.path
+    columns = [column for column in layout.columns if column not in named]
+    headings = [layout.headings[column] for column in columns] if layout.headings else []
+    if places := matching_columns(headings, options.trained_on, str(path), options.tell):
+        return [columns[place] for place in places]
+    # Weights may have been trained on a date that is written as a number.
+    unwanted = [] if len(columns) == len(options.trained_on) else [c for c in columns if c in dates]
+    for column in unwanted:
+        options.tell(f"{path}: {layout.name(column)} holds dates, so it is left out of the input")
+    if len(unwanted) == len(columns):
+        raise Error(f"no column of {path} is left for the input")
+    return [column for column in columns if column not in unwanted]
 
 
 def _advice(layout: TableLayout, options: ReadOptions) -> str | None:
     """What to try if a column is in the input that should not be."""
     if options.inference:
         return "remove any column of labels or row numbers"
-    return None if options.target else f"name the column to predict with --target: {_all(layout)}"
-
-
-def _all(layout: TableLayout) -> str:
-    if layout.headings is None:
-        return f"there are no headings, so the columns are 1 to {layout.width}"
-    return f"the columns are {quoted(layout.headings[layout.columns.start :])}"
-
-
-def _named_columns(target: Sequence[str], layout: TableLayout, path: Path) -> list[int]:
-    names = layout.headings or [str(number) for number in range(1, layout.width + 1)]
-    columns: list[int] = []
-    for wanted in target:
-        found = _columns_named(
-            class_name(wanted), {i: class_name(names[i]) for i in layout.columns}
-        )
-        if not found:
-            raise Error(
-                f"{path} has no column `{wanted}`",
-                notes=[_all(layout)],
-                help=did_you_mean(wanted, layout.headings or ()),
-            )
-        if len(found) > 1:
-            raise Error(f"{path} has {len(found)} columns named `{wanted}`", help="rename them")
-        if found[0] in columns:
-            raise Error(f"the options name `{wanted}` twice")
-        columns += found
-    return columns
-
-
-def _columns_named(wanted: str, names: dict[int, str]) -> list[int]:
-    """Letter case counts only where it tells columns apart."""
-    alike = [column for column, name in names.items() if name.casefold() == wanted.casefold()]
-    return [column for column in alike if names[column] == wanted] or alike
+    return (
+        None
+        if options.target
+        else f"name the column to predict with --target: {all_columns(layout)}"
+    )
 
 
 def _read_rows(
-    table: Table, features: list[int], targets: list[int], advice: str | None
+    table: Table, features: list[int], kept: list[int], advice: str | None
 ) -> tuple[np.ndarray, list[Row]]:
-    """The targets stay text for now: only a whole column shows whether it holds classes."""
+    """The `kept` columns stay text for now: only a whole column shows what it holds."""
     help = advice or "every column but the target must hold plain numbers: encode or --ignore it"
-    parts, target_rows = [], []
+    parts, texts = [], []
     for rows in table.chunks():
         for line, cells in rows:
-            if targets:  # labels repeat, and `intern` keeps one copy of each
-                target_rows.append((line, [sys.intern(cells[i].strip()) for i in targets]))
+            if kept:  # labels repeat, and `intern` keeps one copy of each
+                texts.append((line, [sys.intern(cells[i].strip()) for i in kept]))
             cells[:] = map(cells.__getitem__, features)
         parts.append(_compact(table.numbers(rows, features, help)))
-    return np.concatenate(parts), target_rows
+    return np.concatenate(parts), texts
 
 
 def _compact(values: np.ndarray) -> np.ndarray:

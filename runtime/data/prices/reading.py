@@ -10,7 +10,8 @@ import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed
-from dlfc.runtime.data.formats.cells import Cell, Row, amounts_of, dates_of, decimal_mark, is_number
+from dlfc.runtime.data.formats.cells import Cell, Row, amounts_of, decimal_mark, is_number
+from dlfc.runtime.data.formats.dates import dates_of
 from dlfc.runtime.data.formats.table_layout import split_rows, trimmed
 from dlfc.runtime.data.formats.tables import SAMPLED_LINES, csv_lines
 from dlfc.runtime.data.notes import Tell

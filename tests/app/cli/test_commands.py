@@ -79,7 +79,7 @@ def test_run_saves_what_the_api_gives():
     Path("x.csv").write_text("a,b\n0,1\n1,1\n")
     result = dlfc_command("run", XOR, "x.csv", "--weights", "xor.safetensors", "-o", "y.npy")
     assert np.array_equal(np.load("y.npy"), model([[0, 1], [1, 1]]))
-    assert "untrained" not in result.stderr
+    assert "no --weights" not in result.stderr
     dlfc_command("run", XOR, "x.csv", "--seed", 5, "--layer", "tanh1", "-o", "y.npy")
     assert np.array_equal(np.load("y.npy"), model.activations([[0, 1], [1, 1]], ["tanh1"])["tanh1"])
 
@@ -175,7 +175,7 @@ def test_raw_scores_are_taken_for_logits_in_the_backward_graph():
 def test_a_read_only_file_is_not_replaced(monkeypatch):
     Path("net.onnx").write_text("old")
     monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # root may write anything
-    assert "read-only" in dlfc_command("export", XOR, "-o", "net.onnx", status=1).stderr
+    assert "read-only" in dlfc_command("export", XOR, "-o", "net.onnx", "--force", status=1).stderr
     assert Path("net.onnx").read_text() == "old"
 
 
@@ -233,7 +233,7 @@ def test_a_failed_write_keeps_the_old_file(monkeypatch):
 
     Path("net.onnx").write_text("old")
     monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
-    assert "No space" in dlfc_command("export", XOR, "-o", "net.onnx", status=1).stderr
+    assert "No space" in dlfc_command("export", XOR, "-o", "net.onnx", "--force", status=1).stderr
     assert [path.read_text() for path in Path().iterdir()] == ["old"]
 
 

@@ -234,12 +234,13 @@ def test_fine_tuning_with_a_new_head():
         ("dense(3) -> softmax", "digits", [], "8×8"),
         ("dense(3)", "iris", ["--boundary", "b.png"], "vector(2)"),
         ("dense(3)", "iris", ["--plot", "curve.txt"], "curve.txt"),
-        ("dense(3)", "iris", ["--history", WEIGHTS], "two outputs"),
-        ("dense(3)", "from_one.npz", ["--history", "from_one.npz"], "also an input"),
+        ("dense(3)", "iris", ["--plot", "a.svg", "--confusion", "a.svg"], "two outputs"),
+        ("dense(3)", "t.csv", ["--history", "t.csv"], "also an input"),
         ("dense(3)", "iris", ["--history", "noisy.dl/h.csv"], "cannot write"),
     ],
 )
 def test_mistakes_are_found_before_training(ending, data, more, words):
+    Path("t.csv").touch()
     np.savez("from_one.npz", x=np.ones((30, 4)), y=np.arange(30) % 3 + 1)
     assert words in train(source(f"input vector(4); {ending}"), data, *more, status=1).stderr
     assert not WEIGHTS.exists()

@@ -27,7 +27,8 @@ def test_the_file_as_a_viewer_or_a_server_sees_it(tmp_path):
         dlfc.load(EXAMPLES / "lenet5.dl").compile().export(tmp_path / name)
     model = onnx.load(tmp_path / "a.onnx")
     assert {each.key: each.value for each in model.metadata_props} == {
-        "dlfc.inputs": '{"input": "image"}'
+        "dlfc.inputs": '{"input": "image"}',
+        "dlfc.untrained": "true",
     }
     assert (model.ir_version, [each.version for each in model.opset_import]) == (8, [17])
     graph = model.graph

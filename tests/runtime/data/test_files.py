@@ -106,9 +106,9 @@ def test_a_table_of_pixels_read_in_several_chunks(monkeypatch):
         ("a,b,label\n1,2,0", "lable", "did you mean `label`"),
         ("y,b,y\n1,2,0", "y", "2 columns named `y`"),
         ("a,b,y\n1,2,0", "y y", "twice"),
-        ("a,y\n1,2", "a y", "leaves no input"),
+        ("a,y\n1,2", "a y", "is left for the input"),
         ("a,b,y\n1,2,0", "y", "1 sample, too few"),
-        ("day,b,y\n2024-01-02,2,0\n2024-01-03,2,0", "y", "t.csv:2: column 1 .`day`. holds `2024-"),
+        ("id,b,y\nA-102,2,0\nA-103,2,0", "y", "t.csv:2: column 1 .`id`. holds `A-102"),
         ("a,b,y\n1,2,0\n3,,1", "y", "t.csv:3: column 2 .`b`. is empty"),
         ("a,b,y\n?,?,?\n3,4,1", "y", "t.csv:2: column 1"),
         ("a,b,y\n1,nan,0\n3,4,1", "y", "holds `nan`"),
@@ -182,9 +182,8 @@ def test_text_labels_in_an_array(kind):
 
 
 def test_arrays_without_targets():
-    data, notes = arrays(GREY, x=PIXELS[:, 0] / 255)
+    data, _ = arrays(GREY, x=PIXELS[:, 0] / 255)
     assert data.train.targets is None
-    assert "from 0 to 1 only" in notes[1]
     np.save("x.npy", X)
     assert everything(load("x.npy", PAIR)[0]) == (X.tolist(), None)
 

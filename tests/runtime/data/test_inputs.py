@@ -7,7 +7,7 @@ from PIL import Image
 import dlfc
 from dlfc.runtime.data.batches import batches_of
 from dlfc.runtime.data.dataset import ReadOptions
-from dlfc.runtime.weights.data_names import read_class_names
+from dlfc.runtime.weights.class_names import read_class_names
 from support.networks import network
 
 COLOUR, GREY, TABLE = "input image(4, 6, rgb)", "input image(4, 6, gray)", "input vector(3)"

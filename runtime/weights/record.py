@@ -1,0 +1,78 @@
+"""What weights remember of the network that they belong to, and of their training data."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from dlfc.compiler.analysis.differences import Description, checked_description
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.runtime.data.dataset import RULE_OF_0_1, USUAL_RULE, SplitRule
+from dlfc.runtime.data.ranges import Range
+
+
+@dataclass(frozen=True)
+class Record:
+    """A file's metadata has each known fact as `dlfc.NAME`, in JSON unless it is a text."""
+
+    classes: Sequence[str] | None = None
+    columns: Sequence[str] | None = None  # the headings of the input's values, if it was a table
+    targets: Sequence[str] | None = None  # and those of the output's
+    loss: str | None = None  # it decides what a raw score means
+    ranges: Sequence[Range] | None = None  # of each input's values in training
+    split: SplitRule | None = None
+    trained_on: str | None = None  # the digest of the training split, if a test split was held out
+    untrained: bool = False
+    defines: Mapping[str, str] | None = None  # each `-D` that was given
+    network: Description | None = None
+
+    @property
+    def rule(self) -> SplitRule:
+        """dlfc 0.1.0 recorded the loss, but not how it split the data."""
+        return self.split or (RULE_OF_0_1 if self.loss else USUAL_RULE)
+
+    def metadata(self) -> dict[str, str]:
+        facts = {field.name: getattr(self, field.name) for field in fields(self)}
+        for name in _NAMES:  # a user may have set them, as any sequence of anything
+            facts[name] = [] if facts[name] is None else list(map(str, facts[name]))
+        facts["split"] = self.split and asdict(self.split)
+        return {
+            f"dlfc.{name}": fact if isinstance(fact, str) else json.dumps(fact)
+            for name, fact in facts.items()
+            if fact
+        }
+
+    def for_onnx(self) -> "Record":
+        """An ONNX file holds its own network."""
+        return replace(self, defines=None, network=None)
+
+    @staticmethod
+    def from_metadata(metadata: Mapping[str, str], source: str) -> "Record":
+        facts: dict[str, Any] = {}
+        for field in fields(Record):
+            if text := metadata.get(f"dlfc.{field.name}"):
+                read = _READERS.get(field.name)
+                try:
+                    facts[field.name] = read(json.loads(text)) if read else text
+                except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+                    raise Error(
+                        f"`dlfc.{field.name}` in the metadata of {source} is damaged"
+                    ) from None
+        return Record(**facts)
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    if not isinstance(values, list) or not all(isinstance(each, str) for each in values):
+        raise TypeError
+    return tuple(values)
+
+
+_NAMES = ("classes", "columns", "targets")
+_READERS: dict[str, Callable[[Any], object]] = {
+    **dict.fromkeys(_NAMES, _texts),
+    "ranges": lambda pairs: [(float(low), float(high)) for low, high in pairs],
+    "split": lambda rule: SplitRule(rule["by"] and str(rule["by"]), bool(rule["copies_together"])),
+    "untrained": bool,
+    "defines": lambda defines: {name: str(text) for name, text in defines.items()},
+    "network": checked_description,
+}
