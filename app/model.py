@@ -14,6 +14,7 @@ from dlfc.compiler.analysis.differences import describe
 from dlfc.compiler.autodiff import SCORES
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_suffix, file_errors
+from dlfc.compiler.base.notation import listed
 from dlfc.compiler.frontend import compile_text
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
@@ -29,6 +30,7 @@ from dlfc.runtime.backends.scheduled.threads import this_machine
 from dlfc.runtime.data.batches import Batch, batches_of
 from dlfc.runtime.data.dataset import Dataset, ReadOptions, Split
 from dlfc.runtime.data.feeds import Feed, checked_feeds, checked_split, headings_of
+from dlfc.runtime.data.formats.photos import OnDamage
 from dlfc.runtime.data.hashes import digest_of
 from dlfc.runtime.data.notes import first_notes, note
 from dlfc.runtime.data.ranges import check_ranges, sample_of
@@ -173,11 +175,16 @@ class Model:
         names = tuple(self.program.layers if layers is None else layers)
         return self._bound.layer_runner(names)(self._feeds(x))
 
-    def read(self, *paths: PathLike, pixels: str | None = None) -> Iterator[Batch]:
-        """The samples of photos, folders, arrays and tables, in batches that suit the inputs."""
+    def read(
+        self, *paths: PathLike, pixels: str | None = None, on_damage: OnDamage | None = None
+    ) -> Iterator[Batch]:
+        """The samples of photos, folders, arrays and tables, in batches that suit the inputs.
+
+        A damaged photo is an error, unless `on_damage(path, error)` takes it and returns.
+        """
         columns = tuple(self.columns or ())
         options = ReadOptions(self.program, trained_on=columns, inference=True, tell=first_notes())
-        return batches_of(list(map(Path, paths)), options, pixels)
+        return batches_of(list(map(Path, paths)), options, pixels, on_damage)
 
     def run(
         self,
@@ -188,9 +195,13 @@ class Model:
         pixels: str | None = None,
     ) -> Predictions:
         """The results for the samples of these files. The options are those of `dlfc run`."""
-        predictions = Predictions(self.program, self.record, layer, classes)
-        for batch in self.read(path, *paths, pixels=pixels):
-            predictions.add(batch.names, self.outputs(batch.arrays, layer))
+        inputs = (path, *paths)
+        predictions = Predictions(self.program, self.record, layer, classes, inputs, pixels)
+        for batch in self.read(*inputs, pixels=pixels, on_damage=predictions.leave_out):
+            predictions.add(batch, self.outputs(batch.arrays, layer))
+        predictions.check_has_results()
+        if damaged := predictions.damaged:
+            note(f"left out what could not be read: {listed(damaged)}")
         return predictions
 
     def profile(self, x: Feed) -> Profile:

@@ -3,17 +3,24 @@
 import io
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from math import isfinite, isqrt
 from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.autodiff.objective import first_output
+from dlfc.compiler.autodiff.objective import could_reconstruct, first_output, scaled_input
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import PathLike, write_whole
+from dlfc.compiler.base.files import PathLike, check_writable, protect_inputs, write_whole
 from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir.program import Layer, Program
+from dlfc.runtime.backends.plain import run_graph
+from dlfc.runtime.data.batches import Batch
+from dlfc.runtime.data.notes import note
+from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS, Scaling
+from dlfc.runtime.data.ranges import FEWEST_PIXELS
 from dlfc.runtime.weights.class_names import read_class_names
 from dlfc.runtime.weights.record import Record
+from dlfc.viz.plots.output_images import ImageResult, PixelScale, png_files
 from dlfc.viz.reports.results import (
     OutputColumns,
     class_count,
@@ -23,28 +30,56 @@ from dlfc.viz.reports.results import (
 )
 
 Names = Mapping[str, Sequence[str]]  # by result
+PixelRange = tuple[float, float]  # the values that stand for black and for white
 
 
 class Predictions:
-    """The outputs, or the result of one `layer`. `classes` is a file that names their classes."""
+    """The outputs, or the result of one `layer`. `classes` is a file that names their classes.
+
+    `inputs` are the files and folders that were read, and `pixels` is how photos were scaled.
+    """
 
     def __init__(
-        self, program: Program, record: Record, layer: str | None, classes: PathLike | None
+        self,
+        program: Program,
+        record: Record,
+        layer: str | None,
+        classes: PathLike | None,
+        inputs: Sequence[PathLike] = (),
+        pixels: str | None = None,
     ) -> None:
         self.layers = {layer: program.result_named(layer)} if layer else program.outputs
         self.classes, self._quantities = _trained_names(program, self.layers, record)
         if classes:
             self.classes = _given_names(Path(classes), program, self.layers, record.loss)
         self.samples: list[str] = []
+        self.damaged: dict[str, Error] = {}  # each photo that could not be read, and why
         self._titled = bool(layer) or len(self.layers) > 1  # then each line names its result
         self._batches: list[Mapping[str, np.ndarray]] = []
+        self._program, self._loss, self._pixels = program, record.loss, pixels
+        self._inputs = [Path(path) for path in (*inputs, classes) if path]
+        self._photos: list[str] = []
+        self._has_results = False
 
-    def add(self, samples: Sequence[str], values: Mapping[str, np.ndarray]) -> None:
-        self.samples += samples
+    def add(self, batch: Batch, values: Mapping[str, np.ndarray]) -> None:
+        self.samples += batch.names
+        self._photos += batch.photos
         self._batches.append(values)
+        self._has_results = True
+
+    def leave_out(self, photo: str, error: Error) -> None:
+        self.damaged[photo] = error
+
+    def check_has_results(self) -> None:
+        """If every photo was damaged, there is nothing to go on with."""
+        if not self._has_results:
+            raise self.damage()
+
+    def damage(self) -> Error:
+        return Error.of(each for error in self.damaged.values() for each in error.diagnostics)
 
     def clear(self) -> None:
-        self.samples, self._batches = [], []
+        self.samples, self._photos, self._batches = [], [], []
 
     @property
     def values(self) -> dict[str, np.ndarray]:
@@ -65,20 +100,86 @@ class Predictions:
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
-    def check_path(self, path: PathLike) -> None:
-        several = len(self.layers) > 1
-        allowed = (".npz", ".csv") if several else (".npy", ".npz", ".csv")
-        if Path(path).suffix.lower() not in allowed:
+    def check_path(self, path: PathLike, pixel_range: PixelRange | None = None) -> None:
+        several, suffix = len(self.layers) > 1, Path(path).suffix.lower()
+        allowed = (".npz", ".csv", ".png") if several else (".npy", ".npz", ".csv", ".png")
+        if suffix not in allowed:
             raise Error(
                 f"cannot save {'several outputs' if several else 'results'} as {path}",
                 help=f"give -o a file that ends in {listed(allowed, 'or')}",
             )
+        if suffix == ".png" and not any(map(self._image_shape, self.layers.values())):
+            shapes = listed(times(layer.shape) for layer in self.layers.values())
+            raise Error(
+                f"cannot save {path}: the result is {shapes}, which is not an image",
+                help="save it as .csv or .npz, or name a layer that gives C×H×W with --layer",
+            )
+        if pixel_range is not None:
+            _check_pixel_range(pixel_range, suffix)
 
-    def save(self, path: PathLike) -> None:
-        """As .npy, as .npz, or as .csv with each sample's name and class."""
-        self.check_path(path)
-        as_bytes = {".npy": _npy, ".npz": _npz, ".csv": self._csv}[Path(path).suffix.lower()]
+    def save(self, path: PathLike, *, pixel_range: PixelRange | None = None) -> list[Path]:
+        """As .npy, as .npz, as .csv with each sample's name and class, or as a .png for each
+        sample. It returns the files that it wrote. `pixel_range` is a PNG's black and white."""
+        self.check_path(path, pixel_range)
+        path = Path(path)
+        if path.suffix.lower() == ".png":
+            return self._save_images(path, pixel_range)
+        self._protect_inputs([path])
+        as_bytes = {".npy": _npy, ".npz": _npz, ".csv": self._csv}[path.suffix.lower()]
         write_whole(path, as_bytes(self.values))
+        return [path]
+
+    def _protect_inputs(self, outputs: Sequence[Path]) -> None:
+        """A photo in a folder may be a link to a file elsewhere, so the folder is not enough."""
+        protect_inputs(outputs[0], *self._inputs)
+        if existing := [path for path in outputs if path.exists()]:
+            read = [*self._inputs, *map(Path, (*self._photos, *self.damaged))]
+            by_inode = {path.stat().st_ino: path for path in read if path.exists()}
+            for path in existing:
+                protect_inputs(path, by_inode.get(path.stat().st_ino))
+                check_writable(path)
+
+    def _image_shape(self, layer: Layer) -> tuple[int, ...] | None:
+        """An autoencoder may give its image as one flat row, and may take a square one so too."""
+        shape = layer.shape
+        if layer is first_output(self._program) and could_reconstruct(self._program):
+            (source,) = self._program.inputs.values()
+            side = isqrt(source.result.type.size)
+            is_square = source.shape == (side * side,) and side * side >= FEWEST_PIXELS
+            shape = (side, side) if is_square else source.shape
+        return shape if len(shape) in (2, 3) else None
+
+    def _save_images(self, path: Path, pixel_range: PixelRange | None) -> list[Path]:
+        results, labels = self._image_results(), _sample_labels(self.samples, self._photos)
+        files = {
+            name: [_labelled(path, label, name if len(results) > 1 else "") for label in labels]
+            for name in results
+        }
+        written = [file for each in files.values() for file in each]
+        self._protect_inputs(written)  # all of them, before the first is written
+        scale = PixelScale.between(*pixel_range) if pixel_range else None
+        for name, result in results.items():
+            contents, meaning = png_files(result, scale)
+            note(f"in the PNG of {name}, {meaning}")
+            for file, content in zip(files[name], contents, strict=True):
+                write_whole(file, content)
+        return written
+
+    def _image_results(self) -> dict[str, ImageResult]:
+        program, results = self._program, {}
+        input_scale = _input_scale(program, self._pixels)
+        for name, values in self.values.items():
+            layer = self.layers[name]
+            if not (shape := self._image_shape(layer)):
+                note(f"{name} is {times(layer.shape)}, which is not an image, so it is not saved")
+                continue
+            if not np.isfinite(values).all():
+                note(f"{name} holds NaN or infinite values, which a PNG cannot show")
+            loss = self._loss if layer is first_output(program) else None
+            is_output = layer in program.outputs.values()
+            images = values.reshape(-1, *shape)
+            results[name] = ImageResult(layer, images, is_output, loss, input_scale)
+        return results
 
     def _csv(self, arrays: Mapping[str, np.ndarray]) -> bytes:
         results = {
@@ -86,6 +187,58 @@ class Predictions:
             for n, layer in self.layers.items()
         }
         return results_csv(self.samples, results).encode(errors="replace")
+
+
+def _check_pixel_range(pixel_range: PixelRange, suffix: str) -> None:
+    if suffix != ".png":
+        raise Error("--pixel-range is for a .png file", help="omit it")
+    if len(pixel_range) != 2 or len(set(filter(isfinite, pixel_range))) != 2:
+        raise Error("--pixel-range needs two different numbers: those of black and of white")
+
+
+def _sample_labels(samples: Sequence[str], photos: Sequence[str]) -> list[str]:
+    """What tells the samples' files apart: the photo's name, the sample's number, or both."""
+    if len(samples) == 1:
+        return [""]
+    digits = len(str(len(samples) - 1))
+    numbers = [f"{number:0{digits}}" for number in range(len(samples))]
+    if samples != photos:
+        return numbers
+    stems = [Path(photo).stem for photo in photos]
+    if len({stem.casefold() for stem in stems}) == len(stems):  # Windows ignores the case
+        return stems
+    return [f"{number}-{stem}" for number, stem in zip(numbers, stems, strict=True)]
+
+
+def _labelled(path: Path, *labels: str) -> Path:
+    """`out.png` becomes `out-cat.png`."""
+    return path.with_stem("-".join([path.stem, *filter(None, labels)]))
+
+
+def _input_scale(program: Program, pixels: str | None) -> PixelScale | None:
+    """What a black and a white photo have become after the scalings that the network opens with."""
+    source = next(iter(program.inputs.values()))
+    if source.kind != "image":
+        return _photo_scale(PIXEL_SCALINGS[pixels], pixels) if pixels in PIXEL_SCALINGS else None
+    scaled = scaled_input(program)
+    if scaled is source:
+        return None
+    graph = program.graph.with_outputs({"scaled": scaled.result}).pruned()
+    photos = {
+        name: np.stack([np.zeros(node.shape), np.full(node.shape, 255)])
+        for name, node in graph.inputs.items()
+    }
+    values = run_graph(graph, {}, photos, np.float64)["scaled"]
+    black, white = values.reshape(2, *source.shape)[:, :, :1, :1]
+    return PixelScale(black, white, "the scaling of the input is undone")
+
+
+def _photo_scale(scaling: Scaling, name: str) -> PixelScale:
+    mean, std = np.broadcast_arrays(scaling.mean, scaling.std)
+    black, white = ((pixel - mean) / std for pixel in (0, 255))
+    shape = (-1, 1, 1) if len(mean) > 1 else ()
+    description = f"the scaling of --pixels {name} is undone"
+    return PixelScale(black.reshape(shape), white.reshape(shape), description, scaling.blue_first)
 
 
 def _npy(arrays: Mapping[str, np.ndarray]) -> bytes:

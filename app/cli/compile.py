@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import bind_weights, export_model, open_network, protect_inputs
+from dlfc.cli.opening import bind_weights, export_model, open_network
+from dlfc.compiler.base.files import protect_inputs
 
 
 @click.command("compile")

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import open_network, protect_inputs
+from dlfc.cli.opening import open_network
+from dlfc.compiler.base.files import protect_inputs
 from dlfc.viz.diagram import COLORINGS, DIRECTIONS, STAGES, STYLES
 from dlfc.viz.style.theme import THEMES
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import bind_weights, open_network, protect_inputs
+from dlfc.cli.opening import bind_weights, open_network
 from dlfc.compiler.base import limits
-from dlfc.compiler.base.files import check_suffix
+from dlfc.compiler.base.files import check_suffix, protect_inputs
 from dlfc.compiler.base.notation import byte_size
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import bind_weights, export_model, open_network, protect_inputs
-from dlfc.compiler.base.files import check_suffix
+from dlfc.cli.opening import bind_weights, export_model, open_network
+from dlfc.compiler.base.files import check_suffix, protect_inputs
 
 
 @click.command("export")

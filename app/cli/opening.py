@@ -9,7 +9,7 @@ import click
 
 from dlfc.cli import terminal
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import check_writable, file_errors
+from dlfc.compiler.base.files import check_writable, protect_inputs
 from dlfc.network import Network, load
 
 if TYPE_CHECKING:
@@ -67,20 +67,6 @@ def feature_model(
     if weights or defines or any(needing_one):
         raise click.UsageError("--weights, --layer, -D and --pixels need --net")
     return None
-
-
-def protect_inputs(output: Path, *inputs: Path | None) -> None:
-    with file_errors("write", output):
-        for path in inputs:
-            is_inside = path and path.is_dir() and output.resolve().is_relative_to(path.resolve())
-            if is_inside and output.suffix.lower() == ".png":
-                raise Error(
-                    f"{output} would be among the images of {path}", help="write it elsewhere"
-                )
-            if path and output.exists() and path.exists() and output.samefile(path):
-                raise Error(
-                    f"{output} is also an input, and would be lost", help="write to another file"
-                )
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

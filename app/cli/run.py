@@ -7,7 +7,7 @@ import click
 
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import bind_weights, check_outputs, open_network
-from dlfc.compiler.base.notation import shorten, times
+from dlfc.compiler.base.notation import counted, shorten, times
 from dlfc.compiler.ir import Origin
 from dlfc.predictions import Predictions
 from dlfc.runtime.backends.scheduled.executor import Profile
@@ -25,7 +25,14 @@ PROFILE_HEADINGS = ["Kernel", "ms", "Share", "GFLOP/s", "Layers"]
     "--output",
     type=options.PATH,
     metavar="FILE",
-    help="Save the results: as .npy, as .npz, or as .csv with each sample's name and class.",
+    help="Save the results: as .npy, as .npz, as .csv with each sample's name and class, "
+    "or as a .png for each sample.",
+)
+@click.option(
+    "--pixel-range",
+    type=(float, float),
+    metavar="BLACK WHITE",
+    help="The values that a .png shows as black and as white. By default, as suits the network.",
 )
 @options.weight_options
 @options.classes_option
@@ -43,6 +50,7 @@ def command(
     defines: dict[str, str],
     inputs: tuple[Path, ...],
     output: Path | None,
+    pixel_range: tuple[float, float] | None,
     weights: Path | None,
     seed: int,
     classes: Path | None,
@@ -52,28 +60,42 @@ def command(
     pixels: str | None,
     **how: Any,
 ) -> None:
-    """Run on images, folders, .npy, .npz or CSV files."""
+    """Run on images, folders, .npy, .npz or CSV files.
+
+    A damaged photo is left out and named at the end, and the exit status is then 1.
+    """
+    if pixel_range and not output:
+        raise click.UsageError("--pixel-range needs -o FILE.png")
     network = open_network(net, defines, weights=weights, outputs=[output])
     model = bind_weights(network, weights, seed, **how)
-    predictions = Predictions(network.program, model.record, layer, classes)
+    predictions = Predictions(network.program, model.record, layer, classes, inputs, pixels)
     if output:
-        predictions.check_path(output)
+        predictions.check_path(output, pixel_range)
         check_outputs([output], [weights, classes, *inputs])
     lines: list[str] = []
     timed = None
-    for batch in model.read(*inputs, pixels=pixels):
-        predictions.add(batch.names, model.outputs(batch.arrays, layer))
+    for batch in model.read(*inputs, pixels=pixels, on_damage=predictions.leave_out):
+        predictions.add(batch, model.outputs(batch.arrays, layer))
         timed = timed or (model.profile(batch.arrays) if profile else None)
         if not output:  # only the text is kept, since the values may be far larger
             lines += predictions.lines(top)
             predictions.clear()
+    predictions.check_has_results()
+    written: list[Path] = []
     if output:  # first, in case nobody reads the text to its end
-        predictions.save(output)
+        written = predictions.save(output, pixel_range=pixel_range)
         lines += predictions.lines(top, SHOWN_WHEN_SAVING)
     terminal.show("\n".join([*lines, "", *_profile_lines(timed)] if timed else lines))
-    if output:
+    if len(written) > 1:
+        terminal.note(f"wrote {counted(len(written), 'file')}, from {written[0]} to {written[-1]}")
+    elif written:
         count, layers = len(predictions.samples), predictions.layers.values()
-        terminal.note(f"wrote {output}: {', '.join(times((count, *x.shape)) for x in layers)}")
+        shapes = ", ".join(times((count, *layer.shape)) for layer in layers)
+        terminal.note(f"wrote {written[0]}: {shapes}")
+    if predictions.damaged:
+        left_out = counted(len(predictions.damaged), "file")
+        terminal.note(f"left out {left_out} that could not be read; the other results are complete")
+        raise predictions.damage()
 
 
 def _profile_lines(profile: Profile) -> list[str]:

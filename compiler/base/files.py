@@ -73,6 +73,20 @@ def write_whole(path: PathLike, content: bytes) -> None:
             draft.replace(target)
 
 
+def protect_inputs(output: Path, *inputs: Path | None) -> None:
+    with file_errors("write", output):
+        for path in inputs:
+            is_inside = path and path.is_dir() and output.resolve().is_relative_to(path.resolve())
+            if is_inside and output.suffix.lower() == ".png":
+                raise Error(
+                    f"{output} would be among the images of {path}", help="write it elsewhere"
+                )
+            if path and output.exists() and path.exists() and output.samefile(path):
+                raise Error(
+                    f"{output} is also an input, and would be lost", help="write to another file"
+                )
+
+
 def check_writable(path: Path) -> None:
     """Find out before a long job, and not after it."""
     with file_errors("write", path):

@@ -1,7 +1,7 @@
 """The files that `dlfc run` is given, as batches in which each sample has a name."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from dlfc.compiler.base.notation import counted, listed
 from dlfc.compiler.ir.program import Layer
 from dlfc.runtime.data.dataset import SAMPLES, Dataset, ReadOptions, split_of
 from dlfc.runtime.data.formats import read_path
-from dlfc.runtime.data.formats.photos import Photos
+from dlfc.runtime.data.formats.photos import OnDamage, PhotoError, Photos
 from dlfc.runtime.data.preparation import layers_by_key, prepared_inputs
 
 PHOTOS_AT_ONCE = 64  # so that a large folder fits in memory
@@ -23,9 +23,21 @@ PHOTOS_AT_ONCE = 64  # so that a large folder fits in memory
 class Batch:
     names: list[str]  # one for each sample
     arrays: dict[str, np.ndarray]  # by input
+    photos: list[str] = field(default_factory=list)  # the paths of those that it was made from
 
 
-def batches_of(paths: Sequence[Path], options: ReadOptions, pixels: str | None) -> Iterator[Batch]:
+def _stop(path: str, error: Error) -> None:
+    raise error
+
+
+def batches_of(
+    paths: Sequence[Path],
+    options: ReadOptions,
+    pixels: str | None,
+    on_damage: OnDamage | None = None,
+) -> Iterator[Batch]:
+    """With `on_damage`, a photo that cannot be read is left out. Without it, that is an error."""
+    on_damage = on_damage or _stop
     assert options.program
     program, archives = options.program, [path.suffix.lower() == ".npz" for path in paths]
     for path in paths:  # a missing file is reported before any work is done
@@ -33,9 +45,10 @@ def batches_of(paths: Sequence[Path], options: ReadOptions, pixels: str | None) 
             path.stat()
     if len(program.inputs) == 1 or all(archives):
         for data in _read(paths, options):
-            yield from _batches(data, layers_by_key(data, program), options, pixels)
+            yield from _batches(data, layers_by_key(data, program), options, pixels, on_damage)
     elif len(paths) == len(program.inputs) and not any(archives):
-        yield _side_by_side(dict(zip(program.inputs.values(), paths, strict=True)), options, pixels)
+        by_layer = dict(zip(program.inputs.values(), paths, strict=True))
+        yield from _side_by_side(by_layer, options, pixels, on_damage)
     else:
         raise Error(
             f"{program.name} has the inputs {listed(program.inputs)}, "
@@ -62,31 +75,71 @@ def _photo_paths(data: Dataset) -> Sequence[str]:
 
 
 def _batches(
-    data: Dataset, layers: Mapping[str, Layer], options: ReadOptions, pixels: str | None
+    data: Dataset,
+    layers: Mapping[str, Layer],
+    options: ReadOptions,
+    pixels: str | None,
+    on_damage: OnDamage,
 ) -> Iterator[Batch]:
+    if _photo_paths(data):
+        yield from _photo_batches(data, layers, options, pixels, on_damage)
+        return
     done = 0
     for split in data.splits:
         inputs = prepared_inputs(data, split, layers, options, pixels)
-        name, first = next(iter(inputs.items()))
-        if isinstance(first, Photos):
-            for start in range(0, len(first), PHOTOS_AT_ONCE):
-                rows = np.arange(start, min(start + PHOTOS_AT_ONCE, len(first)))
-                paths = list(first.paths[start : start + PHOTOS_AT_ONCE])
-                yield Batch(paths, {name: first.read_once(rows, options.tell)})
-        else:
-            names = [f"{data.name}[{done + row}]" for row in range(len(first))]
-            arrays = {name: np.asarray(samples) for name, samples in inputs.items()}
-            done += len(first)
-            yield Batch([data.name] if done == len(data.splits) == 1 else names, arrays)
+        arrays = {name: np.asarray(samples) for name, samples in inputs.items()}
+        count = len(next(iter(arrays.values())))
+        names = [f"{data.name}[{done + row}]" for row in range(count)]
+        done += count
+        yield Batch([data.name] if done == len(data.splits) == 1 else names, arrays)
 
 
-def _side_by_side(paths: Mapping[Layer, Path], options: ReadOptions, pixels: str | None) -> Batch:
-    """One batch from a file for each input."""
-    names, arrays = [], {}
+def _photo_batches(
+    data: Dataset,
+    layers: Mapping[str, Layer],
+    options: ReadOptions,
+    pixels: str | None,
+    on_damage: OnDamage,
+) -> Iterator[Batch]:
+    paths = _photo_paths(data)
+    for first, path in enumerate(paths):
+        try:  # an input that is no `image` takes its size from the first photo that can be read
+            inputs = prepared_inputs(data, split_of(Photos(paths[first:])), layers, options, pixels)
+            break
+        except PhotoError as error:
+            on_damage(path, error)
+    else:
+        return
+    ((name, photos),) = inputs.items()
+    assert isinstance(photos, Photos)
+    for start in range(0, len(photos), PHOTOS_AT_ONCE):
+        rows = np.arange(start, min(start + PHOTOS_AT_ONCE, len(photos)))
+        good, samples = photos.read_once(rows, options.tell, on_damage)
+        if good:
+            yield Batch(good, {name: samples}, good)
+
+
+def _side_by_side(
+    paths: Mapping[Layer, Path], options: ReadOptions, pixels: str | None, on_damage: OnDamage
+) -> Iterator[Batch]:
+    """One batch from a file for each input. A damaged photo takes its partners out with it."""
+    names: dict[str, Sequence[str]] = {}  # by input, with those of damaged photos
+    samples: dict[str, dict[str, np.ndarray]] = {}  # by input, and then by name
+    photos: list[str] = []
     for layer, path in paths.items():
         options.tell(f"{path} goes to the input `{layer.name}`")
         (data,) = _read([path], options)
-        batches = list(_batches(data, {SAMPLES: layer}, options, pixels))
-        names.append([name for batch in batches for name in batch.names])
-        arrays[layer.name] = np.concatenate([batch.arrays[layer.name] for batch in batches])
-    return Batch([", ".join(each) for each in zip(*names, strict=False)], arrays)
+        samples[layer.name] = {
+            name: sample
+            for batch in _batches(data, {SAMPLES: layer}, options, pixels, on_damage)
+            for name, sample in zip(batch.names, batch.arrays[layer.name], strict=True)
+        }
+        names[layer.name] = _photo_paths(data) or list(samples[layer.name])
+        photos += _photo_paths(data)
+    if len(set(map(len, names.values()))) > 1:
+        sizes = listed(f"`{key}` has {len(each)}" for key, each in names.items())
+        raise Error(f"every input needs the same number of samples, but {sizes}")
+    rows = (dict(zip(names, row, strict=True)) for row in zip(*names.values(), strict=True))
+    if whole := [row for row in rows if all(row[key] in samples[key] for key in names)]:
+        arrays = {key: np.stack([samples[key][row[key]] for row in whole]) for key in names}
+        yield Batch([", ".join(row.values()) for row in whole], arrays, photos)

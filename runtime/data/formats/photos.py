@@ -28,6 +28,13 @@ THREADED_FILE_BYTES = 16 * 2**10  # smaller files spend their time in Python, wh
 EXAMINED_PHOTOS = 8
 
 
+class PhotoError(Error):
+    """One photo cannot be read. The others may still be good."""
+
+
+OnDamage = Callable[[str, Error], None]  # is told of a photo that is left out, and why
+
+
 def converted_pixels(path: Path, shape: Shape) -> tuple[np.ndarray, list[str]]:
     """A photo as bytes of the shape C×H×W, and a list of what was done to it."""
     channels, height, width = shape
@@ -44,6 +51,13 @@ def natural_shape(path: Path) -> Shape:
 
 
 def _decode(path: Path, changes: list[str]) -> Image.Image:
+    try:
+        return _upright_image(path, changes)
+    except Error as error:
+        raise PhotoError.of(error.diagnostics) from None
+
+
+def _upright_image(path: Path, changes: list[str]) -> Image.Image:
     with file_errors("read", path), path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about odd metadata, or sizes that are merely large
         try:
@@ -151,9 +165,21 @@ class Photos:
         self._is_kept[new] = True
         return self._finished(self._kept[rows])
 
-    def read_once(self, rows: np.ndarray, tell: Tell) -> np.ndarray:
-        """The same samples. It keeps none of them, and tells what was done to each."""
-        return self._finished(self._decoded(rows, tell))
+    def read_once(
+        self, rows: np.ndarray, tell: Tell, on_damage: OnDamage
+    ) -> tuple[list[str], np.ndarray]:
+        """The paths and the samples of those that can be read. It keeps none of them, and tells
+        what was done to each."""
+        batch, outcomes = self._attempted(rows)
+        good = []
+        for place, (row, outcome) in enumerate(zip(rows, outcomes, strict=True)):
+            if isinstance(outcome, PhotoError):
+                on_damage(self.paths[row], outcome)
+                continue
+            good.append(place)
+            if outcome:
+                tell(f"{self.paths[row]}: {', '.join(outcome)}")
+        return [self.paths[row] for row in rows[good]], self._finished(batch[good])
 
     def _finished(self, batch: np.ndarray) -> np.ndarray:
         return np.array([*map(self._as_input, batch)]) if self._as_input else batch
@@ -167,20 +193,28 @@ class Photos:
         with file_errors("read", self.paths[0]):
             return Path(self.paths[0]).stat().st_size >= THREADED_FILE_BYTES
 
-    def _decoded(self, rows: np.ndarray, tell: Tell | None = None) -> np.ndarray:
+    def _decoded(self, rows: np.ndarray) -> np.ndarray:
+        batch, outcomes = self._attempted(rows)
+        for outcome in outcomes:
+            if isinstance(outcome, PhotoError):
+                raise outcome
+        return batch
+
+    def _attempted(self, rows: np.ndarray) -> tuple[np.ndarray, list[list[str] | PhotoError]]:
+        """The pixels, and for each photo what was done to it or why it could not be read."""
         batch = np.empty((len(rows), *self.shape), np.uint8)
 
-        def decode(place: int) -> list[str]:
-            batch[place], changes = converted_pixels(Path(self.paths[rows[place]]), self.shape)
+        def decode(place: int) -> list[str] | PhotoError:
+            try:
+                batch[place], changes = converted_pixels(Path(self.paths[rows[place]]), self.shape)
+            except PhotoError as error:
+                return error
             return changes
 
         threads = DECODERS if self._is_worth_threads else 1
         # Each decoding swaps the process's warning filters, and threads restore them out of order.
         with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(threads) as pool:
-            for row, changes in zip(rows, pool.map(decode, range(len(rows))), strict=True):
-                if tell and changes:
-                    tell(f"{self.paths[row]}: {', '.join(changes)}")
-        return batch
+            return batch, list(pool.map(decode, range(len(rows))))
 
     def example_of_changes(self) -> str | None:
         """What is done to one of a few photos from across the folder, if anything is."""
