@@ -38,9 +38,9 @@ from dlfc.runtime.data.source import as_names
 from dlfc.runtime.data.splits import limited, part_named
 from dlfc.runtime.training import diagnosis
 from dlfc.runtime.training.backprop import Backprop
-from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.loop import State
 from dlfc.runtime.training.matching import matched
+from dlfc.runtime.training.metrics import measure
 from dlfc.runtime.training.session import TrainingSession
 from dlfc.runtime.training.task import Task, task_for
 from dlfc.runtime.weights import (
@@ -290,7 +290,7 @@ class Model:
         split: str = "test",
         limit: int | None = None,
     ) -> Scores:
-        """The `loss`, and for a classifier the `accuracy` and the `confusion` matrix.
+        """The `loss`, and the `accuracy` or the `rmse` among others, beside a baseline.
 
         Without `loss`, it is the one that the weights were trained with, if they say. `split` is
         the part of a `Data` to score: `test`, `train` or `all`.
@@ -299,7 +299,8 @@ class Model:
         if data.name and task.objective.reconstructs:
             note("the loss compares the output with the network's own input")
         unseen = self._is_unseen(data, split)
-        result = evaluate(run, task, limited(part_named(data, split), limit))
+        train = data.train if data.name and split != "all" else None  # it gives the baseline
+        result = measure(run, task, limited(part_named(data, split), limit), train)
         if data.name and not isfinite(result.loss):
             raise Error(f"the loss is {result.loss}: the network overflows on {data.name}")
         classes, part = (
@@ -309,6 +310,7 @@ class Model:
         return Scores(
             **vars(result),
             classes=classes,
+            targets=data.targets or self.record.targets,
             split=part,
             unseen=unseen,
             title=title_of(self.program, data),

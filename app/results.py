@@ -3,21 +3,29 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import isfinite
 from pathlib import Path
+from typing import Any
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_suffix, write_whole
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Dataset
-from dlfc.runtime.training.evaluation import MOST_CONFUSED_CLASSES, Evaluation
+from dlfc.runtime.training.metrics import MOST_CONFUSED_CLASSES, Metrics, TargetScores
 from dlfc.runtime.training.session import TrainingSession
 from dlfc.runtime.training.task import Task
 from dlfc.viz import plots
 from dlfc.viz.reports import training as report
+from dlfc.viz.reports.scores import score_lines
 from dlfc.viz.reports.spreadsheets import csv_text
 
 NEEDS_CLASSES = f"this picture needs a classifier of at most {MOST_CONFUSED_CLASSES:,} classes"
+REPORTED = (
+    *("accuracy", "baseline", "baseline_class", "auc", *TargetScores._fields),
+    *("baseline_from", "beats_baseline", "loss", "loss_name", "split", "unseen", "samples"),
+    "classes",
+)
 
 
 def title_of(program: Program, data: Dataset) -> str:
@@ -49,8 +57,9 @@ class History(dict[str, list[float]]):
 
 
 @dataclass(frozen=True)
-class Scores(Evaluation):
+class Scores(Metrics):
     classes: Sequence[str] | None = None
+    targets: Sequence[str] | None = None  # the names of `by_target`
     split: str = "all"
     unseen: bool | None = None  # whether training saw none of these samples, if that is known
     title: str = ""
@@ -63,29 +72,33 @@ class Scores(Evaluation):
         plots.save_confusion_matrix(path, self.confusion, self.classes, title=title)
 
     def as_json(self) -> str:
-        fields = {
-            "accuracy": self.accuracy,
-            "baseline": self.baseline,
-            "loss": self.loss if self.loss_name else None,
-            "loss_name": self.loss_name,
-            "split": self.split,
-            "unseen": self.unseen,
-            "samples": self.samples,
-            "classes": self.classes,
-            "confusion": None if self.confusion is None else self.confusion.tolist(),
-        }
-        return json.dumps(fields)
+        confusion = None if self.confusion is None else self.confusion.tolist()
+        return json.dumps(self._fields() | {"confusion": confusion}, allow_nan=False)
 
     def __str__(self) -> str:
-        lines = [] if self.accuracy is None else [f"accuracy  {self.accuracy:.4f}"]
-        if self.baseline:
-            lines.append(f"baseline  {self.baseline:.4f} (the share of the commonest class here)")
-        if self.loss_name:
-            lines.append(f"loss      {self.loss:#.4g} ({self.loss_name})")
-        lines.append(f"samples   {self.samples:,} ({self.split})")
-        if self.confusion is not None:
-            lines += ["", *report.confusion_lines(self.confusion, self.classes)]
-        return "\n".join(lines)
+        return "\n".join(score_lines(self._fields(), self.confusion))
+
+    def _fields(self) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in REPORTED}
+        fields["macro"] = self.macro._asdict() if self.macro else None
+        fields["by_class"] = _named([each._asdict() for each in self.by_class], self.classes)
+        targets = [x._asdict() | {"beats_baseline": x.beats_baseline} for x in self.by_target]
+        fields["by_target"] = _named(targets, self.targets)
+        return finite_fields(fields)
+
+
+def _named(rows: Sequence[Mapping[str, Any]], names: Sequence[str] | None) -> list[dict[str, Any]]:
+    """Without a name for each row, the rows are numbered from 0."""
+    labels = names if names and len(names) == len(rows) else range(len(rows))
+    return [{"name": str(x), **finite_fields(row)} for x, row in zip(labels, rows, strict=True)]
+
+
+def finite_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN and no infinity, so they become None."""
+    return {
+        name: None if isinstance(value, float) and not isfinite(value) else value
+        for name, value in fields.items()
+    }
 
 
 @dataclass(frozen=True)

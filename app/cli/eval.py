@@ -48,7 +48,7 @@ def command(
     boundary: Path | None,
     **how: Any,
 ) -> None:
-    """Measure accuracy and loss on the test split."""
+    """Score the test split, beside a baseline that ignores the input."""
     network = open_network(net, defines, weights=weights, outputs=[confusion, boundary])
     program = network.program
     if weights is None and program.weights and not network.imported:

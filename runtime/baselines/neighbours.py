@@ -11,31 +11,29 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted
 from dlfc.runtime.baselines.features import Features, slices
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.training.evaluation import MOST_CONFUSED_CLASSES, Evaluation
+from dlfc.runtime.training.metrics import ClassCounts, Metrics, area_under_roc
 
 QUERY_VALUES = 2**24  # the features of the samples that are classified together
 BLOCK_VALUES = 2**22  # the distances, or the features of known samples, held at once
 
 
-def score_neighbours(features: Features, known: Split, unknown: Split, k: int) -> Evaluation:
+def score_neighbours(features: Features, known: Split, unknown: Split, k: int) -> Metrics:
     """The targets are class numbers."""
     assert known.targets is not None
     assert unknown.targets is not None
     if k > len(known):
         raise Error(f"-k is {k:,}, but there are only {counted(len(known), 'training sample')}")
     together = min(QUERY_VALUES // features.size(known), BLOCK_VALUES // max(k, 400))
-    predicted = np.concatenate(
-        [
-            _vote(known.targets[nearest(features, known, features.matrix(unknown.part(rows)), k)])
-            for rows in slices(len(unknown), together)
-        ]
-    )
-    classes, confusion = int(max(known.targets.max(), unknown.targets.max())) + 1, None
-    if classes <= MOST_CONFUSED_CLASSES:
-        confusion = np.zeros((classes, classes), np.int64)
-        np.add.at(confusion, (unknown.targets, predicted), 1)
-    accuracy = float(np.mean(predicted == unknown.targets))
-    return Evaluation(len(unknown), None, nan, accuracy, confusion)
+    classes = int(max(known.targets.max(), unknown.targets.max())) + 1
+    counts, second_votes = ClassCounts(classes), []
+    for rows in slices(len(unknown), together):
+        labels = known.targets[nearest(features, known, features.matrix(unknown.part(rows)), k)]
+        counts.add(unknown.targets[rows], _vote(labels))
+        second_votes.append((labels == 1).sum(axis=1))
+    is_second = unknown.targets == 1
+    auc = area_under_roc(is_second, np.concatenate(second_votes)) if classes == 2 else None
+    commonest = int(np.bincount(known.targets).argmax())
+    return Metrics(len(unknown), None, nan, auc=auc, **counts.facts(commonest))
 
 
 def nearest(features: Features, known: Split, queries: np.ndarray, k: int) -> np.ndarray:

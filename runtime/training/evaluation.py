@@ -1,6 +1,9 @@
-"""How well a network does on samples, outside training."""
+"""How well a network does on samples, outside training.
 
-from collections.abc import Iterator
+Validation calls this after every epoch, so it does little. `metrics` adds what a report needs.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import isnan, nan
 
@@ -15,7 +18,7 @@ from dlfc.runtime.training.task import Task
 
 BATCH_BYTES = 64 * 2**20
 LARGEST_BATCH = 1024
-MOST_CONFUSED_CLASSES = 1000
+OnBatch = Callable[[Split, dict[str, np.ndarray]], None]  # is given its scores and its target
 
 
 @dataclass(frozen=True)
@@ -24,21 +27,11 @@ class Evaluation:
     loss_name: str | None  # None for nearest neighbours, which have no loss
     loss: float
     accuracy: float | None = None  # from 0 to 1; None for regression
-    confusion: np.ndarray | None = None  # a row for each true class, a column for each predicted
-
-    @property
-    def baseline(self) -> float | None:
-        """The accuracy of always answering the commonest class of these samples."""
-        if self.confusion is None:
-            return None
-        return float(self.confusion.sum(axis=1).max() / self.confusion.sum())
 
 
-def evaluate(run: Runner, task: Task, split: Split) -> Evaluation:
+def evaluate(run: Runner, task: Task, split: Split, on_batch: OnBatch | None = None) -> Evaluation:
     """`run` gives the outputs of `task.objective.forward`."""
     loss_graph, classes = task.objective.loss_graph(), task.classes
-    small = classes and classes <= MOST_CONFUSED_CLASSES
-    confusion = np.zeros((classes, classes), np.int64) if classes and small else None
     loss = right = 0.0
     for batch in batches(split, loss_graph):
         values: dict[str, np.ndarray] = run(batch.arrays())
@@ -48,10 +41,10 @@ def evaluate(run: Runner, task: Task, split: Split) -> Evaluation:
         if batch.targets is not None and classes:
             actual, predicted = task.actual(batch.targets), task.predicted(values[SCORES])
             right += np.mean(actual == predicted) * len(batch)
-            if confusion is not None:
-                np.add.at(confusion, (actual, predicted), 1)
+        if on_batch:
+            on_batch(batch, values)
     accuracy = (nan if isnan(loss) else float(right / len(split))) if classes else None
-    return Evaluation(len(split), task.objective.loss, loss / len(split), accuracy, confusion)
+    return Evaluation(len(split), task.objective.loss, loss / len(split), accuracy)
 
 
 def batches(split: Split, graph: Graph) -> Iterator[Split]:
