@@ -78,7 +78,7 @@ train_options = options.all_of(
         "--seed",
         type=click.IntRange(min=0),
         metavar="N",
-        help="Of the starting weights, the shuffling and dropout.  [default: 0]",
+        help="Of the starting weights, the shuffling, dropout and augmentation.  [default: 0]",
     ),
     click.option(
         "--init", "--weights", type=options.PATH, metavar="FILE", help="Start from these weights."

@@ -96,7 +96,7 @@ def broadcast(op: ops.Broadcast, dy: Term, y: Term, a: Term, b: Term) -> Gradien
     return dy, None
 
 
-@rule(ops.Identity, ops.Dropout)
+@rule(ops.Identity, ops.Dropout, ops.RandomFlip, ops.RandomShift)
 def unchanged(op: ops.Elementwise, dy: Term, y: Term, x: Term) -> Gradients:
     return [dy]
 
@@ -393,6 +393,11 @@ def gather(op: ops.Gather, dy: Term, y: Term, x: Term, indices: Term) -> Gradien
 def scatter_add(op: ops.ScatterAdd, dy: Term, y: Term, *inputs: Term) -> Gradients:
     _, indices, _ = inputs
     return dy, None, dy.apply(ops.Gather(op.axis), indices)
+
+
+@rule(ops.Take)
+def take(op: ops.Take, dy: Term, y: Term, x: Term, indices: Term) -> Gradients:
+    return dy.apply(ops.TakeGradient(op.axis), indices), None
 
 
 @rule(ops.Pad)

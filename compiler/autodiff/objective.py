@@ -135,7 +135,7 @@ def first_output(program: Program) -> Layer:
 
 def last_computing_layer(program: Program) -> Layer:
     layer = first_output(program)
-    while layer.category in (Category.SHAPE, Category.DROPOUT):
+    while layer.category in (Category.SHAPE, Category.DROPOUT, Category.AUGMENTATION):
         layer = layer.sources[0]
     return layer
 
@@ -154,11 +154,11 @@ def could_reconstruct(program: Program) -> bool:
 
 
 def scaled_input(program: Program) -> Layer:
-    """The input after the constant scalings that the network opens with."""
+    """The input after the constant scalings and the augmentation that the network opens with."""
     scaled = layer = next(iter(program.inputs.values()))
     while len(users := program.users[layer]) == 1:
         (layer,) = users
-        if layer.category is Category.SCALING:
+        if layer.category in (Category.SCALING, Category.AUGMENTATION):
             scaled = layer
         elif layer.category is not Category.SHAPE or layer.facts.effect is Effect.TRANSFORMS:
             break

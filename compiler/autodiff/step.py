@@ -5,7 +5,12 @@ Before the loss is added, dropout and batch norm are made to act as they do in t
 before:  a = dropout(x);            y = batch_norm(a, γ, β, running μ, running σ²)
 after:   a = x · mask · 1/(1 − p);  c = a − mean(a);  y = training_batch_norm(a, c, γ, β, mean(c²))
 
-Ops stay pure: a mask is one more input, and the new running statistics are more outputs.
+Augmentation picks rows and columns. For a mirrored image, the indices are W − 1, …, 1, 0:
+
+before:  a = random_flip(x)
+after:   a = take(x, indices) {axis=2}
+
+Ops stay pure: masks and indices are more inputs, and the new running statistics are more outputs.
 """
 
 from collections import Counter
@@ -24,6 +29,15 @@ from dlfc.compiler.passes.terms import Term
 
 
 @dataclass(frozen=True)
+class RandomIndices:
+    """An input that says how an augmentation layer moves each sample along one axis."""
+
+    layer: str
+    op: ops.Augmentation
+    axis: int
+
+
+@dataclass(frozen=True)
 class TrainingGraph:
     """Its outputs are the loss, the scores, the gradients, and the next running statistics."""
 
@@ -31,6 +45,7 @@ class TrainingGraph:
     gradients: Mapping[str, str]  # the output for each weight that the loss depends on
     statistics: tuple[str, ...]  # each is the name of a buffer, and of the output that replaces it
     dropout_rates: Mapping[str, float]  # by the name of the mask's input
+    indices: Mapping[str, RandomIndices]  # by the name of their input, in the order of their use
 
 
 def training_graph(
@@ -40,6 +55,7 @@ def training_graph(
     forward = objective.forward(program.graph)
     if optimize:
         forward = optimized(forward, BEFORE_AUTODIFF)
+    forward, indices = with_augmentation(forward)
     forward, dropout_rates = training_mode(forward, trainable)
 
     rewriter = Rewriter(forward)
@@ -53,14 +69,31 @@ def training_graph(
     gradients = {output_names[name]: node for name, node in found.items()}
     graph = rewriter.finish({LOSS: loss, **outputs, **gradients})
     verify(graph, "differentiation")
-    return TrainingGraph(graph, output_names, statistics, dropout_rates)
+    return TrainingGraph(graph, output_names, statistics, dropout_rates, indices)
 
 
 def statistics_graph(forward: Graph, trainable: Collection[str]) -> Graph:
-    """Its outputs are each batch norm's μ and σ² on one batch, without dropout as in inference."""
+    """It gives each batch norm's μ and σ² on one batch, with nothing random, as in inference."""
     graph, _ = training_mode(forward, trainable, measuring=True)
     statistics = {name: node for name, node in graph.outputs.items() if name not in forward.outputs}
     return graph.with_outputs(statistics).pruned()
+
+
+def with_augmentation(graph: Graph) -> tuple[Graph, dict[str, RandomIndices]]:
+    rewriter = Rewriter(graph)
+    indices: dict[str, RandomIndices] = {}
+
+    def rule(node: Node) -> Node | None:
+        if not isinstance(node.op, ops.Augmentation):
+            return None
+        (x,) = rewriter.inputs_of(node)
+        for axis in node.op.axes:
+            name, take = f"indices of {node.origin} on axis {axis}", ops.Take(axis)
+            indices[name] = RandomIndices(node.origin.layers[0], node.op, axis)
+            x = rewriter.emit(take, x, rewriter.emit(ops.Input(name, take.index_type(x.type))))
+        return x
+
+    return rewriter.run(rule), indices
 
 
 def training_mode(

@@ -63,8 +63,10 @@ def _dense_after_dense(layer: Layer) -> Finding | None:
 
 
 def _dense_along_length(layer: Layer) -> Finding | None:
-    skipped = (Category.ACTIVATION, Category.NORMALIZATION, Category.DROPOUT, Category.POOLING)
-    source = _earlier_layer(layer, lambda each: each.category in skipped or each.kind == "add")
+    skipped = (Category.ACTIVATION, Category.NORMALIZATION, Category.POOLING)
+    source = _earlier_layer(
+        layer, lambda each: each.category in skipped or each.passes_on or each.kind == "add"
+    )
     if len(layer.shape) != 2 or source.category is not Category.CONVOLUTION:
         return None
     channels, length = layer.sources[0].shape
@@ -94,7 +96,7 @@ def _softmax_twice(layer: Layer) -> Finding | None:
 def _normalize_unscaled(layer: Layer) -> Finding | None:
     mean = layer.arguments["mean"]
     means = mean if isinstance(mean, tuple) else (mean,)
-    source = _earlier_layer(layer, lambda each: each.category is Category.SHAPE)
+    source = _earlier_layer(layer, lambda each: each.category is Category.SHAPE or each.passes_on)
     if source.kind != "image" or not all(0 <= m < 1 for m in means) or not any(means):
         return None
     return (
@@ -111,7 +113,7 @@ def _image_channels_first(layer: Layer) -> Finding | None:
 
 
 def _reshaped_channels_last(layer: Layer) -> Finding | None:
-    source = _earlier_layer(layer, lambda each: each.category is Category.SCALING)
+    source = _earlier_layer(layer, lambda each: each.category is Category.SCALING or each.passes_on)
     if source.kind == "image" or not (fix := reordered(source)):
         return None
     channels, *sizes = source.shape

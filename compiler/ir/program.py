@@ -27,6 +27,7 @@ class Category(Enum):
     NORMALIZATION = "normalization"
     ACTIVATION = "activation"
     DROPOUT = "dropout"
+    AUGMENTATION = "augmentation"
     SCALING = "scaling"
     SHAPE = "shape"
     MERGE = "merge"

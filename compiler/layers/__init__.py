@@ -20,6 +20,7 @@ Read `dense`, with `definition` for what `@layer` makes of it, `arguments` for i
 
 from dlfc.compiler.layers import (  # noqa: F401  (importing a family registers its layers)
     activations,
+    augmentation,
     convolution,
     dense,
     inputs,

@@ -115,6 +115,11 @@ def _fraction(value: object) -> float:
     return _number(value)
 
 
+def _distance(value: object) -> int:
+    _demand(not 0 < _number(value) < 1, "it counts cells, and is no fraction of the size")
+    return _at_least(0)(value)
+
+
 def _flag(value: object) -> object:
     _demand(isinstance(value, bool))
     return value
@@ -172,6 +177,7 @@ Size = Annotated[PerAxis, _SIZE]
 OptionalSize = Annotated[PerAxis | None, _SIZE]
 Extra = Annotated[PerAxis, _EXTRA]
 OptionalExtra = Annotated[PerAxis | None, _EXTRA]
+Distance = Annotated[PerAxis, Kind(_EXTRA.expected, _one_or_list(_distance))]
 Offset = Annotated[int, Kind("a whole number from 0", _at_least(0))]
 Margin = Annotated[PadAmounts, Kind(_PAD_AMOUNTS, _one_or_list(_padding_of_axis))]
 WindowPadding = Annotated[PadAmounts | Word, Kind(f"same, valid, {_PAD_AMOUNTS}", _padding)]

@@ -1,9 +1,10 @@
 """Ops in which each cell of the result depends only on the same cell of the inputs."""
 
+from abc import abstractmethod
 from itertools import zip_longest
 from math import inf
 
-from dlfc.compiler.ir import TensorType
+from dlfc.compiler.ir import Shape, TensorType
 from dlfc.compiler.ir.facts import SAME_CELL, Caption, Fusion, Reads, Scheduling
 from dlfc.compiler.ir.op import SimpleOp, Types, require
 
@@ -57,6 +58,41 @@ class Dropout(Elementwise):
 
     def caption(self, inputs: Types, output: TensorType) -> Caption:
         return Caption(f"{self.rate:g}")
+
+
+class Augmentation(Elementwise):
+    """x, outside training. In training, a `Take` along each of its axes stands in its place."""
+
+    @property
+    @abstractmethod
+    def axes(self) -> Shape:
+        """Those along which it moves cells."""
+
+
+class RandomFlip(Augmentation):
+    mirrored: Shape
+
+    @property
+    def axes(self) -> Shape:
+        return self.mirrored
+
+    def caption(self, inputs: Types, output: TensorType) -> Caption:
+        last = output.rank - 1
+        if last - 1 not in self.mirrored:
+            return Caption()
+        return Caption("both ways" if last in self.mirrored else "vertical")
+
+
+class RandomShift(Augmentation):
+    distances: Shape  # the largest, for each spatial axis
+
+    @property
+    def axes(self) -> Shape:
+        return tuple(axis for axis, distance in enumerate(self.distances, start=1) if distance)
+
+    def caption(self, inputs: Types, output: TensorType) -> Caption:
+        shown = self.distances[:1] if len(set(self.distances)) == 1 else self.distances
+        return Caption(", ".join(f"±{distance}" for distance in shown))
 
 
 class Activation(Elementwise):

@@ -140,6 +140,36 @@ class ScatterAdd(MovementAlongAxis):
         return x
 
 
+class Take(MovementAlongAxis):
+    """(x, indices): y[i] = x[indices[i]] along an axis. Each sample has its own indices.
+
+    Unlike a gather, it takes whole rows or columns, so the indices have size 1 on the other axes.
+    """
+
+    def accepts(self, dtypes: list[DType]) -> bool:
+        return dtypes == [DType.FLOAT32, DType.INT64]
+
+    def shape_rule(self, x: TensorType, indices: TensorType) -> TensorType:
+        require_axis(self.axis, x)
+        require(indices.shape == self.index_type(x).shape, "an index for each entry of the axis")
+        require(x.batched and indices.batched, "indices for each sample")
+        return x
+
+    def index_type(self, x: TensorType) -> TensorType:
+        shape = tuple(size if axis == self.axis else 1 for axis, size in enumerate(x.shape))
+        return TensorType(shape, dtype=DType.INT64)
+
+
+class TakeGradient(MovementAlongAxis):
+    """(dy, indices): each dy[i] is added to dx[indices[i]]."""
+
+    def accepts(self, dtypes: list[DType]) -> bool:
+        return Take(self.axis).accepts(dtypes)
+
+    def shape_rule(self, dy: TensorType, indices: TensorType) -> TensorType:
+        return Take(self.axis).shape_rule(dy, indices)
+
+
 class Pad(Movement):
     """Zeros around the spatial axes."""
 

@@ -1,4 +1,4 @@
-"""Remove steps that change nothing, dropout among them.
+"""Remove steps that change nothing, dropout and augmentation among them.
 
 before:  a = dropout(x);  b = identity(a);  c = dense(b)
 after:   c = dense(x)
@@ -30,6 +30,8 @@ def _why_no_effect(node: Node) -> str | None:
     match node.op, node.inputs[-1].op:
         case ops.Dropout(), _:
             return "dropout acts only in training"
+        case ops.Augmentation(), _:
+            return "augmentation acts only in training"
         case ops.Identity(), _:
             return "it passes its input on"
         case ops.Reshape() | ops.Pad() | ops.Crop() | ops.Upsample(), _:

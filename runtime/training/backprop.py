@@ -3,9 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from math import prod
 
 import numpy as np
 
+from dlfc.compiler import ops
+from dlfc.compiler.analysis.augmentation import layers_that_move_the_target
 from dlfc.compiler.autodiff import LOSS, SCORES, TARGET, statistics_graph, training_graph
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir import Graph
@@ -14,12 +17,14 @@ from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array, Runner
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.plain import run_graph
+from dlfc.runtime.backends.plain.kernels import take
 from dlfc.runtime.backends.scheduled import Executor, MutableArrays
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.optimizers import Parameters
 from dlfc.runtime.training.task import Task
 
 DROPOUT_STREAM = 1  # keeps its random numbers apart from those of the shuffle
+AUGMENTATION_STREAM = 2
 
 
 class Backprop:
@@ -36,6 +41,7 @@ class Backprop:
         self.task, self._forward = task, task.objective.forward(program.graph)
         self._trainable = {name for name in weights if name not in frozen}
         self.step = training_graph(program, task.objective, frozen, optimize=bool(target))
+        self._followed = {x.name for x in layers_that_move_the_target(program, task.objective)}
         self.parameters = Parameters(weights, self.step.gradients)
         statistics = {name: weights[name].copy() for name in self.step.statistics}
         self._changing = self.parameters.weights | statistics
@@ -63,8 +69,19 @@ class Backprop:
         return float(self._loss), scores
 
     def inputs(self, batch: Split, seed: int, step: int) -> dict[str, np.ndarray]:
-        targets = {} if batch.targets is None else {TARGET: self.task.encoded(batch.targets)}
-        return batch.arrays() | targets | self._masks(len(batch), seed, step)
+        targets = {} if batch.targets is None else {TARGET: self.targets(batch, seed, step)}
+        random = self._masks(len(batch), seed, step) | self._indices(len(batch), seed, step)
+        return batch.arrays() | targets | random
+
+    def targets(self, batch: Split, seed: int, step: int) -> np.ndarray:
+        """As the loss takes them. Those with a value for each pixel move as the input does."""
+        assert batch.targets is not None
+        targets = self.task.encoded(batch.targets)
+        if self._followed:
+            for name, indices in self._indices(len(batch), seed, step).items():
+                if (use := self.step.indices[name]).layer in self._followed:
+                    targets = take(ops.Take(use.axis), targets, indices)
+        return targets
 
     def probe(self, batch: Split, seed: int) -> dict[str, Array]:
         """The gradients, with nothing changed."""
@@ -128,6 +145,22 @@ class Backprop:
             shape = (samples, *self.step.graph.inputs[name].shape)
             masks[name] = generator.random(shape, np.float32) >= rate
         return masks
+
+    def _indices(self, samples: int, seed: int, step: int) -> dict[str, np.ndarray]:
+        """The rows or columns that augmentation takes from each sample. Seeded as the masks are."""
+        indices = {}
+        for number, (name, use) in enumerate(self.step.indices.items()):
+            generator = np.random.default_rng([seed, AUGMENTATION_STREAM, step, number])
+            shape = self.step.graph.inputs[name].shape
+            cells = np.arange(prod(shape))
+            if isinstance(use.op, ops.RandomShift):
+                most = use.op.distances[use.axis - 1]
+                shifts = generator.integers(-most, most, (samples, 1), endpoint=True)
+                sources = np.clip(cells - shifts, 0, cells[-1])  # beyond the edge, it repeats
+            else:
+                sources = np.where(generator.random((samples, 1)) < 0.5, cells[::-1], cells)
+            indices[name] = sources.reshape(samples, *shape)
+        return indices
 
 
 def _norm_of_a_vector(program: Program, statistics: Collection[str]) -> Layer | None:

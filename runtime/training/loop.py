@@ -105,7 +105,8 @@ class TrainingLoop:
         tally.samples += len(batch)
         tally.loss += loss * len(batch)
         if self.task.classes and batch.targets is not None:
-            matches = self.task.predicted(scores) == self.task.actual(batch.targets)
+            targets = self.backprop.targets(batch, self.settings.seed, number)
+            matches = self.task.predicted(scores) == self.task.actual(targets)
             tally.right += int(np.count_nonzero(matches)) * len(batch) / len(matches)
         self._optimizer.add_penalties()
         if measure or self.settings.tolerance:

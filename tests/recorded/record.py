@@ -89,6 +89,8 @@ def cases():
         (SIGNAL, "part(1, 2)", lambda x: x[:, 1:3]),
         (IMAGE, "crop([2, 3], start=[3, 0])", lambda x: x[:, :, 3:, :3]),
         (VECTOR, "dropout(0.4)", nn.Dropout(0.4)),
+        (IMAGE, "random_flip", nn.Identity()),  # as they are outside training
+        (IMAGE, "random_shift(2)", nn.Identity()),
         (ROWS, "flatten", nn.Flatten()),
         (ROWS, "reshape(2, -1)", lambda x: x.reshape(-1, 2, 6)),
         ((2, 3, 4), "permute(2, 0, 1)", lambda x: x.permute(0, 3, 1, 2)),

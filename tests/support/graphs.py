@@ -15,7 +15,7 @@ STEP = 1e-6
 BACKWARD_ONLY = {
     *(ops.PassBetween, ops.Equal, ops.Exp, ops.NormalCdf, ops.Power),
     *(ops.DenseWeightGradient, ops.ConvWeightGradient),
-    *(ops.MaxPoolGradient, ops.AvgPoolGradient, ops.UpsampleGradient),
+    *(ops.MaxPoolGradient, ops.AvgPoolGradient, ops.UpsampleGradient, ops.TakeGradient),
 }
 
 

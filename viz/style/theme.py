@@ -17,6 +17,7 @@ CATEGORY_COLORS: Mapping[Category, str] = MappingProxyType(
         Category.NORMALIZATION: "#c592d1",
         Category.ACTIVATION: "#f7d462",
         Category.DROPOUT: "#d9b8a0",
+        Category.AUGMENTATION: "#b7d77a",
         Category.SCALING: "#a5d8f3",
         Category.SHAPE: "#9aa5b5",
         Category.MERGE: "#4b4f7c",

@@ -94,8 +94,8 @@ def same_name(writer: Writer, op: Op, *inputs: str) -> str:
     return writer.emit(type(op).__name__, *inputs, **vars(op))
 
 
-@mapping(ops.Dropout)
-def dropout(writer: Writer, op: ops.Dropout, x: str) -> str:
+@mapping(ops.Dropout, ops.RandomFlip, ops.RandomShift)
+def only_in_training(writer: Writer, op: Op, x: str) -> str:
     return writer.emit("Identity", x)  # an export is for inference
 
 

@@ -29,7 +29,7 @@ def one_ufunc(op: ops.Elementwise, *inputs: Array) -> Array:
     return np.asarray(UFUNCS[type(op)](*inputs))
 
 
-@kernel(ops.Identity, ops.Dropout, ops.Relayout)
+@kernel(ops.Identity, ops.Dropout, ops.RandomFlip, ops.RandomShift, ops.Relayout)
 def unchanged(op: ops.Elementwise | ops.Relayout, x: Array) -> Array:
     return x  # where a value lies in memory matters only to the scheduled path
 
@@ -354,6 +354,22 @@ def indexing(indices: Array, axis: int) -> tuple[np.ndarray, ...]:
     """A NumPy index that takes these indices along one axis, and keeps its place on the others."""
     places = np.indices(indices.shape, sparse=True)
     return (*places[:axis], indices, *places[axis + 1 :])
+
+
+@kernel(ops.Take)
+def take(op: ops.Take, x: Array, indices: Array) -> Array:
+    samples, sources = np.arange(len(x))[:, np.newaxis], indices.reshape(len(x), -1)
+    return np.asarray(x.swapaxes(1, op.axis + 1)[samples, sources]).swapaxes(1, op.axis + 1)
+
+
+@kernel(ops.TakeGradient)
+def take_gradient(op: ops.TakeGradient, dy: Array, indices: Array) -> Array:
+    samples, sources = np.arange(len(dy)), indices.reshape(len(dy), -1)
+    rows = dy.swapaxes(1, op.axis + 1)
+    dx = np.zeros(rows.shape, dy.dtype)
+    for row in range(rows.shape[1]):  # one at a time, since `+=` would count an index only once
+        dx[samples, sources[:, row]] += rows[:, row]
+    return dx.swapaxes(1, op.axis + 1)
 
 
 @kernel(ops.Pad)

@@ -9,6 +9,7 @@ from dlfc.compiler import ops
 from dlfc.compiler.autodiff import TARGET, objective_for, training_graph
 from dlfc.compiler.autodiff.backward import RULES
 from dlfc.compiler.autodiff.step import training_mode
+from dlfc.compiler.passes.terms import Term
 from recorded.record import RECORD
 from support.graphs import (
     assert_gradients_are_right,
@@ -38,6 +39,8 @@ FORMULAS = {
     "weights that broadcast each other": lambda x: x * (weight(x, "a", 4) * weight(x, "b", 3, 1)),
     "broadcast": lambda x: weight(x, "a", 4).apply(ops.Broadcast(), x) * x,
     "gather": lambda x: x.apply(ops.Gather(1), indices(x, 1, 6)),
+    "take rows": lambda x: x.apply(ops.Take(0), whole_indices(x, 0)),
+    "take columns": lambda x: x.apply(ops.Take(1), whole_indices(x, 1)),
     "scatter-add": lambda x: x.apply(ops.ScatterAdd(0), indices(x, 0, 3), x * x),
     "scatter-add of one number": lambda x: x.apply(
         ops.ScatterAdd(0), indices(x, 0, 5), weight(x, "a")
@@ -49,6 +52,12 @@ FORMULAS = {
         ops.Gather(1), indices(x, 1, 1)
     ),
 }
+
+
+def whole_indices(x, axis):
+    """They are drawn at random, so some repeat and others are left out."""
+    source = ops.Input(f"below {x.shape[axis]}", ops.Take(axis).index_type(x.node.type))
+    return Term(x.builder, x.builder.emit(source))
 
 
 def layer_graph(shape, step, training):

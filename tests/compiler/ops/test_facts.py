@@ -27,6 +27,7 @@ IN_NO_EXPORT = {
     ops.ScatterAdd,
     ops.Sqrt,
     ops.Sum,
+    ops.Take,
     ops.TrainingBatchNorm,
 }
 

@@ -17,7 +17,9 @@ from dlfc.viz.diagram.model.steps import DiagramStep, layer_steps
 from dlfc.viz.diagram.model.view import Item, View
 from dlfc.viz.style.text import safe_text
 
-SAVED = ("x", "z", "y", "mask", "target")  # a part's input is x, its inner values z, its result y
+# A part's input is x, its inner values are z, and its result is y.
+SAVED = ("x", "z", "y", "mask", "indices", "target")
+RANDOM_INPUTS = {Category.DROPOUT: "mask", Category.AUGMENTATION: "indices"}
 NABLA = "∇"
 SEED = f"{NABLA}loss = 1"  # where the backward pass starts
 LONGEST_LIST = 27  # characters of operations' names
@@ -90,12 +92,9 @@ class TrainingNodes:
         if isinstance(node.op, ops.Input):
             if node.op.key == TARGET:
                 return "target"
-            return "mask" if self._is_mask(node) else "x"
+            return RANDOM_INPUTS.get(self.program.layers[node.origin.layers[0]].category, "x")
         readers = (user.origin for user in self.graph.users[node] if user.origin.phase == "forward")
         return "y" if any(own.isdisjoint(origin.layers) for origin in readers) else "z"
-
-    def _is_mask(self, node: Node) -> bool:
-        return self.program.layers[node.origin.layers[0]].category is Category.DROPOUT
 
     def _steps(self) -> list[DiagramStep]:
         compared = [each for each in (self.objective.scores, self.objective.reconstructs) if each]
