@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from dlfc.viz import plots
 from dlfc.viz.reports import training as report
 
 FEW_STEPS = 200
+EPOCH_LINES = 20
 
 
 @click.command("train")
@@ -122,6 +124,7 @@ def _plan(session: TrainingSession) -> Iterator[str]:
         loss += f" against its own input, after {objective.reconstructs.name}"
     batches = "the full batch" if loop.steps_per_epoch == 1 else f"batches of {settings.batch_size}"
     yield f"{loss}; {settings.optimizer} at {settings.rate:g} on {batches}"
+    yield f"training {loop.length}"
     if loop.state.step:
         yield f"going on from step {loop.state.step:,}"
     if not data.rule.copies_together:
@@ -136,11 +139,18 @@ def _plan(session: TrainingSession) -> Iterator[str]:
 
 def _run_with_progress(session: TrainingSession, history: PatientFile | None) -> None:
     loop = session.loop
+    # A length that the user did not choose may be hundreds of epochs, and only some get a line.
+    chosen = loop.settings.epochs or loop.settings.steps
+    stride, next_line = 1 if chosen else ceil(session.epochs / EPOCH_LINES), 0
 
     def on_save() -> None:
+        nonlocal next_line
         if history:
             history.save(History.of(session).save)
-        bar.console.out(report.epoch_line(loop.state.history[-1], session.epochs), highlight=False)
+        row = loop.state.history[-1]
+        if row["epoch"] >= next_line or loop.finished:
+            bar.console.out(report.epoch_line(row, session.epochs), highlight=False)
+            next_line = (int(row["epoch"]) // stride + 1) * stride
 
     with interrupts.as_exception(), _progress_bar() as bar:
         task = bar.add_task("", total=loop.total_steps, completed=loop.state.step, loss=0.0)

@@ -5,13 +5,7 @@ from typing import Any
 import click
 
 from dlfc.cli import options
-from dlfc.runtime.training.settings import (
-    SCHEDULES,
-    STATISTICS,
-    USUAL_EPOCHS,
-    USUAL_RATES,
-    Settings,
-)
+from dlfc.runtime.training.settings import SCHEDULES, STATISTICS, USUAL_RATES, Settings
 
 COUNT, AMOUNT = click.IntRange(min=1), click.FloatRange(min=0)
 FRACTION = click.FloatRange(0, 1, max_open=True)
@@ -27,7 +21,7 @@ train_options = options.all_of(
         "--epochs",
         type=COUNT,
         metavar="N",
-        help=f"Passes over the data.  [default: {USUAL_EPOCHS}]",
+        help="Passes over the data.  [default: about 10; for a small set, until it stops improving]",
     ),
     click.option("--steps", type=COUNT, metavar="N", help="Stop after this many updates."),
     click.option(

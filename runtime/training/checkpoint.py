@@ -68,9 +68,17 @@ def load_checkpoint(path: Path) -> Checkpoint:
                 groups["weights"], optimizer, run["step"], run["history"], best, run["best_epoch"]
             )
             record = Record.from_metadata(tensors.metadata(), str(path))
-            return Checkpoint(state, run["options"], record, run["replaces"])
+            return Checkpoint(state, _in_full(run["options"]), record, run["replaces"])
         except (KeyError, TypeError, ValueError):
             raise Error(f"{path} is damaged, or was not written by `dlfc train`") from None
+
+
+def _in_full(options: Mapping[str, Any]) -> dict[str, Any]:
+    """dlfc 0.1.0 had other defaults, and did not store them. Its runs go on as they began."""
+    if "statistics" in options:  # every later version stores this one
+        return dict(options)
+    length = {} if options["epochs"] or options["steps"] else {"epochs": 10}
+    return {**options, **length, "statistics": "moving"}
 
 
 def file_digest(path: Path | None) -> str | None:

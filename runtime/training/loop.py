@@ -21,6 +21,7 @@ from dlfc.runtime.backends.scheduled.threads import single_threaded_blas
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.evaluation import evaluate
+from dlfc.runtime.training.length import length_of
 from dlfc.runtime.training.optimizers import Optimizer
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.task import Task
@@ -86,11 +87,14 @@ class TrainingLoop:
         self._infer = self.backprop.runner(task.objective.forward(program.graph))
         self.batches = _batch_slices(len(train), settings, self.backprop.smallest_batch)
         self.steps_per_epoch = len(self.batches)
-        self.total_steps = settings.total_steps(self.steps_per_epoch)
+        self.length = length_of(
+            settings, self.steps_per_epoch, program.macs * len(train), len(validation or ())
+        )
+        self.total_steps = self.length.steps
 
     def epochs(self, on_step: OnStep = lambda step, loss: None) -> Iterator[State]:
         """Train, and give the state after each epoch."""
-        while not self.stopped and self.state.step < self.total_steps:
+        while not self.finished:
             with single_threaded_blas():
                 self.state = self._epoch(on_step)
             yield self.state
@@ -159,22 +163,25 @@ class TrainingLoop:
         state, epoch = self.state, int(row["epoch"])
         history = state.history
         history[epoch - 1 :] = [row]
-        if self.settings.patience and (
-            state.best is None or row["val_loss"] <= history[state.best_epoch - 1]["val_loss"]
-        ):
+        if not self.length.patience or row["step"] < self.length.best_from_step:
+            state = replace(state, best=None, best_epoch=0)  # a resumed run may have had one
+        elif state.best is None or row["val_loss"] <= history[state.best_epoch - 1]["val_loss"]:
             state = replace(state, best=weights, best_epoch=epoch)
         optimizer = tuple(vector.copy() for vector in self._optimizer.state)
         return replace(state, weights=weights, optimizer=optimizer, step=int(row["step"]))
 
     @property
+    def finished(self) -> bool:
+        return bool(self.stopped) or self.state.step >= self.total_steps
+
+    @property
     def stopped(self) -> str:
         """Why it ended, if not by finishing its epochs."""
-        state, settings = self.state, self.settings
+        state, settings, patience = self.state, self.settings, self.length.patience
         if state.history and state.history[-1]["gradient_norm"] < settings.tolerance:
             return f"the gradient's norm fell below {settings.tolerance:g}"
-        if settings.patience and len(state.history) - state.best_epoch >= settings.patience:
-            waited = counted(settings.patience, "epoch")
-            return f"the validation loss had not improved for {waited}"
+        if patience and state.best_epoch and len(state.history) - state.best_epoch >= patience:
+            return f"the validation loss had not improved for {counted(patience, 'epoch')}"
         return "it reached the step limit" if state.step == settings.steps else ""
 
     def _diverged(self, what: str, step: int, batch: Split) -> Error:

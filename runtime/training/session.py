@@ -93,7 +93,7 @@ class TrainingSession:
                 )
         state = earlier.state if earlier else State(start.weights)
         self.loop = TrainingLoop(program, state, task, settings, *parts, machine)
-        self.epochs = ceil(self.loop.total_steps / self.loop.steps_per_epoch)
+        self.epochs = self.loop.length.epochs
 
     def _new_record(self, known: Record, model: Record, samples: Split, loss: str) -> Record:
         """What the weights will remember of this run."""

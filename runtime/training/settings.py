@@ -13,12 +13,11 @@ from dlfc.compiler.base.spelling import did_you_mean
 USUAL_RATES = {"adam": 1e-3, "sgd": 1e-2}
 SCHEDULES = ("constant", "cosine")
 STATISTICS = ("measured", "moving")
-USUAL_EPOCHS = 10
 
 
 @dataclass(frozen=True)
 class Settings:
-    epochs: int | None = None  # by default 10, unless `steps` is given
+    epochs: int | None = None  # with neither this nor `steps`, `length.py` decides
     steps: int | None = None
     batch_size: int | Literal["full"] = 64
     optimizer: str = "adam"
@@ -59,12 +58,6 @@ class Settings:
     @property
     def bias_rate(self) -> float:
         return self.rate if self.bias_lr is None else self.bias_lr
-
-    def total_steps(self, steps_per_epoch: int) -> int:
-        if self.steps and not self.epochs:
-            return self.steps
-        by_epochs = (self.epochs or USUAL_EPOCHS) * steps_per_epoch
-        return min(by_epochs, self.steps or by_epochs)
 
     def rate_factor(self, progress: float) -> float:
         """From 1 at the start; ½(1 + cos πp) falls smoothly to 0 at the end."""

@@ -140,7 +140,7 @@ def test_regression_and_an_autoencoder():
 def test_validation_and_training_never_see_the_test_split():
     x, y = np.zeros((60, 4)), np.arange(60) % 3
     np.savez("data.npz", x_train=x, y_train=y, x_test=x + 1e30, y_test=y)
-    result = train(IRIS, "data.npz", "--history", "h.csv", "--limit", 50)
+    result = train(IRIS, "data.npz", "--history", "h.csv", "--limit", 50, "--epochs", 10)
     assert "45 samples, and 5 more for validation" in result.stderr
     assert np.loadtxt("h.csv", delimiter=",", skiprows=1).max() < 100
 
@@ -298,7 +298,7 @@ def test_fine_tuning_matches_columns_and_classes_by_name():
     net = source(TWO_LAYERS)
     train(net, table("t.csv", {"a": A, "b": B, "y": SIDES}), *QUICKLY)
     tuning = (*QUICKLY, "--init", WEIGHTS, "--reset", "head", "--freeze", "hidden")
-    train(net, "t.csv", *tuning, output="straight.safetensors")
+    train(net, "t.csv", *tuning, "--epochs", "10", output="straight.safetensors")
     swapped = table("swapped.csv", {"b": B, "a": A, "y": SIDES})
     train(net, swapped, *tuning, "--epochs", "5", output="swapped.safetensors")
     train(net, swapped, *QUICKLY, "--resume", "--epochs", "10", output="swapped.safetensors")
