@@ -22,6 +22,7 @@ from dlfc.runtime.training.loop import OnStep, State, TrainingLoop
 from dlfc.runtime.training.matching import matched
 from dlfc.runtime.training.output import RunOutput
 from dlfc.runtime.training.settings import Settings
+from dlfc.runtime.training.unscaled_pixels import warn_of_unscaled_pixels
 from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.start import Start
 
@@ -94,6 +95,8 @@ class TrainingSession:
         state = earlier.state if earlier else State(start.weights)
         self.loop = TrainingLoop(program, state, task, settings, *parts, machine)
         self.epochs = self.loop.length.epochs
+        if not earlier:
+            warn_of_unscaled_pixels(program, start, samples, bool(self.record.columns))
 
     def _new_record(self, known: Record, model: Record, samples: Split, loss: str) -> Record:
         """What the weights will remember of this run."""
