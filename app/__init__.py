@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dlfc.data import Data
     from dlfc.model import Model
     from dlfc.network import Network, layers, load, parse
+    from dlfc.results import compare
 
 __all__ = [
     "Data",
@@ -25,6 +26,7 @@ __all__ = [
     "Network",
     "charts",
     "cluster",
+    "compare",
     "knn",
     "layers",
     "load",
@@ -35,6 +37,7 @@ _MODULES = {
     **dict.fromkeys(("charts", "cluster", "knn"), "baselines"),
     **dict.fromkeys(("Network", "layers", "load", "parse"), "network"),
     **{"Data": "data", "Error": "compiler.base.diagnostics", "Model": "model"},
+    "compare": "results",
 }
 
 

@@ -1,6 +1,7 @@
 """What training and evaluating give back. Each prints and saves itself as its command does."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
@@ -9,18 +10,25 @@ from typing import Any
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_suffix, write_whole
-from dlfc.compiler.base.notation import listed
+from dlfc.compiler.base.notation import counted, listed, printable
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Dataset
+from dlfc.runtime.data.notes import first_notes
+from dlfc.runtime.training.history_files import COLUMNS, read_history
 from dlfc.runtime.training.metrics import MOST_CONFUSED_CLASSES, Metrics, TargetScores
 from dlfc.runtime.training.session import TrainingSession
 from dlfc.runtime.training.task import Task
 from dlfc.viz import plots
 from dlfc.viz.reports import training as report
+from dlfc.viz.reports.comparison import FORMATS
 from dlfc.viz.reports.scores import score_lines
 from dlfc.viz.reports.spreadsheets import csv_text
 
 NEEDS_CLASSES = f"this picture needs a classifier of at most {MOST_CONFUSED_CLASSES:,} classes"
+MARKED_EPOCHS = {
+    "best": "the epoch with the lowest validation loss, or else the last",
+    "last": "the last epoch",
+}
 REPORTED = (
     *("accuracy", "baseline", "baseline_class", "auc", *TargetScores._fields),
     *("baseline_from", "beats_baseline", "loss", "loss_name", "split", "unseen", "samples"),
@@ -54,6 +62,100 @@ class History(dict[str, list[float]]):
     def save_plot(self, path: PathLike) -> None:
         """The learning curve, as SVG, PNG or PDF."""
         plots.save_learning_curve(path, self, title=self.title, best_epoch=self.best_epoch)
+
+
+Columns = Mapping[str, Sequence[float]]  # a history
+
+
+def compare(
+    *runs: PathLike | Columns, names: Sequence[str] | None = None, at: str = "best"
+) -> "Comparison":
+    """Each run is a `--history` file, or what `fit` returned. `at` is the epoch in the table:
+    the `best` by its validation loss, or the `last`."""
+    if not runs or not all(isinstance(run, str | os.PathLike | Mapping) for run in runs):
+        raise Error("give each run as an argument: a history file, or what `fit` returned")
+    if at not in MARKED_EPOCHS:
+        raise Error(f"`at` must be {listed(MARKED_EPOCHS, 'or')}, but it is {at!r}")
+    labels = [names] if isinstance(names, str) else names or _run_names(runs)
+    if len(labels) != len(runs):
+        given = f"{counted(len(labels), 'name')} for {counted(len(runs), 'run')}"
+        raise Error(f"cannot use {given}", help="name every run, or none")
+    tell = first_notes()
+    histories = [run if isinstance(run, Mapping) else read_history(Path(run), tell) for run in runs]
+    return Comparison([printable(str(label)) for label in labels], histories, at)
+
+
+def _run_names(runs: Sequence[PathLike | Columns]) -> list[str]:
+    """A file's name, after as many of its folders as it takes to tell it from the others."""
+    files = [run for run in runs if not isinstance(run, Mapping)]
+    paths = {Path(file).absolute() for file in files}
+
+    def ending(path: Path, depth: int) -> str:
+        return "/".join([*path.parent.parts, path.stem][-depth:])
+
+    def name_of(file: PathLike) -> str:
+        path = Path(file).absolute()
+        for depth in range(1, len(path.parts)):
+            if all(ending(path, depth) != ending(other, depth) for other in paths - {path}):
+                return ending(path, depth)
+        return os.fspath(file)
+
+    return [
+        f"run {number}" if isinstance(run, Mapping) else name_of(run)
+        for number, run in enumerate(runs, 1)
+    ]
+
+
+class Comparison:
+    """Training runs side by side. `rows` has a dict for each, as the table's JSON does."""
+
+    def __init__(self, names: Sequence[str], histories: Sequence[Columns], at: str) -> None:
+        for name, history in zip(names, histories, strict=True):
+            lengths = set(map(len, history.values()))
+            if not {"epoch", "loss"} <= history.keys() or len(lengths) > 1 or 0 in lengths:
+                raise Error(f"{name} needs an `epoch` and a `loss`, in columns of one length")
+        self._at = at
+        self._runs = [
+            plots.Run(name, history, _best_row(history) if at == "best" else -1)
+            for name, history in zip(names, histories, strict=True)
+        ]
+        self.rows = list(map(_table_row, self._runs))
+
+    def format(self, name: str = "table") -> str:
+        if name not in FORMATS:
+            raise Error(f"there is no format `{name}`", help=f"use {listed(FORMATS, 'or')}")
+        return FORMATS[name](self.rows)
+
+    def __repr__(self) -> str:
+        return self.format()
+
+    def save_plot(self, path: PathLike, *, by: str = "epoch", title: str | None = None) -> None:
+        """The learning curves by `epoch` or by `step`, as SVG, PNG or PDF."""
+        title = title or f"Learning curves of {counted(len(self.rows), 'run')}"
+        summary = f"a dot marks {MARKED_EPOCHS[self._at]}"
+        plots.save_run_comparison(path, self._runs, by=by, title=title, summary=summary)
+
+
+def _best_row(history: Columns) -> int:
+    """Of equal validation losses the later wins, as in training."""
+    losses = history.get("val_loss", ())
+    rows = [row for row, loss in enumerate(losses) if isfinite(loss)]
+    return min(reversed(rows), key=losses.__getitem__, default=-1)
+
+
+def _table_row(run: plots.Run) -> dict[str, Any]:
+    def values_at(row: int) -> dict[str, Any]:
+        known = {name: float(run.history[name][row]) for name in COLUMNS if name in run.history}
+        return dict.fromkeys(COLUMNS) | finite_fields(known)
+
+    marked, last_step = values_at(run.marked_row), values_at(-1)["step"]
+    return {
+        "run": run.name,
+        "epochs": len(run.history["epoch"]),
+        "steps": None if last_step is None else int(last_step),
+        "epoch": int(marked["epoch"]),
+        **{name: marked[name] for name in ("loss", "accuracy", "val_loss", "val_accuracy")},
+    }
 
 
 @dataclass(frozen=True)

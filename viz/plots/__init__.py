@@ -28,6 +28,14 @@ class Strip(NamedTuple):
     captions: Sequence[str] = ()
 
 
+class Run(NamedTuple):
+    """One of the training runs that are compared."""
+
+    name: str
+    history: Mapping[str, Sequence[float]]
+    marked_row: int
+
+
 def check_plot_path(path: PathLike) -> None:
     """Refuse a name whose suffix picks no format, before any time goes into training."""
     if Path(path).suffix.lower() not in _SUFFIXES:
@@ -49,6 +57,16 @@ def save_learning_curve(
     from dlfc.viz.plots.learning_curve import learning_curve
 
     learning_curve(history, best_epoch).save(path, title)
+
+
+def save_run_comparison(
+    path: PathLike, runs: Sequence[Run], *, by: str, title: str, summary: str
+) -> None:
+    """The learning curves of several runs, by their column `epoch` or `step`."""
+    check_plot_path(path)
+    from dlfc.viz.plots.run_comparison import run_comparison
+
+    run_comparison(runs, by, summary).save(path, title)
 
 
 def save_confusion_matrix(

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted
@@ -20,6 +21,7 @@ CURVES = {
     "": ("training", SERIES_COLORS[0], "solid"),
     "val_": ("validation", SERIES_COLORS[1], (0, (3.5, 1.5))),
 }
+MEASURES = ("loss", "accuracy")
 DOTS = (0, (1, 2))
 PANEL = (4.3, 2.9)  # inches
 MOST_DOTTED = 25  # rows
@@ -29,15 +31,15 @@ DIVERGED = 1e100  # past this, working out an axis could overflow
 
 
 def learning_curve(history: Mapping[str, Sequence[float]], best_epoch: int | None) -> Plot:
-    columns = _columns(history)
+    columns = drawable_columns(history)
     if best_epoch is not None and best_epoch not in columns["epoch"]:
         raise Error(f"the history has no epoch {best_epoch} to mark as the best")
-    measures = [each for each in ("loss", "accuracy") if {each, f"val_{each}"} & columns.keys()]
+    measures = [each for each in MEASURES if {each, f"val_{each}"} & columns.keys()]
     size = (PANEL[0] * len(measures), PANEL[1])
     return Plot(partial(_paint, columns, measures, best_epoch), size, _summary(columns, best_epoch))
 
 
-def _columns(history: Mapping[str, Sequence[float]]) -> Columns:
+def drawable_columns(history: Mapping[str, Sequence[float]]) -> Columns:
     """Convert the history to arrays, with NaN for every value that cannot be drawn."""
     columns = {name: np.asarray(history[name], float) for name in history}
     if not all(len(columns.get(name, ())) for name in ("epoch", "loss")):
@@ -69,17 +71,14 @@ def _paint(columns: Columns, measures: list[str], best_epoch: int | None, figure
     for axes, measure in zip(panels, measures, strict=True):
         curves = {each: columns[each + measure] for each in CURVES if each + measure in columns}
         for prefix, values in curves.items():
-            _draw_curve(axes, columns["epoch"], values, prefix)
+            label, color, dashes = CURVES[prefix]
+            thinned_curve(axes, columns["epoch"], values, color).set(label=label, linestyle=dashes)
         if best_epoch is not None:
             axes.axvline(
                 best_epoch, color=THEME.ink, linewidth=1, linestyle=DOTS, label="best epoch"
             )
-        shown = np.concatenate(list(curves.values()))
-        scale = _scale_loss if measure == "loss" else _scale_accuracy
-        scale(axes, shown[~np.isnan(shown)])
-        _scale_epochs(axes, columns["epoch"])
-        axes.grid(axis="y")
-        axes.spines[["top", "right"]].set_visible(False)
+        scale_measure(axes, measure, np.concatenate(list(curves.values())))
+        scale_epochs(axes, columns["epoch"])
     figure.legend(
         *panels[0].get_legend_handles_labels(),
         loc="upper center",
@@ -89,8 +88,7 @@ def _paint(columns: Columns, measures: list[str], best_epoch: int | None, figure
     )
 
 
-def _draw_curve(axes: Axes, epochs: np.ndarray, values: np.ndarray, prefix: str) -> None:
-    label, color, dashes = CURVES[prefix]
+def thinned_curve(axes: Axes, epochs: np.ndarray, values: np.ndarray, color: str) -> Line2D:
     epochs, values = epochs[~np.isnan(values)], values[~np.isnan(values)]
     if len(values) > MOST_DRAWN:
         # Draw the mean of each group of neighbours, on a band from its minimum to its maximum.
@@ -100,11 +98,17 @@ def _draw_curve(axes: Axes, epochs: np.ndarray, values: np.ndarray, prefix: str)
         epochs, values = (np.add.reduceat(each, starts) / lengths for each in (epochs, values))
         axes.fill_between(epochs, lowest, highest, color=color, alpha=0.2, linewidth=0)
     marker = "o" if len(values) <= MOST_DOTTED else ""
-    (curve,) = axes.plot(epochs, values, color=color, label=label)
-    curve.set(linestyle=dashes, linewidth=1.7, marker=marker, markersize=4)
+    return axes.plot(epochs, values, color=color, linewidth=1.7, marker=marker, markersize=4)[0]
 
 
-def _scale_epochs(axes: Axes, epochs: np.ndarray) -> None:
+def scale_measure(axes: Axes, measure: str, values: np.ndarray) -> None:
+    scale = _scale_loss if measure == "loss" else _scale_accuracy
+    scale(axes, values[~np.isnan(values)])
+    axes.grid(axis="y")
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def scale_epochs(axes: Axes, epochs: np.ndarray) -> None:
     first, last = epochs.min(), epochs.max()
     margin = 0.03 * (last - first) or 0.5
     axes.set_xlim(first - margin, last + margin)

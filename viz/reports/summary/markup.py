@@ -11,10 +11,10 @@ TEXT_COLUMNS = 2  # the name and the kind; the others hold numbers
 
 
 def as_markdown(table: LayerTable) -> str:
-    head, *body, total = ([_escaped(cell) for cell in row] for row in table.document_rows())
+    head, *body, total = ([escaped(cell) for cell in row] for row in table.document_rows())
     alignments = [":--", ":--", *["--:"] * len(table.headings)]
     rows = [head, alignments, *body, [f"**{cell}**" if cell else "" for cell in total]]
-    lines = [f"**{_escaped(table.program.name)}**", "", *(f"| {' | '.join(row)} |" for row in rows)]
+    lines = [f"**{escaped(table.program.name)}**", "", *(f"| {' | '.join(row)} |" for row in rows)]
     lines += ["", *_bullets(table.totals)]
     if table.explain:
         lines += ["", "**Layer by layer**", "", *_calculations(table)]
@@ -23,17 +23,17 @@ def as_markdown(table: LayerTable) -> str:
 
 
 def _bullets(facts: Iterable[tuple[str, str]]) -> list[str]:
-    return [f"- {subject}: {_escaped(text)}" for subject, text in facts]
+    return [f"- {subject}: {escaped(text)}" for subject, text in facts]
 
 
 def _calculations(table: LayerTable) -> Iterator[str]:
     for name, title, calculations in table.explanations():
-        yield f"- **{_escaped(name)}**: {_escaped(title)}"
+        yield f"- **{escaped(name)}**: {escaped(title)}"
         for line in calculations:
-            yield f"  - {line.subject}: {_escaped(line.rule)}: {line.numbers}"
+            yield f"  - {line.subject}: {escaped(line.rule)}: {line.numbers}"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&$~#]", r"\\\g<0>", printable(text))
 
 
