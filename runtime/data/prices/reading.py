@@ -27,7 +27,7 @@ SPELLINGS = {  # in lower case and with only their letters; the likeliest first
     "adjusted close": ("adjclose", "adjustedclose", "closeadj", "adjusted"),
     "volume": ("volume", "vol", "pxvolume"),
 }
-
+MOST_WORDS = 8  # of a heading; a longer cell is a sentence, and would be slow to search
 
 USUAL_GAP = np.timedelta64(4, "D")  # more than a weekend, less than a week
 SPLIT_LIKE = 1.8  # a close that changes by this factor overnight
@@ -103,10 +103,51 @@ def _read_columns(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     }
 
 
+def _letters(text: str) -> str:
+    return re.sub("[^a-z]", "", text.lower())
+
+
+def _securities(headings: list[str]) -> dict[str, dict[str, int]]:
+    """Where the known columns are, for each ticker that stands before or after their names.
+
+    `LOW.Open` could be the open of `LOW` or the low of `Open`, so it is listed under both. Only a
+    real ticker will have all four prices. Headings without one are under the empty name.
+    """
+    spelled: dict[str, dict[str, int]] = {"": {}}
+    for column, heading in enumerate(headings):
+        spelled[""].setdefault(_letters(heading), column)
+        words = re.findall(r"[^\W_]+", heading.lower())[:MOST_WORDS]
+        for cut in range(1, len(words)):
+            first, second = " ".join(words[:cut]), " ".join(words[cut:])
+            for ticker, name in ((first, second), (second, first)):
+                spelled.setdefault(ticker, {}).setdefault(_letters(name), column)
+    return {ticker: _known(columns) for ticker, columns in spelled.items()}
+
+
+def _known(columns: dict[str, int]) -> dict[str, int]:
+    found = {name: [columns[s] for s in each if s in columns] for name, each in SPELLINGS.items()}
+    return {name: places[0] for name, places in found.items() if places}
+
+
+def _has_prices(places: dict[str, int]) -> bool:
+    return all(name in places for name in PRICES)
+
+
 def _places(headings: list[str]) -> dict[str, int]:
-    bare = [re.sub("[^a-z]", "", heading.lower()) for heading in headings]
-    found = {name: [bare.index(s) for s in each if s in bare] for name, each in SPELLINGS.items()}
-    return {name: columns[0] for name, columns in found.items() if columns}
+    """The date, and perhaps the volume, may lack the ticker that the prices have."""
+    securities = _securities(headings)
+    return securities[""] | next(filter(_has_prices, securities.values()), {})
+
+
+def _check_one_security(headings: list[str], path: Path) -> None:
+    securities, close = _securities(headings), headings[_places(headings)["close"]]
+    # Beside plain prices, a full set such as `Adj. Open` to `Adj. Close` is no second security.
+    tickers = [name for name, places in securities.items() if _has_prices(places)]
+    if "" in tickers:
+        tickers = [name for name in tickers if not _letters(name)]  # as in `7203.Close`
+    closes = {securities[name]["close"] for name in tickers} | {headings.index(close)}
+    if headings.count(close) > 1 or len(closes) > 1:
+        raise Error(f"{path} has several columns of closes", help="give one security's prices")
 
 
 def _find_headings(lines: list[str], path: Path) -> tuple[str, Row]:
@@ -120,8 +161,7 @@ def _find_headings(lines: list[str], path: Path) -> tuple[str, Row]:
             help="give a CSV file with the headings Date, Open, High, Low, Close and Volume",
         )
     delimiter, (line, headings) = rows[found.index(best)]
-    if headings.count(headings[_places(headings)["close"]]) > 1:
-        raise Error(f"{path} has several columns of closes", help="give one security's prices")
+    _check_one_security(headings, path)
     return delimiter, (line, trimmed(headings))
 
 

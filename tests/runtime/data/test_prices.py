@@ -12,7 +12,7 @@ from dlfc.runtime.data.prices.charts import chart, charts_of
 from dlfc.runtime.data.prices.reading import Prices, read_prices
 from dlfc.runtime.data.splits import limited, with_validation
 from support.command_line import dlfc_command
-from support.networks import EXAMPLES
+from support.networks import EXAMPLES, ROOT
 
 GOOGLE = get_sample_data("goog.npz")["price_data"].tolist()
 HEADINGS = "Date,Open,High,Low,Close,Volume,Adj Close"
@@ -166,3 +166,39 @@ def test_no_day_is_shared_between_training_validation_and_testing(days, limit):
     # Chart i reads the days from i, for its average, to i + 3·days − 2, for its label.
     for earlier, later in [(train, validation), (validation, data.test)]:
         assert earlier.rows.max() + 3 * days - 2 < later.rows.min()
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["XYZ.{}", "{}_XYZ", "BRK-B {}", "LOW.{}", "{} OPEN", "7203.T.{}", "\"('{}', '^GSPC')\""],
+)
+def test_a_ticker_beside_each_heading(form):
+    """`LOW` and `OPEN` are real tickers."""
+    date, *others = HEADINGS.split(",")
+    rows = [plain((*row[:-1], row[-1] / (1 + day % 2))) for day, row in enumerate(GOOGLE[:40])]
+    expected = charts([HEADINGS, *rows])
+    found = charts([",".join([date, *map(form.format, others)]), *rows])
+    assert np.array_equal(found.images, expected.images)
+    assert np.array_equal(found.rises, expected.rises)
+
+
+@pytest.mark.parametrize("tickers", [("A", "B"), ("7203", "6758")])
+def test_two_tickers_are_refused(tickers):
+    names = [f"{ticker}.{name}" for ticker in tickers for name in HEADINGS.split(",")[1:]]
+    with pytest.raises(dlfc.Error, match="several columns of closes"):
+        charts([plain(["Date", *names]), *(plain(row + row[1:]) for row in GOOGLE[:40])])
+
+
+def test_a_second_set_of_adjusted_prices_is_no_ticker():
+    headings = f"{HEADINGS},Adj. Open,Adj. High,Adj. Low"
+    found = charts([headings, *(plain((*row, 1, 1, 1)) for row in GOOGLE[:40])])
+    assert np.array_equal(found.images, charts([HEADINGS, *map(plain, GOOGLE[:40])]).images)
+
+
+def test_a_file_with_a_ticker_gives_the_charts_of_one_without():
+    for name in ("plain", "with_ticker"):
+        prices = ROOT / "tests/recorded/prices" / f"prices_{name}.csv"
+        shown = dlfc_command("charts", prices, "--days", 5, "-o", f"{name}.npz").stdout
+        assert shown.startswith("17 charts")
+    with np.load("plain.npz") as expected, np.load("with_ticker.npz") as found:
+        assert all(np.array_equal(found[key], expected[key]) for key in expected)
