@@ -5,7 +5,13 @@ from typing import Any
 import click
 
 from dlfc.cli import options
-from dlfc.runtime.training.settings import SCHEDULES, STATISTICS, USUAL_RATES, Settings
+from dlfc.runtime.training.settings import (
+    SCHEDULES,
+    STATISTICS,
+    USUAL_RATES,
+    USUAL_WEIGHT_DECAY,
+    Settings,
+)
 
 COUNT, AMOUNT = click.IntRange(min=1), click.FloatRange(min=0)
 FRACTION = click.FloatRange(0, 1, max_open=True)
@@ -21,7 +27,7 @@ train_options = options.all_of(
         "--epochs",
         type=COUNT,
         metavar="N",
-        help="Passes over the data.  [default: about 10; for a small set, until it stops improving]",
+        help="Passes over the data.  [default: about 10; a small set, until it stops improving]",
     ),
     click.option("--steps", type=COUNT, metavar="N", help="Stop after this many updates."),
     click.option(
@@ -42,9 +48,27 @@ train_options = options.all_of(
     click.option("--bias-lr", type=AMOUNT, metavar="X", help="A separate rate β for biases."),
     click.option("--momentum", type=FRACTION, metavar="X", help="For sgd, such as 0.9."),
     click.option(
+        "--weight-decay",
+        type=AMOUNT,
+        metavar="X",
+        help=f"For adamw: each step shrinks W by α·X·W.  [default: {USUAL_WEIGHT_DECAY}]",
+    ),
+    click.option(
         "--schedule",
         type=click.Choice(SCHEDULES),
         help="`cosine` lowers the rates to 0 over the run.",
+    ),
+    click.option(
+        "--warmup",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="Raise the rates to their full value over the first N steps.",
+    ),
+    click.option(
+        "--clip-norm",
+        type=click.FloatRange(min=0, min_open=True),
+        metavar="X",
+        help="Scale a gradient down to the norm X, if it is longer.",
     ),
     click.option(
         "--statistics",

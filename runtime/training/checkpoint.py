@@ -7,7 +7,7 @@ written whole or not at all, so a kill at any moment leaves a finished epoch in 
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from dlfc.compiler.base.files import file_errors
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.loop import State
+from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.tensor_files import open_tensors, write_tensors
 
@@ -74,11 +75,14 @@ def load_checkpoint(path: Path) -> Checkpoint:
 
 
 def _in_full(options: Mapping[str, Any]) -> dict[str, Any]:
-    """dlfc 0.1.0 had other defaults, and did not store them. Its runs go on as they began."""
-    if "statistics" in options:  # every later version stores this one
-        return dict(options)
-    length = {} if options["epochs"] or options["steps"] else {"epochs": 10}
-    return {**options, **length, "statistics": "moving"}
+    """An older run goes on as it began: without the settings that came later, and with the
+    defaults of its time."""
+    full = asdict(Settings()) | dict(options)
+    if "statistics" not in options:  # every version after 0.1.0 stores this one
+        full["statistics"] = "moving"
+        if not (full["epochs"] or full["steps"]):
+            full["epochs"] = 10
+    return full
 
 
 def file_digest(path: Path | None) -> str | None:
@@ -120,7 +124,7 @@ def check_same_run(stored: Mapping[str, Any], now: Mapping[str, Any], path: Path
     """A run may be made longer, unless its learning rate follows from its length."""
     free = () if stored.get("schedule") == "cosine" else LENGTH
     for name, value in json.loads(json.dumps(now)).items():
-        # An older checkpoint lacks the options that came later, and goes on with their defaults.
+        # What an older checkpoint did not record cannot be compared.
         if name in free or stored.get(name, value) == value:
             continue
         option, was = f"--{name.replace('_', '-')}", stored.get(name)

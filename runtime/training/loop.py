@@ -19,6 +19,7 @@ from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.threads import single_threaded_blas
 from dlfc.runtime.data.dataset import Split
+from dlfc.runtime.data.notes import note
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.length import length_of
@@ -56,7 +57,7 @@ class Tally:
     samples: int = 0
     loss: float = 0.0
     right: float = 0.0
-    gradient_norm: float = 0.0  # of the last step
+    gradient_norm: float = 0.0  # of the last step, before clipping
 
 
 class TrainingLoop:
@@ -91,6 +92,11 @@ class TrainingLoop:
             settings, self.steps_per_epoch, program.macs * len(train), len(validation or ())
         )
         self.total_steps = self.length.steps
+        if settings.warmup > self.total_steps:
+            note(
+                f"the run has {counted(self.total_steps, 'step')}, so it ends during the warm-up "
+                f"of {settings.warmup:,}, before the learning rate has its full value"
+            )
 
     def epochs(self, on_step: OnStep = lambda step, loss: None) -> Iterator[State]:
         """Train, and give the state after each epoch."""
@@ -113,11 +119,12 @@ class TrainingLoop:
             matches = self.task.predicted(scores) == self.task.actual(targets)
             tally.right += int(np.count_nonzero(matches)) * len(batch) / len(matches)
         self._optimizer.add_penalties()
-        if measure or self.settings.tolerance:
-            tally.gradient_norm = float(np.linalg.norm(self.backprop.parameters.gradient))
+        if measure or self.settings.tolerance or self.settings.clip_norm:
+            tally.gradient_norm = self._optimizer.gradient_norm()
             if tally.gradient_norm < self.settings.tolerance:
                 return False
-        self._optimizer.update(number, self.settings.rate_factor((number - 1) / self.total_steps))
+            self._optimizer.clip(tally.gradient_norm)
+        self._optimizer.update(number, self.settings.rate_factor(number, self.total_steps))
         return True
 
     @np.errstate(all="ignore")

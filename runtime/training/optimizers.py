@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import pairwise
-from math import ceil, sqrt
+from math import ceil, isfinite, sqrt
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from dlfc.runtime.backends.scheduled.threads import ThreadPool
 from dlfc.runtime.training.settings import Settings
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # Kingma and Ba's
+RHO = 0.99  # RMSProp's, as in PyTorch
 CHUNK = 2**17  # elements. Longer ones leave the cache; on shorter ones, threads queue for Python
 FLUSH_EVERY, NEGLIGIBLE = 64, 1e-30
 
@@ -33,6 +34,14 @@ def with_momentum(momentum: float) -> Rule:
         w -= np.multiply(velocity, rate, out=g)
 
     return rule
+
+
+def rmsprop(rate: float, step: int, w: Array, g: Array, v: Array) -> None:
+    """v ← ρv + (1 − ρ)(∇W)²;  W ← W − α∇W/(√v + ε)"""
+    v *= RHO
+    v += (1 - RHO) * np.square(g)
+    g /= np.sqrt(v) + EPSILON
+    gradient_descent(rate, step, w, g)
 
 
 def adam(rate: float, step: int, w: Array, g: Array, m: Array, v: Array) -> None:
@@ -108,6 +117,18 @@ class Optimizer:
         if l2:
             g += 2 * l2 * w
 
+    def gradient_norm(self) -> float:
+        """√(Σ g²) over all the weights."""
+        gradient = self._parameters.gradient
+        norm = float(np.linalg.norm(gradient))
+        # The squares of an exploding gradient overflow float32 long before the gradient does.
+        return norm if isfinite(norm) else float(np.linalg.norm(gradient.astype(np.float64)))
+
+    def clip(self, norm: float) -> None:
+        """∇W ← ∇W·c/‖∇W‖, if its norm is above the limit c. Its direction stays the same."""
+        if (limit := self._settings.clip_norm) and norm > limit:
+            self._parameters.gradient *= float(limit / norm)
+
     def update(self, step: int, rate_factor: float) -> None:
         """`step` counts from 1."""
 
@@ -115,6 +136,11 @@ class Optimizer:
             cells, rate = self._chunks[task]
             state = [vector[cells] for vector in self.state]
             w, g = self._parameters.values[cells], self._parameters.gradient[cells]
+            if decay := float(self._settings.decay):
+                # AdamW is Adam after W ← W − αλW. As a penalty in the gradient, the decay would
+                # be divided by √v, and weights with large gradients would hardly shrink.
+                matrices = max(0, self._parameters.matrices_end - cells.start)
+                w[:matrices] *= 1 - rate * rate_factor * decay
             self._rule(rate * rate_factor, step, w, g, *state)
             if step % FLUSH_EVERY == 0:
                 _flush(state)
@@ -124,8 +150,10 @@ class Optimizer:
 
 def _rule_for(settings: Settings) -> tuple[Rule, int]:
     """With the number of vectors in its state."""
-    if settings.optimizer == "adam":
+    if settings.optimizer in ("adam", "adamw"):
         return adam, 2
+    if settings.optimizer == "rmsprop":
+        return rmsprop, 1
     if settings.momentum:
         return with_momentum(float(settings.momentum)), 1
     return gradient_descent, 0

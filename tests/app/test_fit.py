@@ -45,6 +45,22 @@ def test_a_step_of_gradient_descent_is_the_textbooks():
     np.testing.assert_allclose(model.weights["dense1.bias"], b - 0.01 * 2 * error.mean(), 1e-5)
 
 
+def test_clipping_shortens_a_gradient_whose_square_overflows():
+    model = network("input vector(2); dense(1, bias=false)").compile({"dense1.weight": [[0, 0]]})
+    history = model.fit([[3e15, 4e15]], [1e10], steps=1, optimizer="sgd", lr=1, clip_norm=1e-3)
+    assert history["gradient_norm"] == pytest.approx([1e26])
+    np.testing.assert_allclose(model.weights["dense1.weight"], [[6e-4, 8e-4]], rtol=1e-5)
+
+
+def test_weight_decay_spares_the_biases_of_a_network_that_is_updated_in_parts():
+    net = network("input vector(600); dense(600) -> rescale(1e-30) -> dense(1)")
+    start = {name: np.ones(weight.shape) for name, weight in net.program.weights.items()}
+    model = net.compile(start, threads=2)
+    model.fit(np.zeros((2, 600)), [1.5, 0.5], steps=1, optimizer="adamw", lr=0.1, weight_decay=2)
+    np.testing.assert_allclose(model.weights["dense1.weight"], 0.8, rtol=1e-6)
+    np.testing.assert_allclose(model.weights["dense1.bias"], 1, rtol=1e-6)
+
+
 def test_it_stops_at_the_tolerance_with_the_least_squares_solution():
     model, y = network("input vector(4); dense(1, bias=false)").compile(), np.sin(X).sum(axis=1)
     history = model.fit(
@@ -165,6 +181,9 @@ def test_divergence_keeps_the_last_good_weights():
         ("dense(3)", LABELS, {"lr": float("nan")}, "lr must be"),
         ("dense(3)", LABELS, {"batch_size": 0}, "batch_size must be"),
         ("dense(3)", LABELS, {"momentum": 0.9}, "sgd"),
+        ("dense(3)", LABELS, {"weight_decay": 0.1}, "adamw"),
+        ("dense(3)", LABELS, {"clip_norm": 0}, "clip_norm must be"),
+        ("dense(3)", LABELS, {"warmup": 0.1}, "warmup must be"),
         ("dense(3)", LABELS, {"patience": 2}, "validation"),
         ("dense(3)", LABELS, {"freeze": ["dense"]}, "dense1"),
         ("dense(3)", LABELS, {"freeze": ["d*"]}, "all its weights are frozen"),

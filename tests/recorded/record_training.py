@@ -25,6 +25,16 @@ CASES = {
     "momentum": ("identity", {"optimizer": "sgd", "lr": 0.05, "momentum": 0.9}),
     "penalties": ("softmax", {"optimizer": "sgd", "lr": 0.1, "l1": 0.02, "l2": 0.05}),
     "cosine": ("softmax", {"lr": 0.02, "schedule": "cosine"}),
+    "adamw": ("softmax", {"optimizer": "adamw", "lr": 0.05}),
+    "weight decay": (
+        "softmax",
+        {"optimizer": "adamw", "lr": 0.02, "bias_lr": 0.01, "weight_decay": 2, "warmup": 3},
+    ),
+    "rmsprop": ("softmax", {"optimizer": "rmsprop", "lr": 0.003}),
+    "warm-up": ("softmax", {"optimizer": "sgd", "lr": 0.1, "warmup": 3}),
+    "warm-up and cosine": ("softmax", {"lr": 0.02, "warmup": 2, "schedule": "cosine"}),
+    # The gradient's norm starts above this limit, and ends below it.
+    "clipping": ("softmax", {"optimizer": "sgd", "lr": 0.3, "l2": 0.05, "clip_norm": 2.0}),
     "frozen": ("softmax", {"lr": 0.01, "freeze": ["norm"]}),
     "binary": ("sigmoid", {"lr": 0.01}),
     "squared error": ("tanh", {"lr": 0.01, "loss": "squared_error"}),
@@ -52,6 +62,33 @@ def start(name, shape):
     return wave(shape, name) / (1 if name.startswith("norm") else 4)
 
 
+def optimizer_for(net, settings):
+    from torch import optim
+
+    bias_rate = settings.get("bias_lr", settings["lr"])
+    groups = [
+        {"params": [p], "lr": bias_rate if name.endswith("bias") else settings["lr"]}
+        | ({"weight_decay": 0} if p.ndim == 1 else {})
+        for name, p in net.named_parameters()
+    ]
+    kinds = {"adam": optim.Adam, "adamw": optim.AdamW, "rmsprop": optim.RMSprop, "sgd": optim.SGD}
+    more = {name: settings[name] for name in ("momentum", "weight_decay") if name in settings}
+    return kinds[settings.get("optimizer", "adam")](groups, **more)
+
+
+def scheduler_for(optimizer, settings):
+    from torch.optim import lr_scheduler
+
+    warmup, parts = settings.get("warmup", 0), []
+    if warmup:
+        parts.append(lr_scheduler.LinearLR(optimizer, 1 / warmup, total_iters=warmup - 1))
+    if "schedule" in settings:
+        parts.append(lr_scheduler.CosineAnnealingLR(optimizer, STEPS - warmup))
+    if len(parts) == 2:
+        return lr_scheduler.SequentialLR(optimizer, parts, milestones=[warmup])
+    return parts[0] if parts else None
+
+
 def trained(ending, settings):
     import torch
     from torch import nn
@@ -65,18 +102,8 @@ def trained(ending, settings):
         tensor.copy_(torch.from_numpy(start(name, tensor.shape)))
     if "freeze" in settings:
         net.norm.eval().requires_grad_(False)
-    bias_rate = settings.get("bias_lr", settings["lr"])
-    groups = [
-        {"params": [p], "lr": bias_rate if name.endswith("bias") else settings["lr"]}
-        for name, p in net.named_parameters()
-    ]
-    sgd = settings.get("optimizer") == "sgd"
-    optimizer = (
-        torch.optim.SGD(groups, momentum=settings.get("momentum", 0))
-        if sgd
-        else torch.optim.Adam(groups)
-    )
-    cosine = "schedule" in settings and torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
+    optimizer = optimizer_for(net, settings)
+    scheduler = scheduler_for(optimizer, settings)
     labels, losses = torch.from_numpy(LABELS), []
     ones = f.one_hot(labels).float()
     criterion = {
@@ -94,9 +121,11 @@ def trained(ending, settings):
                 + settings.get("l2", 0) * w.square().sum()
             )
         loss.backward()
+        if "clip_norm" in settings:
+            nn.utils.clip_grad_norm_(net.parameters(), settings["clip_norm"])
         optimizer.step()
-        if cosine:
-            cosine.step()
+        if scheduler:
+            scheduler.step()
     weights = {n: [float(f"{v:.7g}") for v in t.flatten().tolist()] for n, t in tensors.items()}
     return {"loss": losses, "weights": weights}
 

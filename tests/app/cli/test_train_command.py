@@ -150,6 +150,12 @@ def test_validation_and_training_never_see_the_test_split():
     [
         ([], ["--epochs", 2], ["--epochs", 4]),
         (["--optimizer", "sgd", "--momentum", 0.9], ["--steps", 7], ["--steps", 18]),
+        (["--optimizer", "rmsprop", "--clip-norm", 0.5], ["--steps", 7], ["--steps", 18]),
+        (
+            ["--optimizer", "adamw", "--weight-decay", 0.1, "--warmup", 10],
+            ["--steps", 7],
+            ["--steps", 18],
+        ),
         (["--patience", 2, "--lr", 0.05], ["--epochs", 2], ["--epochs", 30]),
     ],
 )

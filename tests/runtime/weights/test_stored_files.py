@@ -36,4 +36,5 @@ def test_weights_keep_their_meaning_and_their_names():
 def test_a_run_goes_on():
     """It would refuse if the network's fingerprint or the held-out split had changed."""
     arguments = ["net.dl", "--data", "iris", "-o", "net.safetensors", "--resume", "--epochs", 6]
+    assert "no --clip-norm" in dlfc_command("train", *arguments, "--clip-norm", 1, status=1).stderr
     assert "going on from step 10" in dlfc_command("train", *arguments).stderr
