@@ -124,6 +124,8 @@ def _plan(session: TrainingSession) -> Iterator[str]:
         loss += f" against its own input, after {objective.reconstructs.name}"
     batches = "the full batch" if loop.steps_per_epoch == 1 else f"batches of {settings.batch_size}"
     yield f"{loss}; {settings.optimizer} at {settings.rate:g} on {batches}"
+    if weights := objective.class_weights:
+        yield f"the weights of the classes run from {min(weights):.3g} to {max(weights):.3g}"
     yield f"training {loop.length}"
     if loop.state.step:
         yield f"going on from step {loop.state.step:,}"

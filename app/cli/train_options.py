@@ -6,6 +6,7 @@ import click
 
 from dlfc.cli import options
 from dlfc.runtime.training.settings import (
+    CLASS_WEIGHTS,
     SCHEDULES,
     STATISTICS,
     USUAL_RATES,
@@ -74,6 +75,11 @@ train_options = options.all_of(
         "--statistics",
         type=click.Choice(STATISTICS),
         help=f"Batch norm's running μ and σ².  [default: {Settings.statistics}]",
+    ),
+    click.option(
+        "--class-weights",
+        type=click.Choice(CLASS_WEIGHTS),
+        help="Make a rare class count as much in the loss as a common one.",
     ),
     click.option("--l1", type=AMOUNT, metavar="X", help="Add X·Σ|W| to the loss."),
     click.option("--l2", type=AMOUNT, metavar="X", help="Add X·ΣW² to the loss."),

@@ -1,4 +1,9 @@
-"""The losses, and where one joins a network. Each is a mean over the batch, as PyTorch's are."""
+"""The losses, and where one joins a network. Each is a mean over the batch, as PyTorch's are.
+
+With *class weights*, each term of the mean is first multiplied by the weight of its class. The sum
+is still divided by the number of terms. Dividing by the batch's own weights, as PyTorch does for
+class numbers, would cancel them in each batch that has only one class.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,9 +21,9 @@ from dlfc.compiler.passes.terms import Term
 SCORES, TARGET, LOSS = "the scores", "the target", "the loss"
 
 
-def cross_entropy(logits: Term, target: Term, class_axis: int) -> Term:
+def cross_entropy(logits: Term, target: Term, class_axis: int, weights: Term | None) -> Term:
     """−log p(the right class), or −Σ t·log p if the target has a probability t for each class."""
-    log_p = logits.apply(ops.LogSoftmax(class_axis))
+    log_p = _weighted(logits.apply(ops.LogSoftmax(class_axis)), weights)
     if target.node.type.dtype is DType.INT64:
         total = log_p.apply(ops.Gather(class_axis), target).apply(ops.BatchSum())
     else:
@@ -26,19 +31,23 @@ def cross_entropy(logits: Term, target: Term, class_axis: int) -> Term:
     return total / (logits.cells_per(class_axis) * -1)
 
 
-def binary_cross_entropy(logits: Term, target: Term, class_axis: int) -> Term:
+def binary_cross_entropy(logits: Term, target: Term, class_axis: int, weights: Term | None) -> Term:
     """−t·log p − (1 − t)·log(1 − p), which for p = sigmoid(z) is log(1 + eᶻ) − t·z."""
     each = logits.apply(ops.Softplus()) - logits * target
-    return each.apply(ops.BatchSum()) / target.cells_per()
+    return _weighted(each, weights).apply(ops.BatchSum()) / target.cells_per()
 
 
-def squared_error(values: Term, target: Term, class_axis: int) -> Term:
+def squared_error(values: Term, target: Term, class_axis: int, weights: Term | None) -> Term:
     """(y − t)²"""
     error = values - target
-    return error.apply(ops.BatchSum(), error) / target.cells_per()
+    return error.apply(ops.BatchSum(), _weighted(error, weights)) / target.cells_per()
 
 
-LOSSES: dict[str, Callable[[Term, Term, int], Term]] = {
+def _weighted(terms: Term, weights: Term | None) -> Term:
+    return terms if weights is None else terms * weights
+
+
+LOSSES: dict[str, Callable[[Term, Term, int, Term | None], Term]] = {
     loss.__name__: loss for loss in (cross_entropy, binary_cross_entropy, squared_error)
 }
 
@@ -51,6 +60,7 @@ class Objective:
     class_axis: int
     reconstructs: Layer | None = None  # for an autoencoder, the value that is its own target
     numbered: bool = False  # whether the targets are class numbers, and not the wanted values
+    class_weights: tuple[float, ...] = ()  # one for each class; for a yes or a no, the no's first
 
     @property
     def shape(self) -> Shape:
@@ -86,7 +96,20 @@ class Objective:
             t = t.shaped_like(y)
         elif self.loss != "cross_entropy":  # the others want 1 for the right class, and else 0
             t = y.zeros().apply(ops.ScatterAdd(self.class_axis), t, 1)
-        return LOSSES[self.loss](y, t, self.class_axis).node
+        return LOSSES[self.loss](y, t, self.class_axis, self._weights(y, t)).node
+
+    def _weights(self, y: Term, t: Term) -> Term | None:
+        """The weight of each term of the loss, in a shape that broadcasts against the scores."""
+        if not self.class_weights:
+            return None
+        if y.shape[self.class_axis] == 1:
+            no, yes = self.class_weights
+            return t * (yes - no) + no
+        constant = y.builder.emit(ops.Constant(self.class_weights, (len(self.class_weights),)))
+        by_class = Term(y.builder, constant).along(self.class_axis, y)
+        if self.loss == "cross_entropy":  # it has a term for each class
+            return by_class
+        return (t * by_class).apply(ops.Sum((self.class_axis,)))  # that of the right class
 
 
 def objective_for(

@@ -21,6 +21,7 @@ from dlfc.runtime.backends.scheduled.threads import single_threaded_blas
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.notes import note
 from dlfc.runtime.training.backprop import Backprop
+from dlfc.runtime.training.class_weights import balanced
 from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.length import length_of
 from dlfc.runtime.training.optimizers import Optimizer
@@ -73,6 +74,8 @@ class TrainingLoop:
     ) -> None:
         if settings.patience and not validation:
             raise Error("early stopping needs samples for validation", help="set --validation")
+        if settings.class_weights:
+            task = balanced(task, train, validation)
         frozen = weights_named(program, settings.freeze)
         self.backprop = Backprop(program, start.weights, task, target, frozen)
         if not self.backprop.parameters.weights:

@@ -13,6 +13,7 @@ from dlfc.compiler.base.spelling import did_you_mean
 USUAL_RATES = {"adam": 1e-3, "adamw": 1e-3, "rmsprop": 1e-3, "sgd": 1e-2}
 USUAL_WEIGHT_DECAY = 0.01
 SCHEDULES = ("constant", "cosine")
+CLASS_WEIGHTS = ("balanced",)
 STATISTICS = ("measured", "moving")
 
 
@@ -36,6 +37,7 @@ class Settings:
     freeze: Sequence[str] = ()
     statistics: str = "measured"  # batch norm's: after each epoch, or PyTorch's moving average
     loss: str | None = None
+    class_weights: str | None = None  # `balanced` makes a rare class count as much as a common one
     seed: int = 0
 
     @staticmethod
@@ -106,6 +108,7 @@ _CHECKS: list[tuple[str, str, Callable[[Any], bool]]] = [
     ("optimizer", listed(USUAL_RATES, "or"), lambda v: v in tuple(USUAL_RATES)),
     ("schedule", listed(SCHEDULES, "or"), lambda v: v in SCHEDULES),
     ("statistics", listed(STATISTICS, "or"), lambda v: v in STATISTICS),
+    ("class_weights", "`balanced`", lambda v: isinstance(v, str) and v in CLASS_WEIGHTS),
     ("lr bias_lr l1 l2 weight_decay tolerance", "a number from 0", lambda v: _below(v, inf)),
     ("clip_norm", "a number above 0", lambda v: _below(v, inf) and v > 0),
     ("momentum", "at least 0 and below 1", lambda v: _below(v, 1)),

@@ -12,11 +12,13 @@ from recorded.record import RECORD, wave
 
 TRAINING_RECORD = RECORD.with_name("pytorch_training.json")
 LOSS_RECORD = RECORD.with_name("pytorch_losses.json")
+WEIGHTED_RECORD = RECORD.with_name("pytorch_class_weights.json")
 STEPS = 5
 BODY = """input tensor(2, 6, 6)
 conv: conv(3, 3, padding=1, bias=false) -> norm: batchnorm -> relu -> maxpool(3, 2)
 flatten -> head: dense(4)"""
 LABELS = np.array([0, 3, 1, 2, 3])
+PIXELS = np.arange(20).reshape(5, 2, 2) % 7
 
 # Our settings, with the network's last activation.
 CASES = {
@@ -33,11 +35,22 @@ CASES = {
     "rmsprop": ("softmax", {"optimizer": "rmsprop", "lr": 0.003}),
     "warm-up": ("softmax", {"optimizer": "sgd", "lr": 0.1, "warmup": 3}),
     "warm-up and cosine": ("softmax", {"lr": 0.02, "warmup": 2, "schedule": "cosine"}),
-    # The gradient's norm starts above this limit, and ends below it.
+    # The gradient's norm is above this limit at some steps, and below it at others.
     "clipping": ("softmax", {"optimizer": "sgd", "lr": 0.3, "l2": 0.05, "clip_norm": 2.0}),
     "frozen": ("softmax", {"lr": 0.01, "freeze": ["norm"]}),
     "binary": ("sigmoid", {"lr": 0.01}),
     "squared error": ("tanh", {"lr": 0.01, "loss": "squared_error"}),
+}
+
+# The last layers, and the targets for `inputs()`. Their classes have different sizes.
+WEIGHTED_CASES = {
+    "class numbers": ("dense(4) -> softmax", LABELS),
+    "one-hot": ("dense(4) -> softmax", np.eye(4)[LABELS]),
+    "yes or no": ("dense(1) -> sigmoid", LABELS == 0),
+    "a sigmoid for each class": ("dense(4) -> sigmoid", LABELS),
+    "squared error": ("dense(1) -> tanh", LABELS == 0),
+    "a class for each pixel": ("dense(12) -> reshape(3, 2, 2) -> softmax", PIXELS % 3),
+    "yes or no for each pixel": ("dense(4) -> reshape(1, 2, 2) -> sigmoid", PIXELS % 3 == 0),
 }
 
 # The shape of the scores, the axis of the classes, and whether the targets are class numbers.
@@ -150,6 +163,34 @@ def cross_entropy(name):
     return {"loss": loss.item(), "gradient": gradient}
 
 
+def weighted(name):
+    """The loss of one dense layer with scikit-learn's balanced weights, and its bias's gradient."""
+    import torch
+    from sklearn.utils.class_weight import compute_class_weight
+    from torch.nn import functional as f
+
+    layers, targets = WEIGHTED_CASES[name]
+    labels = targets.argmax(1) if name == "one-hot" else targets.astype(int)
+    w = compute_class_weight("balanced", classes=np.unique(labels), y=labels.ravel())
+    w, labels = torch.from_numpy(w), torch.from_numpy(labels)
+    units = int(layers.removeprefix("dense(").partition(")")[0])
+    x, matrix, bias = (
+        torch.from_numpy(array).double()
+        for array in (inputs(), start("head.weight", (units, 72)), start("head.bias", (units,)))
+    )
+    z = f.linear(x.flatten(1), matrix, bias.requires_grad_()).reshape(5, -1, *labels.shape[1:])
+    if layers.endswith("softmax"):
+        loss = f.cross_entropy(z, torch.from_numpy(targets), weight=w)
+    else:
+        t = (labels[:, None] if z.shape[1] == 1 else f.one_hot(labels)).double()
+        if layers.endswith("sigmoid"):
+            loss = f.binary_cross_entropy_with_logits(z, t, weight=w[labels][:, None])
+        else:
+            loss = f.mse_loss(z.tanh(), t, weight=w[labels][:, None])
+    loss.backward()
+    return {"loss": loss.item(), "gradient": [float(f"{v:.7g}") for v in bias.grad.tolist()]}
+
+
 def write(path, results):
     lines = (f"{json.dumps(name)}: {json.dumps(result)}" for name, result in results.items())
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
@@ -158,3 +199,4 @@ def write(path, results):
 if __name__ == "__main__":
     write(TRAINING_RECORD, {name: trained(*case) for name, case in CASES.items()})
     write(LOSS_RECORD, {name: cross_entropy(name) for name in LOSS_CASES})
+    write(WEIGHTED_RECORD, {name: weighted(name) for name in WEIGHTED_CASES})
