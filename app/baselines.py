@@ -1,7 +1,7 @@
 """`dlfc.knn`, `dlfc.cluster` and `dlfc.charts`, which do what the commands of those names do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,12 +16,15 @@ from dlfc.model import Model
 from dlfc.results import Scores
 from dlfc.runtime.baselines import features as points
 from dlfc.runtime.baselines.neighbours import score_neighbours
-from dlfc.runtime.data.dataset import USUAL_RULE, Dataset, ReadOptions, Split
+from dlfc.runtime.data.dataset import Dataset, Split
+from dlfc.runtime.data.encoding_report import encoding_lines
 from dlfc.runtime.data.named import read_data
-from dlfc.runtime.data.notes import first_notes, note
-from dlfc.runtime.data.preparation import prepared
+from dlfc.runtime.data.notes import LOGGER, first_notes, note
+from dlfc.runtime.data.preparation import encoded, prepared
 from dlfc.runtime.data.prices.charts import LABELS, LabelledCharts, charts_of
 from dlfc.runtime.data.prices.reading import read_prices
+from dlfc.runtime.data.scaling import Scaling, standardized
+from dlfc.runtime.data.source import NO_WEIGHTS
 from dlfc.runtime.data.splits import limited, part_named, with_test_split
 from dlfc.viz import plots
 from dlfc.viz.reports import clusters as cluster_report
@@ -33,11 +36,16 @@ SHOWN_CLUSTERS, SHOWN_MEMBERS, SHOWN_CHARTS = 30, 12, 5
 
 
 def knn(
-    data: Data | PathLike, k: int = 5, *, model: Model | None = None, layer: str | None = None
+    data: Data | PathLike,
+    k: int = 5,
+    *,
+    model: Model | None = None,
+    layer: str | None = None,
+    scaling: bool = True,
 ) -> Scores:
     """Classify the test split by the `k` nearest training samples. With a `model`, it compares
     the results of a `layer` in place of the samples themselves."""
-    _, dataset, features = _points(data, k, model, layer, hold_out=True)
+    _, dataset, features = _points(data, k, model, layer, scaling, hold_out=True)
     if not dataset.classes:
         raise Error(
             f"{dataset.name} has no classes for the neighbours to vote on",
@@ -58,11 +66,12 @@ def cluster(
     layer: str | None = None,
     limit: int | None = None,
     seed: int = 0,
+    scaling: bool = True,
 ) -> "Clusters":
     """Group all the samples by k-means, without their labels."""
     from dlfc.runtime.baselines.clusters import k_means  # scikit-learn is slow to import
 
-    as_read, dataset, features = _points(data, k, model, layer, hold_out=False)
+    as_read, dataset, features = _points(data, k, model, layer, scaling, hold_out=False)
     shown, split = (limited(part_named(each, "all"), limit) for each in (as_read, dataset))
     limits.CLUSTERED_BYTES.check(4 * len(split) * features.size(split))
     clustering, names = k_means(features.matrix(split), k, seed), points.sample_names(as_read)
@@ -71,7 +80,13 @@ def cluster(
 
 
 def _points(
-    data: Data | PathLike, k: int, model: Model | None, layer: str | None, *, hold_out: bool
+    data: Data | PathLike,
+    k: int,
+    model: Model | None,
+    layer: str | None,
+    scaling: bool,
+    *,
+    hold_out: bool,
 ) -> tuple[Dataset, Dataset, points.Features]:
     """The data as it is shown, the data as the features take it, and the features."""
     data = data if isinstance(data, Data) else Data(data)
@@ -80,15 +95,17 @@ def _points(
     if not model and (layer or data.pixels):
         raise Error("a layer and a scaling of pixels need a model")
     features = _layer_features(model, layer) if model else points.OWN_VALUES
-    program, columns = (model.program, model.columns or ()) if model else (None, ())
-    rule = model.record.rule if model else USUAL_RULE  # so that it keeps its test split
-    options = ReadOptions(
-        program, data.target, data.ignore, tuple(columns), data.split_by, rule, tell=first_notes()
-    )
+    weights = model.record.read_options(model.program, to_train=False) if model else NO_WEIGHTS
+    options = data.options(replace(weights, target=()))
     read = read_data(data.source, options)
-    read = points.with_class_numbers(with_test_split(read, options) if hold_out else read)
+    read = encoded(with_test_split(read, options) if hold_out else read, options)
+    read = points.with_class_numbers(read)
     shown = points.with_small_photos(read)
     taken = prepared(read, options, data.pixels) if model else shown
+    if read.encoding and not model:
+        LOGGER.warning("%s", "\n".join(encoding_lines(read.encoding, read.gaps, scaling)))
+        scales = Scaling.of_table(read.train, read.encoding.is_numeric) if scaling else None
+        taken = read.changed(lambda split: standardized(split, scales))
     note(f"comparing {features.description}, {features.size(taken.train):,} for each sample")
     return shown, taken, features
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dlfc.runtime.data.source import DataSource
+from dlfc.runtime.data.source import NO_WEIGHTS, DataSource
 from dlfc.runtime.data.splits import part_named
+from dlfc.runtime.weights.record import Record
 
 
 class Data(DataSource):
@@ -16,15 +17,24 @@ class Data(DataSource):
 
     @property
     def classes(self) -> Sequence[str] | None:
-        return self.without_a_network().classes
+        return self.load().classes
 
     @property
     def columns(self) -> Sequence[str] | None:
-        return self.without_a_network().columns
+        """The name of each of a sample's values. Those of a one-hot code are `column=category`."""
+        data = self.load()
+        return data.encoding.features if data.encoding and data.columns else data.columns
 
-    def arrays(self, split: str = "train") -> tuple[np.ndarray, np.ndarray | None]:
-        """The samples and the targets of `train`, `test` or `all`, in memory."""
-        chosen = part_named(self.without_a_network(), split)
+    def arrays(
+        self, split: str = "train", record: Record | None = None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The samples and the targets of `train`, `test` or `all`, in memory.
+
+        A table is encoded but not standardized, which is how a model takes it. It is split and
+        encoded as for the weights of a `model.record`, or else as for new ones.
+        """
+        weights = record.read_options(None, to_train=False) if record else NO_WEIGHTS
+        chosen = part_named(self.load(weights), split)
         return next(iter(chosen.arrays().values())), chosen.targets
 
     def __repr__(self) -> str:

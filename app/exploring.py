@@ -12,6 +12,7 @@ from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.comparison import can_compare, pass_differences, random_inputs
 from dlfc.runtime.backends.plain import run_graph
+from dlfc.runtime.training.standardization import in_own_units
 from dlfc.runtime.weights.record import Record
 from dlfc.viz.explorer import Page, Sample, explorer_page
 
@@ -33,7 +34,7 @@ def explore(
         if not all(map(len, inputs.values())):
             raise Error("there is no sample to follow")
         every = graph.with_outputs({key: layer.result for key, layer in program.layers.items()})
-        results = run_graph(every, weights, inputs)
+        results = run_graph(in_own_units(program, record, every), weights, inputs)
         activations = {key: batch[0] for key, batch in results.items()}
         sample = Sample(name, activations, record.classes, record.loss)
     records, differences = pass_records(graph, 1, ONE_THREAD), {}

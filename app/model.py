@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import isfinite
 from pathlib import Path
 from types import MappingProxyType
@@ -28,12 +29,13 @@ from dlfc.runtime.backends.scheduled import Executor
 from dlfc.runtime.backends.scheduled.executor import Profile, profile
 from dlfc.runtime.backends.scheduled.threads import this_machine
 from dlfc.runtime.data.batches import Batch, batches_of
-from dlfc.runtime.data.dataset import Dataset, ReadOptions, Split
-from dlfc.runtime.data.feeds import Feed, checked_feeds, checked_split, headings_of
+from dlfc.runtime.data.dataset import Dataset
+from dlfc.runtime.data.feeds import Feed, checked_dataset, checked_feeds
 from dlfc.runtime.data.formats.photos import OnDamage
 from dlfc.runtime.data.hashes import digest_of
-from dlfc.runtime.data.notes import first_notes, note
+from dlfc.runtime.data.notes import LOGGER, first_notes, note
 from dlfc.runtime.data.ranges import check_ranges, sample_of
+from dlfc.runtime.data.scaling import standardized
 from dlfc.runtime.data.source import as_names
 from dlfc.runtime.data.splits import limited, part_named
 from dlfc.runtime.training import diagnosis
@@ -42,7 +44,8 @@ from dlfc.runtime.training.loop import State
 from dlfc.runtime.training.matching import matched
 from dlfc.runtime.training.metrics import measure
 from dlfc.runtime.training.session import TrainingSession
-from dlfc.runtime.training.task import Task, task_for
+from dlfc.runtime.training.standardization import in_own_units
+from dlfc.runtime.training.task import Task
 from dlfc.runtime.weights import (
     SUFFIX,
     WeightSource,
@@ -115,7 +118,8 @@ class Model:
     def _bind(self, start: Start) -> None:
         """A call on another thread reads `_bound` once, so it sees old weights or new, not both."""
         self._start, self.record = start, start.record
-        self._bound = BoundWeights(self.program, start.weights, self._target, self._engine)
+        wrap = partial(in_own_units, self.program, start.record)
+        self._bound = BoundWeights(self.program, start.weights, self._target, self._engine, wrap)
         self._idle: dict[Task, Backprop] = {}  # kept from the last call of `gradients`
 
     @property
@@ -146,14 +150,9 @@ class Model:
         return MappingProxyType(self._bound.weights)
 
     def _feeds(self, x: Feed) -> dict[str, np.ndarray]:
-        arrays = checked_feeds(self.program, x, self.columns)
+        arrays = checked_feeds(self.program, x, self.columns, self.record.encoding)
         check_ranges(self.program, arrays, self.record.ranges, self._note_once)
         return arrays
-
-    def _split(
-        self, x: Feed, labels: ArrayLike | None, headings: Sequence[str] | None = None
-    ) -> Split:
-        return checked_split(self.program, x, labels, self.columns or headings, self.record.targets)
 
     def _note_once(self, text: str) -> None:
         if not self._has_noted_pixels:
@@ -182,8 +181,10 @@ class Model:
 
         A damaged photo is an error, unless `on_damage(path, error)` takes it and returns.
         """
-        columns = tuple(self.columns or ())
-        options = ReadOptions(self.program, trained_on=columns, inference=True, tell=first_notes())
+        options = self.record.read_options(self.program, to_train=False)
+        options = replace(
+            options, target=(), new_encoding=False, inference=True, tell=first_notes()
+        )
         return batches_of(list(map(Path, paths)), options, pixels, on_damage)
 
     def run(
@@ -217,9 +218,8 @@ class Model:
 
         It changes nothing. Without `loss`, that is chosen from the network and the labels.
         """
-        split = self._split(x, labels)
-        check_ranges(self.program, sample_of(split), self.record.ranges, self._note_once)
-        task = task_for(self.program, split.targets, loss)
+        task, data = self._matched(x, labels, loss)
+        split = standardized(data.train, self.record.input_scaling, self.record.target_scaling)
         idle, weights = self._idle, self.weights
         backprop = idle.pop(task, None)  # a call that overlaps this one makes its own
         if backprop is None:
@@ -240,6 +240,8 @@ class Model:
         error or Ctrl-C, the model has the last finished epoch's weights.
         """
         session = self.training(x, labels, **options)
+        if session.data.encoding and not self.record.encoding:
+            LOGGER.warning("%s", "\n".join(session.preparation()))
         session.run()
         return History.of(session)
 
@@ -247,39 +249,42 @@ class Model:
         self, x: Examples, labels: ArrayLike | None = None, **options: Any
     ) -> TrainingSession:
         """What `fit` would run, for a caller who wants to follow its progress."""
+        data = self._data(x, labels, self.record, to_train=True)
         if isinstance(pair := options.get("validation"), tuple) and len(pair) == 2:
-            options["validation"] = self._split(*pair, headings_of(x))
-        record = replace(
-            self.record,
-            columns=self.columns or headings_of(x) if hasattr(x, "to_numpy") else self.columns,
-            targets=self.record.targets or headings_of(labels),
-        )
-        start = replace(self._start, record=record, seed=self._seed + self._fits)
+            options["validation"] = lambda record: (
+                self._matched(*pair, record.loss, record)[1].train
+            )
+        start = replace(self._start, record=self.record, seed=self._seed + self._fits)
         fits = self._fits + 1
 
         def take_over(state: State, record: Record) -> None:
             self._bind(Start(state.result, record, self._seed))
             self._fits = fits
 
-        data = self._data(x, labels)
         return TrainingSession(self.program, start, data, self._target, take_over, **options)
 
-    def _data(self, x: Examples, labels: ArrayLike | None) -> Data | Dataset:
+    def _data(
+        self, x: Examples, labels: ArrayLike | None, record: Record, *, to_train: bool
+    ) -> Data | Dataset:
         if not isinstance(x, Data | Dataset):
-            split = self._split(x, labels)
-            return Dataset(split, split)
+            return checked_dataset(x, labels, record.read_options(self.program, to_train=to_train))
         if labels is not None:
             raise Error("a data set brings its own labels", help="name them: Data(…, target=…)")
         return x
 
     def _matched(
-        self, x: Examples, labels: ArrayLike | None, loss: str | None
-    ) -> tuple[Task, Dataset, Runner]:
-        """The task, the data, and a function that gives the scores which the loss reads."""
-        given, loss = self._data(x, labels), loss or self.record.loss
-        task, data = matched(self.program, given, self.record, loss, to_train=False)
-        check_ranges(self.program, sample_of(data.test), self.record.ranges, self._note_once)
-        return task, data, self._bound.runner_for(task.objective.forward(self.program.graph))
+        self, x: Examples, labels: ArrayLike | None, loss: str | None, record: Record | None = None
+    ) -> tuple[Task, Dataset]:
+        """The task, and the data as the weights of the `record` take it."""
+        record = record or self.record
+        given = self._data(x, labels, record, to_train=False)
+        task, data = matched(self.program, given, record, loss, to_train=False)
+        check_ranges(self.program, sample_of(data.test), record.ranges, self._note_once)
+        return task, data
+
+    def _scorer(self, task: Task) -> Runner:
+        """It gives the scores that the loss reads."""
+        return self._bound.runner_for(task.objective.forward(self.program.graph))
 
     def evaluate(
         self,
@@ -295,7 +300,8 @@ class Model:
         Without `loss`, it is the one that the weights were trained with, if they say. `split` is
         the part of a `Data` to score: `test`, `train` or `all`.
         """
-        task, data, run = self._matched(x, labels, loss)
+        task, data = self._matched(x, labels, loss or self.record.loss)
+        run = self._scorer(task)
         if data.name and task.objective.reconstructs:
             note("the loss compares the output with the network's own input")
         unseen = self._is_unseen(data, split)
@@ -321,7 +327,7 @@ class Model:
         if not data.held_out or not self.is_trained:
             return None
         if not self.record.trained_on:
-            why = "the weights do not record that they were trained on this data"
+            why = "the weights do not record that they were trained on this data alone"
         elif self.record.trained_on != digest_of(data.train):
             why = f"{data.name} is not the data that the weights were trained on"
         else:
@@ -344,7 +350,8 @@ class Model:
         limit: int | None = None,
     ) -> None:
         """Draw a `vector(2)` classifier's decision boundary, under the samples of `evaluate`."""
-        task, data, run = self._matched(x, labels, loss)
+        task, data = self._matched(x, labels, loss or self.record.loss)
+        run = self._scorer(task)
         check_picture(self.program, task, boundary=True)
         shown = limited(limited(part_named(data, split), limit), MOST_PLOTTED_POINTS)
         assert shown.targets is not None
@@ -355,7 +362,9 @@ class Model:
             points,
             task.actual(shown.targets),
             classes=data.classes or self.classes,
-            axes=data.columns or self.columns,
+            axes=data.encoding.features
+            if data.encoding and data.columns
+            else data.columns or self.columns,
             title=title_of(self.program, data) + (f" ({split})" if data.name else ""),
         )
 
@@ -367,7 +376,8 @@ class Model:
         )
 
     def diagnose_session(self, session: TrainingSession) -> Diagnosis:
-        dead, samples = diagnosis.dead_units(self.program, self._bound, session.loop.train)
+        bare = BoundWeights(self.program, self.weights, self._target)  # the loop's data is scaled
+        dead, samples = diagnosis.dead_units(self.program, bare, session.loop.train)
         return Diagnosis(diagnosis.gradient_norms(self.program, session.loop), dead, samples)
 
     def explore(self, x: Feed | None = None, *, name: str = "The input") -> "Page":
@@ -387,7 +397,10 @@ class Model:
 
         self._check_output(Path(path), ".onnx", force, is_untrained_export)
         metadata = self.record.for_onnx().metadata()
-        return export(self.program, self.weights, path, metadata, optimize=self.optimize)
+        graph = in_own_units(self.program, self.record, self.program.graph)
+        return export(
+            replace(self.program, graph=graph), self.weights, path, metadata, optimize=self.optimize
+        )
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the weights and their `record` as a safetensors file. `force` is as in `export`."""

@@ -17,7 +17,7 @@ from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.data.batches import Batch
 from dlfc.runtime.data.notes import note
 from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS, Scaling
-from dlfc.runtime.data.ranges import FEWEST_PIXELS
+from dlfc.runtime.data.scaling import FEWEST_PIXELS
 from dlfc.runtime.weights.class_names import read_class_names
 from dlfc.runtime.weights.record import Record
 from dlfc.viz.plots.output_images import ImageResult, PixelScale, png_files
@@ -53,6 +53,7 @@ class Predictions:
         if classes:
             self.classes = _given_names(Path(classes), program, self.layers, record.loss)
         self.samples: list[str] = []
+        self.ids: dict[str, dict[int, str]] = {}  # a table's id column, by heading and by sample
         self.damaged: dict[str, Error] = {}  # each photo that could not be read, and why
         self._titled = bool(layer) or len(self.layers) > 1  # then each line names its result
         self._batches: list[Mapping[str, np.ndarray]] = []
@@ -62,6 +63,9 @@ class Predictions:
         self._has_results = False
 
     def add(self, batch: Batch, values: Mapping[str, np.ndarray]) -> None:
+        if batch.ids:
+            heading, cells = batch.ids
+            self.ids.setdefault(heading, {}).update(enumerate(cells, len(self.samples)))
         self.samples += batch.names
         self._photos += batch.photos
         self._batches.append(values)
@@ -79,7 +83,7 @@ class Predictions:
         return Error.of(each for error in self.damaged.values() for each in error.diagnostics)
 
     def clear(self) -> None:
-        self.samples, self._photos, self._batches = [], [], []
+        self.samples, self._photos, self._batches, self.ids = [], [], [], {}
 
     @property
     def values(self) -> dict[str, np.ndarray]:
@@ -89,7 +93,9 @@ class Predictions:
     def lines(self, top: int = 5, samples: int | None = None) -> Iterator[str]:
         """The `top` classes, or the values, of the first few `samples` or of all."""
         values = self.values
-        for index, sample in enumerate(self.samples[:samples]):
+        for index, place in enumerate(self.samples[:samples]):
+            ids = (f"{heading} {ids[index]}" for heading, ids in self.ids.items() if index in ids)
+            sample = ", ".join([place, *ids])
             for name, layer in self.layers.items():
                 title, classes = (
                     f"{sample} ({name})" if self._titled else sample,
@@ -186,7 +192,7 @@ class Predictions:
             n: OutputColumns(layer, arrays[n], self.classes.get(n), self._quantities.get(n))
             for n, layer in self.layers.items()
         }
-        return results_csv(self.samples, results).encode(errors="replace")
+        return results_csv(self.samples, self.ids, results).encode(errors="replace")
 
 
 def _check_pixel_range(pixel_range: PixelRange, suffix: str) -> None:

@@ -38,15 +38,25 @@ def command(
     seed: int,
     output: Path | None,
     style: str,
-    **columns: Any,
+    pixels: str | None,
+    reading: dict[str, Any],
+    scaling: bool,
 ) -> None:
     """Group all the samples by k-means, without their labels. DATA is as in `train --data`."""
     table = output or Path("out", f"{Path(data).absolute().stem}-clusters.csv")
     check_suffix(table, ".csv")
     sheet = table.parent / f"{table.stem}-sheet.png"
     check_outputs([table, sheet], [Path(data), net, weights])
-    model = feature_model(net, weights, defines, allow_mismatch, layer, columns["pixels"])
-    clusters = cluster(Data(data, **columns), k, model=model, layer=layer, limit=limit, seed=seed)
+    model = feature_model(net, weights, defines, allow_mismatch, layer, pixels)
+    clusters = cluster(
+        Data(data, pixels=pixels, **reading),
+        k,
+        model=model,
+        layer=layer,
+        scaling=scaling,
+        limit=limit,
+        seed=seed,
+    )
     clusters.save(table)
     terminal.note(f"wrote {table} and {sheet}" if clusters.save_sheet(sheet) else f"wrote {table}")
     terminal.show(json.dumps(clusters.report) if style == "json" else str(clusters))

@@ -1,5 +1,8 @@
 """The arguments of the commands that take a data set."""
 
+from functools import partial
+from typing import Any
+
 import click
 
 from dlfc.cli.options import (
@@ -20,27 +23,60 @@ picture_options = all_of(
 limit_option = click.option(
     "--limit", type=click.IntRange(min=1), metavar="N", help="Use only N of the samples."
 )
+scaling_option = click.option(
+    "--no-scaling",
+    "scaling",
+    flag_value=False,
+    default=True,
+    help="Do not standardize a table's numbers and targets.",
+)
+
+
+def _for_reading(ctx: click.Context, option: click.Parameter, value: Any) -> None:
+    """A command gets these options together as `reading`, which are the arguments of `Data`."""
+    ctx.params.setdefault("reading", {})[option.name] = value
+
+
+def _fills(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> None:
+    if not all("=" in each for each in given):
+        raise click.BadParameter("write COLUMN=NUMBER, such as age=0")
+    _for_reading(ctx, option, dict(each.rsplit("=", 1) for each in given))
+
+
+_reading_option = partial(click.option, expose_value=False, callback=_for_reading)
 column_options = all_of(
     *(
-        click.option(
+        _reading_option(
             name, multiple=True, metavar="COLUMN", help=f"A column to {purpose}. May be repeated."
         )
-        for name, purpose in (("--target", "predict"), ("--ignore", "leave out"))
+        for name, purpose in (
+            ("--target", "predict"),
+            ("--ignore", "leave out"),
+            ("--keep", "use, although it looks like an id"),
+            ("--categorical", "make one-hot, although it holds numbers"),
+        )
     ),
-    pixels_option,
-    click.option(
+    _reading_option(
+        "--fill",
+        multiple=True,
+        callback=_fills,
+        metavar="COLUMN=X",
+        help="What stands for a gap in this column. By default, its median.",
+    ),
+    _reading_option(
         "--split-by",
         metavar="COLUMN|random",
         help="Hold out the latest rows by this column, or rows at random. "
         "By default, the latest where a column of dates runs in order.",
     ),
+    pixels_option,
 )
 data_options = all_of(
     click.option(
         "--data",
         required=True,
         metavar="DATA",
-        help="digits, iris, xor, spirals, mnist, fashion-mnist, cifar10, a folder, npz or CSV.",
+        help="digits, iris, xor, spirals, mnist, fashion-mnist, cifar10, a folder or a file.",
     ),
     column_options,
     limit_option,
@@ -65,5 +101,6 @@ feature_options = all_of(
     ),
     define_option,
     column_options,
+    scaling_option,
     format_option,
 )

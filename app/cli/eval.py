@@ -36,10 +36,8 @@ def command(
     defines: dict[str, str],
     weights: Path | None,
     data: str,
-    target: tuple[str, ...],
-    ignore: tuple[str, ...],
+    reading: dict[str, Any],
     pixels: str | None,
-    split_by: str | None,
     limit: int | None,
     loss: str | None,
     part: str,
@@ -58,7 +56,7 @@ def command(
         plots.check_plot_path(path)
     model, samples = (
         network.compile(weights, **how),
-        Data(data, target=target, ignore=ignore, pixels=pixels, split_by=split_by),
+        Data(data, pixels=pixels, **reading),
     )
     scores = model.evaluate(samples, loss=loss, split=part, limit=limit)
     if boundary:

@@ -26,9 +26,11 @@ def command(
     layer: str | None,
     defines: dict[str, str],
     style: str,
-    **columns: Any,
+    pixels: str | None,
+    reading: dict[str, Any],
+    scaling: bool,
 ) -> None:
     """Classify the test split by its nearest training samples. DATA is as in `train --data`."""
-    model = feature_model(net, weights, defines, allow_mismatch, layer, columns["pixels"])
-    scores = knn(Data(data, **columns), k, model=model, layer=layer)
+    model = feature_model(net, weights, defines, allow_mismatch, layer, pixels)
+    scores = knn(Data(data, pixels=pixels, **reading), k, model=model, layer=layer, scaling=scaling)
     terminal.show(scores.as_json() if style == "json" else str(scores))

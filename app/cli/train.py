@@ -12,7 +12,7 @@ from rich import progress
 from rich.console import Console
 
 from dlfc.cli import interrupts, options, terminal
-from dlfc.cli.data_options import data_options, picture_options
+from dlfc.cli.data_options import data_options, picture_options, scaling_option
 from dlfc.cli.opening import check_outputs, open_network
 from dlfc.cli.train_options import train_options
 from dlfc.compiler.base.files import check_suffix, save_somewhere
@@ -36,6 +36,7 @@ EPOCH_LINES = 20
 @click.command("train")
 @options.network_options
 @data_options
+@scaling_option
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="FILE.safetensors")
 @train_options
 @picture_options
@@ -45,10 +46,8 @@ def command(
     net: Path,
     defines: dict[str, str],
     data: str,
-    target: tuple[str, ...],
-    ignore: tuple[str, ...],
+    reading: dict[str, Any],
     pixels: str | None,
-    split_by: str | None,
     output: Path,
     init: Path | None,
     allow_mismatch: bool,
@@ -87,7 +86,7 @@ def command(
         optimize=optimize,
         threads=threads,
     )
-    samples = Data(data, target=target, ignore=ignore, pixels=pixels, split_by=split_by)
+    samples = Data(data, pixels=pixels, **reading)
     session = model.training(samples, output=output, resume=resume, force=force, **given)
     with closing(session):
         if confusion or boundary:
@@ -110,6 +109,8 @@ def command(
 
 def _plan(session: TrainingSession) -> Iterator[str]:
     program, loop, data = session.program, session.loop, session.data
+    if table := session.preparation():
+        yield from (*table, "")
     trained = sum(array.size for array in loop.backprop.parameters.weights.values())
     of_all = f" of {program.params:,}" if trained != program.params else ""
     aside = f", and {len(loop.validation):,} more for validation" if loop.validation else ""
@@ -130,7 +131,7 @@ def _plan(session: TrainingSession) -> Iterator[str]:
     if loop.state.step:
         yield f"going on from step {loop.state.step:,}"
     if not data.rule.copies_together:
-        yield "these weights began with dlfc 0.1.0, so the data is split as it was then"
+        yield "these weights began with dlfc 0.1.0, so even copies and dates are split at random"
     if data.held_out:
         yield f"another {len(data.test):,} are held out for `dlfc eval`"
     if data.train.spans is not None and data.rule.by not in (None, RANDOM):
@@ -185,14 +186,12 @@ def _draw(
     confusion: Path | None,
     boundary: Path | None,
 ) -> None:
-    loop = session.loop
-    seen = replace(
-        session.data, train=loop.train, test=loop.validation or loop.train, held_out=False
-    )
+    train, validation = session.parts
+    seen = replace(session.data, train=train, test=validation or train, held_out=False)
     if plot:
         _save_side_file(plot, History.of(session).save_plot)
     if confusion:
-        part = "validation" if loop.validation else "train"
+        part = "validation" if validation else "train"
         _save_side_file(confusion, replace(model.evaluate(seen), split=part).save_confusion)
     if boundary:
         _save_side_file(boundary, lambda path: model.save_boundary(path, seen, split="train"))

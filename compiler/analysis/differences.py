@@ -9,22 +9,25 @@ Equal values are found by *value numbering*: two nodes get the same number if th
 to inputs with the same numbers.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dlfc.compiler import ops
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import times
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.base.spelling import fold_name
 from dlfc.compiler.ir import Builder, Node, Op
-from dlfc.compiler.ir.program import Category, Layer, Program
+from dlfc.compiler.ir.program import Category, Effect, Layer, Program
 from dlfc.compiler.layers import DEFINITIONS, Parameter
 from dlfc.compiler.layers.arguments import UnfitValueError, Word
 from dlfc.compiler.layers.context import LayerContext
 
 # It is stored as JSON, and speaks only of the language, which stays the same in later versions.
 Description = Mapping[str, Any]
+READS_A_SHAPE = re.compile(r"\b(shape|height|width)\b")
 _FIELDS = {"name": str, "kind": str, "call": str, "arguments": dict, "sources": list, "shape": list}
 
 
@@ -83,7 +86,10 @@ def _from_json(value: object) -> object:
 
 def _follows_sizes(layer: Layer) -> bool:
     """Whether its arguments may be worked out from shapes, as in `crop(shape(skip))`."""
-    return layer.category in (Category.SHAPE, Category.POOLING)
+    if layer.category is Category.POOLING:
+        is_global = layer.result.type.size == layer.result.type.features
+        return is_global or bool(READS_A_SHAPE.search(layer.span.text))
+    return layer.category is Category.SHAPE
 
 
 @dataclass(frozen=True)
@@ -112,22 +118,35 @@ def first_difference(
         elif place not in read and _belongs_to_the_loss(layer["kind"], loss):
             match = sources[0]
         else:
-            resized = list(sources[0].shape) != layers[layer["sources"][0]]["shape"]
+            was = layers[layer["sources"][0]]["shape"]
+            resized = list(sources[0].shape) != was
             match = present.same_as(layer, sources) or (
                 present.written_as(layer, sources) if resized else None
             )
+            if match and resized and _is_rearranged(was, layer, match):
+                shapes = f"{times(was)} before {match.name}, which is now {times(sources[0].shape)}"
+                return Difference(f"the weights were trained with {shapes}", match.span)
         if match is None:
             return _different_layer(layer, sources, present, found)
         found.append(match)
-    return next(
-        filter(None, (present.missing_output(found[place], loss) for place in outputs)), None
+    # Training and `eval` use the first output, so that one must stay first.
+    missing = (
+        present.missing_output(found[place], loss, first=place == outputs[0] and bool(loss))
+        for place in outputs
     )
+    return next(filter(None, missing), None)
+
+
+def _is_rearranged(was: Sequence[int], described: Description, layer: Layer) -> bool:
+    """8×12 and 12×8 flatten to the same length, but each weight then gets another pixel."""
+    flattens = layer.facts.effect is Effect.RESHAPES and list(layer.shape) == described["shape"]
+    return flattens and len(was) == len(layer.sources[0].shape)
 
 
 def _belongs_to_the_loss(kind: str, loss: str | None) -> bool:
-    """A last softmax changes no prediction. Nor does a sigmoid that the loss left out."""
+    """A classifier's last softmax or sigmoid changes no prediction."""
     definition = DEFINITIONS.get(fold_name(kind))
-    return definition is not None and definition.facts.loss in {"cross_entropy", loss} - {None}
+    return definition is not None and definition.facts.loss == (loss or "cross_entropy")
 
 
 def _different_layer(
@@ -204,9 +223,9 @@ class _Present:
         alike = (x for x in self.readers_of(sources[0]) if x.span.text == described.get("text"))
         return next(filter(_follows_sizes, alike), None)
 
-    def missing_output(self, result: Layer, loss: str | None) -> Difference | None:
+    def missing_output(self, result: Layer, loss: str | None, first: bool) -> Difference | None:
         """Further outputs change nothing, but each described one must still be there."""
-        for output in self._program.outputs.values():
+        for output in list(self._program.outputs.values())[: 1 if first else None]:
             last = output.computed_by
             logits = last.sources[:1] if _belongs_to_the_loss(last.kind, loss) else ()
             if self._number(result.result) in (self._number(x.result) for x in (last, *logits)):
@@ -214,7 +233,9 @@ class _Present:
         ended = f"the weights were trained in a network that ended with {result.name}"
         for extra in self.readers_of(result):
             return Difference(f"{ended}, but `{extra.call}` now follows", extra.span)
-        return Difference(f"{ended}, which is no output now", result.span)
+        return Difference(
+            f"{ended}, which is not {'its first' if first else 'an'} output now", result.span
+        )
 
 
 def _argument(parameter: Parameter, stored: Mapping[str, Any]) -> object:

@@ -29,12 +29,14 @@ class Diagnostic:
     severity: Literal["error", "warning"] = "error"
     cause: Span | None = None
     """Where the wrong value was written, if elsewhere. Errors of one cause are reported once."""
+    details: tuple[str, ...] = ()  # lines that are shown as they are, such as a table
 
     def __str__(self) -> str:
         margin = " " * (len(str(self.span.line)) + 2 if self.span else 3)
         lines = [f"{self.severity}: {shorten(self.message, MESSAGE_COLUMNS)}"]
         if self.span:
             lines += _excerpt(self.span, margin)
+        lines += [f"{margin}| {line}" for line in self.details]
         lines += [f"{margin}= note: {shorten(note, MESSAGE_COLUMNS)}" for note in self.notes]
         if self.help:
             lines.append(f"{margin}= help: {shorten(self.help, MESSAGE_COLUMNS)}")
@@ -72,9 +74,12 @@ class Error(Exception):
         notes: Iterable[str] = (),
         help: str | None = None,
         cause: Span | None = None,
+        details: Iterable[str] = (),
     ) -> None:
         super().__init__(message)
-        self.diagnostics = [Diagnostic(message, span, tuple(notes), help, cause=cause)]
+        self.diagnostics = [
+            Diagnostic(message, span, tuple(notes), help, cause=cause, details=tuple(details))
+        ]
 
     @classmethod
     def of(cls, diagnostics: Iterable[Diagnostic]) -> "Error":

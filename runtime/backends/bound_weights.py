@@ -1,6 +1,6 @@
 """One set of weights, with all that is worked out from them for running a network."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
 from dlfc.compiler.ir import Graph
@@ -22,9 +22,11 @@ class BoundWeights:
         weights: Mapping[str, Array],
         target: Target | None,
         engine: Engine | None = None,
+        wrap: Callable[[Graph], Graph] = lambda graph: graph,
     ):
         self.weights, self.constants = weights, Constants(weights)
         self._program, self._target, self._engine = program, target, engine
+        self._wrap = wrap  # it adds what surrounds the network, such as a table's standardization
         self._layers: tuple[tuple[str, ...], Runner] | None = None
 
     @cached_property
@@ -32,6 +34,7 @@ class BoundWeights:
         return self.runner_for(self._program.graph)
 
     def runner_for(self, graph: Graph) -> Runner:
+        graph = self._wrap(graph)
         if self._engine:
             from dlfc.runtime.backends.onnx.exporting import session_for  # `onnx` is slow to load
 

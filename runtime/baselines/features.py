@@ -103,9 +103,6 @@ def sample_names(data: Dataset) -> list[str]:
     names: list[str] = []
     for part, split in zip(("train", "test"), data.splits, strict=False):
         samples, prefix = split.inputs.get(SAMPLES), f"{part} " if data.splits[1:] else ""
-        names += (
-            samples.paths
-            if isinstance(samples, Photos)
-            else (f"{prefix}{row}" for row in split.rows)
-        )
+        rows = range(split.rows.max() + 1)  # with those of a table that have no target
+        names += samples.paths if isinstance(samples, Photos) else (f"{prefix}{r}" for r in rows)
     return names

@@ -14,7 +14,7 @@ from dlfc.compiler.ir.program import Layer
 from dlfc.runtime.data.dataset import SAMPLES, Dataset, ReadOptions, split_of
 from dlfc.runtime.data.formats import read_path
 from dlfc.runtime.data.formats.photos import OnDamage, PhotoError, Photos
-from dlfc.runtime.data.preparation import layers_by_key, prepared_inputs
+from dlfc.runtime.data.preparation import encoded, layers_by_key, prepared_inputs
 
 PHOTOS_AT_ONCE = 64  # so that a large folder fits in memory
 
@@ -24,6 +24,7 @@ class Batch:
     names: list[str]  # one for each sample
     arrays: dict[str, np.ndarray]  # by input
     photos: list[str] = field(default_factory=list)  # the paths of those that it was made from
+    ids: tuple[str, Sequence[str]] | None = None  # a table's id column: its heading and its cells
 
 
 def _stop(path: str, error: Error) -> None:
@@ -59,7 +60,7 @@ def batches_of(
 
 def _read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Dataset]:
     """Photos that follow each other are joined, so that they run in batches and not one by one."""
-    files = (replace(read_path(path, options), name=str(path)) for path in paths)
+    files = (encoded(replace(read_path(path, options), name=str(path)), options) for path in paths)
     for are_photos, group in groupby(files, key=lambda data: bool(_photo_paths(data))):
         if are_photos:
             found = list(group)
@@ -91,7 +92,7 @@ def _batches(
         count = len(next(iter(arrays.values())))
         names = [f"{data.name}[{done + row}]" for row in range(count)]
         done += count
-        yield Batch([data.name] if done == len(data.splits) == 1 else names, arrays)
+        yield Batch([data.name] if done == len(data.splits) == 1 else names, arrays, ids=data.ids)
 
 
 def _photo_batches(

@@ -1,12 +1,13 @@
 """What every file becomes: samples and their targets, in a training split and a test split."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from dlfc.compiler.ir.program import Program
+from dlfc.runtime.data.encoding import Choices, Encoding
 from dlfc.runtime.data.notes import Tell, note
 
 SAMPLES = "x"  # the key of a file's samples, unless it has an array for each of several inputs
@@ -70,6 +71,10 @@ class Dataset:
     held_out: bool = False  # whether the test split is a part that we chose
     rule: SplitRule = USUAL_RULE
     advice: str | None = None  # what to try if its rows are too long for the network
+    labels: tuple[int, ...] | None = None  # each class's number in the file, if it is renumbered
+    encoding: Encoding | None = None  # of a table, once its samples have been encoded
+    gaps: tuple[int, ...] = ()  # and how many cells were empty in each of its columns
+    ids: tuple[str, Sequence[str]] | None = None  # the heading and the cells that name its rows
 
     @staticmethod
     def of(train: Split | None, test: Split | None = None, **facts: Any) -> "Dataset":
@@ -104,4 +109,8 @@ class ReadOptions:
     split_by: str | None = None  # the user's choice for `SplitRule.by`
     rule: SplitRule = USUAL_RULE  # the one that the weights were trained with
     inference: bool = False  # as in `dlfc run`, which needs no targets and no splits
+    classes: tuple[str, ...] = ()  # those that the weights know
+    encoding: Encoding | None = None  # of the table that they were trained on
+    new_encoding: bool = False  # whether to make one, if there is none
+    choices: Choices = field(default_factory=Choices)
     tell: Tell = field(default=note, compare=False)

@@ -1,29 +1,42 @@
 """Checking the arrays that a Python caller passes against the network's inputs."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from numbers import Real
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.notation import counted, listed, shorten, times
+from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir.program import Layer, Program
-from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.data.labels import quoted
-from dlfc.runtime.data.notes import Tell, note
+from dlfc.runtime.data.dataset import Dataset, ReadOptions, Split
+from dlfc.runtime.data.encoding import Encoding
+from dlfc.runtime.data.encoding_report import wrong_width
+from dlfc.runtime.data.frames import (
+    frame_values,
+    headings_of,
+    is_frame,
+    is_series,
+    raw_columns,
+    series_values,
+)
+from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
+from dlfc.runtime.data.notes import note
 
 Feed = ArrayLike | Mapping[str, ArrayLike]
 
 
 def checked_feeds(
-    program: Program, given: Feed, columns: Sequence[str] | None = None
+    program: Program,
+    given: Feed,
+    columns: Sequence[str] | None = None,
+    encoding: Encoding | None = None,
 ) -> dict[str, np.ndarray]:
     """Each input as N × its shape. No array is copied, and any real number type will do.
 
-    `columns` are those that the weights were trained on, which a DataFrame gives by name.
+    `columns` are those that the weights were trained on, which a DataFrame gives by name. With
+    their `encoding`, it may have text and gaps. An array then has the encoded columns, or NaN.
     """
     if not isinstance(given, Mapping):
         if len(program.inputs) > 1:
@@ -37,7 +50,8 @@ def checked_feeds(
         found = quoted(given) or "none"
         raise Error(f"{program.name} takes {quoted(program.inputs)}, but the arrays are {found}")
     arrays = {
-        name: _checked(layer, given[keys[name]], columns) for name, layer in program.inputs.items()
+        name: _checked(layer, given[keys[name]], columns, encoding)
+        for name, layer in program.inputs.items()
     }
     if len(set(map(len, arrays.values()))) > 1:
         sizes = listed(f"`{name}` has {len(array)}" for name, array in arrays.items())
@@ -45,17 +59,42 @@ def checked_feeds(
     return arrays
 
 
-def checked_split(
-    program: Program,
-    x: Feed,
-    labels: ArrayLike | None,
-    columns: Sequence[str] | None = None,
-    target_columns: Sequence[str] | None = None,
-) -> Split:
-    targets = (
-        None if labels is None else np.atleast_1d(_as_array(labels, "`labels`", target_columns))
-    )
-    split = Split.of(checked_feeds(program, x, columns), targets)
+def checked_dataset(x: Feed, labels: ArrayLike | None, options: ReadOptions) -> Dataset:
+    """A caller's own samples. A DataFrame is encoded as a file would be. Nothing is held out."""
+    assert options.program
+    encoding, columns = options.encoding, options.trained_on or None
+    gaps: tuple[int, ...] = ()
+    if isinstance(x, Mapping) and len(x) == len(options.program.inputs) == 1:
+        x = next((each for each in x.values() if is_frame(each)), x)
+    if is_frame(x) and options.new_encoding and not encoding and len(x):  # type: ignore[arg-type]
+        raw = raw_columns(x)
+        every = np.arange(len(raw))
+        encoding, gaps = Encoding.fitted(raw, every), raw.gaps(every)
+        x, columns = encoding.apply(raw, "the DataFrame", note), raw.names
+        (layer, *_) = options.program.inputs.values()
+        if len(encoding.features) != layer.result.type.size:
+            raise wrong_width("the DataFrame", layer, encoding, gaps)
+    targets, classes = _targets(labels, options)
+    split = Split.of(checked_feeds(options.program, x, columns, encoding), targets)
+    _check_counts(split, targets)
+    columns, headings = columns or headings_of(x), options.target or headings_of(labels) or ()
+    return Dataset(split, split, "", classes, columns, headings, encoding=encoding, gaps=gaps)
+
+
+def _targets(labels: Any, options: ReadOptions) -> tuple[np.ndarray | None, tuple[str, ...] | None]:
+    """Labels that are text become class numbers."""
+    if labels is None:
+        return None, None
+    is_listed = is_series(labels) or isinstance(labels, list | tuple)
+    if is_listed or (isinstance(labels, np.ndarray) and labels.ndim == 1):
+        names = list(takewhile(lambda each: isinstance(each, str), labels))
+        if names and len(names) == len(labels):
+            classes = options.classes or classes_of(names, "`labels`", note)
+            return class_numbers(names, classes, "`labels`"), classes
+    return np.atleast_1d(_as_array(labels, "`labels`", options.target)), None
+
+
+def _check_counts(split: Split, targets: np.ndarray | None) -> None:
     if not len(split):
         raise Error("there are no samples")
     if targets is not None and len(targets) != len(split):
@@ -66,19 +105,24 @@ def checked_split(
         raise Error("`labels` holds no values")
     if targets is not None and not np.isfinite(targets).all():
         raise Error("`labels` holds NaN or infinite values")
-    return split
 
 
-def _checked(layer: Layer, values: ArrayLike, columns: Sequence[str] | None) -> np.ndarray:
-    array = _as_array(values, "the array", columns)
+def _checked(
+    layer: Layer, values: ArrayLike, columns: Sequence[str] | None, encoding: Encoding | None
+) -> np.ndarray:
+    array = _as_array(values, "the array", columns, encoding)
     sample, is_image = layer.shape, layer.kind == "image"
     if result := as_batch([array], layer, is_image):
-        return result[0]
+        return encoding.filled(result[0]) if encoding else result[0]
+    if encoding and array.shape[1:] == (len(encoding.features),) == (layer.result.type.size,):
+        return encoding.filled(array).reshape(-1, *sample)
     channels_last = f"N×{times((*sample[1:], sample[0]))}, with the channels last, would do too"
+    notes = [channels_last] if is_image else []
+    notes += [f"its columns are {quoted(encoding.features)}"] if encoding else []
     raise Error(
         f"the array is {times(array.shape) or 'a single number'}, "
         f"but `{layer.name}` takes N×{times(sample)}",
-        notes=[channels_last] if is_image else [],
+        notes=notes,
         help="for one sample, add the batch axis: x[None]" if array.shape == sample else None,
     )
 
@@ -115,61 +159,9 @@ def real_numbers(values: Any, source: str) -> np.ndarray:
     return array
 
 
-def _as_array(values: Any, source: str, columns: Sequence[str] | None) -> np.ndarray:
-    """A DataFrame or a Series is known by what it can do, so that pandas need not be installed."""
-    if isinstance(values, np.ndarray) or not hasattr(values, "to_numpy"):
-        return real_numbers(values, source)
-    if not hasattr(values, "columns"):
-        return _column_values(values, source)
-    headings = list(values.columns)
-    if len(set(headings)) < len(headings):
-        raise Error("the DataFrame has several columns of one name", help="rename them")
-    places = matching_columns(headings_of(values) or (), columns or (), "the DataFrame", note)
-    chosen = headings if places is None else [headings[place] for place in places]
-    arrays = [_column_values(values[name], f"the column `{name}`") for name in chosen]
-    return np.column_stack(arrays) if arrays else np.empty((len(values), 0))
-
-
-def _column_values(column: Any, source: str) -> np.ndarray:
-    """Booleans, categories, nullable numbers and their gaps may all come as Python objects."""
-    array = np.asarray(column.to_numpy())
-    if array.dtype == object and all(isinstance(each, Real | np.bool_) for each in array):
-        array = array.astype(float)
-    if array.dtype.kind not in "fiub" or np.isnan(array).any():
-        row, value = next(
-            (row, each)
-            for row, each in enumerate(array)
-            if not isinstance(each, Real | np.bool_) or each != each
-        )
-        raise Error(
-            f"{source} holds {shorten(repr(str(value)), 40)} at index {row}, which is not a number",
-            help="fill in its gaps, encode its text as numbers, or leave it out",
-        )
-    return array
-
-
-def headings_of(x: object) -> tuple[str, ...] | None:
-    """A DataFrame's, unless its columns are only numbered."""
-    headings = tuple(getattr(x, "columns", ()))
-    return tuple(map(str, headings)) if headings != tuple(range(len(headings))) else None
-
-
-def matching_columns(
-    headings: Sequence[str], trained_on: Sequence[str], source: str, tell: Tell
-) -> list[int] | None:
-    """Where a table has each column that the weights were trained on. None means by position."""
-    found, wanted = ([" ".join(x.casefold().split()) for x in xs] for xs in (headings, trained_on))
-    if found == wanted or not found or not wanted:
-        return None
-    if not set(found) & set(wanted):
-        tell(f"{source} has none of the headings {listed(trained_on)}, so it is read by position")
-        return None
-    counts, places = Counter(found), {name: place for place, name in enumerate(found)}
-    for name, folded in zip(trained_on, wanted, strict=True):
-        if counts[folded] != 1:
-            raise Error(
-                f"{source} has {'several columns' if counts[folded] else 'no column'} `{name}`, "
-                "which the weights were trained on",
-                help=f"name the columns {listed(trained_on)}, in any order",
-            )
-    return [places[name] for name in wanted]
+def _as_array(
+    values: Any, source: str, columns: Sequence[str] | None, encoding: Encoding | None = None
+) -> np.ndarray:
+    if is_frame(values):
+        return frame_values(values, columns or (), encoding)
+    return series_values(values, source) if is_series(values) else real_numbers(values, source)

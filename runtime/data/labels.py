@@ -11,6 +11,8 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed, shorten
 from dlfc.runtime.data.notes import Tell
 
+WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")  # of `seg_train` or `PassengerId`
+
 
 def class_name(label: str) -> str:
     """An accent can be stored with its letter or after it, and a space in several ways."""
@@ -34,8 +36,10 @@ def classes_of(labels: Iterable[str], source: str, tell: Tell) -> tuple[str, ...
 
 
 def _bare(name: str) -> str:
-    """Without case, spacing or punctuation. Signs stay, as A+ and A- are meant to differ."""
-    return re.sub(r"[^\w+-]", "", unicodedata.normalize("NFKC", name).casefold()) or name
+    """Without case, spacing or punctuation. Signs stay: A+ and A-, or <=5 and >5, differ."""
+    return (
+        re.sub(r"[^\w+\-<>=≤≥≠±%#*!]", "", unicodedata.normalize("NFKC", name).casefold()) or name
+    )
 
 
 def class_numbers(labels: Sequence[str], classes: Sequence[str], source: str) -> np.ndarray:

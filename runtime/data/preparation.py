@@ -1,4 +1,4 @@
-"""Preparing samples for a network: giving them the shapes and the scaling of its inputs."""
+"""Preparing samples: encoding a table, and giving samples the shapes of its inputs."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,11 +14,25 @@ from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.program import Layer, Program
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.data.dataset import SAMPLES, Dataset, ReadOptions, Samples, Split
+from dlfc.runtime.data.encoding import Encoding, RawColumns
+from dlfc.runtime.data.encoding_report import wrong_width
 from dlfc.runtime.data.feeds import as_batch
 from dlfc.runtime.data.formats.photos import MODES, Photos
 from dlfc.runtime.data.labels import quoted
 from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS
+
+
+def encoded(data: Dataset, options: ReadOptions) -> Dataset:
+    """A table's columns as numbers: by the weights' encoding, or else by its training split's."""
+    raw = data.train.inputs.get(SAMPLES)
+    if not isinstance(raw, RawColumns):
+        return data
+    encoding = options.encoding or Encoding.fitted(raw, data.train.rows)
+    inputs = {SAMPLES: encoding.apply(raw, data.name, options.tell)}
+    gaps = raw.gaps(np.concatenate([split.rows for split in data.splits]))
+    data = replace(data, encoding=encoding, gaps=gaps)
+    return data.changed(lambda split: replace(split, inputs=inputs))
 
 
 def prepared(data: Dataset, options: ReadOptions, pixels: str | None = None) -> Dataset:
@@ -133,6 +147,8 @@ def _prepared_photos(
 
 
 def _wrong_shape(sample: Shape, layer: Layer, place: str, data: Dataset) -> Error:
+    if data.encoding:
+        return wrong_width(place, layer, data.encoding, data.gaps, data.advice)
     found = f"samples of {times(sample)}" if sample[1:] else f"rows of {_values(sample)}"
     wanted = times(layer.shape) if layer.shape[1:] else _values(layer.shape)
     if len(sample) < 2 <= len(layer.shape):

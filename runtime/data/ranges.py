@@ -11,13 +11,13 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Layer, Program
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.notes import Tell
+from dlfc.runtime.data.scaling import FEWEST_PIXELS
 from dlfc.runtime.data.splits import limited
 
 Range = tuple[float, float]
 
 SCALED = 4  # scaled or standardized pixels lie between −4 and 4
 BRIGHT = 32  # and unscaled ones reach at least this, unless the photos are nearly black
-FEWEST_PIXELS = 64  # a shorter vector is taken for a table's row
 MEASURED_SAMPLES, QUICK_SAMPLES = 64, 4
 
 
@@ -75,4 +75,4 @@ def _is_scaled(array: np.ndarray) -> bool:
     """A dark photo has small values too, but they are whole numbers."""
     if array.dtype.kind != "f" or not (high := array.max()) <= SCALED:
         return False
-    return bool((high <= 1 or array.min() < 0) and (array != np.round(array)).any())
+    return bool((high <= 2 or array.min() < 0) and (array != np.round(array)).any())

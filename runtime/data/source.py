@@ -1,16 +1,35 @@
 """Where data is to come from, and how the user wants it read."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike
-from dlfc.compiler.ir.program import Program
-from dlfc.runtime.data import load_dataset
-from dlfc.runtime.data.dataset import Dataset, SplitRule
+from dlfc.runtime.data.cells import as_number, fault
+from dlfc.runtime.data.dataset import Dataset, ReadOptions
+from dlfc.runtime.data.encoding import Choices
 from dlfc.runtime.data.formats import TABLES
+from dlfc.runtime.data.named import read_data
 from dlfc.runtime.data.notes import first_notes
+from dlfc.runtime.data.preparation import encoded, prepared
+from dlfc.runtime.data.splits import with_test_split
+
+NO_WEIGHTS = ReadOptions(new_encoding=True)
+
+
+def loaded(source: str, options: ReadOptions, pixels: str | None) -> Dataset:
+    data = encoded(with_test_split(read_data(source, options), options), options)
+    return prepared(data, options, pixels) if options.program else data
+
+
+def _fill(name: str, value: object) -> float:
+    text = str(value)
+    if reason := fault(text):
+        raise Error(f"cannot fill the gaps of `{name}` with `{text}`, which {reason}")
+    return as_number(text)
 
 
 def as_names(names: str | Iterable[object]) -> tuple[str, ...]:
@@ -29,39 +48,37 @@ class DataSource:
         ignore: str | Sequence[str] = (),
         pixels: str | None = None,
         split_by: str | None = None,
+        keep: str | Sequence[str] = (),
+        categorical: str | Sequence[str] = (),
+        fill: Mapping[str, float] | None = None,
     ) -> None:
         self.source, self.pixels = os.fspath(source), pixels
         self.target, self.ignore = as_names(target), as_names(ignore)
         self.split_by = split_by
+        fills = tuple((str(name), _fill(name, value)) for name, value in (fill or {}).items())
+        self.choices = Choices(as_names(keep), as_names(categorical), fills)
 
     @cached_property
-    def _load(self) -> Callable[..., Dataset]:
-        read = partial(load_dataset, self.source, split_by=self.split_by, tell=first_notes())
-        return lru_cache(1)(read)
+    def _load(self) -> Callable[[ReadOptions], Dataset]:
+        return lru_cache(1)(partial(loaded, self.source, pixels=self.pixels))
 
     def __getstate__(self) -> dict[str, object]:
         """A copy, or another process, reads the data for itself."""
         return {name: value for name, value in vars(self).items() if name != "_load"}
 
-    def without_a_network(self) -> Dataset:
-        return self._load(target=self.target, ignore=self.ignore)
-
-    def for_network(
-        self,
-        program: Program,
-        columns: Sequence[str] | None,
-        targets: Sequence[str] | None,
-        rule: SplitRule,
-    ) -> Dataset:
-        """Prepared for weights that were trained on these columns and targets, with this rule."""
-        return self._load(
-            program,
-            target=self._target_for(tuple(targets or ())),
+    def options(self, weights: ReadOptions = NO_WEIGHTS) -> ReadOptions:
+        """The user's choices, with what a network's `weights` ask of their data."""
+        return replace(
+            weights,
+            target=self._target_for(weights.target),
             ignore=self.ignore,
-            trained_on=tuple(columns or ()),
-            pixels=self.pixels,
-            rule=rule,
+            split_by=self.split_by,
+            choices=self.choices,
+            tell=first_notes(),
         )
+
+    def load(self, weights: ReadOptions = NO_WEIGHTS) -> Dataset:
+        return self._load(self.options(weights))
 
     def _target_for(self, trained: tuple[str, ...]) -> tuple[str, ...]:
         """The columns that the weights were trained on, unless others are given. If the same ones

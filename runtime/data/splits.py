@@ -40,7 +40,7 @@ def with_test_split(data: Dataset, options: ReadOptions) -> Dataset:
     if whole.spans is None:
         train, test = _stratified(whole, _strata(data), data.rule)
     else:
-        train, test = _by_time(whole, whole.spans, TEST_FRACTION)
+        train, test = _by_time(whole, whole.spans, TEST_FRACTION, data.rule)
     if not train:
         raise Error(
             f"every sample of {data.name} overlaps the latest ones, which are for testing",
@@ -60,7 +60,7 @@ def with_validation(
     if split.spans is None:
         train, validation = _at_random(split, fraction, VALIDATION_SEED, _groups(split, rule))
     else:
-        train, validation = _by_time(split, split.spans, fraction)
+        train, validation = _by_time(split, split.spans, fraction, rule)
     if not train:
         raise Error(
             f"a validation fraction of {fraction:g} leaves no sample to train on",
@@ -114,15 +114,20 @@ def _first_groups(
     return split.part(~held), split.part(held)
 
 
-def _by_time(split: Split, spans: np.ndarray, fraction: float) -> tuple[Split, Split]:
+def _by_time(
+    split: Split, spans: np.ndarray, fraction: float, rule: SplitRule
+) -> tuple[Split, Split]:
     """The earlier samples of a time series, and the latest fraction.
 
     Neighbouring windows are nearly the same, and the label of one is in the picture of the next.
-    So the earlier part keeps only the samples that end before any of the latest begins.
+    So the earlier part keeps only the samples that end before any of the latest begins. Nor does it
+    keep a copy of one of them, unless that is a common kind of row, such as a day without sales.
     """
     first, last = spans.T
     border = np.sort(first)[-max(1, round(fraction * len(split)))]
-    return split.part(last < border), split.part(first >= border)
+    groups, is_late = _groups(split, rule), first >= border
+    is_copy = np.isin(groups, groups[is_late]) & (np.bincount(groups)[groups] <= FEW_COPIES)
+    return split.part((last < border) & ~is_copy), split.part(is_late)
 
 
 def _stratified(split: Split, strata: np.ndarray, rule: SplitRule) -> tuple[Split, Split]:

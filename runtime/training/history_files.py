@@ -7,7 +7,7 @@ import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
-from dlfc.runtime.data.formats.cells import Cell, amounts_of, decimal_mark
+from dlfc.runtime.data.cells import Cell, amounts_of, decimal_mark
 from dlfc.runtime.data.formats.tables import open_table
 from dlfc.runtime.data.notes import Tell
 

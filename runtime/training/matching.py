@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dlfc.compiler.autodiff.objective import could_reconstruct, first_output
+from dlfc.compiler.autodiff.objective import could_reconstruct, first_output, natural_loss
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Program
@@ -20,9 +20,10 @@ def matched(
 ) -> tuple[Task, Dataset]:
     """The task, and the data as it needs it. `known` is what the weights remember."""
     if isinstance(data, DataSource):
-        data = data.for_network(program, known.columns, known.targets, known.rule)
-    if not data.name:  # a caller's own arrays are taken exactly as they are
-        return task_for(program, data.train.targets, loss), data
+        data = data.load(known.read_options(program, to_train=to_train))
+    if not data.name:  # a caller's own arrays need not have every class
+        data = _with_labels_that_fit(program, data, known, loss, to_train)
+        return task_for(program, data.train.targets, loss, data.classes), data
     if not to_train or set(data.classes or ()) & set(known.classes or ()):
         data = _renumbered(data, known.classes, to_train)
     # An autoencoder has no use for labels, unless the user asked for them by name.
@@ -30,12 +31,63 @@ def matched(
     reconstructs = could_reconstruct(program) and loss != "cross_entropy" and not data.targets
     if targets is not None and reconstructs and not _are_for_the_output(program, targets):
         targets, data = None, _with_targets(replace(data, classes=None), lambda _: None)
+    data = _with_labels_that_fit(program, data, known, loss, to_train)
+    targets = _all_targets(data)
     task = task_for(program, targets, loss, data.classes)
     # Training needs samples of every class. `task_for` has counted those that have names.
     unnamed = task.numbered and not data.classes
     if to_train and unnamed and targets is not None and targets.max() + 1 != task.classes:
         raise wrong_class_count(program, task.objective, int(targets.max()) + 1)
     return task, data
+
+
+def _with_labels_that_fit(
+    program: Program, data: Dataset, known: Record, loss: str | None, to_train: bool
+) -> Dataset:
+    """Labels such as 2 and 4 become the classes 0 and 1, if the network has no outputs 2 and 4."""
+    targets = _all_targets(data)
+    if data.classes or targets is None or targets.size != len(targets):
+        return data
+    labels = known.labels
+    if not labels and to_train and not known.loss:
+        labels = _unfitting_labels(program, np.unique(targets), loss, bool(data.name))
+    if not labels:
+        return data
+    classes = tuple(known.classes if known.labels and known.classes else map(str, labels))
+    data = replace(data, classes=classes, labels=tuple(labels))
+    return data.changed(lambda split: with_class_numbers(split, labels))
+
+
+def _unfitting_labels(
+    program: Program, values: np.ndarray, loss: str | None, needs_all: bool
+) -> tuple[int, ...] | None:
+    """None if they are no labels, or suit the outputs as they are."""
+    output = first_output(program).result.type
+    is_yes_or_no = output.size == 1 and (loss or natural_loss(program)) == "binary_cross_entropy"
+    if (values % 1 != 0).any() or not (is_yes_or_no or output.size == max(output.shape) > 1):
+        return None
+    classes = max(2, output.size)
+    in_range = values[0] >= 0 and values[-1] < classes
+    if in_range and (values[-1] + 1 == classes or is_yes_or_no or not needs_all):
+        return None
+    # If a file has too many or too few of them, `task_for` then says how many units it needs.
+    return (
+        tuple(map(int, values))
+        if len(values) == classes or (needs_all and not is_yes_or_no)
+        else None
+    )
+
+
+def with_class_numbers(split: Split, labels: Sequence[int]) -> Split:
+    """`labels` is sorted, and has the number by which the data knows each class."""
+    if split.targets is None:
+        return split
+    if len(unknown := np.setdiff1d(split.targets, labels)):
+        raise Error(
+            f"the weights were not trained on the labels {listed(f'{x:g}' for x in unknown)}",
+            notes=[f"they know {listed(map(str, labels))}"],
+        )
+    return replace(split, targets=np.searchsorted(labels, split.targets))
 
 
 def _all_targets(data: Dataset) -> np.ndarray | None:

@@ -9,12 +9,15 @@ from typing import Any
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import FileError, PathLike
+from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
-from dlfc.runtime.data.dataset import Dataset, Split
+from dlfc.runtime.data.dataset import RULE_OF_0_1, Dataset, Split
+from dlfc.runtime.data.encoding_report import encoding_lines
 from dlfc.runtime.data.hashes import digest_of
 from dlfc.runtime.data.notes import note
 from dlfc.runtime.data.ranges import check_ranges, ranges_of, sample_of
+from dlfc.runtime.data.scaling import standardized
 from dlfc.runtime.data.source import DataSource
 from dlfc.runtime.data.splits import limited, usual_validation, with_validation
 from dlfc.runtime.training import checkpoint
@@ -22,7 +25,8 @@ from dlfc.runtime.training.loop import OnStep, State, TrainingLoop
 from dlfc.runtime.training.matching import matched
 from dlfc.runtime.training.output import RunOutput
 from dlfc.runtime.training.settings import Settings
-from dlfc.runtime.training.unscaled_pixels import warn_of_unscaled_pixels
+from dlfc.runtime.training.standardization import with_scalings
+from dlfc.runtime.training.warnings import warn_of_chained_norms, warn_of_unscaled_pixels
 from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.start import Start
 
@@ -35,7 +39,8 @@ class TrainingSession:
     """Making one loads the data and checks everything. Nothing is trained or saved until `run`.
 
     `on_state` is called with the weights of each finished epoch. `options` are `limit`,
-    `validation` and the `Settings`.
+    `scaling`, `validation` and the `Settings`. `validation` is a fraction, or a function that gives
+    the samples for the new weights' record.
     """
 
     def __init__(
@@ -74,17 +79,24 @@ class TrainingSession:
         program, earlier = self.program, self._earlier
         options = checkpoint.continued(earlier.options if earlier else {"seed": start.seed}, given)
         limit, validation = options.pop("limit", None), options.pop("validation", None)
+        scaling = options.pop("scaling", True)
         settings, known = Settings.of(**options), earlier.record if earlier else start.record
         task, self.data = matched(program, source, known, settings.loss, to_train=True)
         samples = limited(self.data.train, limit)
         self.record = self._new_record(known, start.record, samples, task.objective.loss)
+        if scaling and not earlier:
+            self.record = with_scalings(self.record, program, start, task, self.data)
+        elif not scaling and (known.input_scaling or known.target_scaling):
+            raise Error("these weights were trained with scaling", help="leave out --no-scaling")
+        if callable(validation):
+            validation = validation(self.record)
         if validation is None:
             validation = usual_validation(samples) if self.data.name else 0
         if isinstance(validation, Split):
             task.check_fits(program, validation.targets)
-            parts: tuple[Split, Split | None] = samples, validation
+            self.parts: tuple[Split, Split | None] = samples, validation  # in their own units
         else:
-            parts = with_validation(samples, validation, self.record.rule)
+            self.parts = with_validation(samples, validation, self.record.rule)
         if self.output:
             chosen = asdict(settings) | {"lr": settings.rate, "loss": task.objective.loss}
             self._options = chosen | {"limit": limit} | self._identity(start, samples, validation)
@@ -93,28 +105,57 @@ class TrainingSession:
                     earlier.options, self._options, self.output.checkpoint_path
                 )
         state = earlier.state if earlier else State(start.weights)
+        scalings = self.record.input_scaling, self.record.target_scaling
+        train, aside = self.parts
+        parts = standardized(train, *scalings), aside and standardized(aside, *scalings)
         self.loop = TrainingLoop(program, state, task, settings, *parts, machine)
         self.epochs = self.loop.length.epochs
+        warn_of_chained_norms(program)
         if not earlier:
-            warn_of_unscaled_pixels(program, start, samples, bool(self.record.columns))
+            warn_of_unscaled_pixels(program, start, samples, bool(self.data.encoding))
 
     def _new_record(self, known: Record, model: Record, samples: Split, loss: str) -> Record:
-        """What the weights will remember of this run."""
+        """What the weights will remember of this run. A caller's arrays change no names."""
         data, some = self.data, sample_of(samples)
         check_ranges(self.program, some, known.ranges, note)
-        record = replace(known, split=known.rule, network=model.network, defines=model.defines)
-        if data.name:
-            record = replace(
-                record,
-                classes=data.classes,
-                columns=data.columns,
-                targets=data.targets,
-                split=data.rule,
-            )
-        digest = digest_of(data.train) if data.held_out else None
+        names = Record() if data.name else known
         return replace(
-            record, loss=loss, ranges=ranges_of(some), trained_on=digest, untrained=False
+            known,
+            classes=data.classes or names.classes,
+            labels=data.labels or names.labels,
+            columns=known.columns if known.encoding else data.columns or names.columns,
+            targets=data.targets or names.targets,
+            encoding=data.encoding or known.encoding,
+            loss=loss,
+            ranges=ranges_of(some),
+            split=data.rule if data.name else known.rule,
+            trained_on=self._only_data(known),
+            untrained=False,
+            defines=model.defines,
+            network=model.network,
         )
+
+    def _only_data(self, known: Record) -> str | None:
+        """The digest of the training split, unless an earlier run may have seen the test split."""
+        digest = digest_of(self.data.train) if self.data.held_out else None
+        is_first_run = (
+            not (known.loss or known.ranges or known.trained_on) and known.rule != RULE_OF_0_1
+        )
+        return digest if is_first_run or known.trained_on == digest else None
+
+    def preparation(self) -> list[str]:
+        """The lines of a table that says what was done with each column, if the data is a table."""
+        data, record = self.data, self.record
+        if not data.encoding or not data.gaps:
+            return []
+        lines = encoding_lines(data.encoding, data.gaps, bool(record.input_scaling))
+        if record.target_scaling:
+            lines.append(
+                "The targets are standardized for training, so its losses are in units of σ²."
+            )
+        if data.labels:
+            lines.append(f"The labels {listed(map(str, data.labels))} are the classes from 0.")
+        return lines
 
     def close(self) -> None:
         """Let other runs have the output. `run` does this when it ends."""

@@ -7,8 +7,11 @@ from typing import Any
 
 from dlfc.compiler.analysis.differences import Description, checked_description
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.runtime.data.dataset import RULE_OF_0_1, USUAL_RULE, SplitRule
+from dlfc.compiler.ir.program import Program
+from dlfc.runtime.data.dataset import RULE_OF_0_1, USUAL_RULE, ReadOptions, SplitRule
+from dlfc.runtime.data.encoding import Encoding
 from dlfc.runtime.data.ranges import Range
+from dlfc.runtime.data.scaling import Scaling
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Record:
     classes: Sequence[str] | None = None
     columns: Sequence[str] | None = None  # the headings of the input's values, if it was a table
     targets: Sequence[str] | None = None  # and those of the output's
+    labels: Sequence[int] | None = None  # each class's number in the data, if it was renumbered
+    encoding: Encoding | None = None  # of that table's cells
+    input_scaling: Scaling | None = None
+    target_scaling: Scaling | None = None
     loss: str | None = None  # it decides what a raw score means
     ranges: Sequence[Range] | None = None  # of each input's values in training
     split: SplitRule | None = None
@@ -31,11 +38,29 @@ class Record:
         """dlfc 0.1.0 recorded the loss, but not how it split the data."""
         return self.split or (RULE_OF_0_1 if self.loss else USUAL_RULE)
 
+    def read_options(self, program: Program | None, *, to_train: bool) -> ReadOptions:
+        """How these weights want data read. Those that know no input yet get a new encoding."""
+        knows_no_input = not (self.columns or self.ranges or (self.loss and not self.untrained))
+        return ReadOptions(
+            program,
+            target=tuple(self.targets or ()),
+            trained_on=tuple(self.columns or ()),
+            rule=self.rule,
+            classes=tuple(map(str, () if self.classes is None else self.classes)),
+            encoding=self.encoding,
+            new_encoding=knows_no_input and (to_train or self.untrained),
+        )
+
     def metadata(self) -> dict[str, str]:
         facts = {field.name: getattr(self, field.name) for field in fields(self)}
         for name in _NAMES:  # a user may have set them, as any sequence of anything
             facts[name] = [] if facts[name] is None else list(map(str, facts[name]))
-        facts["split"] = self.split and asdict(self.split)
+        for name in ("split", "input_scaling", "target_scaling"):
+            facts[name] = facts[name] and asdict(facts[name])
+        if self.encoding:
+            facts |= {"encoding": self.encoding.as_json(), "features": self.encoding.features}
+        if self.labels or self.encoding or self.input_scaling or self.target_scaling:
+            facts["format"] = "2"  # a dlfc that knows only format 1 would misread the data
         return {
             f"dlfc.{name}": fact if isinstance(fact, str) else json.dumps(fact)
             for name, fact in facts.items()
@@ -43,8 +68,8 @@ class Record:
         }
 
     def for_onnx(self) -> "Record":
-        """An ONNX file holds its own network."""
-        return replace(self, defines=None, network=None)
+        """An ONNX file holds its own network, and the scalings are a part of it."""
+        return replace(self, defines=None, network=None, input_scaling=None, target_scaling=None)
 
     @staticmethod
     def from_metadata(metadata: Mapping[str, str], source: str) -> "Record":
@@ -54,7 +79,14 @@ class Record:
                 read = _READERS.get(field.name)
                 try:
                     facts[field.name] = read(json.loads(text)) if read else text
-                except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+                except (
+                    ValueError,
+                    TypeError,
+                    LookupError,
+                    OverflowError,
+                    AttributeError,
+                    RecursionError,
+                ):
                     raise Error(
                         f"`dlfc.{field.name}` in the metadata of {source} is damaged"
                     ) from None
@@ -70,6 +102,9 @@ def _texts(values: Any) -> tuple[str, ...]:
 _NAMES = ("classes", "columns", "targets")
 _READERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(_NAMES, _texts),
+    "labels": lambda labels: tuple(map(int, labels)),
+    "encoding": Encoding.from_json,
+    **dict.fromkeys(("input_scaling", "target_scaling"), Scaling.from_json),
     "ranges": lambda pairs: [(float(low), float(high)) for low, high in pairs],
     "split": lambda rule: SplitRule(rule["by"] and str(rule["by"]), bool(rule["copies_together"])),
     "untrained": bool,

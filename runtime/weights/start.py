@@ -23,6 +23,7 @@ class Start:
     seed: int
     file: Path | None = None  # that they were read from
     reset: Sequence[str] = ()  # the layers that were not taken from it
+    untrained: Collection[str] = ()  # the weights that were drawn at random
 
 
 def start_from(
@@ -39,7 +40,8 @@ def start_from(
     if source is None:
         if reset:
             raise Error("reset needs weights: without them, every layer starts untrained")
-        return Start(untrained_weights(program, seed), Record(untrained=True), seed)
+        weights = untrained_weights(program, seed)
+        return Start(weights, Record(untrained=True), seed, untrained=tuple(weights))
     file = Path(source) if isinstance(source, str | os.PathLike) else None
     untrained = weights_named(program, reset)
     weights = load_weights(program, source, without=untrained)
@@ -52,7 +54,7 @@ def start_from(
     if untrained:
         weights = untrained_weights(program, seed) | weights
         record = _after_reset(record, [name in untrained for name in program.weights])
-    return Start(weights, record, seed, file, reset)
+    return Start(weights, record, seed, file, reset, untrained)
 
 
 def _check_network(
@@ -72,5 +74,9 @@ def _after_reset(record: Record, is_reset: Sequence[bool]) -> Record:
     """A new first layer may read any values, and a new last layer may predict anything."""
     record = replace(record, untrained=True, split=record.rule)
     if is_reset[0]:
-        record = replace(record, columns=None, ranges=None)
-    return replace(record, classes=None, targets=None, loss=None) if is_reset[-1] else record
+        record = replace(record, columns=None, ranges=None, encoding=None, input_scaling=None)
+    if is_reset[-1]:
+        record = replace(
+            record, classes=None, labels=None, targets=None, loss=None, target_scaling=None
+        )
+    return record

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, file_errors, write_whole
 
-FORMAT_KEY, FORMAT_VERSION = "dlfc.format", "1"
+FORMAT_KEY = "dlfc.format"
+FORMATS = ("1", "2")  # a file is in the first, unless its metadata needs a later one
 LENGTH_BYTES = 8  # a file opens with the length of its JSON header
 
 
@@ -23,7 +24,7 @@ def write_tensors(
 ) -> None:
     # safetensors writes the bytes as they lie, so a transposed view would come out scrambled.
     arrays = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
-    content = safetensors.numpy.save(arrays, {FORMAT_KEY: FORMAT_VERSION, **metadata})
+    content = safetensors.numpy.save(arrays, {FORMAT_KEY: FORMATS[0], **metadata})
     write_whole(path, _with_sorted_header(content))
 
 
@@ -45,8 +46,8 @@ def open_tensors(path: Path) -> Iterator[Any]:
             start = file.read(64)
         try:
             with safetensors.safe_open(path, framework="numpy") as tensors:
-                version = (tensors.metadata() or {}).get(FORMAT_KEY, FORMAT_VERSION)
-                if version != FORMAT_VERSION:
+                version = (tensors.metadata() or {}).get(FORMAT_KEY, FORMATS[0])
+                if version not in FORMATS:
                     raise Error(
                         f"{path} is in format {version}, from a newer dlfc", help="upgrade dlfc"
                     )

@@ -166,9 +166,9 @@ def test_divergence_keeps_the_last_good_weights():
 @pytest.mark.parametrize(
     ("ending", "labels", "settings", "words"),
     [
-        ("dense(3) -> softmax", LABELS + 1, {}, "subtract 1"),
-        ("dense(1) -> sigmoid", LABELS % 2 + 1, {}, "subtract 1"),
-        ("dense(3)", LABELS - 1, {}, "from -1 to 1"),
+        ("dense(3) -> softmax", LABELS % 2 * 2 + 1, {}, "subtract 1"),
+        ("dense(1) -> sigmoid", LABELS + 1, {}, "from 0 to 1"),
+        ("dense(3)", LABELS % 2 * 2 - 1, {}, "from -1 to 1"),
         ("dense(2) -> softmax", LABELS, {}, "3 classes, but Test has 2 outputs"),
         ("dense(3) -> softmax", X[:, 0], {}, "should be class numbers"),
         ("dense(3)", X[:, :2], {}, "targets are 90×2, but the output is N×3"),

@@ -136,7 +136,8 @@ def test_neighbours_and_clusters(table):
     clusters = dlfc.cluster(table, 3)
     clusters.save("b.csv")
     assert (clusters.report, same("a.csv", "b.csv")) == (json.loads(shown), True)
-    assert np.bincount(clusters.numbers).tolist() == [62, 50, 38]  # as in any text on k-means
+    assert np.bincount(clusters.numbers).tolist() == [53, 50, 47]  # as in any text on k-means
+    assert np.bincount(dlfc.cluster(table, 3, scaling=False).numbers).tolist() == [62, 50, 38]
 
 
 def test_charts():

@@ -143,7 +143,10 @@ def test_every_network_is_the_same_as_itself():
         assert dlfc.parse(source).compile(W).weights.keys() == model.weights.keys()
 
 
-@pytest.mark.parametrize("key", ["network", "ranges", "split", "defines", "classes"])
+@pytest.mark.parametrize(
+    "key",
+    ["network", "ranges", "split", "defines", "classes", "encoding", "input_scaling", "labels"],
+)
 @pytest.mark.parametrize("text", ["{", "[[1]]", '{"layers": [{}], "outputs": [7], "by": 1}', "3"])
 def test_a_damaged_record_is_a_clear_error(key, text):
     save_file(dict(network(BODY).compile().weights), W, {f"dlfc.{key}": text})
@@ -160,14 +163,50 @@ def test_a_file_without_a_record_loads_into_any_network_that_it_fits():
 
 
 def test_saved_batch_norm_is_as_good_as_the_trained_one():
-    wine = load_wine()
-    np.savez("wine.npz", x=wine.data, y=wine.target)
-    Path("net.dl").write_text(
-        "network N { input vector(13); dense(100) -> batchnorm -> relu -> dense(3) -> softmax }"
-    )
-    train("net.dl", "wine.npz", "--history", "h.csv")
-    reported = pd.read_csv("h.csv")["accuracy"].iloc[-1]
-    assert accuracy("net.dl", "wine.npz", "--weights", W, "--split", "train") > reported - 0.03
+    x, y = load_wine(return_X_y=True)
+    net = network("input vector(13); dense(100) -> batchnorm -> relu -> dense(3) -> softmax")
+    model = net.compile()
+    model.fit(x, y, epochs=10, output=W)
+    as_in_training, _ = model.gradients(x, y)
+    assert net.compile(W).evaluate(x, y).loss == pytest.approx(as_in_training, rel=0.02)
+
+
+def test_a_batch_norm_that_reads_its_own_results_gets_a_warning(caplog):
+    x, tower = np.arange(16.0).reshape(8, 2), "t: { dense(2) -> batchnorm }"
+    network(f"x: input vector(2); {tower}; x -> u: reuse(t); add(t, u)").compile().fit(x, steps=1)
+    assert not caplog.messages
+    network(f"input vector(2); {tower}; reuse(t)").compile().fit(x, steps=1)
+    assert "far worse outside training" in caplog.text
+
+
+HEADS = "x: input vector(2); a: dense(2); x -> b: dense(2); output a, b"
+POOLED = "let k = 2\nnetwork N { input image(8, 8, gray); maxpool(k) -> flatten -> dense(2) }"
+
+
+@pytest.mark.parametrize(
+    ("text", "changes", "words"),
+    [
+        (f"network N {{ {HEADS} }}", {"a, b": "b, a"}, "not its first output"),
+        ("network N { input vector(2); dense(2) }", {"dense(2)": "dense(2); softmax"}, "follows"),
+        (POOLED, {"k = 2": "k = 4", "8, 8": "16, 16"}, r"maxpool\(4\)"),
+        (POOLED, {"8, 8": "4, 16"}, "1×4×4 before flatten1, which is now 1×2×8"),
+    ],
+)
+def test_differences_that_keep_every_shape(text, changes, words):
+    model, generator = dlfc.parse(text).compile(), np.random.default_rng(0)
+    (source,) = model.program.inputs.values()
+    model.fit(generator.normal(size=(4, *source.shape)), generator.normal(size=(4, 2)), steps=1)
+    model.save(W)
+    for old, new in changes.items():
+        text = text.replace(old, new)
+    with pytest.raises(dlfc.Error, match=words):
+        dlfc.parse(text).compile(W)
+
+
+def test_numbered_columns_of_a_data_frame_go_by_their_numbers():
+    frame, model = pd.DataFrame(load_iris().data), dlfc.load(IRIS).compile()
+    model.fit({"input": frame}, load_iris().target, steps=1)
+    assert np.array_equal(model(frame[[3, 1, 0, 2]]), model(frame.to_numpy()))
 
 
 @pytest.mark.parametrize("optimize", [False, True])
@@ -201,9 +240,10 @@ def test_fit_remembers_the_columns_of_a_data_frame_of_any_types():
     model.save(W)
     assert np.array_equal(dlfc.load(IRIS).compile(W)(frame[list("badc")]), model(x))
     assert np.array_equal(model(pd.DataFrame(x)), model(x))
+    plain = dlfc.load(IRIS).compile(load_file(W))  # these weights have no encoding
     for name in "bc":
         with pytest.raises(dlfc.Error, match=f"`{name}` holds .* at index 7"):
-            model(frame.assign(**{name: frame[name].mask(frame.index == 7)}))
+            plain(frame.assign(**{name: frame[name].mask(frame.index == 7)}))
     with pytest.raises(dlfc.Error, match="`a` holds 'yes'"):
         model(frame.assign(a="yes"))
 
@@ -250,7 +290,7 @@ def test_a_32_bit_tiff_keeps_its_values(kind):
     Image.fromarray(PIXELS[1, 0].astype(kind)).save("x.tif")
     assert "bits" not in dlfc_command("run", "net.dl", "x.tif", "-o", "y.npy").stderr
     assert np.array_equal(np.load("y.npy")[0], PIXELS[1].ravel())
-    Image.fromarray((PIXELS[1, 0] * (9 if kind is np.int32 else 1 / 255)).astype(kind)).save(
+    Image.fromarray((PIXELS[1, 0] * (999 if kind is np.int32 else 1 / 255)).astype(kind)).save(
         "x.tif"
     )
     assert "what value is white" in dlfc_command("run", "net.dl", "x.tif", status=1).stderr

@@ -1,5 +1,6 @@
 """What a run gave, as text and as CSV: the top classes, or the values."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -23,12 +24,16 @@ def result_lines(
     if not best:
         yield printable(f"{title}: {values_text(values)}")
         return
-    rows = [
-        ["", f"{score:.4f}", f"class {number}", name_beside(number, classes)]
-        for number, score in best
-    ]
+    rows = [["", f"{score:.4f}", *_class_cells(number, classes)] for number, score in best]
     yield printable(title)
     yield from lined_up(rows, "<><<")
+
+
+def _class_cells(number: int, classes: Sequence[str] | None) -> list[str]:
+    """Where the data numbers its classes 2 and 4, a second number would only mislead."""
+    if classes and re.fullmatch(r"-?[0-9]+", classes[number]):
+        return [f"class {classes[number]}", ""]
+    return [f"class {number}", name_beside(number, classes)]
 
 
 def name_beside(number: int, classes: Sequence[str] | None) -> str:
@@ -117,7 +122,11 @@ class OutputColumns:
             yield [self.best_class(values), *values.flat] if has_classes else [*values.flat]
 
 
-def results_csv(samples: Sequence[str], results: Mapping[str, OutputColumns]) -> str:
+def results_csv(
+    samples: Sequence[str],
+    ids: Mapping[str, Mapping[int, str]],
+    results: Mapping[str, OutputColumns],
+) -> str:
     """Of several results, each heading starts with its result's name."""
     headings = [
         f"{name}.{heading}" if len(results) > 1 else heading
@@ -125,5 +134,8 @@ def results_csv(samples: Sequence[str], results: Mapping[str, OutputColumns]) ->
         for heading in result.headings()
     ]
     parts = zip(samples, *(result.rows() for result in results.values()), strict=True)
-    rows = ([sample, *chain.from_iterable(cells)] for sample, *cells in parts)
-    return csv_text(chain([["sample", *headings]], rows))
+    rows = (
+        [sample, *(column.get(index, "") for column in ids.values()), *chain(*cells)]
+        for index, (sample, *cells) in enumerate(parts)
+    )
+    return csv_text(chain([["sample", *ids, *headings]], rows))

@@ -15,16 +15,17 @@ from dlfc.runtime.data.formats.folders import (
 )
 from dlfc.runtime.data.formats.idx import IDX_NAME, read_idx
 from dlfc.runtime.data.formats.photos import Photos
-from dlfc.runtime.data.formats.tables import read_csv
+from dlfc.runtime.data.formats.table_samples import read_table
+from dlfc.runtime.data.formats.table_text import WORKBOOK
 
-TABLES = (".csv", ".tsv", ".txt", ".data")
+TABLES = (".csv", ".tsv", ".txt", ".data", WORKBOOK)
 ARCHIVES = (".tar.gz", ".tgz", ".tar")
-KINDS = "a folder of images, IDX files or CIFAR-10 binaries, an .npz or .npy file, or a CSV file"
+KINDS = "a folder of images, IDX files or CIFAR-10 binaries, or an .npz, .npy, CSV or .xlsx file"
 
 
 def read_path(path: Path, options: ReadOptions) -> Dataset:
     if path.suffix.lower() in TABLES and not path.is_dir():
-        return read_csv(path, options)
+        return read_table(path, options)
     refuse_columns(str(path), options)
     return _read_folder(path, options) if path.is_dir() else _read_file(path, options)
 
@@ -32,8 +33,9 @@ def read_path(path: Path, options: ReadOptions) -> Dataset:
 def refuse_columns(name: str, options: ReadOptions) -> None:
     by_column = options.split_by not in (None, RANDOM)
     given = {"--target": options.target, "--ignore": options.ignore, "--split-by": by_column}
+    given |= {f"--{name}": chosen for name, chosen in vars(options.choices).items()}
     if option := next(filter(given.get, given), None):
-        raise Error(f"{option} names a column of a CSV file, which {name} is not", help="omit it")
+        raise Error(f"{option} names a column of a table, which {name} is not", help="omit it")
 
 
 def holds_a_data_set(folder: Path) -> bool:
@@ -58,7 +60,9 @@ def _read_folder(folder: Path, options: ReadOptions) -> Dataset:
         raise Error(
             f"{folder} holds no images, IDX files or CIFAR-10 binaries", help=_data_inside(folder)
         )
-    return (read_all_photos if options.inference else read_image_folder)(folder, options.tell)
+    if options.inference:
+        return read_all_photos(folder, options.tell)
+    return read_image_folder(folder, options.tell, options.classes)
 
 
 def _data_inside(folder: Path) -> str:
@@ -67,7 +71,7 @@ def _data_inside(folder: Path) -> str:
         for path in sorted(folder.glob(pattern)):
             if IDX_NAME.fullmatch(path.name) or BATCH_NAME.fullmatch(path.name):
                 return f"did you mean `{path.parent}`?"
-            if path.name.lower().endswith((".csv", ".tsv", ".npz", *ARCHIVES)):
+            if path.name.lower().endswith((".csv", ".tsv", WORKBOOK, ".npz", *ARCHIVES)):
                 return f"did you mean `{path}`?"
             if path.name == "data_batch_1":
                 return "CIFAR-10's Python version is pickled: get its binary version"

@@ -19,9 +19,9 @@ import numpy as np
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import file_errors, utf8_errors
 from dlfc.compiler.base.notation import byte_size, listed, times
+from dlfc.runtime.data.cells import LARGEST, MISSING
 from dlfc.runtime.data.dataset import SAMPLES, Dataset, ReadOptions, Split, split_of
 from dlfc.runtime.data.feeds import real_numbers
-from dlfc.runtime.data.formats.cells import LARGEST, MISSING
 from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
 from dlfc.runtime.data.notes import Tell
 

@@ -1,4 +1,4 @@
-"""The columns of a table that have a role: those that the user names, and the time axis."""
+"""A table's columns with a role: those that the user or the weights name, and the time axis."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
 from dlfc.compiler.base.spelling import did_you_mean
+from dlfc.runtime.data.cells import as_number
+from dlfc.runtime.data.column_kinds import is_id_heading
 from dlfc.runtime.data.dataset import RANDOM, ReadOptions
-from dlfc.runtime.data.formats.cells import as_number
 from dlfc.runtime.data.formats.dates import formats_of, is_time_axis, times_of
 from dlfc.runtime.data.formats.table_layout import TableLayout
+from dlfc.runtime.data.frames import matching_columns
 from dlfc.runtime.data.labels import class_name, quoted
 
 
@@ -23,7 +26,7 @@ def all_columns(layout: TableLayout) -> str:
 def named_columns(target: Sequence[str], layout: TableLayout, path: Path) -> list[int]:
     columns: list[int] = []
     for wanted in target:
-        found = _columns_named(wanted, layout)
+        found = columns_named(wanted, layout)
         if not found:
             raise Error(
                 f"{path} has no column `{wanted}`",
@@ -38,16 +41,47 @@ def named_columns(target: Sequence[str], layout: TableLayout, path: Path) -> lis
     return columns
 
 
-def _columns_named(name: str, layout: TableLayout) -> list[int]:
+def columns_named(name: str, layout: TableLayout) -> list[int]:
     """Letter case counts only where it tells columns apart."""
-    wanted, names = class_name(name), [class_name(_key(layout, i)) for i in range(layout.width)]
+    wanted, names = class_name(name), [class_name(layout.key(i)) for i in range(layout.width)]
     alike = [column for column, each in enumerate(names) if each.casefold() == wanted.casefold()]
     return [column for column in alike if names[column] == wanted] or alike
 
 
-def _key(layout: TableLayout, column: int) -> str:
-    """What an option calls a column: its heading, or else its number from 1."""
-    return (layout.headings[column] if layout.headings else "") or str(column + 1)
+def trained_columns(
+    layout: TableLayout, free: list[int], options: ReadOptions, path: Path
+) -> list[int]:
+    """Of the `free` columns, those that the weights were trained on, in their order."""
+    headings = [layout.key(column) for column in free] if layout.headings else []
+    if places := matching_columns(headings, options.trained_on, str(path), options.tell):
+        return [free[place] for place in places]
+    if not options.encoding or len(free) == len(options.encoding.columns):
+        return free
+    # With no headings to go by, it must be in the training file's form, with or without targets.
+    form = options.encoding.form
+    if not layout.headings or not options.trained_on:
+        without_targets = [place for place in range(form.width) if place not in form.targets]
+        for places in (list(range(form.width)), without_targets):
+            if layout.width == len(places):
+                return [places.index(place) for place in form.inputs]
+    names = [column.name for column in options.encoding.columns]
+    raise Error(
+        f"{path} has {counted(len(free), 'column')} for the input, "
+        f"but the weights were trained on {len(names):,} of {counted(form.width, 'column')}",
+        notes=[f"they are {quoted(names)}"],
+        help="give those columns, or a table in the form of the one that was trained on",
+    )
+
+
+def id_column(layout: TableLayout, inputs: Collection[int], options: ReadOptions) -> int | None:
+    """The column that names the rows, if there is one besides the inputs."""
+    others = [column for column in range(layout.width) if column not in inputs]
+    form = options.encoding.form if options.encoding else None
+    trained = columns_named(form.id, layout) if form and form.id else []
+    if form and not layout.headings and layout.width != form.width:  # it lacks the targets
+        trained = [place - sum(target < place for target in form.targets) for place in trained]
+    named = [column for column in others if is_id_heading(layout.key(column))]
+    return next((column for column in (*trained, *named) if column in others), None)
 
 
 class TimeColumns:
@@ -65,7 +99,7 @@ class TimeColumns:
         self.formats: dict[int, list[str]] = {}  # of each column of dates
         for column in range(layout.width):
             cells = [row[column] for row in first_rows if column < len(row)]
-            if column not in targets and (formats := formats_of(cells, _key(layout, column))):
+            if column not in targets and (formats := formats_of(cells, layout.key(column))):
                 self.formats[column] = formats
         self._chosen: list[int] = []  # by the user, or by the training of the weights
         self.candidates: list[int] = []
@@ -75,13 +109,13 @@ class TimeColumns:
         if options.split_by:
             self._chosen = named_columns([options.split_by], layout, path)
         elif by:
-            self._chosen = _columns_named(by, layout)[:1]
+            self._chosen = columns_named(by, layout)[:1]
         self.candidates = self._chosen or list(self.formats)
 
     def axis(self, rows: Sequence[Sequence[str]]) -> tuple[str | None, np.ndarray | None]:
         """The name of the time axis and each row's time. `rows` has the cells of the candidates."""
         for place, column in enumerate(self.candidates):
-            cells, name = [row[place] for row in rows], _key(self._layout, column)
+            cells, name = [row[place] for row in rows], self._layout.key(column)
             if column in self.formats:
                 times = times_of(cells, self.formats[column])
             else:

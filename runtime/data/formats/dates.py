@@ -11,7 +11,7 @@ import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import shorten
-from dlfc.runtime.data.formats.cells import Cell, is_missing, is_number
+from dlfc.runtime.data.cells import Cell, is_missing, is_number
 
 # These apply after every separator has become a space.
 DATE_FORMATS = (
@@ -22,10 +22,13 @@ DATE_FORMATS = (
 MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y", "%B %Y", "%Y %b", "%b %y")
 TIME_OF_DAY = re.compile(r"[T\s](\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([AaPp][Mm])?.*")
 DATE_HEADING = re.compile(r"date|day|time|datum|fecha|^dt$|^ds$", re.IGNORECASE)
-BIRTH_HEADING = re.compile(r"birth|born|\bd\W?o\W?b\b|geburt|naissance|nacimiento", re.IGNORECASE)
+BIRTH_HEADING = re.compile(
+    r"birth|\bborn|\bb\W?day|\bd\W?o\W?b\b|geburt|naissance|nacimiento", re.IGNORECASE
+)
 SAMPLED_CELLS = 100
 FEWEST_TIMES = 5  # different ones, for an axis
-MOSTLY = 0.9  # of the steps from row to row. In a random order, half of them go each way
+# In a random order, half of the steps from row to row go each way. With many steps, fewer convince.
+MOSTLY, MOSTLY_OF_MANY, MANY_STEPS = 0.9, 0.7, 100
 
 
 def dates_of(cells: Sequence[Cell], path: Path) -> np.ndarray:
@@ -102,12 +105,11 @@ def is_time_axis(times: np.ndarray, heading: str) -> bool:
 
     A few steps may go against the order, as where one shop's history follows another's.
     """
-    enough = len(np.unique(times[np.isfinite(times)])) >= FEWEST_TIMES
-    return (
-        enough
-        and _orderliness(times) >= MOSTLY
-        and not BIRTH_HEADING.search(heading.replace("_", " "))
-    )
+    known = times[np.isfinite(times)]
+    if len(np.unique(known)) < FEWEST_TIMES or BIRTH_HEADING.search(heading.replace("_", " ")):
+        return False
+    has_many_steps = np.count_nonzero(np.diff(known)) >= MANY_STEPS
+    return _orderliness(times) >= (MOSTLY_OF_MANY if has_many_steps else MOSTLY)
 
 
 def _orderliness(times: np.ndarray) -> float:

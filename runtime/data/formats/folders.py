@@ -1,9 +1,8 @@
 """Folders of images: `IMAGE`, `CLASS/IMAGE`, or either of those inside `train` and `test`."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -16,12 +15,11 @@ from dlfc.compiler.base.files import PathLike, file_errors
 from dlfc.compiler.base.notation import counted, listed
 from dlfc.runtime.data.dataset import Dataset, Split, split_of
 from dlfc.runtime.data.formats.photos import FORMATS, Photos
-from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
+from dlfc.runtime.data.labels import WORDS, class_numbers, classes_of, quoted
 from dlfc.runtime.data.notes import Tell
 
 TRAIN_FOLDERS = ("train", "training")
 TEST_FOLDERS = ("test", "testing", "val", "valid", "validation")  # in order of preference
-WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")  # of `seg_train` or `TrainingSet`
 
 
 def read_all_photos(folder: Path, tell: Tell) -> Dataset:
@@ -73,10 +71,12 @@ class _Listing:
     labels: list[str]  # each path's class folder, or none at all
 
 
-def read_image_folder(folder: Path, tell: Tell) -> Dataset:
+def read_image_folder(folder: Path, tell: Tell, known: Collection[str] = ()) -> Dataset:
+    """`known` are the classes that the weights were trained on."""
     folder = _unwrapped(folder)
     train_folder, *test_folders = _split_folders(folder) or [folder]
-    _refuse_unknown_splits(_unwrapped(train_folder))
+    if train_folder == folder and not any(path.name in known for path in _subfolders(folder)):
+        _refuse_unknown_splits(folder)
     train = _listing(_unwrapped(train_folder), tell)
     test = _test_listing(list(map(_unwrapped, test_folders)), bool(train.labels), tell)
     used = [path for each in (train, test) if each for path in (each.folder, each.folder.parent)]
@@ -143,8 +143,8 @@ def _refuse_unknown_splits(folder: Path) -> None:
         raise Error(
             f"it is unclear whether the classes of {folder} are {quoted(x.name for x in outer)}, "
             f"or {quoted(sorted(common))}",
-            help="name the folders of splits `train` and `test`, "
-            "or put each image directly in the folder of its class",
+            help="if the first are splits, name them `train` and `test`; "
+            "if they are the classes, move them into a folder `train`",
         )
 
 

@@ -88,6 +88,8 @@ def _eight_bits(image: Image.Image, bits: int, path: Path, changes: list[str]) -
     if not image.mode.startswith(("I", "F")):
         return image
     values = np.asarray(image)
+    if bits > 16 and 255 < values.max() < 2**16:  # Pillow and others save 16 bits so
+        bits = 16
     if image.mode != "F" and bits <= 16 and values.min() >= 0:
         changes.append(f"{bits} bits scaled to 0–255")
         return Image.fromarray(np.round(values * (255 / (2**bits - 1))).astype(np.uint8))

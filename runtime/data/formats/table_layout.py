@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.runtime.data.formats.cells import Row, is_missing, is_number
+from dlfc.runtime.data.cells import Row, is_missing, is_number
+from dlfc.runtime.data.column_kinds import NO_HEADING
 
-INDEX_HEADING = re.compile(r"|Unnamed: \d+(\.\d+)?")  # pandas's, saved once or more than once
+TITLE_ROWS = 10  # so many rows of words may stand above a table of numbers
+ALIGNED = " "  # as a delimiter, it stands for any run of spaces and tabs
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,12 @@ class TableLayout:
     @property
     def columns(self) -> range:
         """The columns that hold data. Leading ones without a heading number the rows."""
-        named = (
-            i for i, text in enumerate(self.headings or ()) if not INDEX_HEADING.fullmatch(text)
-        )
+        named = (i for i, text in enumerate(self.headings or ()) if not NO_HEADING.fullmatch(text))
         return range(next(named, 0), self.width)
+
+    def key(self, column: int) -> str:
+        """What an option calls a column: its heading, or else its number from 1."""
+        return (self.headings[column] if self.headings else "") or str(column + 1)
 
     def name(self, column: int) -> str:
         """`column 3`, or ``column 3 (`age`)``"""
@@ -36,6 +40,8 @@ class TableLayout:
 
 def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     """The rows that are not empty, each with the line that it starts on."""
+    if delimiter == ALIGNED:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line = 1
     for cells in reader:
@@ -56,16 +62,22 @@ def find_layout(lines: list[str], path: Path, known_headings: Collection[str]) -
     """Judged from the file's first lines."""
     delimiter = _delimiter(lines)
     rows = [(line, trimmed(cells)) for line, cells in split_rows(lines, delimiter)]
-    widths = Counter(len(cells) for _, cells in rows if _has_number(cells))
-    if not widths:
+    cells = [each for _, each in rows]
+    numbered = list(filter(_has_number, cells))
+    is_all_text = (
+        2 * len(numbered) < sum(len(each) > 1 for each in cells) - TITLE_ROWS or not numbered
+    )
+    widths = Counter(map(len, cells if is_all_text else numbered))
+    width = max(widths, key=lambda each: (widths[each], each), default=0)
+    find_start = _start_of_text if is_all_text else _headings_and_start
+    headings, start = find_start(cells, width, known_headings)
+    if start >= len(rows) or (is_all_text and width < 2 and not headings):
         raise Error(
-            f"{path} has no rows of numbers",
-            help="save it as CSV in UTF-8, with commas, semicolons or tabs between plain numbers"
+            f"{path} has no rows of data",
+            help="save it as CSV, with commas, semicolons or tabs between the cells"
             if len(rows) > 1
             else None,
         )
-    width = max(widths, key=lambda each: (widths[each], each))
-    headings, start = _headings_and_start([cells for _, cells in rows], width, known_headings)
     line, first = rows[start]
     if not start and len(first) > 2 and _counts_up(first) and first[0] == "0" and rows[1:]:
         raise Error(
@@ -79,15 +91,54 @@ def find_layout(lines: list[str], path: Path, known_headings: Collection[str]) -
 
 def _delimiter(lines: list[str]) -> str:
     """Semicolons or tabs, if they separate numbers. Commas beside them are then decimal marks."""
+    rows = {each: _rows_of_several_cells(lines, each) for each in (*",;\t|", ALIGNED)}
+    with_numbers = {each: sum(map(_has_number, found)) for each, found in rows.items()}
+    best = max(";\t|", key=with_numbers.__getitem__)
+    best = best if 2 * with_numbers[best] > with_numbers[","] else ","
+    evenest = max(",;\t|", key=lambda each: _even_rows(rows[each]))
+    if 2 * with_numbers[best] < _even_rows(rows[evenest]):  # it is a table of text
+        best = evenest
+    is_aligned = 2 * _even_rows(rows[ALIGNED]) > sum(map(bool, map(str.strip, lines)))
+    more_numbers = _share_of_numbers(rows[ALIGNED]) > max(0.5, _share_of_numbers(rows[best]))
+    return ALIGNED if is_aligned and more_numbers else best
 
-    def rows_of_numbers(delimiter: str) -> int:
-        try:
-            return sum(len(row) > 1 and _has_number(row) for _, row in split_rows(lines, delimiter))
-        except csv.Error:  # the wrong delimiter makes a long line one oversized cell
-            return 0
 
-    best = max(";\t|", key=rows_of_numbers)
-    return best if 2 * rows_of_numbers(best) > rows_of_numbers(",") else ","
+def _rows_of_several_cells(lines: list[str], delimiter: str) -> list[list[str]]:
+    try:
+        return [cells for _, cells in split_rows(lines, delimiter) if len(cells) > 1]
+    except csv.Error:  # the wrong delimiter makes a long line one oversized cell
+        return []
+
+
+def _even_rows(rows: list[list[str]]) -> int:
+    """How many have the commonest length."""
+    return max(Counter(map(len, rows)).values(), default=0)
+
+
+def _share_of_numbers(rows: list[list[str]]) -> float:
+    """Of the cells of the last few rows, which are surely data."""
+    cells = [cell for row in rows[-TITLE_ROWS:] for cell in row if not is_missing(cell)]
+    return sum(map(is_number, cells)) / max(1, len(cells))
+
+
+def _start_of_text(
+    rows: list[list[str]], width: int, known: Collection[str]
+) -> tuple[list[str] | None, int]:
+    """In a table of categories, the cells of a sample come again below it, and headings do not."""
+    first = next((i for i, cells in enumerate(rows) if len(cells) >= width), None)
+    if first is None:
+        return None, 0
+    cells = rows[first]
+    is_known = {cell.casefold() for cell in cells} & {name.casefold() for name in known}
+    are_headings = is_known or (width > 1 and not _recurs(cells, rows[first + 1 :]))
+    return (cells, first + 1) if are_headings else (None, first)
+
+
+def _recurs(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether most of its cells come again in their columns."""
+    filled = [(place, cell) for place, cell in enumerate(cells) if cell]
+    again = sum(any(row[place : place + 1] == [cell] for row in below) for place, cell in filled)
+    return 2 * again >= len(filled)
 
 
 def _headings_and_start(
@@ -97,10 +148,12 @@ def _headings_and_start(
     full = next(i for i, cells in enumerate(rows) if len(cells) >= width and _has_number(cells))
     if rows[full + 1 :] and _are_headings(rows[full], rows[full + 1], known):
         return rows[full], full + 1
-    wide = [i for i in range(full) if len(rows[i]) >= width and not _could_be_data(rows[i])]
+    samples = list(filter(_has_number, rows[full:]))
+    is_data = [_could_be_data(cells) or _recurs(cells, samples) for cells in rows[: full + 1]]
+    wide = [i for i in range(full) if len(rows[i]) >= width and not is_data[i]]
     # Units repeat themselves (cm, cm, cm), and headings do not.
     headings = max(wide, key=lambda i: (len(set(rows[i])) == len(rows[i]), i), default=-1)
-    start = next(i for i in range(headings + 1, full + 1) if _could_be_data(rows[i]))
+    start = next(i for i in range(headings + 1, full + 1) if is_data[i])
     return rows[headings] if wide else None, start
 
 

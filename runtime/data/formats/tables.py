@@ -1,35 +1,21 @@
-"""CSV files as features and targets, a sample to a row."""
+"""An open table, whose rows are read some at a time."""
 
-import csv
-import re
-import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import file_errors, utf8_errors
 from dlfc.compiler.base.notation import counted, shorten
-from dlfc.runtime.data.dataset import Dataset, ReadOptions, SplitRule, split_of
-from dlfc.runtime.data.feeds import matching_columns
-from dlfc.runtime.data.formats.cells import MISSING, Numbers, Row, fault, is_missing, is_number
-from dlfc.runtime.data.formats.columns import TimeColumns, all_columns, named_columns
+from dlfc.runtime.data.cells import MISSING, Numbers, Row, fault, is_missing, is_number
 from dlfc.runtime.data.formats.table_layout import TableLayout, find_layout, split_rows, trimmed
-from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
+from dlfc.runtime.data.formats.table_text import csv_lines
 from dlfc.runtime.data.notes import Tell
 
 SAMPLED_LINES = 100
 CELLS_AT_ONCE = 100_000  # a cell takes far more memory as text than as a number
-LONGEST_LINE = 2**24  # characters
-
-# $5, 12%, (3) or 1,234.50: meant as a number, so it must not pass for the name of a class.
-FORMATTED_NUMBER = re.compile(r"[-−+($€£¥' ]*\d[\d.,'’\s]*[-)%$€£¥ ]*")
-FEW_ROWS = 20  # in a table this short, it is no surprise if few labels repeat
 
 
 class Table:
@@ -78,22 +64,47 @@ class Table:
                     raise Error(f"{place} {found}", help=fix)
         raise Error(f"{self.path} has a line break inside a cell, after line {rows[0][0] - 1}")
 
+    def numbers_with_gaps(
+        self, rows: Sequence[Row], columns: Sequence[int]
+    ) -> tuple[np.ndarray, list[int]]:
+        """As `numbers`, with NaN for a cell that is no number; and the columns that hold text."""
+        if (values := self._numbers.convert(rows)) is not None:
+            return values, []
+        gaps, with_text, filled = np.zeros((len(rows), len(columns)), bool), [], []
+        for place, cells in enumerate(zip(*(cells for _, cells in rows), strict=True)):
+            words = set(filterfalse(is_number, set(cells)))
+            if not all(map(is_missing, words)):
+                with_text.append(columns[place])
+                words = set(cells)  # or a ticket's number could pass for a decimal mark
+            gaps[:, place] = [cell in words for cell in cells] if words else False
+            filled.append(["0" if cell in words else cell for cell in cells] if words else cells)
+        by_row = zip(rows, zip(*filled, strict=True), strict=True)
+        values = self.numbers([(line, list(cells)) for (line, _), cells in by_row], columns, None)
+        values[gaps] = np.nan
+        return values, with_text
+
+    def check_quotes(self, column: int, cells: Iterable[str], lines: Sequence[int]) -> None:
+        """A quotation mark that was left open makes one cell of the rows that follow it."""
+        for line, cell in zip(lines, cells, strict=True):
+            if "\n" in cell:
+                counts = (each.count(self.layout.delimiter) for each in cell.split("\n")[1:])
+                if all(count == self.layout.width - 1 for count in counts):
+                    raise runs_on(self, column, line)
+
     def check_decimal_marks(self) -> None:
         self._numbers.check_marks(self.layout.delimiter, self.path)
 
 
-@contextmanager
-def csv_lines(path: Path) -> Iterator[Iterator[str]]:
-    with file_errors("read", path), utf8_errors(path), path.open(encoding="utf-8-sig") as file:
-        try:
-            yield _lines(file, path)
-        except csv.Error as error:
-            raise Error(f"{path} is not a CSV file", notes=[str(error)]) from None
+def runs_on(table: Table, column: int, line: int) -> Error:
+    return Error(
+        f"{table.path}:{line}: {table.layout.name(column)} runs on for several lines",
+        help="look for a quotation mark that was left open",
+    )
 
 
 @contextmanager
 def open_table(path: Path, tell: Tell, known_headings: Collection[str] = ()) -> Iterator[Table]:
-    with csv_lines(path) as lines:
+    with csv_lines(path, tell) as lines:
         first_lines = list(islice(lines, SAMPLED_LINES))
         layout = find_layout(first_lines, path, known_headings)
         _describe(layout, path, tell)
@@ -102,144 +113,13 @@ def open_table(path: Path, tell: Tell, known_headings: Collection[str] = ()) -> 
     table.check_decimal_marks()
 
 
-def _lines(file: TextIO, path: Path) -> Iterator[str]:
-    while line := file.readline(LONGEST_LINE):
-        if len(line) == LONGEST_LINE:
-            raise Error(f"{path} has a line past the limit of {LONGEST_LINE:,} characters")
-        yield line
-
-
 def _describe(layout: TableLayout, path: Path, tell: Tell) -> None:
     plain_headings = bool(layout.headings) and not any(map(is_number, layout.headings or ()))
     if layout.first_line > 1 + plain_headings:
-        tell(f"{path}: the numbers start on line {layout.first_line}")
-    for column in range(layout.columns.start):
-        tell(f"{path}: column {column + 1} has no heading, so it is taken for an index and skipped")
+        tell(f"{path}: the data starts on line {layout.first_line}")
 
 
-def read_csv(path: Path, options: ReadOptions) -> Dataset:
-    target, tell = options.target, options.tell
-    with open_table(path, tell, [*target, *options.ignore, *options.trained_on]) as table:
-        layout = table.layout
-        named = named_columns([*target, *options.ignore], layout, path)
-        targets = named[: len(target)]
-        dates = TimeColumns(layout, table.first_rows, targets, options, path)
-        features = _features(table, named, dates.formats, options)
-        advice = _advice(layout, options)
-        samples, texts = _read_rows(table, features, [*targets, *dates.candidates], advice)
-        target_rows = [(line, cells[: len(targets)]) for line, cells in texts]
-        values, classes = _targets(table, target_rows, targets, tell) if targets else (None, None)
-    columns = tuple(layout.headings[column] for column in features) if layout.headings else None
-    axis, times = dates.axis([cells[len(targets) :] for _, cells in texts])
-    spans = None if times is None else np.column_stack([times, times])
-    return Dataset.of(
-        replace(split_of(samples, values), spans=spans),
-        classes=classes,
-        columns=columns,
-        targets=target,
-        advice=advice,
-        rule=SplitRule(axis),
-    )
-
-
-def _features(
-    table: Table, named: list[int], dates: Collection[int], options: ReadOptions
-) -> list[int]:
-    """The columns of a sample, in the order that the weights expect them."""
-    layout, path = table.layout, table.path
-    columns = [column for column in layout.columns if column not in named]
-    headings = [layout.headings[column] for column in columns] if layout.headings else []
-    if places := matching_columns(headings, options.trained_on, str(path), options.tell):
-        return [columns[place] for place in places]
-    # Weights may have been trained on a date that is written as a number.
-    unwanted = [] if len(columns) == len(options.trained_on) else [c for c in columns if c in dates]
-    for column in unwanted:
-        options.tell(f"{path}: {layout.name(column)} holds dates, so it is left out of the input")
-    if len(unwanted) == len(columns):
-        raise Error(f"no column of {path} is left for the input")
-    return [column for column in columns if column not in unwanted]
-
-
-def _advice(layout: TableLayout, options: ReadOptions) -> str | None:
-    """What to try if a column is in the input that should not be."""
-    if options.inference:
-        return "remove any column of labels or row numbers"
-    return (
-        None
-        if options.target
-        else f"name the column to predict with --target: {all_columns(layout)}"
-    )
-
-
-def _read_rows(
-    table: Table, features: list[int], kept: list[int], advice: str | None
-) -> tuple[np.ndarray, list[Row]]:
-    """The `kept` columns stay text for now: only a whole column shows what it holds."""
-    help = advice or "every column but the target must hold plain numbers: encode or --ignore it"
-    parts, texts = [], []
-    for rows in table.chunks():
-        for line, cells in rows:
-            if kept:  # labels repeat, and `intern` keeps one copy of each
-                texts.append((line, [sys.intern(cells[i].strip()) for i in kept]))
-            cells[:] = map(cells.__getitem__, features)
-        parts.append(_compact(table.numbers(rows, features, help)))
-    return np.concatenate(parts), texts
-
-
-def _compact(values: np.ndarray) -> np.ndarray:
+def compact(values: np.ndarray) -> np.ndarray:
     """Pixels take a byte each."""
     are_bytes = (values == values.clip(0, 255).round()).all()
     return values.astype(np.uint8 if are_bytes else np.float32)
-
-
-def _targets(
-    table: Table, rows: list[Row], columns: list[int], tell: Tell
-) -> tuple[np.ndarray, tuple[str, ...] | None]:
-    if len(columns) > 1:
-        help = "several targets must all be numbers; a column of class names stands alone"
-        return table.numbers(rows, columns, help), None
-    labels = [cells[0] for _, cells in rows]
-    if _are_class_names(labels):
-        return _classes(table, rows, columns[0], tell)
-    help = "the target is taken for numbers: correct the cell, or remove its row"
-    values = table.numbers(rows, columns, help)[:, 0]
-    are_whole = (values % 1 == 0).all() and np.abs(values).max() < 2**53
-    return values.astype(np.int64) if are_whole else values, None
-
-
-def _are_class_names(labels: list[str]) -> bool:
-    """Some names may be numbers, as with digits among letters, but not most of them."""
-    known = [label for label in labels if not is_missing(label)]
-    numbers = sum(is_number(label) or bool(FORMATTED_NUMBER.fullmatch(label)) for label in known)
-    return not numbers or 2 * numbers < len(known)
-
-
-def _classes(
-    table: Table, rows: list[Row], column: int, tell: Tell
-) -> tuple[np.ndarray, tuple[str, ...]]:
-    name = table.layout.name(column)
-    for line, (label,) in rows:
-        if label.lower() in MISSING:
-            found = f"holds `{label}`, which marks a missing value" if label else "is empty"
-            raise Error(
-                f"{table.path}:{line}: {name} {found}", help="give it a class, or remove its row"
-            )
-        if "\n" in label:
-            raise Error(
-                f"{table.path}:{line}: {name} runs on for several lines",
-                help="look for a quotation mark that was left open",
-            )
-    labels = [label for _, (label,) in rows]
-    source = f"{name} of {table.path}"
-    different = sorted(set(labels))
-    if len(labels) > FEW_ROWS and 2 * len(different) > len(labels):
-        raise Error(
-            f"{source} has {len(different):,} different texts in {counted(len(labels), 'row')}, "
-            "too many to be classes",
-            notes=[f"they are {quoted(different)}"],
-            help="if they are amounts, write them as plain numbers",
-        )
-    classes = classes_of(labels, source, tell)
-    if odd := [label for label in classes if is_number(label) or is_missing(label)]:
-        tell(f"{source} is mostly names, so the classes include {quoted(odd)}")
-    return class_numbers(labels, classes, source), classes

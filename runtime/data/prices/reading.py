@@ -10,10 +10,11 @@ import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed
-from dlfc.runtime.data.formats.cells import Cell, Row, amounts_of, decimal_mark, is_number
+from dlfc.runtime.data.cells import Cell, Row, amounts_of, decimal_mark, is_number
 from dlfc.runtime.data.formats.dates import dates_of
 from dlfc.runtime.data.formats.table_layout import split_rows, trimmed
-from dlfc.runtime.data.formats.tables import SAMPLED_LINES, csv_lines
+from dlfc.runtime.data.formats.table_text import csv_lines
+from dlfc.runtime.data.formats.tables import SAMPLED_LINES
 from dlfc.runtime.data.notes import Tell
 
 DATE_LIKE = re.compile(r"([A-Za-z]{3,9}\W+)?\d")

@@ -102,7 +102,7 @@ def test_class_names_travel_with_the_weights():
     assert result["samples"] == sum(result["confusion"][2]) == 20
     assert result["accuracy"] > 0.8
     with safetensors.safe_open(WEIGHTS, "numpy") as file:
-        assert file.metadata()["dlfc.format"] == "1"
+        assert file.metadata()["dlfc.format"] == "2"
 
 
 def test_columns_are_matched_by_their_headings():
@@ -235,8 +235,7 @@ def test_fine_tuning_with_a_new_head():
     [
         ("dense(10) -> softmax", "iris", [], "3 classes, but Net has 10 outputs"),
         ("dense(1) -> sigmoid", "iris", [], "3 classes, but Net has 1 output"),
-        ("dense(10) -> softmax", "from_one.npz", [], "4 classes, but Net has 10 outputs"),
-        ("dense(3) -> softmax", "from_one.npz", [], "subtract 1"),
+        ("dense(10) -> softmax", "from_one.npz", [], "3 classes, but Net has 10 outputs"),
         ("dense(3) -> softmax", "digits", [], "8×8"),
         ("dense(3)", "iris", ["--boundary", "b.png"], "vector(2)"),
         ("dense(3)", "iris", ["--plot", "curve.txt"], "curve.txt"),
@@ -277,8 +276,8 @@ def test_eval_uses_the_loss_that_training_did():
 
 def test_a_named_target_is_never_dropped_but_a_column_can_be_ignored():
     net, data = source(TWO_LAYERS), table("t.csv", {"a": A, "b": B, "y": (A > 0) + 1})
-    assert "subtract 1" in train(net, data, *QUICKLY, status=1).stderr
-    assert "its own input" in train(net, data, "--ignore", "y").stderr
+    assert "The labels 1 and 2" in train(net, data, *QUICKLY, "--steps", 1).stderr
+    assert "its own input" in train(net, data, "--ignore", "y", "--force", "--steps", 1).stderr
 
 
 def test_resume_replaces_only_its_own_weights():

@@ -101,31 +101,28 @@ def test_a_table_of_pixels_read_in_several_chunks(monkeypatch):
     ("text", "target", "words"),
     [
         ("a,b,y\n1,2,0\n3,4,1", "", "(?s)rows of 3 values.*--target: the columns are `a`, `b` and"),
-        ("a,b,y\n1,2,x\n3,4,z", "", "(?s)column 3 .`y`. holds `x`.*--target"),
+        ("a,b,y\n1,2,x\n3,4,z", "", "(?s)y .*one-hot: .*--target"),
         ("1,2,0\n3,4,1", "y", "no headings, so the columns are 1 to 3"),
         ("a,b,label\n1,2,0", "lable", "did you mean `label`"),
         ("y,b,y\n1,2,0", "y", "2 columns named `y`"),
         ("a,b,y\n1,2,0", "y y", "twice"),
         ("a,y\n1,2", "a y", "is left for the input"),
         ("a,b,y\n1,2,0", "y", "1 sample, too few"),
-        ("id,b,y\nA-102,2,0\nA-103,2,0", "y", "t.csv:2: column 1 .`id`. holds `A-102"),
-        ("a,b,y\n1,2,0\n3,,1", "y", "t.csv:3: column 2 .`b`. is empty"),
-        ("a,b,y\n?,?,?\n3,4,1", "y", "t.csv:2: column 1"),
-        ("a,b,y\n1,nan,0\n3,4,1", "y", "holds `nan`"),
         ("a,b,y\n1,1e39,0\n3,4,1", "y", "too large for float32"),
-        ("a,b,y\n1,2,0\n3,4,", "y", "t.csv:3: column 3 .`y`. is empty"),
-        ("a,b,y\n1,2,n/a\n3,4,?\n5,6,1", "y", "t.csv:2: column 3 .`y`. holds `n/a`"),
         ("a,b,y\n1,2,0\n3,4,l\n5,6,1", "y", "holds `l`, which is not a number"),
         ("a,b,y\n1,2,$5\n3,4,$6", "y", "holds `.5`, which is not a number"),
-        ("a,b,y\n1,2,cat\n3,4,?", "y", "marks a missing value"),
         ('a,b,y\n1,2,"cat\n3,4,dog\n5,6,dog', "y", "t.csv:2: .* several lines"),
         ("a,b,y\n" + "".join(f"1,2,{n} kg\n" for n in range(30)), "y", "too many to be classes"),
         ("a,b,y,z\n1,2,3,cat\n3,4,5,dog", "y z", "several targets must all be numbers"),
         ("a,b,y\n1,2,0\n3,4,1\n5,6", "y", "t.csv:4 has 2 values, but the table has 3"),
         ("a;b;y\n1,5;2;1.250\n3;4;1", "y", "mark in `1.250`"),
-        ("a,b,y\n1,2,Käfer\n3,4,x".encode("cp1252"), "y", "not UTF-8"),
-        ("a,b,y\n1,2,0\n3,4,1".encode("utf-16"), "y", "not UTF-8"),
-        ("", "y", "no rows of numbers"),
+        ("a,b,y\n1,2,\n3,4,?", "y", "no row of .* has a value in column 3"),
+        ("a,b,y\n1,2,0\n3,4O,1\n5,6,1", "y", "t.csv:3: column 2 .`b`. holds `4O`"),
+        ("a,b,y\n" + "".join(f"1,${n}.50,0\n" for n in range(30)), "y", "t.csv:2: .* `.0.50`"),
+        ('y,a,b\n0,1,"x\n1,2,y\n1,3,x', "y", "t.csv:2: .* several lines"),
+        ("a,b,y\n1,2,0\n3,4,1".encode("utf-16")[:-1], "y", "damaged"),
+        (bytes(range(256)), "y", "not text"),
+        ("", "y", "no rows of data"),
     ],
 )
 def test_tables_that_cannot_be_used(text, target, words):
@@ -134,10 +131,10 @@ def test_tables_that_cannot_be_used(text, target, words):
 
 
 def test_doubtful_classes_are_pointed_out():
-    data, notes = table("a,b,y\n1,2,cat\n3,4,Cat\n5,6,NA\n7,8,7", "y")
-    assert data.classes == ("7", "Cat", "NA", "cat")
+    data, notes = table("a,b,y\n1,2,cat\n3,4,Cat\n5,6,none\n7,8,7", "y")
+    assert data.classes == ("7", "Cat", "cat", "none")
     assert "`Cat` and `cat` are spelled nearly alike" in notes[0]
-    assert "include `7` and `NA`" in notes[-1]
+    assert "include `7` and `none`" in notes[-1]
 
 
 @pytest.mark.parametrize(

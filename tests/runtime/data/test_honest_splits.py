@@ -11,6 +11,7 @@ from PIL import Image
 
 import dlfc
 from dlfc.runtime.data import load_dataset
+from dlfc.runtime.data.dataset import RULE_OF_0_1
 from support.command_line import dlfc_command
 from support.networks import ROOT
 
@@ -161,6 +162,24 @@ def test_other_dates_are_left_out_but_are_no_time_axis(column):
     assert held_out(table(**column)) == held_out(table())
 
 
+def test_the_short_histories_of_many_shops_are_split_by_time():
+    assert held_out(table(airborne_date=np.tile(DAYS[:5], 40))) == set(range(4, 200, 5))
+
+
+def test_a_copy_of_a_late_row_is_not_trained_on():
+    pd.read_csv(table(np.arange(200) % 100)).assign(Date=DAYS).to_csv("t.csv", index=False)
+    data = dlfc.Data("t.csv", target="y")
+    seen, held = (set(map(bytes, data.arrays(part)[0])) for part in ("train", "test"))
+    assert (len(seen), len(held), seen & held) == (60, 40, set())
+
+
+def test_weights_that_began_on_other_data_make_no_claim():
+    train(table(), "--target", "y", "--steps", 1, output="first.safetensors")
+    for data, words in ((table(slice(150), "part.csv"), DOUBT), ("t.csv", CLAIM)):
+        train(data, "--steps", 1, "--init", "first.safetensors", "--force")
+        assert words in evaluate(data)[1]
+
+
 def test_validation_eval_and_run_follow_the_time_axis():
     walk = table(Date=DAYS, h=np.arange(200.0))
     assert "by `Date`" in train(walk, "--target", "y", "--epochs", 1).stderr
@@ -177,7 +196,7 @@ def test_validation_eval_and_run_follow_the_time_axis():
     )
     assert dlfc_command("run", "net.dl", walk, "--weights", W).stdout.count("t.csv[") == 200
     session = dlfc.parse(WIDE).compile().training(dlfc.Data(walk, target="y"))
-    assert sorted(session.loop.validation.arrays()["input"][:, 7]) == list(range(144, 160))
+    assert sorted(session.parts[1].arrays()["input"][:, 7]) == list(range(144, 160))
 
 
 def test_the_option_chooses_the_axis_and_the_weights_remember_it():
@@ -209,6 +228,9 @@ def test_splits_under_other_names_are_refused_and_trains_are_classes():
         shutil.copytree("g", f"f/{name}")
     with pytest.raises(dlfc.Error, match="unclear whether the classes"):
         photos("f", 0)
+    assert load_dataset("f", classes=["entrenamiento", "prueba"]).classes[1] == "prueba"
+    shutil.move("f", "h/train")
+    assert load_dataset("h").classes[1] == "prueba"
     for old, new in (("a", "freight_train"), ("b", "test_tube")):
         Path("g", old).rename(Path("g", new))
     assert photos("g", 0).classes == ("freight_train", "test_tube")
@@ -227,4 +249,8 @@ def test_weights_and_checkpoints_of_0_1_0_keep_their_split():
     train(*old, "--init", W, "--lr", 0, output="tuned.safetensors")
     assert evaluate(*old, weights="tuned.safetensors")[0]["loss"] == scores["loss"]
     assert "going on" in train(*old, "--resume", "--epochs", 4).stderr
-    assert CLAIM in evaluate(*old)[1]
+    resumed = dlfc.load("net.dl").compile(W).record
+    assert np.array_equal(
+        dlfc.Data("t.csv", target="y", ignore="Date").arrays("test", resumed)[1],
+        load_dataset("t.csv", target=["y"], ignore=["Date"], rule=RULE_OF_0_1).test.targets,
+    )

@@ -167,7 +167,7 @@ def test_tables(tmp_path, content):
         ('"1,234",2,3', "`1,234` is a decimal mark"),
         ("1.234;2,5;3", "`1.234` is a decimal mark"),
         ("0,1,2\n4,5,6", "pandas"),
-        ("a,b,c\n", "no rows of numbers"),
+        ("a,b,c\n", "no rows of data"),
     ],
 )
 def test_tables_that_are_wrong_or_ambiguous(tmp_path, text, words):

@@ -201,7 +201,7 @@ def test_sources_that_cannot_be_used(source, words):
 
 
 def test_only_tables_have_columns():
-    with pytest.raises(dlfc.Error, match="--target names a column of a CSV file"):
+    with pytest.raises(dlfc.Error, match="--target names a column of a table"):
         load("iris", "input vector(4)", target=["species"])
 
 

@@ -82,7 +82,7 @@ def test_a_damaged_file(saved, damage, words):
 
 def test_a_newer_format_is_refused(saved):
     with pytest.raises(dlfc.Error, match="newer dlfc"):
-        NET.compile(saved(WEIGHTS, {"dlfc.format": "2"}))
+        NET.compile(saved(WEIGHTS, {"dlfc.format": "3"}))
 
 
 def test_saving_keeps_a_transposed_array_in_order(tmp_path):

@@ -15,6 +15,8 @@ Row = tuple[int, list[str]]  # its line, and its cells
 NUMBER = re.compile(r"[+−-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+−-]?[0-9]+)?")
 MARK = re.compile(r"(?<=\d)[.,]|[.,](?=\d)")
 THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+)\D*")  # 1,234 has two readings
+# $5, 12%, (3) or 1,234.50: meant as a number, so it must not pass for a name.
+FORMATTED_NUMBER = re.compile(r"[-−+($€£¥' ]*\d[\d.,'’\s]*[-)%$€£¥ ]*")
 LARGEST = float(np.finfo(np.float32).max)
 
 MISSING = frozenset({"", "?", "n/a", "#n/a", "n.a.", "<na>", "nan", "null"})
@@ -31,6 +33,11 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING_AMONG_NUMBERS
+
+
+def unquoted(cell: str) -> str:
+    """Weka and OpenML put names between single quotation marks."""
+    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell
 
 
 def as_number(cell: str) -> float:

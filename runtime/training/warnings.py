@@ -1,8 +1,4 @@
-"""A warning for a network that is about to learn from pixels of 0 to 255.
-
-Untrained weights suit values of about size 1. With values a hundred times as large, training runs
-without an error, but it starts from a huge loss and often ends with worse answers.
-"""
+"""Warnings for a network that will train without an error, but badly."""
 
 import numpy as np
 
@@ -10,11 +6,14 @@ from dlfc.compiler.analysis.scaling import scales_its_input
 from dlfc.compiler.ir.program import Layer, Program
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.notes import LOGGER
-from dlfc.runtime.data.ranges import BRIGHT, FEWEST_PIXELS, sample_of
+from dlfc.runtime.data.ranges import BRIGHT, sample_of
+from dlfc.runtime.data.scaling import FEWEST_PIXELS
 from dlfc.runtime.weights.start import Start
 
 
 def warn_of_unscaled_pixels(program: Program, start: Start, samples: Split, is_table: bool) -> None:
+    """Untrained weights suit values of about size 1. With values a hundred times as large, training
+    starts from a huge loss and often ends with worse answers."""
     if start.file or start.reset or not start.record.untrained:
         return  # weights that were given may have learned from just such pixels
     for name, layer in program.inputs.items():
@@ -35,3 +34,18 @@ def _warn_if_pixels(layer: Layer, array: np.ndarray) -> None:
             f"input {layer.call}",
             layer.span.line,
         )
+
+
+def warn_of_chained_norms(program: Program) -> None:
+    """Training measures μ and σ² for each use of a batch norm, but weights hold only one pair."""
+    for layer in program.layers.values():
+        if layer.shares and any(not weight.trainable for weight in layer.weights):
+            first = program.layers[layer.shares].result
+            if first in program.graph.needed_for([layer.result]):
+                LOGGER.warning(
+                    "warning: %s reuses the batch norm %s on values that have passed through it, "
+                    "so it will do far worse outside training\n  help: use `layernorm` there",
+                    layer.name,
+                    layer.shares,
+                )
+                return

@@ -1,0 +1,256 @@
+"""From the cells of a table to numbers: gaps are filled, and categories become one-hot.
+
+    island   mass           island=Biscoe  island=Dream  mass
+    Dream    3750     →           0             1        3750
+    Biscoe                        1             0        4050     (the median)
+
+The medians and the categories come from the training rows alone, or else the test rows would have
+had a part in training. The weights store them, so that every later table is encoded alike.
+"""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted
+from dlfc.runtime.data.labels import quoted
+from dlfc.runtime.data.notes import Tell
+
+MOST_CATEGORIES = 64  # of one column; the rarer ones share the last input
+GAP = ""  # the category of a cell that is empty
+LIKE_A_GAP = ("na", "none")  # they may be names, but pandas reads them as gaps
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Where the user overrides what would be done with a column."""
+
+    keep: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    fill: tuple[tuple[str, float], ...] = ()
+
+
+@dataclass(frozen=True)
+class TableForm:
+    """Which columns of a table have which role. Places count from 0."""
+
+    width: int
+    inputs: tuple[int, ...]
+    targets: tuple[int, ...] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict, hash=False)  # the reason, by name
+    id: str | None = None  # the column that names the rows
+
+
+@dataclass(frozen=True, eq=False)
+class RawColumns:
+    """The input columns of a table, before they are encoded."""
+
+    names: tuple[str, ...]
+    values: np.ndarray  # rows × columns: a number, NaN for a gap, or a text's place in `texts`
+    texts: Mapping[int, Sequence[str]]  # the different cells of each column of categories
+    form: TableForm
+    fills: Mapping[int, float] = field(default_factory=dict)  # those that the user chose
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        """For telling rows apart. A text is its checksum, which no other row can change."""
+        values: np.ndarray = self.values[rows].astype(np.float32)
+        for place, checksums in self._checksums.items():
+            values[:, place] = checksums[values[:, place].astype(int)]
+        return values
+
+    @cached_property
+    def _checksums(self) -> dict[int, np.ndarray]:
+        return {
+            place: np.array([zlib.crc32(text.encode(errors="replace")) for text in texts])
+            for place, texts in self.texts.items()
+        }
+
+    def gaps(self, rows: np.ndarray) -> tuple[int, ...]:
+        """How many of these rows have a gap, for each column."""
+        if self.values.dtype.kind != "f":
+            return (0,) * len(self.names)
+        counts = np.isnan(self.values)[rows].sum(axis=0)
+        for place, texts in self.texts.items():
+            counts[place] = (
+                np.sum(self.values[rows, place] == texts.index(GAP)) if GAP in texts else 0
+            )
+        return tuple(counts.tolist())
+
+
+@dataclass(frozen=True)
+class ColumnEncoding:
+    name: str
+    fill: float | None = None  # for numbers: what stands for a gap
+    categories: tuple[str, ...] = ()  # otherwise: an input for each of these
+    other: bool = False  # and perhaps one more for all the rest
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.fill is not None
+
+    @property
+    def features(self) -> list[str]:
+        """The name of each input that it becomes."""
+        if self.is_numeric:
+            return [self.name]
+        categories = (*self.categories, "(other)") if self.other else self.categories
+        return [f"{self.name}={category}" for category in categories]
+
+    def place_of(self, text: str) -> int | None:
+        """Which of its inputs is 1 for this cell. None for a category that training never saw."""
+        if text in self.categories:
+            return self.categories.index(text)
+        spellings: tuple[str, ...] = LIKE_A_GAP if text == GAP else (text.casefold(),)
+        spellings += (GAP,) if text.casefold() in LIKE_A_GAP else ()
+        alike = (i for i, each in enumerate(self.categories) if each.casefold() in spellings)
+        return next(alike, len(self.categories) if self.other else None)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    columns: tuple[ColumnEncoding, ...]
+    form: TableForm  # of the table that it was made for, by which one without headings is read
+
+    @staticmethod
+    def fitted(raw: RawColumns, rows: np.ndarray) -> "Encoding":
+        """From these rows alone."""
+        columns = (
+            _fitted_categories(name, raw.texts[place], raw.values[rows, place])
+            if place in raw.texts
+            else ColumnEncoding(name, raw.fills.get(place, _median(raw.values[rows, place])))
+            for place, name in enumerate(raw.names)
+        )
+        return Encoding(tuple(columns), raw.form)
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        return tuple(name for column in self.columns for name in column.features)
+
+    @cached_property
+    def is_numeric(self) -> np.ndarray:
+        """For each feature, whether it is an amount and not a part of a one-hot code."""
+        return np.array([column.is_numeric for column in self.columns for _ in column.features])
+
+    @cached_property
+    def _fills(self) -> np.ndarray:
+        fills = [column.fill or 0 for column in self.columns for _ in column.features]
+        return np.array(fills, np.float32)
+
+    def filled(self, features: np.ndarray) -> np.ndarray:
+        """Without NaN. An array that has none is not copied."""
+        has_gaps = features.dtype.kind == "f" and (gaps := np.isnan(features)).any()
+        return (
+            np.where(gaps, self._fills.reshape(gaps.shape[1:]), features) if has_gaps else features
+        )
+
+    def apply(self, raw: RawColumns, source: str, tell: Tell) -> np.ndarray:
+        """Rows × features."""
+        if not raw.texts:
+            return self.filled(raw.values)
+        features = np.zeros((len(raw), len(self.features)), np.float32)
+        start = 0
+        for place, column in enumerate(self.columns):
+            own = features[:, start : start + len(column.features)]
+            start += own.shape[1]
+            if column.is_numeric:
+                own[:, 0] = raw.values[:, place]
+            else:
+                codes = raw.values[:, place].astype(int)
+                _write_one_hot(own, column, raw.texts[place], codes, source, tell)
+        return self.filled(features)
+
+    def as_json(self) -> dict[str, Any]:
+        columns = [
+            {"name": each.name, "fill": each.fill}
+            if each.is_numeric
+            else {"name": each.name, "categories": each.categories, "other": each.other}
+            for each in self.columns
+        ]
+        return {"columns": columns, "table": asdict(self.form)}
+
+    @staticmethod
+    def from_json(stored: Mapping[str, Any]) -> "Encoding":
+        """Damage raises a ValueError, a TypeError or a LookupError."""
+        table = stored["table"]
+        form = TableForm(
+            int(table["width"]),
+            tuple(map(int, table["inputs"])),
+            tuple(map(int, table["targets"])),
+            {str(name): str(reason) for name, reason in table["left_out"].items()},
+            table["id"] and str(table["id"]),
+        )
+        columns = tuple(map(_stored_column, stored["columns"]))
+        places = (*form.inputs, *form.targets)
+        if len(columns) != len(form.inputs) or not 0 <= min(places) <= max(places) < form.width:
+            raise ValueError
+        return Encoding(columns, form)
+
+    def check_choices(self, choices: Choices) -> None:
+        """Trained weights cannot take another encoding. Asking for the same one again is fine."""
+        columns = {column.name.casefold(): column for column in self.columns}
+
+        def column(name: str) -> ColumnEncoding:
+            return columns.get(name.casefold(), ColumnEncoding(""))
+
+        changed = [name for name in choices.keep if not column(name).name]
+        changed += [name for name in choices.categorical if not column(name).categories]
+        changed += [name for name, value in choices.fill if column(name).fill != value]
+        if changed:
+            raise Error(
+                f"the weights were trained with another encoding of {quoted(changed)}",
+                help="leave out the option; or train again, or with --reset on the first layer",
+            )
+
+
+def _stored_column(stored: Mapping[str, Any]) -> ColumnEncoding:
+    name = str(stored["name"])
+    if "fill" in stored:
+        return ColumnEncoding(name, float(stored["fill"]))
+    return ColumnEncoding(name, None, tuple(map(str, stored["categories"])), bool(stored["other"]))
+
+
+def _median(values: np.ndarray) -> float:
+    """Unlike the mean, it is not drawn away by a few very large values."""
+    known = values[~np.isnan(values)]
+    return float(str(np.float32(np.median(known)))) if len(known) else 0.0  # its shortest digits
+
+
+def _fitted_categories(name: str, texts: Sequence[str], codes: np.ndarray) -> ColumnEncoding:
+    """A gap is a category of its own, since it often means something: a house without a pool."""
+    counts = np.bincount(codes.astype(int))
+    commonest = sorted(
+        np.flatnonzero(counts).tolist(), key=lambda code: (-counts[code], texts[code])
+    )
+    other = len(commonest) > MOST_CATEGORIES
+    kept = commonest[: MOST_CATEGORIES - 1] if other else commonest
+    return ColumnEncoding(name, None, tuple(sorted(texts[code] for code in kept)), other)
+
+
+def _write_one_hot(
+    features: np.ndarray,
+    column: ColumnEncoding,
+    texts: Sequence[str],
+    codes: np.ndarray,
+    source: str,
+    tell: Tell,
+) -> None:
+    found = list(map(column.place_of, texts))
+    places = np.array([-1 if place is None else place for place in found], int)[codes]
+    (rows,) = np.nonzero(places >= 0)
+    features[rows, places[rows]] = 1
+    if len(rows) < len(codes):
+        unseen = [
+            text or "(empty)" for text, place in zip(texts, found, strict=True) if place is None
+        ]
+        tell(
+            f"{source}: training never saw {quoted(unseen)} in `{column.name}`, so it counts as "
+            f"no category in {counted(len(codes) - len(rows), 'row')}"
+        )

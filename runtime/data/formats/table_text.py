@@ -1,0 +1,75 @@
+"""A table's file as lines of CSV, whether it is text or an Excel workbook."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors
+from dlfc.runtime.data.notes import Tell, note
+
+WORKBOOK = ".xlsx"
+LONGEST_LINE = 2**24  # characters
+LINE = re.compile(r"(?!\Z)([^\r\n]*)(?:\r\n?|\n|\Z)")
+
+
+@contextmanager
+def csv_lines(path: Path, tell: Tell = note) -> Iterator[Iterator[str]]:
+    with file_errors("read", path):
+        content = path.read_bytes()
+    is_workbook = path.suffix.lower() == WORKBOOK
+    text = _first_sheet(content, path, tell) if is_workbook else _text(content, path)
+    del content
+    try:
+        yield _lines(text, path)
+    except csv.Error as error:
+        raise Error(f"{path} is not a CSV file", notes=[str(error)]) from None
+
+
+def _text(content: bytes, path: Path) -> str:
+    """From UTF-8, or from the UTF-16 and Windows-1252 that Excel saves."""
+    from ftfy import guess_bytes
+
+    try:
+        return guess_bytes(content)[0].removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        raise Error(f"{path} is damaged or is not text", help="save it again as CSV") from None
+
+
+def _lines(text: str, path: Path) -> Iterator[str]:
+    for match in LINE.finditer(text):
+        if match.end() - match.start() >= LONGEST_LINE:
+            raise Error(f"{path} has a line past the limit of {LONGEST_LINE:,} characters")
+        if "\0" in match[1]:
+            raise Error(f"{path} is not text", help="save it as CSV, or as a workbook in .xlsx")
+        yield match[1] + "\n"
+
+
+def _first_sheet(content: bytes, path: Path, tell: Tell) -> str:
+    """The first that has any cells. A formula gives the value that it had when it was saved."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = (book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names)
+        sheet = next((each for each in sheets if each.height), None)
+    except CalamineError as error:
+        raise Error(
+            f"{path} is damaged, has a password, or is not an Excel workbook", notes=[str(error)]
+        ) from None
+    if sheet is None:
+        raise Error(f"{path} has no cells")
+    if len(book.sheet_names) > 1:
+        tell(f"{path}: reading the sheet `{sheet.name}`")
+    text = io.StringIO()
+    text.write("\n" * (sheet.start or (0, 0))[0])  # so that an error's line is the sheet's row
+    csv.writer(text).writerows(map(_cell_text, row) for row in sheet.to_python())
+    return text.getvalue()
+
+
+def _cell_text(cell: object) -> str:
+    """Excel has one type of number, so the label 2 is stored as 2.0."""
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
