@@ -14,7 +14,7 @@ RECTIFIERS = (Effect.RECTIFIES, Effect.ZEROES)
 
 def untrained_weights(program: Program, seed: int) -> dict[str, Array]:
     check_size(program)
-    rectified = _before_a_rectifier(program)
+    rectified = _before_a_rectifier(program) - _first_on_a_vector(program)
     return {
         name: _draw(weight, seed, program.layers[weight.owner] in rectified)
         for name, weight in program.weights.items()
@@ -33,6 +33,22 @@ def _draw(weight: DeclaredWeight, seed: int, rectified: bool) -> Array:
         array = np.full(weight.shape, weight.initializer, np.float32)
     array.flags.writeable = False
     return array
+
+
+def _first_on_a_vector(program: Program) -> set[Layer]:
+    """The layers from a vector input up to its first weights.
+
+    A table has few columns, so He's 2/fan_in would make these weights large. The network would
+    start as a steep random function, which a small set cannot correct between its samples.
+    """
+    found = {layer for layer in program.inputs.values() if len(layer.shape) == 1}
+    for layer in program.layers.values():
+        if layer.sources and all(
+            source in found and source.facts.effect is not Effect.WEIGHTS
+            for source in layer.sources
+        ):
+            found.add(layer)
+    return found
 
 
 def _before_a_rectifier(program: Program) -> set[Layer]:
