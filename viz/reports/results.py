@@ -31,7 +31,7 @@ def result_lines(
 
 def _class_cells(number: int, classes: Sequence[str] | None) -> list[str]:
     """Where the data numbers its classes 2 and 4, a second number would only mislead."""
-    if classes and re.fullmatch(r"-?[0-9]+", classes[number]):
+    if classes and all(re.fullmatch(r"-?[0-9]+", name) for name in classes):
         return [f"class {classes[number]}", ""]
     return [f"class {number}", name_beside(number, classes)]
 

@@ -24,6 +24,7 @@ def test_a_name_that_is_only_the_number_of_its_class_is_left_out():
         "  0.3000  class 1  7",
         "  0.2000  class 2  cat",
     ]
+    assert list(result_lines("", layer, scores, ["-1", "2", "4"], top=1))[1] == "  0.5000  class -1"
 
 
 @pytest.mark.parametrize("ending", ["", "-> identity", "-> dropout(0.5)"])
