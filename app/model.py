@@ -249,6 +249,10 @@ class Model:
         self, x: Examples, labels: ArrayLike | None = None, **options: Any
     ) -> TrainingSession:
         """What `fit` would run, for a caller who wants to follow its progress."""
+        if "target" in options:
+            raise Error(
+                "`fit` has no target", help="write fit(x, labels), or fit(Data(…, target=…))"
+            )
         data = self._data(x, labels, self.record, to_train=True)
         if isinstance(pair := options.get("validation"), tuple) and len(pair) == 2:
             options["validation"] = lambda record: (

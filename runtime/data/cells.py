@@ -16,7 +16,8 @@ NUMBER = re.compile(r"[+−-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+−-]?[0-9]
 MARK = re.compile(r"(?<=\d)[.,]|[.,](?=\d)")
 THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+)\D*")  # 1,234 has two readings
 # $5, 12%, (3) or 1,234.50: meant as a number, so it must not pass for a name.
-FORMATTED_NUMBER = re.compile(r"[-−+($€£¥' ]*\d[\d.,'’\s]*[-)%$€£¥ ]*")
+FORMATTED_NUMBER = re.compile(r"[-−+($€£¥₹' ]*\d[\d.,'’\s]*[-)%$€£¥₹ ]*")
+WITH_A_UNIT = re.compile(r"[-−+]?\d[\d.,]* ?([^\W\d][\w/²³]{0,7}|°[CF]?)")  # 18.9 km/l
 LARGEST = float(np.finfo(np.float32).max)
 
 MISSING = frozenset({"", "?", "n/a", "#n/a", "n.a.", "<na>", "nan", "null"})

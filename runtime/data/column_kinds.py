@@ -7,13 +7,14 @@ that differ only in their ids are copies.
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from dlfc.runtime.data.cells import (
     FORMATTED_NUMBER,
     MISSING,
+    WITH_A_UNIT,
     as_number,
     is_missing,
     is_number,
@@ -27,6 +28,8 @@ ID_HEADING = re.compile(
     r"#|index|idx|key|no|nr|rownames|(row|serial|sr|sl|s|case|record) ?(no|nr|num|number)|row"
 )
 NO_HEADING = re.compile(r"|Unnamed: \d+(\.\d+)?")  # pandas's index, saved once or more than once
+GAPS_OF_PANDAS = ("NA", "None")  # a DataFrame has lost these, and must give what its file gives
+FEW_UNITS = 3
 FEW_TEXTS = 4  # so many different texts are categories, however short the table
 FEW_LEVELS = 20  # of a column such as 0, 1, 2, 3+
 MANY_CODES = 10  # so many different texts among numbers are no slips of the finger
@@ -46,7 +49,7 @@ def category_of(cell: str) -> str:
     text = class_name(unquoted(cell.strip()))
     if is_number(text):
         return f"{as_number(text):.15g}"
-    return GAP if text.lower() in MISSING else text
+    return GAP if text.lower() in MISSING or text in GAPS_OF_PANDAS else text
 
 
 def coded(categories: Iterable[str]) -> tuple[list[str], np.ndarray]:
@@ -93,6 +96,8 @@ def is_meant_as_numbers(counts: Counter[str]) -> bool:
     To take those for categories, or to leave them out, would spoil the column in silence.
     """
     known = Counter({text: count for text, count in counts.items() if not is_missing(text)})
+    if have_units(known):
+        return True
     words = [text for text in known if not is_number(text)]
     amounts = [text for text in known if is_number(text) or FORMATTED_NUMBER.fullmatch(text)]
     if 2 * _rows(known, amounts) < known.total() or not words:
@@ -100,6 +105,12 @@ def is_meant_as_numbers(counts: Counter[str]) -> bool:
     are_levels = len(known) <= min(FEW_LEVELS, known.total() / 2) and _rows(known, words) > 1
     are_codes = len(set(words) - set(amounts)) >= MANY_CODES  # as tickets are: 347082, PC 17599
     return not are_levels and not are_codes
+
+
+def have_units(texts: Collection[str]) -> bool:
+    """Whether they are many amounts such as `18.9 kg`. A few, as in `36 months`, are categories."""
+    units = [found[1] for text in texts if (found := WITH_A_UNIT.fullmatch(text))]
+    return len(units) > max(FEW_LEVELS, len(texts) / 2) and len(set(units)) <= FEW_UNITS
 
 
 def _rows(counts: Counter[str], texts: Iterable[str]) -> int:

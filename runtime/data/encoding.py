@@ -9,6 +9,7 @@ had a part in training. The weights store them, so that every later table is enc
 """
 
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -18,12 +19,11 @@ import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted
-from dlfc.runtime.data.labels import quoted
+from dlfc.runtime.data.labels import folded, quoted, usual_spellings
 from dlfc.runtime.data.notes import Tell
 
 MOST_CATEGORIES = 64  # of one column; the rarer ones share the last input
 GAP = ""  # the category of a cell that is empty
-LIKE_A_GAP = ("na", "none")  # they may be names, but pandas reads them as gaps
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,14 @@ class TableForm:
     targets: tuple[int, ...] = ()
     left_out: Mapping[str, str] = field(default_factory=dict, hash=False)  # the reason, by name
     id: str | None = None  # the column that names the rows
+
+    def places(self, width: int) -> list[int] | None:
+        """Where the inputs are in a table of this form, with or without its targets."""
+        without_targets = [place for place in range(self.width) if place not in self.targets]
+        for present in (list(range(self.width)), without_targets):
+            if width == len(present):
+                return [present.index(place) for place in self.inputs]
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +114,11 @@ class ColumnEncoding:
 
     def place_of(self, text: str) -> int | None:
         """Which of its inputs is 1 for this cell. None for a category that training never saw."""
-        if text in self.categories:
-            return self.categories.index(text)
-        spellings: tuple[str, ...] = LIKE_A_GAP if text == GAP else (text.casefold(),)
-        spellings += (GAP,) if text.casefold() in LIKE_A_GAP else ()
-        alike = (i for i, each in enumerate(self.categories) if each.casefold() in spellings)
-        return next(alike, len(self.categories) if self.other else None)
+        return self._places.get(folded(text), len(self.categories) if self.other else None)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {folded(category): place for place, category in enumerate(self.categories)}
 
 
 @dataclass(frozen=True)
@@ -225,13 +232,14 @@ def _median(values: np.ndarray) -> float:
 
 def _fitted_categories(name: str, texts: Sequence[str], codes: np.ndarray) -> ColumnEncoding:
     """A gap is a category of its own, since it often means something: a house without a pool."""
-    counts = np.bincount(codes.astype(int))
-    commonest = sorted(
-        np.flatnonzero(counts).tolist(), key=lambda code: (-counts[code], texts[code])
-    )
+    seen = {texts[code]: count for code, count in Counter(codes.astype(int).tolist()).items()}
+    counts: Counter[str] = Counter()
+    for text, usual in usual_spellings(seen).items():
+        counts[usual] += seen[text]
+    commonest = sorted(counts, key=lambda text: (-counts[text], text))
     other = len(commonest) > MOST_CATEGORIES
     kept = commonest[: MOST_CATEGORIES - 1] if other else commonest
-    return ColumnEncoding(name, None, tuple(sorted(texts[code] for code in kept)), other)
+    return ColumnEncoding(name, None, tuple(sorted(kept)), other)
 
 
 def _write_one_hot(

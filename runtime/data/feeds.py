@@ -59,14 +59,16 @@ def checked_feeds(
     return arrays
 
 
-def checked_dataset(x: Feed, labels: ArrayLike | None, options: ReadOptions) -> Dataset:
+def checked_dataset(x: Any, labels: ArrayLike | None, options: ReadOptions) -> Dataset:
     """A caller's own samples. A DataFrame is encoded as a file would be. Nothing is held out."""
     assert options.program
     encoding, columns = options.encoding, options.trained_on or None
     gaps: tuple[int, ...] = ()
     if isinstance(x, Mapping) and len(x) == len(options.program.inputs) == 1:
         x = next((each for each in x.values() if is_frame(each)), x)
-    if is_frame(x) and options.new_encoding and not encoding and len(x):  # type: ignore[arg-type]
+    if labels is None and options.target and set(options.target) <= set(headings_of(x) or ()):
+        labels = x[list(options.target) if options.target[1:] else options.target[0]]
+    if is_frame(x) and options.new_encoding and not encoding and len(x):
         raw = raw_columns(x)
         every = np.arange(len(raw))
         encoding, gaps = Encoding.fitted(raw, every), raw.gaps(every)

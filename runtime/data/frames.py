@@ -37,6 +37,8 @@ def frame_values(frame: Any, trained_on: Sequence[str], encoding: Encoding | Non
     if not encoding:
         arrays = [series_values(each, f"the column `{name}`") for name, each in columns]
         return np.column_stack(arrays) if arrays else np.empty((len(frame), 0))
+    if len(columns) != len(encoding.columns) and not headings_of(frame):
+        columns = [columns[place] for place in encoding.form.places(len(columns)) or ()]
     if len(columns) != len(encoding.columns):
         names = listed(column.name for column in encoding.columns)
         raise Error(f"the DataFrame lacks the columns that the weights were trained on: {names}")

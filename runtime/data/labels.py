@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -17,6 +17,21 @@ WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")  # of `seg_train` or `Pa
 def class_name(label: str) -> str:
     """An accent can be stored with its letter or after it, and a space in several ways."""
     return unicodedata.normalize("NFC", " ".join(label.split()))
+
+
+def folded(name: str) -> str:
+    """What `Yes`, `YES` and `yes.` have in common. The single letters `A` and `a` stay apart."""
+    plain = unicodedata.normalize("NFKC", class_name(name)).removesuffix(".") or name
+    return plain.casefold() if len(plain) > 1 else plain
+
+
+def usual_spellings(counts: Mapping[str, int], known: Sequence[str] = ()) -> dict[str, str]:
+    """For each name, the spelling of it that the weights know, or else the commonest."""
+    usual: dict[str, str] = {}
+    for name in (*known, *sorted(counts, key=lambda each: (-counts[each], each))):
+        usual.setdefault(folded(name), name)
+    kept = set(known)  # older weights may have learned two spellings as two classes
+    return {name: name if name in kept else usual[folded(name)] for name in counts}
 
 
 def classes_of(labels: Iterable[str], source: str, tell: Tell) -> tuple[str, ...]:

@@ -34,8 +34,10 @@ class Scaling:
         return _scaling(np.where(is_numeric, mean, 0), np.where(is_numeric, variance, 1))
 
     @staticmethod
-    def of_targets(targets: np.ndarray) -> "Scaling":
-        return _scaling(*_moments(targets, np.arange(len(targets)))[:2])
+    def of_targets(targets: np.ndarray, *, centred: bool) -> "Scaling":
+        """If they are not centred, they keep their signs."""
+        mean, variance, _ = _moments(targets, np.arange(len(targets)))
+        return _scaling(mean if centred else np.zeros_like(mean), variance)
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Scaling":

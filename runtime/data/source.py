@@ -52,6 +52,11 @@ class DataSource:
         categorical: str | Sequence[str] = (),
         fill: Mapping[str, float] | None = None,
     ) -> None:
+        if not isinstance(source, str | os.PathLike):
+            raise Error(
+                f"data must be a name or a path, but it is a {type(source).__name__}",
+                help="save it as a file; or give samples to `fit(x, labels)` as they are",
+            )
         self.source, self.pixels = os.fspath(source), pixels
         self.target, self.ignore = as_names(target), as_names(ignore)
         self.split_by = split_by

@@ -15,7 +15,7 @@ import numpy as np
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed
 from dlfc.runtime.data.dataset import RANDOM, USUAL_RULE, Dataset, ReadOptions, Split, SplitRule
-from dlfc.runtime.data.hashes import copy_numbers, split_hashes
+from dlfc.runtime.data.hashes import ROWS_AT_ONCE, copy_numbers, split_hashes
 from dlfc.runtime.data.labels import is_one_hot
 
 TEST_FRACTION = 0.2
@@ -120,14 +120,30 @@ def _by_time(
     """The earlier samples of a time series, and the latest fraction.
 
     Neighbouring windows are nearly the same, and the label of one is in the picture of the next.
-    So the earlier part keeps only the samples that end before any of the latest begins. Nor does it
-    keep a copy of one of them, unless that is a common kind of row, such as a day without sales.
+    So the earlier part keeps only the samples that end before any of the latest begins.
     """
     first, last = spans.T
     border = np.sort(first)[-max(1, round(fraction * len(split)))]
-    groups, is_late = _groups(split, rule), first >= border
-    is_copy = np.isin(groups, groups[is_late]) & (np.bincount(groups)[groups] <= FEW_COPIES)
-    return split.part((last < border) & ~is_copy), split.part(is_late)
+    is_late = first >= border
+    is_late |= _are_copies_of(is_late, split, rule)
+    return split.part((last < border) & ~is_late), split.part(is_late)
+
+
+def _are_copies_of(chosen: np.ndarray, split: Split, rule: SplitRule) -> np.ndarray:
+    """Two days may have equal values by chance, and it is then fair to learn one from the other.
+
+    Among n rows that each take one of K combinations of values, about n²/2K pairs are such. So rows
+    are copies only where K is far beyond n², and not if they are a common kind, such as all zeros.
+    """
+    groups = _groups(split, rule)
+    is_rare = np.bincount(groups)[groups] <= FEW_COPIES
+    are_equal: np.ndarray = np.isin(groups, groups[chosen]) & is_rare
+    if not (are_equal & ~chosen).any():
+        return are_equal
+    arrays = limited(split, ROWS_AT_ONCE).arrays().values()
+    columns = np.hstack([array.reshape(len(array), -1) for array in arrays]).T
+    log_combinations = sum(np.log(len(np.unique(column))) for column in columns)
+    return are_equal if log_combinations > 3 * np.log(len(split)) else chosen
 
 
 def _stratified(split: Split, strata: np.ndarray, rule: SplitRule) -> tuple[Split, Split]:

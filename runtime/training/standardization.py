@@ -22,6 +22,7 @@ from dlfc.compiler.passes.terms import Term
 from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.data.scaling import Scaling
 from dlfc.runtime.training.task import Task
+from dlfc.runtime.weights.initialization import RECTIFIERS
 from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.start import Start
 
@@ -34,7 +35,9 @@ def with_scalings(
         return record
     (source,) = program.inputs.values()
     first_is_new, last_is_new = (list(program.weights)[end] in start.untrained for end in (0, -1))
-    is_linear = task.objective.loss == "squared_error" and last_computing_layer(program).is_weighted
+    is_regression = task.objective.loss == "squared_error" and not task.classes
+    last = last_computing_layer(program)
+    is_linear = is_regression and last.is_weighted
     # Behind a sigmoid, an autoencoder could not give back the negative half of such values.
     can_take_any = is_linear or not task.objective.reconstructs
     is_unscaled = source.kind != "image" and not scales_its_input(program, source.name)
@@ -44,8 +47,11 @@ def with_scalings(
         )
     if data.train.targets is None:
         return replace(record, target_scaling=record.input_scaling)
-    if last_is_new and is_linear and not task.classes:
-        return replace(record, target_scaling=Scaling.of_targets(data.train.targets))
+    # A last ReLU can give a value of any size, but none below 0.
+    is_rectified = is_regression and last.facts.effect in RECTIFIERS
+    if last_is_new and (is_linear or is_rectified):
+        scaling = Scaling.of_targets(data.train.targets, centred=is_linear)
+        return replace(record, target_scaling=scaling)
     return record
 
 

@@ -263,6 +263,44 @@ def test_a_table_of_text_alone(header, separator):
     assert (x.shape, x.sum(), y.sum()) == ((40, 5), 80, 20)
 
 
+def test_one_row_of_categories_is_a_sample_and_not_headings():
+    Path("t.csv").write_text("x,a,u\nz,b,v\n" * 10)
+    model = network("input vector(4); dense(2)").compile()
+    model.fit(dlfc.Data("t.csv", target=1), steps=1)
+    Path("new.test").write_text("x,a,u\nz,b,v\n")
+    expected = model(np.array([[1, 0, 1, 0], [0, 1, 0, 1]]))
+    assert np.array_equal(*model.run("new.test").values.values(), expected)
+    assert np.array_equal(model(pd.read_csv("new.test", header=None)), expected)
+
+
+def test_a_data_frame_gives_what_its_file_gives_although_pandas_loses_none_and_na():
+    model = trained(houses().assign(town=["None", "NA", "none", "brick"] * 50))
+    frame = pd.read_csv("t.csv")
+    assert np.array_equal(*model.run("t.csv").values.values(), model(frame))
+    assert model.evaluate(frame).loss == model.evaluate(frame, frame["price"]).loss
+
+
+@pytest.mark.parametrize(
+    ("top", "separator", "bottom"),
+    [
+        ("Land,2018,2019,2020\n", ",", ""),
+        ("Land,a,b,2020\n,-,-,-\n", ",", "Total,45,90,135\n"),
+        ('"a" "b" "y"\n', " ", ""),
+    ],
+)
+def test_years_as_headings_a_row_of_totals_and_the_table_that_r_writes(top, separator, bottom):
+    rows = (separator.join([f'"r{n}"', str(n), str(2 * n), f"{3 * n}\n"]) for n in range(10))
+    Path("t.csv").write_text(top + "".join(rows) + bottom)
+    x, y = dlfc.Data("t.csv", target="y" if separator == " " else "2020").arrays("all")
+    assert (x.shape, x.sum(), y.sum()) == ((10, 2), 135, 135)
+
+
+def test_prices_are_learned_behind_a_last_relu():
+    model, data = network(f"{HOUSES} -> relu").compile(), dlfc.Data(saved(houses()), target="price")
+    model.fit(data)
+    assert model.evaluate(data).r2 > 0.9
+
+
 def test_a_first_row_without_numbers_is_a_sample():
     Path("t.csv").write_text("town,a,y\neast,,x\n" + "east,1,x\nwest,2,z\n" * 5)
     assert len(dlfc.Data("t.csv", target="y").arrays("all")[0]) == 11

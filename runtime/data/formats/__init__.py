@@ -18,7 +18,7 @@ from dlfc.runtime.data.formats.photos import Photos
 from dlfc.runtime.data.formats.table_samples import read_table
 from dlfc.runtime.data.formats.table_text import WORKBOOK
 
-TABLES = (".csv", ".tsv", ".txt", ".data", WORKBOOK)
+TABLES = (".csv", ".tsv", ".txt", ".data", ".test", ".dat", WORKBOOK)
 ARCHIVES = (".tar.gz", ".tgz", ".tar")
 KINDS = "a folder of images, IDX files or CIFAR-10 binaries, or an .npz, .npy, CSV or .xlsx file"
 

@@ -52,18 +52,20 @@ def trained_columns(
     layout: TableLayout, free: list[int], options: ReadOptions, path: Path
 ) -> list[int]:
     """Of the `free` columns, those that the weights were trained on, in their order."""
+    taken = {layout.key(column) for column in range(layout.width) if column not in free}
+    if layout.headings and (needed := [name for name in options.trained_on if name in taken]):
+        raise Error(
+            f"the weights need `{needed[0]}` in their input, so no option can take it away",
+            help="to train on other columns, use --reset on the first layer",
+        )
     headings = [layout.key(column) for column in free] if layout.headings else []
     if places := matching_columns(headings, options.trained_on, str(path), options.tell):
         return [free[place] for place in places]
     if not options.encoding or len(free) == len(options.encoding.columns):
         return free
-    # With no headings to go by, it must be in the training file's form, with or without targets.
-    form = options.encoding.form
-    if not layout.headings or not options.trained_on:
-        without_targets = [place for place in range(form.width) if place not in form.targets]
-        for places in (list(range(form.width)), without_targets):
-            if layout.width == len(places):
-                return [places.index(place) for place in form.inputs]
+    form, by_position = options.encoding.form, not layout.headings or not options.trained_on
+    if by_position and (places := form.places(layout.width)):
+        return places
     names = [column.name for column in options.encoding.columns]
     raise Error(
         f"{path} has {counted(len(free), 'column')} for the input, "

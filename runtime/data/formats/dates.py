@@ -11,7 +11,7 @@ import numpy as np
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import shorten
-from dlfc.runtime.data.cells import Cell, is_missing, is_number
+from dlfc.runtime.data.cells import Cell, as_number, is_missing, is_number
 
 # These apply after every separator has become a space.
 DATE_FORMATS = (
@@ -25,6 +25,9 @@ DATE_HEADING = re.compile(r"date|day|time|datum|fecha|^dt$|^ds$", re.IGNORECASE)
 BIRTH_HEADING = re.compile(
     r"birth|\bborn|\bb\W?day|\bd\W?o\W?b\b|geburt|naissance|nacimiento", re.IGNORECASE
 )
+# Excel counts days from 1900, and shows that number where a cell has lost its format.
+SERIAL, FIRST_DAY, LAST_DAY = "serial", 20_000, 70_000  # from 1954 to 2091
+SERIAL_HEADING = re.compile(r"(?<![a-z])(date|datum|fecha)(?![a-z])", re.IGNORECASE)
 SAMPLED_CELLS = 100
 FEWEST_TIMES = 5  # different ones, for an axis
 # In a random order, half of the steps from row to row go each way. With many steps, fewer convince.
@@ -67,9 +70,12 @@ def _leading_dates(texts: Sequence[str], form: str) -> tuple[date, ...]:
 def formats_of(cells: Sequence[str], heading: str) -> list[str]:
     """The date formats that a column's first cells all fit. There are none for other columns.
 
-    Eight digits, such as 20240131, are a date only if the heading says so.
+    A number, such as 20240131 or Excel's 45322, is a date only if the heading says so.
     """
     known = [cell.strip() for cell in cells[:SAMPLED_CELLS] if not is_missing(cell)]
+    are_days = all(is_number(cell) and FIRST_DAY <= as_number(cell) <= LAST_DAY for cell in known)
+    if known and SERIAL_HEADING.search(heading) and are_days:
+        return [SERIAL]
     could_be_dates = DATE_HEADING.search(heading) and all(re.fullmatch(r"\d{8}", x) for x in known)
     if not known or (any(map(is_number, known)) and not could_be_dates):
         return []
@@ -79,11 +85,13 @@ def formats_of(cells: Sequence[str], heading: str) -> list[str]:
 
 
 def times_of(cells: Sequence[str], formats: Sequence[str]) -> np.ndarray:
-    """Seconds since the year 1, or NaN for a cell that is no date.
+    """Seconds since a fixed day, or NaN for a cell that is no date.
 
     If 01/02/2024 could have the day or the month first, the reading is taken that fits more cells,
     or else the one whose dates are more nearly in order.
     """
+    if SERIAL in formats:
+        return np.array([86_400 * as_number(cell) for cell in cells])
     readings = (np.fromiter(_seconds(cells, form), float) for form in formats)
     return max(readings, key=lambda times: (np.isfinite(times).sum(), _orderliness(times)))
 

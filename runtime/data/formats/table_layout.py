@@ -58,8 +58,10 @@ def trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def find_layout(lines: list[str], path: Path, known_headings: Collection[str]) -> TableLayout:
-    """Judged from the file's first lines."""
+def find_layout(
+    lines: list[str], path: Path, known_headings: Collection[str], categories: Collection[str]
+) -> TableLayout:
+    """Judged from the file's first lines, and the headings and `categories` that it should have."""
     delimiter = _delimiter(lines)
     rows = [(line, trimmed(cells)) for line, cells in split_rows(lines, delimiter)]
     cells = [each for _, each in rows]
@@ -69,8 +71,12 @@ def find_layout(lines: list[str], path: Path, known_headings: Collection[str]) -
     )
     widths = Counter(map(len, cells if is_all_text else numbered))
     width = max(widths, key=lambda each: (widths[each], each), default=0)
-    find_start = _start_of_text if is_all_text else _headings_and_start
-    headings, start = find_start(cells, width, known_headings)
+    if is_all_text:
+        headings, start = _start_of_text(cells, width, known_headings, categories)
+    else:
+        headings, start = _headings_and_start(cells, width, known_headings)
+    if not headings and start == 1 and len(cells[0]) == width - 1 and lines[0].startswith('"'):
+        headings = ["", *cells[0]]  # R's `write.table` gives the rows' names no heading
     if start >= len(rows) or (is_all_text and width < 2 and not headings):
         raise Error(
             f"{path} has no rows of data",
@@ -122,7 +128,7 @@ def _share_of_numbers(rows: list[list[str]]) -> float:
 
 
 def _start_of_text(
-    rows: list[list[str]], width: int, known: Collection[str]
+    rows: list[list[str]], width: int, known: Collection[str], categories: Collection[str]
 ) -> tuple[list[str] | None, int]:
     """In a table of categories, the cells of a sample come again below it, and headings do not."""
     first = next((i for i, cells in enumerate(rows) if len(cells) >= width), None)
@@ -130,7 +136,10 @@ def _start_of_text(
         return None, 0
     cells = rows[first]
     is_known = {cell.casefold() for cell in cells} & {name.casefold() for name in known}
-    are_headings = is_known or (width > 1 and not _recurs(cells, rows[first + 1 :]))
+    is_sample = any(cell in categories for cell in cells if cell) or _recurs(
+        cells, rows[first + 1 :]
+    )
+    are_headings = is_known or (width > 1 and not is_sample)
     return (cells, first + 1) if are_headings else (None, first)
 
 
@@ -146,8 +155,9 @@ def _headings_and_start(
 ) -> tuple[list[str] | None, int]:
     """Rows above the headings are a title, and rows of words below them give units."""
     full = next(i for i, cells in enumerate(rows) if len(cells) >= width and _has_number(cells))
-    if rows[full + 1 :] and _are_headings(rows[full], rows[full + 1], known):
-        return rows[full], full + 1
+    below = [i for i in range(full + 1, len(rows)) if _could_be_data(rows[i])]
+    if below and _are_headings(rows[full], rows[below[0]], known):
+        return rows[full], full + 1 if _recurs(rows[full + 1], rows[full + 2 :]) else below[0]
     samples = list(filter(_has_number, rows[full:]))
     is_data = [_could_be_data(cells) or _recurs(cells, samples) for cells in rows[: full + 1]]
     wide = [i for i in range(full) if len(rows[i]) >= width and not is_data[i]]
@@ -162,12 +172,18 @@ def _are_headings(cells: list[str], below: list[str], known: Collection[str]) ->
     if any(cell in known and not is_number(cell) for cell in cells):
         return True
     numbers = list(filter(is_number, cells))
+    if _are_years(numbers) and not _are_years(list(filter(is_number, below))):
+        return True
     words = sum(
         cell[:1].isalpha() and not is_missing(cell) and is_number(under)
         for cell, under in zip(cells, below, strict=False)
     )
     numbered = len(numbers) > 1 and _counts_up(numbers) and (len(numbers) > 2 or numbers[0] == "0")
     return words > len(numbers) or (numbered and (words > 0 or cells[:2] == ["", "0"]))
+
+
+def _are_years(cells: list[str]) -> bool:
+    return len(cells) > 2 and _counts_up(cells) and 1800 <= int(cells[0]) <= 2100
 
 
 def _counts_up(cells: list[str]) -> bool:
@@ -180,4 +196,6 @@ def _has_number(cells: list[str]) -> bool:
 
 
 def _could_be_data(cells: list[str]) -> bool:
-    return _has_number(cells) or 2 * sum(is_missing(cell) for cell in cells if cell) >= len(cells)
+    """A row of gaps may be, but dashes below the headings say that a column has no unit."""
+    gaps = sum(is_missing(cell) for cell in cells if cell.strip("-–—"))
+    return _has_number(cells) or 2 * gaps >= len(cells)

@@ -61,7 +61,9 @@ def read_table(path: Path, options: ReadOptions) -> Dataset:
 
 def _read(path: Path, options: ReadOptions, with_text: Collection[int]) -> Dataset:
     known = [*options.target, *options.ignore, *options.trained_on]
-    with open_table(path, options.tell, known) as table:
+    encodings = options.encoding.columns if options.encoding else ()
+    categories = {category for column in encodings for category in column.categories}
+    with open_table(path, options.tell, known, categories) as table:
         layout = table.layout
         named = named_columns([*options.target, *options.ignore], layout, path)
         targets = named[: len(options.target)]
@@ -100,7 +102,7 @@ def _with_targets(
         options.tell(
             f"{table.path}: left out {counted(len(rows) - len(kept), 'row')} without a target"
         )
-    values, classes = read_targets(table, [rows[row] for row in kept], targets, options.tell)
+    values, classes = read_targets(table, [rows[row] for row in kept], targets, options)
     return Split({SAMPLES: raw}, values, kept), classes
 
 
@@ -265,8 +267,8 @@ class _Inputs:
             raise Error(
                 f"{self._table.path}:{line}: {name} holds `{shorten(cell, 40)}`, "
                 "which is not a number",
-                help=f"write a plain number, or leave the cell empty; or, for the whole column, "
-                f"use --categorical or --ignore `{key}`",
+                help=f"write plain numbers, without units or thousands separators; or --ignore "
+                f"`{key}`; or, if its cells are names, use --categorical",
             )
 
     def _form(self, targets: Sequence[int]) -> TableForm:

@@ -1,6 +1,7 @@
 """The target columns of a table: amounts, class numbers, or the names of classes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,9 +17,10 @@ from dlfc.runtime.data.cells import (
     is_number,
     unquoted,
 )
+from dlfc.runtime.data.column_kinds import have_units
+from dlfc.runtime.data.dataset import ReadOptions
 from dlfc.runtime.data.formats.tables import Table, runs_on
-from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
-from dlfc.runtime.data.notes import Tell
+from dlfc.runtime.data.labels import class_name, class_numbers, classes_of, quoted, usual_spellings
 
 FEW_ROWS = 20  # in a table this short, it is no surprise if few labels repeat
 CODE = re.compile("[A-Z]{2,4}")
@@ -39,14 +41,14 @@ def rows_with_targets(rows: Sequence[Row], classes: Sequence[str]) -> np.ndarray
 
 
 def read_targets(
-    table: Table, rows: list[Row], columns: list[int], tell: Tell
+    table: Table, rows: list[Row], columns: list[int], options: ReadOptions
 ) -> tuple[np.ndarray, tuple[str, ...] | None]:
     """The values or class numbers, and the names of the classes if they have any."""
     if len(columns) > 1:
         help = "several targets must all be numbers; a column of class names stands alone"
         return table.numbers(rows, columns, help), None
     if _are_class_names([cells[0] for _, cells in rows]):
-        return _classes(table, rows, columns[0], tell)
+        return _classes(table, rows, columns[0], options)
     help = "the target is taken for numbers: correct the cell, or remove its row"
     values = table.numbers(rows, columns, help)[:, 0]
     are_whole = (values % 1 == 0).all() and np.abs(values).max() < 2**53
@@ -57,7 +59,7 @@ def _are_class_names(labels: list[str]) -> bool:
     """Some names may be numbers, as with digits among letters, but not most of them."""
     known = [label for label in labels if not is_missing(label)]
     numbers = sum(map(_is_amount, known))
-    return not numbers or 2 * numbers < len(known)
+    return (not numbers or 2 * numbers < len(known)) and not have_units(set(known))
 
 
 def _is_amount(label: str) -> bool:
@@ -67,7 +69,7 @@ def _is_amount(label: str) -> bool:
 
 
 def _classes(
-    table: Table, rows: list[Row], column: int, tell: Tell
+    table: Table, rows: list[Row], column: int, options: ReadOptions
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     for line, (label,) in rows:
         if "\n" in label:
@@ -81,7 +83,11 @@ def _classes(
             notes=[f"they are {quoted(different)}"],
             help="if they are amounts, write them as plain numbers",
         )
-    labels = [unquoted(label) for _, (label,) in rows]
+    tell, names = options.tell, {label: class_name(unquoted(label)) for label in different}
+    usual = usual_spellings(Counter(names[label] for _, (label,) in rows), options.classes)
+    for spelling in sorted(usual.keys() - usual.values()):
+        tell(f"{source}: `{spelling}` is read as `{usual[spelling]}`")
+    labels = [usual[names[label]] for _, (label,) in rows]
     classes = classes_of(labels, source, tell)
     if odd := [label for label in different if is_number(label) or is_missing(label)]:
         tell(f"{source} is mostly names, so the classes include {quoted(odd)}")

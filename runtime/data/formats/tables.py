@@ -1,5 +1,6 @@
 """An open table, whose rows are read some at a time."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, filterfalse, islice
@@ -15,6 +16,7 @@ from dlfc.runtime.data.formats.table_text import csv_lines
 from dlfc.runtime.data.notes import Tell
 
 SAMPLED_LINES = 100
+TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale?):?", re.IGNORECASE)
 CELLS_AT_ONCE = 100_000  # a cell takes far more memory as text than as a number
 
 
@@ -22,7 +24,12 @@ class Table:
     """An open CSV file, whose rows can be read once."""
 
     def __init__(
-        self, path: Path, layout: TableLayout, first_lines: list[str], rest: Iterable[str]
+        self,
+        path: Path,
+        layout: TableLayout,
+        first_lines: list[str],
+        rest: Iterable[str],
+        tell: Tell,
     ) -> None:
         self.path = path
         self.layout = layout
@@ -30,14 +37,29 @@ class Table:
         # These show what each column holds. The last of them may be cut short.
         self.first_rows = [cells for line, cells in rows if line >= layout.first_line]
         self._lines = chain(first_lines, rest)
-        self._numbers = Numbers()
+        self._numbers, self._tell = Numbers(), tell
 
     def chunks(self) -> Iterator[list[Row]]:
         """The rows of data, some at a time, each with a cell for every column."""
         rows = split_rows(self._lines, self.layout.delimiter)
-        data = (self._whole(row) for row in rows if row[0] >= self.layout.first_line)
+        data = map(
+            self._whole,
+            self._without_total(row for row in rows if row[0] >= self.layout.first_line),
+        )
         while chunk := list(islice(data, max(1, CELLS_AT_ONCE // self.layout.width))):
             yield chunk
+
+    def _without_total(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """A spreadsheet may end with a row of sums, which would be by far the largest sample."""
+        last, totals = None, 0
+        for row in rows:
+            if last:
+                yield last
+            last, totals = row, totals + _is_total(row[1])
+        if last and totals == 1 and _is_total(last[1]) and last[0] > self.layout.first_line:
+            self._tell(f"{self.path}:{last[0]} is a row of totals, so it is left out")
+        elif last:
+            yield last
 
     def _whole(self, row: Row) -> Row:
         line, cells = row
@@ -95,6 +117,10 @@ class Table:
         self._numbers.check_marks(self.layout.delimiter, self.path)
 
 
+def _is_total(cells: list[str]) -> bool:
+    return TOTAL.fullmatch(next(filter(None, map(str.strip, cells)))) is not None
+
+
 def runs_on(table: Table, column: int, line: int) -> Error:
     return Error(
         f"{table.path}:{line}: {table.layout.name(column)} runs on for several lines",
@@ -103,12 +129,14 @@ def runs_on(table: Table, column: int, line: int) -> Error:
 
 
 @contextmanager
-def open_table(path: Path, tell: Tell, known_headings: Collection[str] = ()) -> Iterator[Table]:
+def open_table(
+    path: Path, tell: Tell, known_headings: Collection[str] = (), categories: Collection[str] = ()
+) -> Iterator[Table]:
     with csv_lines(path, tell) as lines:
         first_lines = list(islice(lines, SAMPLED_LINES))
-        layout = find_layout(first_lines, path, known_headings)
+        layout = find_layout(first_lines, path, known_headings, categories)
         _describe(layout, path, tell)
-        table = Table(path, layout, first_lines, lines)
+        table = Table(path, layout, first_lines, lines, tell)
         yield table
     table.check_decimal_marks()
 

@@ -112,7 +112,9 @@ def test_a_table_of_pixels_read_in_several_chunks(monkeypatch):
         ("a,b,y\n1,2,0\n3,4,l\n5,6,1", "y", "holds `l`, which is not a number"),
         ("a,b,y\n1,2,$5\n3,4,$6", "y", "holds `.5`, which is not a number"),
         ('a,b,y\n1,2,"cat\n3,4,dog\n5,6,dog', "y", "t.csv:2: .* several lines"),
-        ("a,b,y\n" + "".join(f"1,2,{n} kg\n" for n in range(30)), "y", "too many to be classes"),
+        ("a,b,y\n" + "".join(f"1,2,no. {n}\n" for n in range(30)), "y", "too many to be classes"),
+        ("a,b,y\n" + "".join(f"1,2,{n} kg\n" for n in range(30)), "y", "holds `0 kg`"),
+        ("a,b,y\n" + "".join(f"1,{n % 30} kg,0\n" for n in range(90)), "y", "holds `0 kg`"),
         ("a,b,y,z\n1,2,3,cat\n3,4,5,dog", "y z", "several targets must all be numbers"),
         ("a,b,y\n1,2,0\n3,4,1\n5,6", "y", "t.csv:4 has 2 values, but the table has 3"),
         ("a;b;y\n1,5;2;1.250\n3;4;1", "y", "mark in `1.250`"),
@@ -131,15 +133,22 @@ def test_tables_that_cannot_be_used(text, target, words):
 
 
 def test_doubtful_classes_are_pointed_out():
-    data, notes = table("a,b,y\n1,2,cat\n3,4,Cat\n5,6,none\n7,8,7", "y")
-    assert data.classes == ("7", "Cat", "cat", "none")
-    assert "`Cat` and `cat` are spelled nearly alike" in notes[0]
-    assert "include `7` and `none`" in notes[-1]
+    data, notes = table("a,b,y\n1,2,red fox\n3,4,redfox\n5,6,none\n7,8,7", "y")
+    assert data.classes == ("7", "none", "red fox", "redfox")
+    assert "`red fox` and `redfox` are spelled nearly alike" in notes[0]
+    assert "only one sample" in notes[1] and "include `7` and `none`" in notes[2]
+
+
+def test_case_and_a_last_point_make_no_class_unless_it_is_one_letter():
+    labels = ["elm", "elm", "ELM", "elm.", "A", "A", "a", "a"]
+    data, notes = table("a,b,y\n" + "".join(f"{n},2,{x}\n" for n, x in enumerate(labels)), "y")
+    assert data.classes == ("A", "a", "elm")
+    assert "`ELM` is read as `elm`" in notes[0]
 
 
 @pytest.mark.parametrize(
     ("slip", "words"),
-    [("cat.", "nearly alike"), ("ｃａｔ", "nearly alike"), ("Total", "one sample of `Total`")],
+    [("c at", "nearly alike"), ("ｃａｔ", "is read as `cat`"), ("Total", "one sample of `Total`")],
 )
 def test_slips_in_labels_are_pointed_out(slip, words):
     assert words in table(f"a,b,y\n1,2,cat\n3,4,cat\n5,6,{slip}", "y")[1][0]

@@ -162,6 +162,10 @@ def test_other_dates_are_left_out_but_are_no_time_axis(column):
     assert held_out(table(**column)) == held_out(table())
 
 
+def test_excels_day_numbers_are_dates():
+    assert held_out(table(order_date=45_000 + np.arange(200))) == LATEST
+
+
 def test_the_short_histories_of_many_shops_are_split_by_time():
     assert held_out(table(airborne_date=np.tile(DAYS[:5], 40))) == set(range(4, 200, 5))
 
@@ -171,6 +175,13 @@ def test_a_copy_of_a_late_row_is_not_trained_on():
     data = dlfc.Data("t.csv", target="y")
     seen, held = (set(map(bytes, data.arrays(part)[0])) for part in ("train", "test"))
     assert (len(seen), len(held), seen & held) == (60, 40, set())
+    assert len(data.arrays("all")[0]) == 200
+
+
+def test_days_that_are_equal_by_chance_are_no_copies():
+    weather = pd.DataFrame({"Date": DAYS, "heat": (NOISE[:, 0] * 20).round(), "rain": COINS})
+    weather.assign(y=COINS).to_csv("t.csv", index=False)
+    assert dlfc.Data("t.csv", target="y").load().test.rows.tolist() == list(range(160, 200))
 
 
 def test_weights_that_began_on_other_data_make_no_claim():
