@@ -9,6 +9,7 @@ from dlfc.compiler.ir.program import DeclaredWeight, Effect, Layer, Program, Var
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.weights import check_size
 
+FEW_COLUMNS = 256
 RECTIFIERS = (Effect.RECTIFIES, Effect.ZEROES)
 
 
@@ -36,12 +37,13 @@ def _draw(weight: DeclaredWeight, seed: int, rectified: bool) -> Array:
 
 
 def _first_on_a_vector(program: Program) -> set[Layer]:
-    """The layers from a vector input up to its first weights.
+    """The layers from a short vector input up to its first weights.
 
     A table has few columns, so He's 2/fan_in would make these weights large. The network would
     start as a steep random function, which a small set cannot correct between its samples.
     """
-    found = {layer for layer in program.inputs.values() if len(layer.shape) == 1}
+    vectors = (layer for layer in program.inputs.values() if len(layer.shape) == 1)
+    found = {layer for layer in vectors if layer.shape[0] <= FEW_COLUMNS}
     for layer in program.layers.values():
         if layer.sources and all(
             source in found and source.facts.effect is not Effect.WEIGHTS
