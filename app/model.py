@@ -24,6 +24,7 @@ from dlfc.predictions import Predictions
 from dlfc.results import Diagnosis, History, Scores, check_picture, title_of
 from dlfc.runtime.backends.arrays import Array, Runner
 from dlfc.runtime.backends.bound_weights import BoundWeights
+from dlfc.runtime.backends.by_length import ByLength
 from dlfc.runtime.backends.onnx.engine import Engine, engine_for
 from dlfc.runtime.backends.scheduled import Executor
 from dlfc.runtime.backends.scheduled.executor import Profile, profile
@@ -170,8 +171,12 @@ class Model:
         return run(self._feeds(x))
 
     def activations(self, x: Feed, layers: Iterable[str] | None = None) -> dict[str, Array]:
-        """The result of every layer by name, or of the named layers, blocks and groups."""
-        names = tuple(self.program.layers if layers is None else layers)
+        """The result of every layer by name, or of the named layers, blocks and groups.
+
+        `NAME.weights` is the weights of an `attend`: N × heads × queries × keys.
+        """
+        every = (*self.program.layers, *self.program.inner_values)
+        names = tuple(every if layers is None else layers)
         return self._bound.layer_runner(names)(self._feeds(x))
 
     def read(
@@ -207,9 +212,12 @@ class Model:
 
     def profile(self, x: Feed) -> Profile:
         """Where the time of a warm call goes, kernel by kernel."""
-        if not isinstance(runner := self._bound.runner, Executor):
+        runner, inputs = self._bound.runner, self._feeds(x)
+        if isinstance(runner, ByLength):
+            runner, inputs = runner.at(runner.sizes_for(inputs), inputs)
+        if not isinstance(runner, Executor):
             raise Error("only the optimized NumPy path can be profiled")
-        return profile(runner, self._feeds(x))
+        return profile(runner, inputs)
 
     def gradients(
         self, x: Feed, labels: ArrayLike | None = None, loss: str | None = None

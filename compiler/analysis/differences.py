@@ -22,7 +22,7 @@ from dlfc.compiler.base.spelling import fold_name
 from dlfc.compiler.ir import Builder, Node, Op
 from dlfc.compiler.ir.program import Category, Effect, Layer, Program
 from dlfc.compiler.layers import DEFINITIONS, Parameter
-from dlfc.compiler.layers.arguments import UnfitValueError, Word
+from dlfc.compiler.layers.arguments import LABEL, UnfitValueError, Word
 from dlfc.compiler.layers.context import LayerContext
 
 # It is stored as JSON, and speaks only of the language, which stays the same in later versions.
@@ -75,6 +75,8 @@ def _check_places(places: Sequence[object], count: int) -> None:
 def _as_json(value: object) -> object:
     if isinstance(value, tuple):
         return list(map(_as_json, value))
+    if isinstance(value, Layer):  # a label, which is known by the weights that it names
+        return value.shares or value.name
     return value.value if isinstance(value, Word) else value
 
 
@@ -213,7 +215,8 @@ class _Present:
         try:
             definition = DEFINITIONS[fold_name(kind)]
             arguments = {
-                p.name: _argument(p, described["arguments"]) for p in definition.parameters
+                p.name: _argument(p, described["arguments"], self._program)
+                for p in definition.parameters
             }
             return self._first_layers.get(self._number(definition.call(context, arguments)))
         except (Error, UnfitValueError, LookupError, ValueError, TypeError, AttributeError):
@@ -238,8 +241,10 @@ class _Present:
         )
 
 
-def _argument(parameter: Parameter, stored: Mapping[str, Any]) -> object:
+def _argument(parameter: Parameter, stored: Mapping[str, Any], program: Program) -> object:
     """A stored argument goes through the same check as one in a source file."""
+    if parameter.kind is LABEL:
+        return program.layers[stored[parameter.name]]
     value = _from_json(stored.get(parameter.name))
     if value is None or not parameter.kind:
         return parameter.default

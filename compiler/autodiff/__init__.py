@@ -25,9 +25,11 @@ return ∇w=$0
 
 That is Σ (1 − tanh²)·x. It is an ordinary graph, so the same passes and back ends take it.
 
-Read `backward` for the rules. `objective` adds the loss, and `step` puts the parts together.
+Read `backward` and `sequence_rules` for the rules.
+`objective` adds the loss, and `step` puts the parts together.
 """
 
 # ruff: noqa: F403
+from dlfc.compiler.autodiff import sequence_rules  # noqa: F401  (importing registers them)
 from dlfc.compiler.autodiff.objective import *
 from dlfc.compiler.autodiff.step import *

@@ -166,6 +166,15 @@ def gelu(op: ops.Gelu, dy: Term, y: Term, x: Term) -> Gradients:
     return [(density * x + x.apply(ops.NormalCdf())) * dy]
 
 
+@rule(ops.TanhGelu)
+def tanh_gelu(op: ops.TanhGelu, dy: Term, y: Term, x: Term) -> Gradients:
+    """½(1 + t) + ½x(1 − t²)·u′, where t = tanh(u)"""
+    squares = x * x
+    t = ((squares * op.CUBIC + op.LINEAR) * x).apply(ops.Tanh())
+    slope = squares * (3 * op.CUBIC) + op.LINEAR
+    return [((1 - t * t) * slope * x + t + 1) * 0.5 * dy]
+
+
 @rule(ops.Silu)
 def silu(op: ops.Silu, dy: Term, y: Term, x: Term) -> Gradients:
     """s + x·s(1 − s), where s = sigmoid(x)"""
@@ -324,6 +333,16 @@ def layer_norm(op: ops.LayerNorm, dy: Term, y: Term, x: Term, gamma: Term, beta:
     dx, standard = _through_standardizing(dy * gamma, x, op.eps)
     sum_for_each_feature = ops.BatchSum(kept=(len(x.shape) - 1,))
     return dx, dy.apply(sum_for_each_feature, standard), dy.apply(sum_for_each_feature)
+
+
+@rule(ops.RmsNorm)
+def rms_norm(op: ops.RmsNorm, dy: Term, y: Term, x: Term, gamma: Term) -> Gradients:
+    """As above, with σ² = mean(x²) + ε, and without the terms of μ."""
+    last, g = len(x.shape) - 1, dy * gamma
+    sigma = ((x * x).apply(ops.Sum((last,))) / x.shape[last] + op.eps).apply(ops.Sqrt())
+    standard = x / sigma
+    dx = (g - standard * ((g * standard).apply(ops.Sum((last,))) / x.shape[last])) / sigma
+    return dx, dy.apply(ops.BatchSum(kept=(last,)), standard)
 
 
 @rule(ops.Standardize)

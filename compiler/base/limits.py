@@ -42,6 +42,7 @@ OPERATIONS = Limit("expression operations", 10_000_000, "10 million")
 INTEGER = Limit("integers", 2**63, "2⁶³")
 LIST_ELEMENTS = Limit("the elements of a list", 100_000, "100,000")
 NAME_LENGTH = Limit("the length of a full name", 4_000, "4,000 characters")
+STACKED_CELLS = Limit("the `layers` of one recurrent layer", 100, "100")
 AXES = Limit("the axes of a tensor", 16, "16")
 TENSOR_ELEMENTS = Limit("the size of one tensor", 2**40, "2⁴⁰ elements")
 WEIGHT_BYTES = Limit(

@@ -1,22 +1,30 @@
 """Warnings about programs that are valid, but are probably not what the author meant."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from dlfc.compiler.base.diagnostics import Diagnostic
 from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.ir.program import Category, Layer, Program
+from dlfc.compiler.layers.arguments import Word
 from dlfc.compiler.layers.inputs import reordered
 from dlfc.compiler.ops import AlongAxis
 
 Finding = tuple[str, str]  # what is wrong, and its fix
 MOST_WARNINGS = 20
+PROJECTIONS = (".q_proj", ".k_proj", ".v_proj")
+INPUT_AS_OPERAND = re.compile(r"^\w+\(\s*input\s*,|,\s*input\s*\)$")
 
 
 def warnings_for(program: Program) -> list[Diagnostic]:
     """A place in the source gets one warning, however often a loop or a block repeats it."""
     found: dict[Span, Diagnostic] = {}
-    for layer, (message, help) in (*_unused(program), *_suspicious(program)):
+    for layer, (message, help) in (
+        *_unused(program),
+        *_suspicious(program),
+        *_without_order(program),
+    ):
         warning = Diagnostic(message, layer.span, help=help, severity="warning")
         found.setdefault(layer.span, warning)
     return [found[span] for span in sorted(found, key=lambda span: span.start)][:MOST_WARNINGS]
@@ -53,7 +61,8 @@ def _previous(layer: Layer) -> Layer:
 
 
 def _dense_after_dense(layer: Layer) -> Finding | None:
-    if (previous := _previous(layer)).kind != "dense":
+    # The dense layers of `attention` are not the author's to change.
+    if (previous := _previous(layer)).kind != "dense" or layer.name.endswith(PROJECTIONS):
         return None
     return (
         f"{previous.name} and {layer.name} have no activation between them, so together they "
@@ -67,7 +76,8 @@ def _dense_along_length(layer: Layer) -> Finding | None:
     source = _earlier_layer(
         layer, lambda each: each.category in skipped or each.passes_on or each.kind == "add"
     )
-    if len(layer.shape) != 2 or source.category is not Category.CONVOLUTION:
+    is_plain = len(layer.shape) == 2 and not layer.result.type.is_sequence
+    if not is_plain or source.category is not Category.CONVOLUTION:
         return None
     channels, length = layer.sources[0].shape
     return (
@@ -120,8 +130,60 @@ def _reshaped_channels_last(layer: Layer) -> Finding | None:
     return f"{layer.name} reads {times(source.shape)} as {channels} channels of {times(sizes)}", fix
 
 
+def _last_of_both_directions(layer: Layer) -> Finding | None:
+    source = _earlier_layer(layer, lambda each: each.facts.keeps_shape)
+    if layer.arguments["step"] is not Word.LAST or not source.arguments.get("bidirectional"):
+        return None
+    return (
+        f"at the last step, the backward half of {source.name} has read only that one step",
+        f"write final=true in {source.name}, which takes each direction where it ends",
+    )
+
+
+def _shortcut_past_another(layer: Layer) -> Finding | None:
+    """In `add(input, f); add(input, g)`, the second sum is x + g(x + f(x)), and has lost f(x)."""
+    if not layer.result.type.is_sequence or not INPUT_AS_OPERAND.search(layer.span.text):
+        return None
+    for shortcut, branch in (layer.sources[:2], layer.sources[:-3:-1]):
+        if (first := _earlier_add(branch, shortcut)) and shortcut in first.sources:
+            return (
+                f"the shortcut of {layer.name} is the block's input, so it skips {first.name}",
+                "write add(identity, …) to go on from the current value",
+            )
+    return None
+
+
+def _earlier_add(layer: Layer, start: Layer) -> Layer | None:
+    """The nearest `add` on the way back from this layer to `start`."""
+    for _ in range(100):
+        if layer is start or not layer.sources:
+            return None
+        if layer.kind == "add":
+            return layer
+        layer = layer.sources[0]
+    return None
+
+
+def _without_order(program: Program) -> Iterator[tuple[Layer, Finding]]:
+    """Attention alone gives the same for any order of the steps. A causal mask shows the order."""
+    unordered: set[Layer] = set()
+    for layer in program.layers.values():
+        shows_order = layer.kind in SHOW_ORDER or layer.arguments.get("causal")
+        stays_unordered = not shows_order and unordered.issuperset(layer.sources)
+        if stays_unordered or layer.kind == "as_sequence":
+            unordered.add(layer)
+            if layer.kind == "attend":
+                help = "put `positions(learned)` before it, or give it a `rotary_base`"
+                yield layer, (f"{layer.name} has no way to know the order of the steps", help)
+                return
+
+
+SHOW_ORDER = ("positions", "rotary", "rnn", "gru", "lstm", "conv", "conv_transpose")
+
 CHECKS: dict[str, list[Callable[[Layer], Finding | None]]] = {
     "dense": [_dense_after_dense, _dense_along_length],
+    "take": [_last_of_both_directions],
+    "add": [_shortcut_past_another],
     "softmax": [_softmax_twice],
     "log_softmax": [_softmax_twice],
     "normalize": [_normalize_unscaled],

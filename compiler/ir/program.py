@@ -23,6 +23,9 @@ class Category(Enum):
     INPUT = "input"
     CONVOLUTION = "convolution"
     DENSE = "dense"
+    EMBEDDING = "embedding"
+    ATTENTION = "attention"
+    RECURRENT = "recurrent"
     POOLING = "pooling"
     NORMALIZATION = "normalization"
     ACTIVATION = "activation"
@@ -82,11 +85,21 @@ class VarianceScaling:
 
 
 @dataclass(frozen=True)
+class Normal:
+    """Random numbers with a mean of 0."""
+
+    variance: float
+
+
+Initializer = VarianceScaling | Normal | float  # a float is the value of every element
+
+
+@dataclass(frozen=True)
 class DeclaredWeight:
     name: str  # `conv1.weight`
     shape: Shape
     owner: str  # the layer that used it first
-    initializer: VarianceScaling | float  # random, or every element the same
+    initializer: Initializer
     trainable: bool = True  # false for a buffer, such as a running mean
 
     @property
@@ -118,6 +131,9 @@ class Layer:
     weights: tuple[DeclaredWeight, ...] = ()
     macs: int = 0
     calculations: tuple[Calculation, ...] = ()
+    tokens: Node | None = None  # the input whose samples' own lengths its steps follow
+    shown: Mapping[str, Node] = field(default_factory=dict)  # inner values that a user may ask for
+    fixes: Node | None = None  # the input of which it needs the whole length
 
     @property
     def shape(self) -> Shape:
@@ -223,6 +239,15 @@ class Program:
         """By full name, in order, inputs included."""
         return {layer.name: layer for layer in self.root.layers()}
 
+    @cached_property
+    def inner_values(self) -> Mapping[str, Node]:
+        """Such as `NAME.weights`, the weights of an `attend`."""
+        layers = self.layers.values()
+        return {f"{x.name}.{role}": node for x in layers for role, node in x.shown.items()}
+
+    def value_named(self, name: str) -> Node:
+        return self.inner_values.get(name) or self.result_named(name).result
+
     def result_named(self, name: str) -> Layer:
         """The layer whose result a name stands for: a layer's, a scope's or an output's."""
         if name not in self._results:
@@ -245,6 +270,20 @@ class Program:
     @cached_property
     def inputs(self) -> Mapping[str, Layer]:
         return {name: self.layers[name] for name in self.graph.inputs}
+
+    @cached_property
+    def fixed_inputs(self) -> Mapping[str, Layer]:
+        """The tokens inputs that take exactly their length, each with the layer that needs it."""
+        names = {node: name for name, node in self.graph.inputs.items()}
+        return {names[x.fixes]: x for x in reversed(list(self.layers.values())) if x.fixes}
+
+    @cached_property
+    def variable_inputs(self) -> tuple[str, ...]:
+        """The tokens inputs whose samples may be shorter than their length."""
+        tokens = (
+            name for name, layer in self.inputs.items() if layer.tokens and layer.shape > (1,)
+        )
+        return tuple(name for name in tokens if name not in self.fixed_inputs)
 
     @cached_property
     def weights(self) -> Mapping[str, DeclaredWeight]:

@@ -61,6 +61,11 @@ class TensorType:
         return self.shape[self.feature_axis]
 
     @property
+    def is_sequence(self) -> bool:
+        """Steps first and features last: T×D. A plain tensor of two axes has its channels first."""
+        return self.rank == 2 and self.feature_axis == 1
+
+    @property
     def memory_order(self) -> Shape:
         """The axes of a batch's array from outermost to innermost. Here 0 is the batch."""
         features = self.feature_axis + 1

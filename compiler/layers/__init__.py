@@ -15,11 +15,13 @@ parameters: inputs × width + width = 3 × 2 + 2 = 8
 MACs: inputs × width = 3 × 2 = 6
 
 Read `dense`, with `definition` for what `@layer` makes of it, `arguments` for its annotations and
-`context` for what it can do. `convolution` and `pooling` share `windows`.
+`context` for what it can do. `convolution` and `pooling` share `windows`, and
+`masking` lets them work on sequences.
 """
 
 from dlfc.compiler.layers import (  # noqa: F401  (importing a family registers its layers)
     activations,
+    attention,
     augmentation,
     convolution,
     dense,
@@ -27,6 +29,8 @@ from dlfc.compiler.layers import (  # noqa: F401  (importing a family registers 
     merges,
     normalization,
     pooling,
+    recurrent,
+    sequences,
     shapes,
 )
 from dlfc.compiler.layers.definition import DEFINITIONS, Definition, Parameter, Role, definition_of

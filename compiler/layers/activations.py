@@ -7,6 +7,7 @@ from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation
 from dlfc.compiler.layers.arguments import Flag, Number, OptionalAxis
 from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.definition import layer
+from dlfc.compiler.layers.masking import far_below
 
 
 def _activation(effect: Effect, symbol: str = "", loss: str | None = None) -> LayerFacts:
@@ -74,9 +75,12 @@ def tanh(ctx: LayerContext) -> Node:
 
 
 @layer(_activation(Effect.RECTIFIES, "GELU"))
-def gelu(ctx: LayerContext) -> Node:
-    """x × Φ(x), where Φ is the normal distribution function: the exact GELU."""
-    return ctx.emit(ops.Gelu(), ctx.x)
+def gelu(ctx: LayerContext, *, approximate: Flag = False) -> Node:
+    """x × Φ(x), where Φ is the normal distribution function.
+
+    With `approximate`, Φ is the formula with tanh that GPT-2 was trained with.
+    """
+    return ctx.emit(ops.TanhGelu() if approximate else ops.Gelu(), ctx.x)
 
 
 @layer(_activation(Effect.RECTIFIES, "SiLU"), aliases="swish")
@@ -101,20 +105,27 @@ def hardswish(ctx: LayerContext) -> Node:
 def softmax(ctx: LayerContext, *, axis: OptionalAxis = None) -> Node:
     """exp(xᵢ) / Σⱼ exp(xⱼ): scores as probabilities, over the classes or the channels.
 
-    On a value of two axes, `axis` must be given.
+    On a sequence it goes over the features. On another value of two axes, `axis` must be given.
     """
-    return ctx.emit(ops.Softmax(_class_axis(ctx, axis)), ctx.x)
+    return _over_real_steps(ctx, ops.Softmax(_class_axis(ctx, axis)))
 
 
 @layer(_activation(Effect.ACTIVATES, loss="cross_entropy"), defaults={"axis": "0"})
 def log_softmax(ctx: LayerContext, *, axis: OptionalAxis = None) -> Node:
     """The logarithm of `softmax`, computed without its rounding."""
-    return ctx.emit(ops.LogSoftmax(_class_axis(ctx, axis)), ctx.x)
+    return _over_real_steps(ctx, ops.LogSoftmax(_class_axis(ctx, axis)))
+
+
+def _over_real_steps(ctx: LayerContext, op: ops.AlongAxis) -> Node:
+    if not ctx.tokens or op.axis == ctx.x.type.feature_axis:
+        return ctx.emit(op, ctx.x)
+    (mask,) = ctx.mask()
+    return ctx.emit(ops.Mul(), ctx.emit(op, far_below(ctx, ctx.x, mask)), mask)
 
 
 def _class_axis(ctx: LayerContext, written: int | None) -> int:
     shape = ctx.x.shape
-    if written is None and len(shape) == 2:
+    if written is None and len(shape) == 2 and not ctx.x.type.is_sequence:
         raise ctx.error(
             f"{ctx.name} needs an axis, because its input {times(shape)} has two",
             help=f"write {ctx.kind}(axis=0) for {shape[0]} classes, "

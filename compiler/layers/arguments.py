@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Annotated, Any
 
 from dlfc.compiler.base.notation import listed, shorten
+from dlfc.compiler.ir.program import Layer
 
 WHOLE_TOLERANCE = 1e-9  # 90 * 0.7 is 62.99999999999999 in binary, and is meant as 63
 FLOAT32_LARGEST = 3.4028234e38
@@ -21,6 +22,11 @@ class Word(Enum):
 
     SAME = "same"
     VALID = "valid"
+    CAUSAL = "causal"
+    LEARNED = "learned"
+    SINUSOIDAL = "sinusoidal"
+    FIRST = "first"
+    LAST = "last"
     NEAREST = "nearest"
     BILINEAR = "bilinear"
     GRAY = "gray"
@@ -32,6 +38,12 @@ class Word(Enum):
 
 class StepValue:
     """A value that can stand as a step, such as `leaky_relu(0.2)`."""
+
+
+class LabelValue(StepValue):
+    """The value of a label."""
+
+    result: object  # the layer that ends its step, unless an error has left that unknown
 
 
 def value_text(value: object, room: int = 80) -> str:
@@ -135,7 +147,11 @@ def _padding_of_axis(value: object) -> object:
 
 
 def _padding(value: object) -> object:
-    return value if value in (Word.SAME, Word.VALID) else _one_or_list(_padding_of_axis)(value)
+    return (
+        value
+        if value in (Word.SAME, Word.VALID, Word.CAUSAL)
+        else _one_or_list(_padding_of_axis)(value)
+    )
 
 
 def _channels(value: object) -> int:
@@ -161,6 +177,11 @@ def _step(value: object) -> object:
     return value
 
 
+def _label(value: object) -> object:
+    _demand(isinstance(value, LabelValue), "label a step, as in `words: embedding(64)`")
+    return value
+
+
 PerAxis = int | tuple[int, ...]
 PerChannel = float | tuple[float, ...]
 PadAmounts = int | tuple[int | tuple[int, int], ...]
@@ -173,6 +194,7 @@ _EXTRA = Kind(f"a whole number from 0, {_PER_AXIS}", _one_or_list(_at_least(0)))
 _WHOLE = Kind("a whole number", whole)
 
 Count = Annotated[int, Kind("a positive whole number", _at_least(1))]
+OptionalCount = Annotated[int | None, Kind("a positive whole number", _at_least(1))]
 Size = Annotated[PerAxis, _SIZE]
 OptionalSize = Annotated[PerAxis | None, _SIZE]
 Extra = Annotated[PerAxis, _EXTRA]
@@ -180,7 +202,7 @@ OptionalExtra = Annotated[PerAxis | None, _EXTRA]
 Distance = Annotated[PerAxis, Kind(_EXTRA.expected, _one_or_list(_distance))]
 Offset = Annotated[int, Kind("a whole number from 0", _at_least(0))]
 Margin = Annotated[PadAmounts, Kind(_PAD_AMOUNTS, _one_or_list(_padding_of_axis))]
-WindowPadding = Annotated[PadAmounts | Word, Kind(f"same, valid, {_PAD_AMOUNTS}", _padding)]
+WindowPadding = Annotated[PadAmounts | Word, Kind(f"same, valid, causal, {_PAD_AMOUNTS}", _padding)]
 Channels = Annotated[int, Kind("gray, rgb or a positive whole number", _channels)]
 SizeOrRest = Annotated[int, Kind("a positive whole number or -1", _size_or_rest)]
 Axis = Annotated[int, _WHOLE]
@@ -189,6 +211,7 @@ Flag = Annotated[bool, Kind("true or false", _flag)]
 OptionalFlag = Annotated[bool | None, Kind("true or false", _flag)]
 Number = Annotated[float, Kind("a number", _number)]
 Positive = Annotated[float, Kind("a number above 0", _positive)]
+OptionalPositive = Annotated[float | None, Kind("a number above 0", _positive)]
 Rate = Annotated[float, Kind("at least 0 and below 1", _rate)]
 Fraction = Annotated[float, Kind("a number from 0 to 1", _fraction)]
 Shifts = Annotated[PerChannel, Kind(f"a number, {_PER_CHANNEL}", _one_or_list(_number))]
@@ -197,3 +220,10 @@ Scales = Annotated[
 ]
 Interpolation = Annotated[Word, _one_of(Word.NEAREST, Word.BILINEAR)]
 OptionalStep = Annotated[StepValue | None, Kind("a layer or a block", _step)]
+PositionKind = Annotated[Word, _one_of(Word.LEARNED, Word.SINUSOIDAL)]
+End = Annotated[Word, _one_of(Word.FIRST, Word.LAST)]
+
+# A layer's function gets the layer that a label names, in place of the label.
+LABEL = Kind("a label", _label)
+Labelled = Annotated[Layer, LABEL]
+OptionalLabelled = Annotated[Layer | None, LABEL]

@@ -57,4 +57,9 @@ def _sizes(ctx: LayerContext) -> Shape:
             f"but its input is a vector of {ctx.x.shape[0]}",
             help="put it before `flatten`, or after a `reshape` to channels×height×width",
         )
+    if ctx.x.type.is_sequence:
+        raise ctx.error(
+            f"{ctx.name} moves the cells of an image or a signal, but its input is a sequence",
+            help="put it before `as_sequence`",
+        )
     return ctx.spatial_sizes()

@@ -9,12 +9,23 @@ from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.base.source import Span
-from dlfc.compiler.ir import Builder, Node, Op, Shape
-from dlfc.compiler.ir.program import Calculation, DeclaredWeight, Layer, VarianceScaling
+from dlfc.compiler.ir import Builder, DType, Node, Op, Shape
+from dlfc.compiler.ir.program import (
+    Calculation,
+    DeclaredWeight,
+    Initializer,
+    Layer,
+    VarianceScaling,
+)
 from dlfc.compiler.ir.types import along_axis
-from dlfc.compiler.ops import Reshape, Weight
+from dlfc.compiler.ops import Mask, Reshape, Weight
 
 T = TypeVar("T")
+
+
+def sizes_of(x: Node) -> Shape:
+    """The axes that a window slides along: a sequence's steps, or all but the channels."""
+    return x.shape[:1] if x.type.is_sequence else x.shape[1:]
 
 
 @dataclass
@@ -29,6 +40,12 @@ class LayerContext:
     original: Layer | None = None  # under `reuse`, the layer whose weights to share
     weights: list[DeclaredWeight] = field(default_factory=list)
     calculations: list[Calculation] = field(default_factory=list)
+    tokens: Node | None = field(init=False)  # as in `Layer`. By default, those of the first source
+    fixes: Node | None = None
+    shown: dict[str, Node] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.tokens = self.sources[0].tokens if self.sources else None
 
     @property
     def x(self) -> Node:
@@ -45,7 +62,7 @@ class LayerContext:
         self,
         role: str,
         shape: Shape,
-        initializer: VarianceScaling | float,
+        initializer: Initializer,
         *,
         trainable: bool = True,
     ) -> Node:
@@ -66,7 +83,7 @@ class LayerContext:
                 f"needs {times(shape)}"
             )
         self.weights.append(declared)
-        return self.weight_nodes[declared.name]
+        return self.weight_nodes.get(declared.name) or self.emit(Weight(declared.name, shape))
 
     def channel_weight(self, role: str, count: int, value: float) -> Node:
         """A weight that is stored as a vector, and used as C×1×1."""
@@ -100,6 +117,42 @@ class LayerContext:
         """An error at this step, or at one of its arguments."""
         return Error(message, self.argument_spans.get(argument, self.span), notes=notes, help=help)
 
+    def refuse_tokens(self) -> None:
+        for source in self.sources:
+            if source.result.type.dtype is DType.INT64:
+                raise self.error(
+                    f"{self.name} takes numbers, but `{source.name}` is tokens",
+                    notes=["a token's id only names it: token 8 is not twice token 4"],
+                    help="put `embedding(width)` first, which gives each token a learned vector",
+                )
+
+    def sequence(self, position: int = 0) -> Node:
+        """The result of a source, for a layer that works on nothing but sequences."""
+        source = self.sources[position]
+        if source.result.type.is_sequence:
+            return source.result
+        help = "put `as_sequence` before it, which makes a step of each place"
+        if len(source.shape) == 1:
+            help = "start from `input tokens(…)` and `embedding`, or from `input sequence(…)`"
+        raise self.error(
+            f"{self.name} takes a sequence of steps×features, but {source.name} is "
+            + (
+                f"a vector of {source.shape[0]}"
+                if len(source.shape) == 1
+                else f"channels first: {times(source.shape)}"
+            ),
+            help=help,
+        )
+
+    def mask(self, position: int = 0) -> list[Node]:
+        """The mask of a source's real steps, if its samples may have different lengths."""
+        tokens = self.sources[position].tokens
+        return [self.emit(Mask(), tokens)] if tokens else []
+
+    def needs_whole_length(self) -> None:
+        """The layer's weights or sizes depend on the length, so a sample must have all of it."""
+        self.fixes, self.tokens = self.tokens or self.fixes, None
+
     def spatial_sizes(self) -> Shape:
         """The length, or the height and width, for a layer that works on nothing else."""
         shape = self.x.shape
@@ -110,7 +163,7 @@ class LayerContext:
                 f"but its input is {found}",
                 help=f"give it such a shape first, such as reshape(1, {prod(shape)})",
             )
-        return shape[1:]
+        return sizes_of(self.x)
 
     def per_axis(self, argument: str, value: T | tuple[T, ...]) -> tuple[T, ...]:
         axes = len(self.spatial_sizes())

@@ -1,4 +1,4 @@
-"""Convolutions, over C×L or C×H×W."""
+"""Convolutions, over C×L, C×H×W or the steps of a sequence."""
 
 from dataclasses import replace
 from math import prod
@@ -8,8 +8,9 @@ from dlfc.compiler.ir import Node, Shape
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation, VarianceScaling
 from dlfc.compiler.layers import windows
 from dlfc.compiler.layers.arguments import Count, Extra, Flag, Size, WindowPadding, Word
-from dlfc.compiler.layers.context import LayerContext
+from dlfc.compiler.layers.context import LayerContext, sizes_of
 from dlfc.compiler.layers.definition import layer
+from dlfc.compiler.layers.masking import along_places
 from dlfc.compiler.ops import Conv, Convolution, ConvTranspose, Window
 
 CONVOLUTION = LayerFacts(
@@ -35,9 +36,9 @@ def conv(
 ) -> Node:
     """Slides `filters` kernels over the input; each gives one channel of the result.
 
-    `padding` is a size, `valid` (none), `same` (⌈n/stride⌉ outputs, the odd cell at the end) or
-    a `[before, after]` for each axis. With `groups`, each filter sees only its group's part of
-    the channels; `groups=channels` is a depthwise convolution.
+    `padding` is a size, `valid` (none), `same` (⌈n/stride⌉ outputs, the odd cell at the end),
+    `causal` (in front only) or a `[before, after]` for each axis. With `groups`, each filter sees
+    only its group's part of the channels; `groups=channels` is a depthwise convolution.
     """
     sizes = ctx.per_axis("kernel", kernel)
     window = windows.sliding_window(ctx, sizes, stride, padding, dilation)
@@ -46,10 +47,10 @@ def conv(
     scaling = VarianceScaling(depth * prod(sizes), filters // groups * prod(sizes))
     weights = ctx.weight_and_bias((filters, depth, *sizes), scaling, filters if bias else 0)
     op = Conv(window, groups=groups)
-    result = ctx.emit(op, ctx.x, *weights)
+    result = along_places(ctx, op, *weights)
 
-    windows.explain_sizes(ctx, window, result.shape[1:])
-    _explain_counts(ctx, op, filters, bias, "output", result.shape[1:])
+    windows.explain_sizes(ctx, window, sizes_of(result))
+    _explain_counts(ctx, op, filters, bias, "output", sizes_of(result))
     return result
 
 
@@ -77,6 +78,8 @@ def conv_transpose(
     sizes = ctx.per_axis("kernel", kernel)
     axes = windows.window_axes(ctx, sizes, stride, padding, dilation)
     extra = ctx.per_axis("output_padding", output_padding)
+    if padding is Word.CAUSAL:
+        raise ctx.error("a transposed convolution has no padding=causal", "padding")
     if padding is Word.SAME:
         if any(extra):
             raise ctx.error("padding=same already fixes the size", "output_padding")
@@ -88,16 +91,16 @@ def conv_transpose(
     # An output cell is reached by only one in `stride` of the taps along each axis.
     taps_per_output = max(1, prod(sizes) // prod(op.window.stride))
     scaling = VarianceScaling(depth * taps_per_output, filters // groups * prod(sizes))
-    shape = (ctx.x.shape[0], filters // groups, *sizes)
-    result = ctx.emit(op, ctx.x, *ctx.weight_and_bias(shape, scaling, filters if bias else 0))
+    shape = (ctx.x.type.features, filters // groups, *sizes)
+    result = along_places(ctx, op, *ctx.weight_and_bias(shape, scaling, filters if bias else 0))
 
-    _explain_transposed_sizes(ctx, op, result.shape[1:])
-    _explain_counts(ctx, op, filters, bias, "input", ctx.x.shape[1:])
+    _explain_transposed_sizes(ctx, op, sizes_of(result))
+    _explain_counts(ctx, op, filters, bias, "input", sizes_of(ctx.x))
     return result
 
 
 def _channels_per_group(ctx: LayerContext, filters: int, groups: int) -> int:
-    channels = ctx.x.shape[0]
+    channels = ctx.x.type.features
     if channels % groups or filters % groups:
         raise ctx.error(
             f"groups must divide both the {channels} channels that {ctx.name} takes "
@@ -138,7 +141,7 @@ def _explain_transposed_sizes(ctx: LayerContext, op: ConvTranspose, results: Sha
 def _explain_counts(
     ctx: LayerContext, op: Convolution, filters: int, bias: bool, grid: str, cells: Shape
 ) -> None:
-    one_filter = (*op.window.kernel, ctx.x.shape[0] // op.groups)
+    one_filter = (*op.window.kernel, ctx.x.type.features // op.groups)
     rule = "kernel×channels" if op.groups == 1 else "kernel×channels per group"
     if bias:
         ctx.explain_params(f"({rule} + 1) × filters", f"({times(one_filter)} + 1) × {filters}")

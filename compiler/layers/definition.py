@@ -5,14 +5,15 @@ program must name, the annotations are the checks, and the docstring is the refe
 """
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeVar
 
 from dlfc.compiler.base.spelling import fold_name
-from dlfc.compiler.ir.program import Category, LayerFacts, Notation
-from dlfc.compiler.layers.arguments import Kind, value_text
+from dlfc.compiler.ir.program import Category, Layer, LayerFacts, Notation
+from dlfc.compiler.layers.arguments import Kind, StepValue, value_text
+from dlfc.compiler.layers.context import LayerContext
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 BY_NAME = Notation("function")  # an equation writes `flatten(x)`
@@ -23,6 +24,20 @@ class Role(Enum):
     INPUT = auto()  # follows the word `input`
     MERGE = auto()  # its arguments are chains, whose results it takes
     STACK = auto()  # stands for a scope of other steps
+
+
+@dataclass(frozen=True)
+class StackStep:
+    """A built-in layer within a stack. Without `sources`, it follows the step before."""
+
+    kind: str
+    arguments: Mapping[str, object]
+    label: str | None = None
+    sources: Sequence[Layer] = ()
+
+
+# A stack's function yields its steps, and each `yield` gives back that step's result.
+Stack = Generator[StackStep | StepValue, Layer, None]
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,8 @@ class Definition:
     function: Callable[..., Any]
     parameters: tuple[Parameter, ...]
     aliases: tuple[str, ...]  # what other frameworks call it: hints, never accepted spellings
+    operands: tuple[str, ...] = ()  # of a merge that takes a fixed number of them
+    takes_tokens: bool = False
 
     @property
     def category(self) -> Category:
@@ -56,9 +73,8 @@ class Definition:
 
     @property
     def signature(self) -> str:
-        if self.role is Role.MERGE:
-            return f"{self.name}(x, y, …)"
-        inside = ", ".join(map(str, self.parameters))
+        operands = (self.operands or ("x", "y", "…")) if self.role is Role.MERGE else ()
+        inside = ", ".join((*operands, *map(str, self.parameters)))
         call = f"{self.name}({inside})" if inside else self.name
         return f"input {call}" if self.role is Role.INPUT else call
 
@@ -71,7 +87,9 @@ class Definition:
         """Whether its bare name is a whole step."""
         return self.role is Role.LAYER and not any(p.required for p in self.parameters)
 
-    def call(self, ctx: object, arguments: Mapping[str, Any]) -> Any:
+    def call(self, ctx: LayerContext, arguments: Mapping[str, Any]) -> Any:
+        if not self.takes_tokens:
+            ctx.refuse_tokens()
         if self.parameters and self.parameters[0].variadic:
             return self.function(ctx, *arguments[self.parameters[0].name])
         return self.function(ctx, **arguments)
@@ -90,6 +108,8 @@ def layer(
     role: Role = Role.LAYER,
     aliases: str = "",
     defaults: Mapping[str, str] | None = None,
+    operands: str = "",
+    takes_tokens: bool = False,
 ) -> Callable[[Function], Function]:
     """Register a layer. `defaults` says how to show one that depends on other arguments."""
 
@@ -102,6 +122,8 @@ def layer(
             function,
             tuple(_parameter(parameter, defaults or {}) for parameter in parameters),
             tuple(aliases.split()),
+            tuple(operands.split()),
+            takes_tokens,
         )
         return function
 

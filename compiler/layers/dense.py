@@ -1,16 +1,12 @@
 """Fully connected layers."""
 
-from collections.abc import Iterator, Mapping
-
 from dlfc.compiler import ops
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation, VarianceScaling
-from dlfc.compiler.layers.arguments import Count, Flag, OptionalStep, StepValue
+from dlfc.compiler.layers.arguments import Count, Flag, OptionalStep
 from dlfc.compiler.layers.context import LayerContext
-from dlfc.compiler.layers.definition import Role, layer
-
-StackStep = StepValue | tuple[str, Mapping[str, object]]  # a value, or a layer and its arguments
+from dlfc.compiler.layers.definition import Role, Stack, StackStep, layer
 
 DENSE = LayerFacts(
     Category.DENSE, Effect.WEIGHTS, Notation("matrix"), keeps_shape=False, units_axis=-1
@@ -21,7 +17,8 @@ DENSE = LayerFacts(
 def dense(ctx: LayerContext, units: Count, *, bias: Flag = True) -> Node:
     """Every output is a weighted sum of every input: y = W·x + b.
 
-    It works on the last axis of a vector or of a value of two axes. Flatten an image first.
+    It works on the last axis of a vector or of a value of two axes, such as each step of a
+    sequence. Flatten an image first.
     """
     *rows, inputs = ctx.x.shape
     if len(rows) > 1:
@@ -36,7 +33,9 @@ def dense(ctx: LayerContext, units: Count, *, bias: Flag = True) -> Node:
         ctx.explain_params("inputs × width + width", f"{inputs} × {units} + {units}")
     else:
         ctx.explain_params("inputs × width", f"{inputs} × {units}")
-    rule = "rows × inputs × width" if rows else "inputs × width"
+    rule = "inputs × width"
+    if rows:
+        rule = f"{'steps' if ctx.x.type.is_sequence else 'rows'} × {rule}"
     ctx.explain_product("MACs", rule, (*rows, inputs, units))
     return ctx.emit(ops.Dense(), ctx.x, *weights)
 
@@ -44,7 +43,7 @@ def dense(ctx: LayerContext, units: Count, *, bias: Flag = True) -> Node:
 @layer(DENSE, role=Role.STACK, defaults={"activation": "relu"})
 def pyramid(
     ctx: LayerContext, first: Count, depth: Count, *, activation: OptionalStep = None
-) -> Iterator[StackStep]:
+) -> Stack:
     """The geometric pyramid rule: `depth` dense layers, each half as wide as the last.
 
     Each is followed by the activation, and widths round down. `pyramid(32, 3)` is 32, 16 and 8,
@@ -58,5 +57,5 @@ def pyramid(
             help="start wider, or use fewer layers",
         )
     for level in range(depth):
-        yield "dense", {"units": first // 2**level}
-        yield activation or ("relu", {})
+        yield StackStep("dense", {"units": first // 2**level})
+        yield activation or StackStep("relu", {})

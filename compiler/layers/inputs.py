@@ -1,11 +1,11 @@
 """What may follow the word `input`, and how to recognize a shape in the wrong order."""
 
-from dlfc.compiler.ir import Node, TensorType
+from dlfc.compiler.ir import DType, Node, TensorType
 from dlfc.compiler.ir.program import Category, Effect, Layer, LayerFacts
 from dlfc.compiler.layers.arguments import Channels, Count
 from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.definition import BY_NAME, Role, layer
-from dlfc.compiler.ops import Input
+from dlfc.compiler.ops import Input, sequence_type
 
 INPUT = LayerFacts(Category.INPUT, Effect.TRANSFORMS, BY_NAME, keeps_shape=False)
 COLOUR_CHANNELS = (1, 3, 4)
@@ -27,13 +27,36 @@ def vector(ctx: LayerContext, size: Count) -> Node:
     return ctx.emit(Input(ctx.name, TensorType((size,))))
 
 
-@layer(INPUT, role=Role.INPUT, aliases="array matrix shape signal sequence")
+@layer(INPUT, role=Role.INPUT, aliases="array matrix shape signal")
 def tensor(ctx: LayerContext, *sizes: Count) -> Node:
     """An input of any shape, channels first. A signal is `tensor(channels, length)`."""
     node = ctx.emit(Input(ctx.name, TensorType(sizes)))
     if len(sizes) > 1:
         ctx.explain_product("values", "the product of the sizes", sizes)
     return node
+
+
+@layer(INPUT, role=Role.INPUT, aliases="text ids words")
+def tokens(ctx: LayerContext, length: Count, vocabulary: Count) -> Node:
+    """An input of 1 to `length` whole numbers, each from 0 to `vocabulary` − 1.
+
+    Samples of different lengths may share a batch. The compiler keeps their padding apart.
+    """
+    ctx.tokens = ctx.emit(Input(ctx.name, TensorType((length,), dtype=DType.INT64)))
+    return ctx.tokens
+
+
+@layer(INPUT, role=Role.INPUT, aliases="series timeseries")
+def sequence(ctx: LayerContext, length: Count, features: Count) -> Node:
+    """An input of exactly `length` steps, each of `features` numbers."""
+    ctx.explain_product("values", "steps × features", (length, features))
+    return ctx.emit(Input(ctx.name, sequence_type(length, features)))
+
+
+def vocabulary_of(tokens: Layer) -> int:
+    size = tokens.arguments["vocabulary"]
+    assert isinstance(size, int)
+    return size
 
 
 def reordered(layer: Layer) -> str | None:

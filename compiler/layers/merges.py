@@ -4,10 +4,11 @@ from functools import reduce
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed, times
-from dlfc.compiler.ir import Node, Op, Shape
+from dlfc.compiler.ir import Node, Op
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation
-from dlfc.compiler.layers.context import LayerContext
+from dlfc.compiler.layers.context import LayerContext, sizes_of
 from dlfc.compiler.layers.definition import BY_NAME, Role, layer
+from dlfc.compiler.layers.masking import common_tokens
 from dlfc.compiler.ops import Add, Concat, Mul
 
 
@@ -20,7 +21,8 @@ def add(ctx: LayerContext) -> Node:
     """The sum of operands of one shape: a residual connection."""
     shapes = [source.shape for source in ctx.sources]
     if len(set(shapes)) > 1:
-        raise _mismatch(ctx, "equal shapes", _how_to_match(shapes))
+        raise _mismatch(ctx, "equal shapes", _how_to_match(ctx))
+    _check_sequences(ctx)
     return _combine(ctx, Add())
 
 
@@ -38,22 +40,36 @@ def mul(ctx: LayerContext) -> Node:
         advice = f"to scale channels, give the vector a shape first: reshape(-1{ones})"
         raise _mismatch(ctx, "equally many axes", advice)
     if any(n not in (1, m) for shape in shapes for n, m in zip(shape, full, strict=True)):
-        raise _mismatch(ctx, "equal shapes, or axes of size 1", _how_to_match(shapes))
+        raise _mismatch(ctx, "equal shapes, or axes of size 1", _how_to_match(ctx))
+    _check_sequences(ctx)
     return _combine(ctx, Mul())
 
 
 @layer(_merge(BY_NAME), role=Role.MERGE, aliases="Concatenate cat Join")
 def concat(ctx: LayerContext) -> Node:
-    """The operands one after another along the first axis: channels, or a vector's values."""
+    """The operands one after another along the channels, a sequence's features, or a vector."""
     shapes = [source.shape for source in ctx.sources]
     axis = ctx.x.type.feature_axis
+    _check_sequences(ctx)
     if len({shape[:axis] + shape[axis + 1 :] for shape in shapes}) > 1:
-        raise _mismatch(ctx, "shapes that differ only in the first axis", _how_to_match(shapes))
+        raise _mismatch(
+            ctx,
+            f"shapes that differ only in the {'last' if axis else 'first'} axis",
+            _how_to_match(ctx),
+        )
     result = ctx.emit(Concat(axis), *(source.result for source in ctx.sources))
     subject = "channels" if len(result.shape) > 1 else "values"
     numbers = " + ".join(str(shape[axis]) for shape in shapes)
     ctx.explain(subject, "the sum over the operands", numbers, result.shape[axis])
     return result
+
+
+def _check_sequences(ctx: LayerContext) -> None:
+    kinds = {source.result.type.is_sequence for source in ctx.sources}
+    if len(kinds) > 1:
+        advice = "pool the sequence first, or make the other one with `as_sequence`"
+        raise _mismatch(ctx, "only sequences or none", advice)
+    ctx.tokens = common_tokens(ctx, ctx.sources, f"the operands of {ctx.kind}")
 
 
 def _combine(ctx: LayerContext, op: Op) -> Node:
@@ -72,11 +88,12 @@ def _mismatch(ctx: LayerContext, need: str, help: str) -> Error:
     )
 
 
-def _how_to_match(shapes: list[Shape]) -> str:
+def _how_to_match(ctx: LayerContext) -> str:
+    shapes = [source.shape for source in ctx.sources]
     if len(set(map(len, shapes))) > 1:
         return "use `flatten` or `reshape` on one of them"
-    if len({shape[1:] for shape in shapes}) > 1:
+    if len({sizes_of(source.result) for source in ctx.sources}) > 1:
         return "use padding=same and equal strides in every branch, or `crop` the larger"
-    width = shapes[0][0]
-    projection = f"dense({width})" if len(shapes[0]) == 1 else f"conv({width}, 1)"
+    width, is_flat = ctx.x.type.features, ctx.x.type.feature_axis == ctx.x.type.rank - 1
+    projection = f"dense({width})" if is_flat else f"conv({width}, 1)"
     return f"give the branches one width, or project the other with `-> {projection}`"

@@ -6,6 +6,7 @@ from dlfc.compiler.ir import Node, Op
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation
 from dlfc.compiler.layers.arguments import (
     Count,
+    Flag,
     Fraction,
     PerChannel,
     Positive,
@@ -32,6 +33,7 @@ def batchnorm(ctx: LayerContext, *, eps: Positive = 1e-5, momentum: Fraction = 0
     With `--statistics moving`, `momentum` is the weight of each new batch in them, as in PyTorch;
     Keras's 0.99 is 0.01 here.
     """
+    ctx.needs_whole_length()  # or padding would count in μ and σ²
     channels = ctx.x.type.features
     vectors = [
         ctx.weight("weight", (channels,), 1.0),
@@ -45,37 +47,58 @@ def batchnorm(ctx: LayerContext, *, eps: Positive = 1e-5, momentum: Fraction = 0
 
 
 @layer(_norm("LN"), aliases="LayerNormalization ln")
-def layernorm(ctx: LayerContext, *, eps: Positive = 1e-5) -> Node:
+def layernorm(ctx: LayerContext, *, eps: Positive = 1e-5, bias: Flag = True) -> Node:
     """Standardizes each sample along its last axis, then scales and shifts it.
 
-    It takes a vector or a value of two axes.
+    It takes a vector or a value of two axes, such as each step of a sequence.
     """
+    features = _last_axis(ctx)
+    gamma = ctx.weight("weight", (features,), 1.0)
+    if bias:
+        beta = ctx.weight("bias", (features,), 0.0)
+        ctx.explain_params("(scale + shift) × features", f"2 × {features}")
+    else:
+        beta = ctx.emit(ops.Constant((0.0,) * features, (features,)))
+        ctx.explain_params("a scale for each feature", f"1 × {features}")
+    return ctx.emit(ops.LayerNorm(eps), ctx.x, gamma, beta)
+
+
+@layer(_norm("RMSNorm"), aliases="RMSNormalization")
+def rmsnorm(ctx: LayerContext, *, eps: Positive = 1e-5) -> Node:
+    """x/√(mean(x²) + eps) × γ along the last axis: a layer norm that neither centres nor shifts."""
+    features = _last_axis(ctx)
+    gamma = ctx.weight("weight", (features,), 1.0)
+    ctx.explain_params("a scale for each feature", f"1 × {features}")
+    return ctx.emit(ops.RmsNorm(eps), ctx.x, gamma)
+
+
+def _last_axis(ctx: LayerContext) -> int:
     if len(ctx.x.shape) > 2:
         raise ctx.error(
             f"{ctx.name} works along the last axis, which in {times(ctx.x.shape)} is only "
             "one row of an image",
             help="use `batchnorm` on an image, or `flatten` first",
         )
-    features = ctx.x.shape[-1]
-    vectors = [ctx.weight("weight", (features,), 1.0), ctx.weight("bias", (features,), 0.0)]
-    ctx.explain_params("(scale + shift) × features", f"2 × {features}")
-    return ctx.emit(ops.LayerNorm(eps), ctx.x, *vectors)
+    return ctx.x.shape[-1]
 
 
 @layer(_norm(), aliases="GroupNormalization InstanceNorm")
 def groupnorm(ctx: LayerContext, groups: Count, *, eps: Positive = 1e-5) -> Node:
     """Standardizes each sample's groups of channels, then scales and shifts each channel.
 
-    `groupnorm(channels)` is instance normalization.
+    `groupnorm(channels)` is instance normalization. On a sequence, it takes each step alone.
     """
-    x, channels = ctx.x, ctx.x.shape[0]
+    x, channels = ctx.x, ctx.x.type.features
     if channels % groups:
         raise ctx.error(f"groups must divide the {channels} channels, but it is {groups}", "groups")
     gamma = ctx.channel_weight("weight", channels, 1.0)
     beta = ctx.channel_weight("bias", channels, 0.0)
     ctx.explain_params("(scale + shift) × channels", f"2 × {channels}")
-    rows = ctx.emit(ops.Reshape((groups, x.type.size // groups)), x)
-    standard = ctx.emit(ops.Reshape(x.shape), ctx.emit(ops.Standardize(eps), rows))
+    cut: Op = ops.Reshape((groups, x.type.size // groups))
+    join: Op = ops.Reshape(x.shape)
+    if x.type.is_sequence:
+        cut, join = ops.SplitHeads(groups), ops.MergeHeads()
+    standard = ctx.emit(join, ctx.emit(ops.Standardize(eps), ctx.emit(cut, x)))
     return ctx.emit(ops.Add(), ctx.emit(ops.Mul(), standard, gamma), beta)
 
 

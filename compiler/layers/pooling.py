@@ -1,4 +1,4 @@
-"""Pools, over C×L or C×H×W."""
+"""Pools, over C×L, C×H×W or the steps of a sequence."""
 
 from dataclasses import replace
 
@@ -17,6 +17,7 @@ from dlfc.compiler.layers.arguments import (
 )
 from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.definition import BY_NAME, layer
+from dlfc.compiler.layers.masking import along_places
 
 POOLING = LayerFacts(Category.POOLING, Effect.TRANSFORMS, BY_NAME, keeps_shape=False)
 
@@ -35,7 +36,7 @@ def maxpool(
     Padding never wins the maximum. With `ceil`, a last window that hangs over the edge is kept.
     """
     window, _ = _pool_window(ctx, size, stride, padding, ceil)
-    return ctx.emit(ops.MaxPool(window), ctx.x)
+    return along_places(ctx, ops.MaxPool(window))
 
 
 @layer(
@@ -59,7 +60,7 @@ def avgpool(
     """
     window, written = _pool_window(ctx, size, stride, padding, ceil)
     counts = padding is not Word.SAME if count_padding is None else count_padding
-    return ctx.emit(ops.AvgPool(window, written if counts else ((0, 0),) * len(written)), ctx.x)
+    return along_places(ctx, ops.AvgPool(window, written if counts else ((0, 0),) * len(written)))
 
 
 @layer(
@@ -78,9 +79,9 @@ def global_maxpool(ctx: LayerContext, *, keep: Flag = False) -> Node:
 
 def _global_pool(ctx: LayerContext, op: ops.GlobalPool, keep: bool) -> Node:
     ctx.spatial_sizes()  # refuses a vector
-    pooled = ctx.emit(op, ctx.x)
-    ctx.explain("values", "one for each channel", f"{ctx.x.shape[0]} × 1", pooled.type.size)
-    return pooled if keep else ctx.emit(ops.Reshape(pooled.shape[:1]), pooled)
+    pooled = along_places(ctx, op)
+    ctx.explain("values", "one for each channel", f"{pooled.type.size} × 1", pooled.type.size)
+    return pooled if keep else ctx.emit(ops.Reshape((pooled.type.size,)), pooled)
 
 
 def _pool_window(

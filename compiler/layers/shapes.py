@@ -18,8 +18,9 @@ from dlfc.compiler.layers.arguments import (
     SizeOrRest,
     Word,
 )
-from dlfc.compiler.layers.context import LayerContext
+from dlfc.compiler.layers.context import LayerContext, sizes_of
 from dlfc.compiler.layers.definition import BY_NAME, layer
+from dlfc.compiler.layers.masking import along_places
 from dlfc.compiler.ops import Crop, Identity, Pad, Reshape, Slice, Transpose, Upsample
 
 MOVING = LayerFacts(Category.SHAPE, Effect.TRANSFORMS, BY_NAME, keeps_shape=False)
@@ -31,6 +32,7 @@ def flatten(ctx: LayerContext) -> Node:
     """All the values as one vector, in row-major order: channel by channel, row by row."""
     if len(ctx.x.shape) > 1:
         ctx.explain_product("values", "the product of the sizes", ctx.x.shape)
+    ctx.needs_whole_length()
     return ctx.emit(Reshape((ctx.x.type.size,)), ctx.x)
 
 
@@ -50,6 +52,7 @@ def reshape(ctx: LayerContext, *sizes: SizeOrRest) -> Node:
             help=None if -1 in sizes else "write -1 for one size to have it worked out",
         )
     ctx.explain_product("values", "as many as before", shape)
+    ctx.needs_whole_length()
     return ctx.emit(Reshape(shape), ctx.x)
 
 
@@ -63,6 +66,7 @@ def permute(ctx: LayerContext, *axes: Axis) -> Node:
             f"{listed(map(str, range(rank)))}, each once",
             notes=["axes count from 0, without the batch"],
         )
+    ctx.needs_whole_length()
     return ctx.emit(Transpose(axes), ctx.x)
 
 
@@ -76,9 +80,9 @@ def identity(ctx: LayerContext) -> Node:
 def pad(ctx: LayerContext, padding: Margin) -> Node:
     """Zeros around the value. `padding` is a size, or a `[before, after]` for each axis."""
     pairs, sizes = windows.padding_pairs(ctx, padding), ctx.spatial_sizes()
-    result = ctx.emit(Pad(pairs), ctx.x)
+    result = along_places(ctx, Pad(pairs))
     for name, size, (before, after), total in zip(
-        windows.axis_names(len(sizes)), sizes, pairs, result.shape[1:], strict=True
+        windows.axis_names(len(sizes)), sizes, pairs, sizes_of(result), strict=True
     ):
         ctx.explain(name, f"before + {name} + after", f"{before} + {size} + {after}", total)
     return result
@@ -89,7 +93,8 @@ def part(ctx: LayerContext, start: Offset, size: Count) -> Node:
     """`size` channels, or values of a vector, from `start`: the reverse of `concat`."""
     if start + size > ctx.x.type.features:
         raise ctx.error(
-            f"{ctx.name} ends at {start} + {size}, but the first axis of {times(ctx.x.shape)} "
+            f"{ctx.name} ends at {start} + {size}, but the "
+            f"{'last' if ctx.x.type.is_sequence else 'first'} axis of {times(ctx.x.shape)} "
             f"has only {ctx.x.type.features}",
             "size",
         )
@@ -104,7 +109,9 @@ def crop(ctx: LayerContext, size: Size, *, start: OptionalExtra = None) -> Node:
     """
     sizes = ctx.spatial_sizes()
     if isinstance(size, tuple) and len(size) == len(ctx.x.shape):
-        size = size[1:]  # a whole shape: its channels do not matter
+        size = (
+            size[:1] if ctx.x.type.is_sequence else size[1:]
+        )  # a whole shape: its channels do not matter
     kept = ctx.per_axis("size", size)
     spare = [whole - each for each, whole in zip(kept, sizes, strict=True)]
     starts = tuple(n // 2 for n in spare) if start is None else ctx.per_axis("start", start)
@@ -120,7 +127,7 @@ def crop(ctx: LayerContext, size: Size, *, start: OptionalExtra = None) -> Node:
     ):
         numbers = f"{whole} − {first} − {whole - each - first}"
         ctx.explain(name, f"{name} − before − after", numbers, each)
-    return ctx.emit(Crop(starts, kept), ctx.x)
+    return along_places(ctx, Crop(starts, kept))
 
 
 @layer(MOVING, aliases="UpSampling Interpolate Resize Resizing UpsamplingNearest")
@@ -129,4 +136,4 @@ def upsample(ctx: LayerContext, scale: Size, *, mode: Interpolation = Word.NEARE
     scales, sizes = ctx.per_axis("scale", scale), ctx.spatial_sizes()
     for name, size, factor in zip(windows.axis_names(len(sizes)), sizes, scales, strict=True):
         ctx.explain_product(name, f"{name} × scale", (size, factor))
-    return ctx.emit(Upsample(scales, "nearest" if mode is Word.NEAREST else "bilinear"), ctx.x)
+    return along_places(ctx, Upsample(scales, "nearest" if mode is Word.NEAREST else "bilinear"))

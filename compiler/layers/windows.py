@@ -8,7 +8,7 @@ from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.program import Layer
 from dlfc.compiler.layers.arguments import PerAxis, WindowPadding, Word
-from dlfc.compiler.layers.context import LayerContext
+from dlfc.compiler.layers.context import LayerContext, sizes_of
 from dlfc.compiler.layers.inputs import reordered
 from dlfc.compiler.ops import Padding, Window, WindowAxis
 
@@ -18,7 +18,7 @@ def axis_names(count: int) -> tuple[str, ...]:
 
 
 def padding_pairs(ctx: LayerContext, padding: WindowPadding) -> Padding:
-    """`valid` is no padding. So is `same`, until the caller has worked it out."""
+    """`valid` is no padding. So are `same` and `causal`, until the caller has worked them out."""
     written: Any = 0 if isinstance(padding, Word) else padding
     amounts = ctx.per_axis("padding", written)
     return tuple(amount if isinstance(amount, tuple) else (amount, amount) for amount in amounts)
@@ -47,6 +47,10 @@ def sliding_window(
             padded_to(dim, dim.covered(-(-size // dim.stride)) - size)
             for dim, size in zip(axes, ctx.spatial_sizes(), strict=True)
         ]
+    if padding is Word.CAUSAL:  # each window ends at its own step, so it sees no later one
+        if len(axes) > 1:
+            raise ctx.error("padding=causal is for one axis of time, not an image", "padding")
+        axes = [replace(axes[0], before=axes[0].extent - 1)]
     return Window(tuple(axes))
 
 
@@ -57,7 +61,7 @@ def check_fit(ctx: LayerContext, window: Window) -> None:
             continue
         least = times(max(1, axis.extent - axis.before - axis.after) for axis in window.axes)
         lineage = _lineage(ctx)
-        history = _history(lineage, index + 1)
+        history = _history(lineage, index)
         cure, notes = "a smaller window", []
         if len(history) > 1:
             cure = "remove a pooling layer"
@@ -78,7 +82,7 @@ def _lineage(ctx: LayerContext) -> list[Layer]:
 
 
 def _history(lineage: list[Layer], axis: int) -> list[str]:
-    changes = [str(size) for size, _ in groupby(layer.shape[axis] for layer in lineage)]
+    changes = [str(size) for size, _ in groupby(sizes_of(layer.result)[axis] for layer in lineage)]
     return changes if len(changes) <= 16 else [*changes[:4], "…", *changes[-8:]]
 
 

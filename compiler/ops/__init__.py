@@ -14,5 +14,6 @@ from dlfc.compiler.ops.fused import *
 from dlfc.compiler.ops.linear import *
 from dlfc.compiler.ops.pooling import *
 from dlfc.compiler.ops.reduction import *
+from dlfc.compiler.ops.sequence import *
 from dlfc.compiler.ops.shape import *
 from dlfc.compiler.ops.sources import *

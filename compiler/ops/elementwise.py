@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from itertools import zip_longest
-from math import inf
+from math import inf, pi, sqrt
 
 from dlfc.compiler.ir import Shape, TensorType
 from dlfc.compiler.ir.facts import SAME_CELL, Caption, Fusion, Reads, Scheduling
@@ -161,6 +161,13 @@ class HardSigmoid(Monotonic):
 
 class Gelu(Activation):
     """x · ½(1 + erf(x/√2))"""
+
+
+class TanhGelu(Activation):
+    """x · ½(1 + tanh(√(2/π)·(x + 0.044715·x³))), which is within 0.0005 of the exact GELU."""
+
+    LINEAR = sqrt(2 / pi)  # the argument of tanh is LINEAR·x + CUBIC·x³
+    CUBIC = 0.044715 * LINEAR
 
 
 class Silu(Activation):

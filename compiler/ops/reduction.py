@@ -109,18 +109,32 @@ class LayerNorm(SimpleOp):
         return mixing(x.rank - 1, x)
 
 
+class RmsNorm(SimpleOp):
+    """(x, γ): γ·x/√(mean(x²) + ε) along the last axis."""
+
+    eps: float
+    scheduling = Scheduling(Layout.PLAIN, Fusion.FIRST, bands=False, passes=1)
+
+    def shape_rule(self, x: TensorType, gamma: TensorType) -> TensorType:
+        require(gamma.shape == x.shape[-1:], "a number for each feature")
+        return x
+
+    def reads(self, x: TensorType) -> Reads:
+        return mixing(x.rank - 1, x)
+
+
 class Standardize(SimpleOp):
-    """(x − mean)/√(variance + ε) along each row of a value of two axes."""
+    """(x − mean)/√(variance + ε) along the last axis."""
 
     eps: float
     scheduling = Scheduling(Layout.PLAIN, Fusion.NEVER, bands=False, passes=1)
 
     def shape_rule(self, x: TensorType) -> TensorType:
-        require(x.rank == 2, "rows")
+        require(x.rank >= 2, "rows")
         return x
 
     def reads(self, x: TensorType) -> Reads:
-        return Reach.ALL  # in a group norm, a row holds whole channels
+        return SAME_CELL if x.feature_axis else Reach.ALL  # or a row holds whole channels
 
 
 class LocalResponseNorm(SimpleOp):

@@ -7,6 +7,7 @@ from dlfc.compiler.ir import Graph
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array, Runner
+from dlfc.runtime.backends.by_length import for_any_length
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.onnx.engine import Engine
 from dlfc.runtime.backends.plain import run_graph
@@ -38,7 +39,11 @@ class BoundWeights:
         if self._engine:
             from dlfc.runtime.backends.onnx.exporting import session_for  # `onnx` is slow to load
 
-            return session_for(self._program, graph, self.constants, self._engine)
+            session = session_for(self._program, graph, self.constants, self._engine)
+            return for_any_length(graph, self._program.variable_inputs, lambda _: session)
+        return for_any_length(graph, self._program.variable_inputs, self._numpy_runner)
+
+    def _numpy_runner(self, graph: Graph) -> Runner:
         if self._target:
             return Executor(graph, self.constants, self._target)
         return partial(run_graph, graph, self.weights)
@@ -47,7 +52,7 @@ class BoundWeights:
         """As outputs, these values are out of reach of the passes that would fold them away."""
         cached = self._layers
         if not cached or cached[0] != names:
-            results = {name: self._program.result_named(name).result for name in names}
+            results = {name: self._program.value_named(name) for name in names}
             runner = self.runner_for(self._program.graph.with_outputs(results))
             cached = self._layers = (names, runner)
         return cached[1]

@@ -7,27 +7,52 @@ from functools import partial
 import numpy as np
 
 from dlfc.compiler.base.notation import printable
-from dlfc.compiler.ir.program import Program
+from dlfc.compiler.ir.program import Layer, Program
+from dlfc.compiler.layers.inputs import vocabulary_of
+from dlfc.compiler.ops import PADDING
 from dlfc.compiler.passes import PassRecord
+from dlfc.compiler.passes.lengths import with_lengths
 from dlfc.runtime.backends.arrays import Array, Runner
+from dlfc.runtime.backends.by_length import for_any_length
 from dlfc.runtime.backends.plain import run_graph
 
 TOLERANCE = 1e-4  # of the largest output
+MOST_TOKENS = 16  # of an input that may be shorter than its length
 PERTURBATION = 1e-5
 MARGIN = 10  # a relaxed tolerance is this many times what the perturbation does
 MOST_BYTES = 2**30  # of one value for one sample; a larger network is not worth the wait
 
 
 def can_compare(program: Program) -> bool:
-    return all(node.type.bytes <= MOST_BYTES for node in program.graph.nodes if node.batched)
+    nodes = with_lengths(program.graph, compared_lengths(program)).nodes
+    return all(node.type.bytes <= MOST_BYTES for node in nodes if node.batched)
 
 
 def random_inputs(program: Program, samples: int) -> dict[str, np.ndarray]:
     generator = np.random.default_rng(0)
-    return {
-        name: generator.uniform(*((0, 255) if x.kind == "image" else (-2, 2)), (samples, *x.shape))
-        for name, x in program.inputs.items()
-    }
+
+    def random(name: str, x: Layer) -> np.ndarray:
+        if not x.tokens:
+            return generator.uniform(
+                *((0, 255) if x.kind == "image" else (-2, 2)), (samples, *x.shape)
+            )
+        length = compared_lengths(program).get(name, x.shape[0])
+        tokens = generator.integers(0, vocabulary_of(x), (samples, length))
+        if name in program.variable_inputs:
+            tokens[1:, (length + 1) // 2 :] = PADDING  # so that the masks are checked too
+        return tokens
+
+    return {name: random(name, x) for name, x in program.inputs.items()}
+
+
+def compared_lengths(program: Program) -> dict[str, int]:
+    return {n: min(program.inputs[n].shape[0], MOST_TOKENS) for n in program.variable_inputs}
+
+
+def _plainly(program: Program, weights: Mapping[str, Array]) -> Runner:
+    return for_any_length(
+        program.graph, program.variable_inputs, lambda graph: partial(run_graph, graph, weights)
+    )
 
 
 def pass_differences(
@@ -58,8 +83,8 @@ def disagreement(
     whole numbers."""
     inputs = random_inputs(program, samples)
     inputs |= {name: np.round(np.abs(inputs[name])) for name in whole}
-    expected, found = run_graph(program.graph, weights, inputs), other(inputs)
-    relaxed = []
+    expected, found = _plainly(program, weights)(inputs), other(inputs)
+    relaxed, floats = [], {n: array for n, array in inputs.items() if array.dtype.kind == "f"}
     for name, wanted in expected.items():
         if found[name].shape != wanted.shape:
             return f"`{name}` has the shape {found[name].shape}, and not {wanted.shape}"
@@ -67,7 +92,7 @@ def disagreement(
         if error <= TOLERANCE * largest:
             continue
         # Some networks, such as deep untrained ones, magnify any rounding. See by how much.
-        moved = run_graph(program.graph, _perturbed(weights), _perturbed(inputs))[name]
+        moved = _plainly(program, _perturbed(weights))(inputs | _perturbed(floats))[name]
         change = _distance(moved, wanted)
         difference = f"`{name}` differs by {error:.3g}, where its largest value is {largest:.3g}"
         if not error <= MARGIN * change:

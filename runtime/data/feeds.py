@@ -23,6 +23,7 @@ from dlfc.runtime.data.frames import (
 )
 from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
 from dlfc.runtime.data.notes import note
+from dlfc.runtime.data.tokens import checked_tokens
 
 Feed = ArrayLike | Mapping[str, ArrayLike]
 
@@ -50,7 +51,9 @@ def checked_feeds(
         found = quoted(given) or "none"
         raise Error(f"{program.name} takes {quoted(program.inputs)}, but the arrays are {found}")
     arrays = {
-        name: _checked(layer, given[keys[name]], columns, encoding)
+        name: checked_tokens(program, layer, given[keys[name]])
+        if layer.tokens
+        else _checked(layer, given[keys[name]], columns, encoding)
         for name, layer in program.inputs.items()
     }
     if len(set(map(len, arrays.values()))) > 1:

@@ -36,7 +36,7 @@ def check_ranges(
     """Without the ranges of training, there is only the rule that an image's pixels are 0–255."""
     for place, (name, layer) in enumerate(program.inputs.items()):
         array = arrays[name]
-        if not array.size:
+        if not array.size or layer.tokens:
             continue
         if trained and place < len(trained):
             # The first few samples nearly always settle it, so a call costs next to nothing more.

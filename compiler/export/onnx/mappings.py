@@ -50,6 +50,7 @@ class Writer:
 
     value_names: Names
     tensor_of: TensorMaker
+    array_of: Callable[[Node], np.ndarray]  # gives the value of a batch-free node
     node_names: Names = field(default_factory=Names)
     node: Node = field(init=False)  # the one being mapped
     layer_name: str = field(init=False)  # what its ONNX nodes are named after
@@ -115,6 +116,24 @@ def gelu(writer: Writer, op: ops.Gelu, x: str) -> str:
     erf = writer.emit("Erf", writer.emit("Div", x, writer.number("sqrt2", sqrt(2))))
     doubled = writer.emit("Mul", x, writer.emit("Add", erf, writer.number("one", 1)))
     return writer.emit("Mul", doubled, writer.number("half", 0.5))
+
+
+@mapping(ops.TanhGelu)
+def tanh_gelu(writer: Writer, op: ops.TanhGelu, x: str) -> str:
+    cubic = writer.emit("Mul", writer.emit("Mul", x, x), writer.number("cubic", op.CUBIC))
+    inner = writer.emit("Mul", x, writer.emit("Add", cubic, writer.number("linear", op.LINEAR)))
+    gate = writer.emit("Add", writer.emit("Tanh", inner), writer.number("one", 1))
+    return writer.emit("Mul", writer.emit("Mul", x, gate), writer.number("half", 0.5))
+
+
+@mapping(ops.Sum)
+def total(writer: Writer, op: ops.Sum, x: str) -> str:
+    return writer.emit("ReduceSum", x, writer.integers("axes", (axis + 1 for axis in op.axes)))
+
+
+@mapping(ops.Broadcast)
+def broadcast(writer: Writer, op: ops.Broadcast, a: str, b: str) -> str:
+    return writer.emit("Expand", a, writer.emit("Shape", b))
 
 
 @mapping(ops.Silu)
@@ -268,9 +287,19 @@ def layer_norm(writer: Writer, op: ops.LayerNorm, *inputs: str) -> str:
     return writer.emit("LayerNormalization", *inputs, axis=-1, epsilon=float(op.eps))
 
 
+@mapping(ops.RmsNorm)
+def rms_norm(writer: Writer, op: ops.RmsNorm, x: str, gamma: str) -> str:
+    mean = writer.emit("ReduceMean", writer.emit("Mul", x, x), axes=[-1])
+    root = writer.emit("Sqrt", writer.emit("Add", mean, writer.number("eps", op.eps)))
+    return writer.emit("Mul", writer.emit("Div", x, root), gamma)
+
+
 @mapping(ops.Standardize)
 def standardize(writer: Writer, op: ops.Standardize, x: str) -> str:
     """As PyTorch writes a group norm: each row is a channel, neither scaled nor shifted."""
+    if writer.node.type.rank > 2:  # the groups of each step of a sequence
+        scale = writer.constant("ones", np.ones(writer.node.shape[-1], np.float32))
+        return writer.emit("LayerNormalization", x, scale, axis=-1, epsilon=float(op.eps))
     ones = np.ones(writer.node.shape[0], np.float32)
     scale, shift = writer.constant("ones", ones), writer.constant("zeros", np.zeros_like(ones))
     return writer.emit("InstanceNormalization", x, scale, shift, epsilon=float(op.eps))

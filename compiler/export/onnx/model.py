@@ -8,10 +8,13 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.export.onnx.mappings import MAPPINGS, Names, TensorMaker, Writer
-from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.export.onnx.sequence_mappings import mask_name, real_steps
+from dlfc.compiler.ir import DType, Graph, Node
 from dlfc.compiler.ir.program import Category, Program
 from dlfc.compiler.ops import Input, Linear, Reshape, Weight
+from dlfc.compiler.passes.lengths import LengthAxes, length_axes
 
 # Newer opsets lack CUDA kernels for Pad, Resize and the pools in some ONNX Runtime releases, and
 # the onnx package's default IR version is newer than ONNX Runtime accepts.
@@ -30,7 +33,9 @@ def to_onnx(
 ) -> onnx.ModelProto:
     """`array_of` gives the value of a batch-free node: the compiler itself has no numbers.
     `tensor_of` decides whether the file holds an array, or only says where it is."""
-    writer = Writer(Names([*graph.inputs, *graph.outputs]), tensor_of)
+    masks = _mask_names(program, graph)
+    writer = Writer(Names([*graph.inputs, *masks.values(), *graph.outputs]), tensor_of, array_of)
+    axes = length_axes(graph, program.variable_inputs)
     names: dict[Node, str] = {}
     for node in graph.nodes:
         if isinstance(node.op, Input):
@@ -42,11 +47,31 @@ def to_onnx(
                     stored_as = _stored_name(writer.layer_name, node, position)
                     names[source] = writer.store(stored_as, array_of(source))
             names[node] = MAPPINGS[node.op](writer, node.op, *(names[x] for x in node.inputs))
-    _name_outputs(writer, graph, names)
-    model = _model(program, graph, writer, names)
+    results = {
+        node: _with_zero_padding(writer, names[node], node, axes[node])
+        for node in graph.outputs.values()
+    }
+    _name_outputs(writer, graph, results)
+    model = _model(program, graph, writer, names, axes)
     kinds = {name: layer.kind for name, layer in program.inputs.items()}
     helper.set_model_props(model, {INPUT_KINDS: json.dumps(kinds), **(metadata or {})})
     return model
+
+
+def _mask_names(program: Program, graph: Graph) -> dict[str, str]:
+    masks = {name: mask_name(name) for name, layer in program.inputs.items() if layer.tokens}
+    for name, mask in masks.items():
+        if mask in graph.inputs or mask in graph.outputs:
+            raise Error(f"an export calls the mask of `{name}` `{mask}`", help="rename that label")
+    return masks
+
+
+def _with_zero_padding(writer: Writer, value: str, node: Node, axes: LengthAxes) -> str:
+    """A result is 0 past each sample's end."""
+    for axis, tokens in axes.items() if node.type.dtype is DType.FLOAT32 else ():
+        others = [each + 1 for each in range(node.type.rank) if each != axis]
+        value = writer.emit("Mul", value, real_steps(writer, tokens, others))
+    return value
 
 
 def _principal_layer(program: Program, node: Node) -> str:
@@ -83,19 +108,29 @@ def _name_outputs(writer: Writer, graph: Graph, names: dict[Node, str]) -> None:
 
 
 def _model(
-    program: Program, graph: Graph, writer: Writer, names: dict[Node, str]
+    program: Program,
+    graph: Graph,
+    writer: Writer,
+    names: dict[Node, str],
+    axes: Mapping[Node, LengthAxes],
 ) -> onnx.ModelProto:
     inner = {proto.output[0] for proto in writer.nodes} - set(graph.outputs)
 
     def described(name: str, node: Node) -> onnx.ValueInfoProto:
         dtype = helper.np_dtype_to_tensor_dtype(np.dtype(node.type.dtype.value))
-        return helper.make_tensor_value_info(name, dtype, [BATCH, *node.shape])
+        lengths = {axis: f"{tokens}_length" for axis, tokens in axes[node].items()}
+        sizes = [lengths.get(axis, size) for axis, size in enumerate(node.shape)]
+        return helper.make_tensor_value_info(name, dtype, [BATCH, *sizes])
+
+    masks, inputs = _mask_names(program, graph), []
+    for name, node in graph.inputs.items():
+        inputs += [described(each, node) for each in (name, masks.get(name)) if each]
 
     model = helper.make_model(
         helper.make_graph(
             writer.nodes,
             program.name,
-            [described(name, node) for name, node in graph.inputs.items()],
+            inputs,
             [described(name, node) for name, node in graph.outputs.items()],
             value_info=[  # so that viewers such as Netron show a shape on every edge
                 described(name, node) for node, name in names.items() if name in inner
@@ -106,5 +141,6 @@ def _model(
         producer_name="dlfc",
         producer_version=version("dlfc"),
     )
-    model.graph.initializer.extend(writer.initializers)
+    read = {value for proto in writer.nodes for value in proto.input}  # a cell stores its own
+    model.graph.initializer.extend(each for each in writer.initializers if each.name in read)
     return model

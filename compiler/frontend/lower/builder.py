@@ -63,6 +63,9 @@ class LayerBuilder:
             weights=tuple(ctx.weights),
             macs=sum(node.macs for node in self.graph.nodes[first:]),
             calculations=tuple(ctx.calculations),
+            tokens=ctx.tokens if result.type.is_sequence or not sources else None,
+            shown=ctx.shown,
+            fixes=ctx.fixes,
         )
 
     def placeholder(self, shape: Shape, span: Span) -> Layer:

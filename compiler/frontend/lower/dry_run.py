@@ -24,7 +24,9 @@ from dlfc.compiler.layers import Definition
 
 def check_limits(file: syntax.File, report: ErrorReport) -> None:
     sources = {file.network.name.span.source, *(let.value.span.source for let in file.lets)}
-    reads_shapes = any(re.search(r"\b(channels|shape)\b", fold_name(each.text)) for each in sources)
+    reads_shapes = any(
+        re.search(r"\b(channels|shape|attention)\b", fold_name(each.text)) for each in sources
+    )
     _DryRun(_MemoizingBuilder(reads_shapes), report).network(file)
 
 
@@ -59,4 +61,5 @@ class _MemoizingBuilder(LayerBuilder):
         if not (built := self._built.get(key)):
             built = self._built[key] = super().add(name, definition, arguments, sources, span, "")
         kind, facts = definition.name, definition.facts
-        return Layer(name, kind, facts, arguments, "", span, tuple(sources), built.result)
+        weights = built.weights  # `unembed` reads those of its label
+        return Layer(name, kind, facts, arguments, "", span, tuple(sources), built.result, weights)

@@ -11,6 +11,7 @@ from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Diagnostic, Error
 from dlfc.compiler.base.notation import counted
 from dlfc.compiler.base.source import Span
+from dlfc.compiler.base.spelling import fold_name
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.lower import built_in
 from dlfc.compiler.frontend.lower.values import (
@@ -30,8 +31,9 @@ from dlfc.compiler.frontend.lower.values import (
 from dlfc.compiler.frontend.report import AlreadyReportedError, ErrorReport
 from dlfc.compiler.frontend.resolve import signatures
 from dlfc.compiler.frontend.resolve.frames import path_starts
-from dlfc.compiler.layers import Definition, Parameter, Role
-from dlfc.compiler.layers.arguments import UnfitValueError
+from dlfc.compiler.ir.program import Layer
+from dlfc.compiler.layers import Definition, Parameter, Role, definition_of
+from dlfc.compiler.layers.arguments import LABEL, UnfitValueError
 
 INPUT_KINDS = "`input image(…)`, `input vector(…)` or `input tensor(…)`"
 
@@ -85,7 +87,7 @@ class Evaluator:
     def built_in_value(self, name: syntax.Name, frame: Environment) -> object:
         value = built_in.look_up(name.text)
         if value is built_in.CHANNELS:
-            return known(self.current, name.span).shape[0]
+            return known(self.current, name.span).result.type.features
         if value is built_in.INPUT:
             return StepResult(frame.entry or NoInput(), NoInput())
         if value is not None:
@@ -198,14 +200,24 @@ class Evaluator:
         """Give a layer or a block its arguments. The operands of a merge are lowered later."""
         if (callee, call) not in self.matches:  # a loop makes the same call many times
             self.matches[callee, call] = signatures.match(callee, call.arguments, call.span)
-        if isinstance(callee, Definition) and callee.role is Role.MERGE:
-            return Merge(callee, tuple(argument.chain for argument in call.arguments), frame)
         self.spend(10, call.span)
+        labels = {parameter.name for parameter in callee.parameters if parameter.kind is LABEL}
         written = {
-            name: [self.located(each, frame) for each in expressions]
+            name: [self.argument(each, frame, name in labels) for each in expressions]
             for name, expressions in self.matches[callee, call].items()
         }
-        return Partial(callee, _checked_arguments(callee, written), call, written)
+        partial = Partial(callee, _checked_arguments(callee, written), call, written)
+        if isinstance(callee, Definition) and callee.role is Role.MERGE:
+            operands = tuple(argument.chain for argument in call.arguments if not argument.name)
+            return Merge(callee, partial, operands, frame)
+        return partial
+
+    def argument(
+        self, expression: syntax.Expression, frame: Environment, is_label: bool
+    ) -> Located:
+        if is_label:
+            return Located(self.step_value(expression, frame), expression.span, expression.span)
+        return self.located(expression, frame)
 
 
 def _cost(value: object) -> int:
@@ -268,6 +280,7 @@ def _labelled(name: syntax.Name, frame: Environment) -> StepResult | None:
     for scope in frame.outwards():
         if result := _follow(name.text, scope.labels):
             _check_unambiguous(result, name)
+            _check_not_its_own_layer(result, name)
             return result
     return None
 
@@ -297,3 +310,15 @@ def _check_unambiguous(result: StepResult, use: syntax.Name) -> None:
         f" or `{result}: {{ … }}`; for the first step, put a line break after it",
         cause=first.label.span,
     )
+
+
+def _check_not_its_own_layer(result: StepResult, use: syntax.Name) -> None:
+    """After `relu: relu`, a line that says `relu` could mean the label, or another such layer."""
+    layer = result.item
+    is_its_own = isinstance(layer, Layer) and fold_name(use.text) == fold_name(layer.kind)
+    if layer and is_its_own and definition_of(use.text).stands_alone:
+        raise Error(
+            f"`{use.text}` could be the label on line {layer.span.line}, or a new layer",
+            use.span,
+            help=f"give the label another name, such as `{use.text}1`",
+        )

@@ -5,6 +5,7 @@ The state that it passes from step to step is the current value. Read `body`, `c
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from dlfc.compiler.base import limits
@@ -31,9 +32,10 @@ from dlfc.compiler.frontend.lower.values import (
 from dlfc.compiler.frontend.report import AlreadyReportedError, ErrorReport
 from dlfc.compiler.frontend.resolve import signatures
 from dlfc.compiler.frontend.resolve.signatures import UserBlock
-from dlfc.compiler.ir.program import Layer, Program, ScopeKind
+from dlfc.compiler.ir.program import Category, Layer, Program, ScopeKind
 from dlfc.compiler.layers import Definition, Role, definition_of
 from dlfc.compiler.layers.arguments import StepValue, value_text
+from dlfc.compiler.layers.definition import StackStep
 
 
 @dataclass(slots=True)
@@ -236,7 +238,7 @@ class Lowering:
         self.open_merges -= 1
         name = here.name_as(merge.definition.name)
         sources = [known(end, each.span) for end, each in zip(ends, merge.operands, strict=True)]
-        return self.layer(merge.definition, Partial(merge.definition), name, sources, here)
+        return self.layer(merge.definition, merge.options, name, sources, here)
 
     # Scopes
 
@@ -268,16 +270,31 @@ class Lowering:
     def stack(self, definition: Definition, call: Partial, here: StepContext) -> StepResult:
         """A built-in that stands for several layers, as `pyramid` does, is a scope like a block."""
         name, current = here.name_as(definition.name), here.entry
-        ctx = self.builder.context(name, definition.name, here.span, (), call.spans)
+        sources = [current] if isinstance(current, Layer) else []
+        if not sources and definition.category is not Category.DENSE:
+            known(current, here.span)  # only `pyramid` can be checked without its input
+        ctx = self.builder.context(name, definition.name, here.span, sources, call.spans)
         inner = here.scope.inner(name, frozenset(), here.span)
-        for step in definition.call(ctx, call.with_defaults()):
-            self.builder.count_step(here.span)
-            self.evaluator.current = current
-            value = _partial(step[0], step[1], here.span) if isinstance(step, tuple) else step
-            done = self.apply(value, StepContext(inner, here.frame, current, here.span))
-            inner.children += [done.item] if done.item else []
-            current = done.result
+        steps = definition.call(ctx, call.with_defaults())
+        with suppress(StopIteration):
+            step = next(steps)
+            while True:
+                done = self.stack_step(step, StepContext(inner, here.frame, current, here.span))
+                inner.children += [done.item] if done.item else []
+                current = done.result
+                step = steps.send(current)
         return StepResult(current, here.entry, inner.close("block", str(call), here.span, current))
+
+    def stack_step(self, step: StackStep | StepValue, here: StepContext) -> StepResult:
+        self.builder.count_step(here.span)
+        self.evaluator.current = here.entry
+        if not isinstance(step, StackStep):
+            return self.apply(step, here)
+        if step.label:
+            here.name = here.scope.claim(here.scope.full_name(step.label), here.span)
+        name, sources = here.name_as(step.kind), step.sources or [known(here.entry, here.span)]
+        call = _partial(step.kind, step.arguments, here.span)
+        return self.layer(definition_of(step.kind), call, name, list(sources), here)
 
     # Loops
 
@@ -358,11 +375,11 @@ def _partial(kind: str, values: Mapping[str, object], span: Span) -> Partial:
 
 
 def _check_label(label: syntax.Name, frame: Environment) -> None:
-    """After `relu: …`, a line that says `relu` could mean the layer or the label."""
+    """A label may hide a built-in layer, but not `input`, or a step of the program's."""
     variable = frame.variable(label.text)
     value = variable.value if variable else built_in.look_up(label.text)
     if isinstance(value, Partial):
-        is_step = value.callee.stands_alone or bool(value.arguments)
+        is_step = bool(variable) and (value.callee.stands_alone or bool(value.arguments))
     else:
         is_step = isinstance(value, StepValue) or value is built_in.INPUT
     if is_step:

@@ -14,7 +14,7 @@ from dlfc.compiler.frontend.resolve.frames import Frame
 from dlfc.compiler.frontend.resolve.signatures import Callee
 from dlfc.compiler.ir.program import Layer, Scope
 from dlfc.compiler.layers import Definition
-from dlfc.compiler.layers.arguments import StepValue, Word, value_text
+from dlfc.compiler.layers.arguments import LABEL, LabelValue, StepValue, Word, value_text
 
 FAILED = object()  # the value of a variable whose `let` had an error
 SHOWN_AS_WRITTEN = re.compile(r"\d{1,9}([x×]\d{1,9}){1,3}|[\d.]{1,9} ?/ ?[\d.]{1,9}")
@@ -111,16 +111,29 @@ class Partial(StepValue):
     def with_defaults(self) -> dict[str, object]:
         """The value of every parameter of a built-in layer."""
         values = {parameter.name: parameter.default for parameter in self.callee.parameters}
-        return values | {name: argument.value for name, argument in self.arguments.items()}
+        values |= {name: argument.value for name, argument in self.arguments.items()}
+        for parameter in self.callee.parameters:
+            if parameter.kind is LABEL and isinstance(label := values[parameter.name], StepResult):
+                values[parameter.name] = known(label.result, self.arguments[parameter.name].span)
+        return values
 
     def __str__(self) -> str:
         """`conv(8, 3, stride=2)`: the call, with values in place of its expressions."""
         texts = [str(each) for several in self.written.values() for each in several]
-        for position, argument in enumerate(self.call.arguments if self.call else ()):
-            if argument.name:
-                texts[position] = f"{argument.name.text}={texts[position]}"
+        names = self._written_names()
+        # The operands of a merge come first, and are not among its values.
+        for position, name in enumerate(names[len(names) - len(texts) :]):
+            if name:
+                texts[position] = f"{name}={texts[position]}"
         name = self.callee.name
         return shorten(f"{name}({', '.join(texts)})", 200) if texts else name
+
+    def _written_names(self) -> list[str | None]:
+        """The name before each argument, if it has one. A step of a stack has no call."""
+        if self.call:
+            return [each.name.text if each.name else None for each in self.call.arguments]
+        named = {parameter.name for parameter in self.callee.parameters if parameter.named_only}
+        return [name if name in named else None for name in self.written]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +141,7 @@ class Merge(StepValue):
     """`add(…)` with its operands, which are lowered only when it is applied."""
 
     definition: Definition
+    options: Partial
     operands: tuple[syntax.Chain, ...]
     frame: "Environment"
 
@@ -136,7 +150,7 @@ class Merge(StepValue):
 
 
 @dataclass(eq=False)
-class StepResult(StepValue):
+class StepResult(LabelValue):
     """What one step did. This is the value of the step's label."""
 
     result: CurrentValue

@@ -14,6 +14,10 @@ FOREIGN_NAMES = {
     "separableconv": "write conv(channels, 3, groups=channels) -> conv(filters, 1)",
     "inputlayer": "write `input image(…)`, `input vector(…)` or `input tensor(…)`",
     "none": "shapes leave out the batch axis, and `identity` is the step that does nothing",
+    "bidirectional": "it is an option: lstm(64, bidirectional=true)",
+    "timedistributed": "leave it out: `dense` works on each step of a sequence",
+    "masking": "leave it out: the compiler masks the padding",
+    "transformerencoderlayer": "write it as a block: see `dlfc examples transformer`",
     "grey": "write `gray`",
     "grayscale": "write `gray`",
     "output": "the last value is the output; to name results, write `output a, b` with labels",
@@ -45,6 +49,16 @@ FOREIGN_ARGUMENTS = {
     "keepdims": ("keep",),
     "keepdim": ("keep",),
     "pad": ("padding",),
+    "numheads": ("heads",),
+    "nhead": ("heads",),
+    "keydim": ("head_size",),
+    "headdim": ("head_size",),
+    "iscausal": ("causal",),
+    "usecausalmask": ("causal",),
+    "hiddensize": ("units",),
+    "numlayers": ("layers",),
+    "embeddingdim": ("width",),
+    "outputdim": ("width",),
 }
 INPUT_SIZES = "input sizes are worked out, so they are never written"
 _INPUT_SIZE_ARGUMENTS = (
@@ -54,6 +68,9 @@ _INPUT_SIZE_ARGUMENTS = (
     "inputshape",
     "inputdim",
     "normalizedshape",
+    "inputsize",
+    "numembeddings",
+    "embeddim",
 )
 
 
@@ -101,6 +118,12 @@ def for_argument(name: str, value: str, call: str, definition: Definition) -> st
         return f"leave it out: {INPUT_SIZES}"
     if folded == "name":
         return f"a label names a step: {unquoted}: {call}"
+    if folded == "returnsequences" and "final" in ours:
+        if fold_name(unquoted) == "true":
+            return f"leave it out: {call} gives every step"
+        return "write final=true for the last state alone"
+    if folded in ("batchfirst", "maskzero", "paddingidx"):
+        return "leave it out: the batch is always first, and the compiler masks the padding"
     if folded == "inplace":
         return "leave it out: the compiler decides what is done in place"
     known = next((each for each in FOREIGN_ARGUMENTS.get(folded, ()) if each in ours), None)

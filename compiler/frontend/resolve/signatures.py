@@ -13,7 +13,10 @@ from dlfc.compiler.frontend.resolve import hints
 from dlfc.compiler.layers import Definition, Parameter, Role
 
 Matched = dict[str, list[syntax.Expression]]  # only a variadic parameter has several
-_PYTORCH_GIVES_INPUT_SIZE = ("dense", "conv", "conv_transpose", "batchnorm", "layernorm")
+_PYTORCH_GIVES_INPUT_SIZE = (
+    *("dense", "conv", "conv_transpose", "batchnorm", "layernorm", "rmsnorm"),
+    *("embedding", "attention", "rnn", "gru", "lstm"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ Callee = Definition | UserBlock
 def match(callee: Callee, arguments: Sequence[syntax.Argument], span: Span) -> Matched:
     if isinstance(callee, Definition) and callee.role is Role.MERGE:
         _check_operands(callee, arguments, span)
-        return {}
+        arguments = [argument for argument in arguments if argument.name]
     key = fold_name if isinstance(callee, Definition) else str
     by_name = {key(each.name): each for each in callee.parameters if not each.variadic}
     positional = [each for each in callee.parameters if not each.named_only]
@@ -90,13 +93,20 @@ def plain_expression(argument: syntax.Argument) -> syntax.Expression:
             help=f"write {first.label.text}={first.action.span.text}",
         )
     raise Error(
-        "only `add`, `mul` and `concat` take chains as arguments",
+        "only `add`, `mul`, `concat` and `attend` take chains as arguments",
         argument.span,
         help="put these steps in a `block` and pass its name, or label their result and pass that",
     )
 
 
 def _check_operands(merge: Definition, arguments: Sequence[syntax.Argument], span: Span) -> None:
+    if merge.operands:
+        count = len(merge.operands)
+        is_operand = [not argument.name for argument in arguments]
+        if sum(is_operand) != count or not all(is_operand[:count]):
+            message = f"{merge.name} takes {listed(merge.operands)}, and then options by name"
+            raise _error(merge, message, span)
+        return
     for argument in arguments:
         if argument.name:
             help = (
@@ -146,7 +156,8 @@ def _too_many(
         if len(given) == allowed + 1 and callee.name in _PYTORCH_GIVES_INPUT_SIZE:
             rest = [argument.span.text for argument in arguments[1:]]
             call = f"{callee.name}({', '.join(rest)})" if rest else callee.name
-            help = f"if {given[0]} is the size of the input, write {call}; {help}"
+            advice = f"if {given[0]} is the size of the input, write {call}"
+            help = f"{advice}; {help}" if help else advice
     if optional:
         takes += " without a name"
     message = f"{callee.name} takes {takes}, but this call has {len(given)}"

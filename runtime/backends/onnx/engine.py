@@ -1,7 +1,7 @@
 """ONNX Runtime as a back end: on the CPU or on a GPU, and never on one in place of the other."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir import DType
+from dlfc.compiler.ops import PADDING
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.cores import default_threads
 from dlfc.runtime.backends.onnx import BACKENDS, DEVICES
@@ -104,11 +105,20 @@ class Session:
 
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, Array]:
         batch = len(next(iter(inputs.values())))
+        dtypes = {each.name: DTYPES[each.type] for each in self.session.get_inputs()}
+        inputs = _with_masks(inputs, dtypes)
+        sizes = {  # an export names each symbolic length, and its results have the same names
+            each.shape[1]: inputs[each.name].shape[1]
+            for each in self.session.get_inputs()
+            if dtypes[each.name] is DType.INT64 and each.shape[1:]
+        }
         outputs = {
-            each.name: np.empty((batch, *each.shape[1:]), DTYPES[each.type].value)
+            each.name: np.empty(
+                (batch, *(n if isinstance(n, int) else sizes[n] for n in each.shape[1:])),
+                DTYPES[each.type].value,
+            )
             for each in self.session.get_outputs()
         }
-        dtypes = {each.name: DTYPES[each.type] for each in self.session.get_inputs()}
         sample = sum(array[:1].size * dtypes[name].bytes for name, array in inputs.items())
         size = max(1, ROUND_BYTES // (sample or 1))
         for start in range(0, batch, size):
@@ -124,6 +134,17 @@ class Session:
         except Exception as error:
             advice = USE_THE_CPU if self.engine.device == "cuda" else None
             raise self.engine.refusal(error, help=advice) from None
+
+
+def _with_masks(inputs: Mapping[str, np.ndarray], names: Collection[str]) -> dict[str, np.ndarray]:
+    """An export takes a mask beside its tokens, and any real token as their padding."""
+    from dlfc.compiler.export.onnx.sequence_mappings import mask_name  # `onnx` is slow to load
+
+    found = dict(inputs)
+    for name, tokens in inputs.items():
+        if mask_name(name) in names and mask_name(name) not in inputs:
+            found |= {name: np.maximum(tokens, 0), mask_name(name): tokens != PADDING}
+    return found
 
 
 def engine_for(backend: str | None, device: str, threads: int, optimize: bool) -> Engine | None:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from dlfc.compiler.ir import DType, Graph, Node, Op
 from dlfc.compiler.ir.op import OpTable
-from dlfc.compiler.ops import BatchSize, Constant, Fused, Input, Weight
+from dlfc.compiler.ops import BatchSize, Constant, Fused, Input, Sinusoids, Weight
 from dlfc.runtime.backends.arrays import Array
 
 # A kernel takes the op and its inputs. Axis 0 of a batched input is the batch.
@@ -60,6 +60,10 @@ def _source(op: Op, weights: Mapping[str, Array], inputs: Mapping[str, Array]) -
             return weights[key]
         case Constant(values, shape):
             return np.reshape(values, shape)
+        case Sinusoids(length, width):
+            features = np.arange(width)
+            angles = np.arange(length)[:, np.newaxis] / 10_000 ** (features // 2 * 2 / width)
+            return np.where(features % 2, np.cos(angles), np.sin(angles))
         case _:
             assert isinstance(op, BatchSize)
             return len(next(iter(inputs.values())))

@@ -81,6 +81,11 @@ def gelu(op: ops.Gelu, x: Array) -> Array:
     return x * normal_cdf(op, x)
 
 
+@kernel(ops.TanhGelu)
+def tanh_gelu(op: ops.TanhGelu, x: Array) -> Array:
+    return np.asarray(x * (1 + np.tanh(op.LINEAR * x + op.CUBIC * x * x * x)) / 2)
+
+
 @kernel(ops.Silu)
 def silu(op: ops.Silu, x: Array) -> Array:
     return x * sigmoid(op, x)
@@ -299,6 +304,11 @@ def training_batch_norm(
 @kernel(ops.LayerNorm)
 def layer_norm(op: ops.LayerNorm, x: Array, gamma: Array, beta: Array) -> Array:
     return np.asarray(standardize(op, x) * gamma + beta)
+
+
+@kernel(ops.RmsNorm)
+def rms_norm(op: ops.RmsNorm, x: Array, gamma: Array) -> Array:
+    return np.asarray(x / np.sqrt(np.square(x).mean(-1, keepdims=True) + op.eps) * gamma)
 
 
 @kernel(ops.Standardize)
