@@ -13,6 +13,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_writable, protect_inputs, write_whole
 from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir.program import Layer, Program
+from dlfc.runtime.backends.by_length import resized
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.data.batches import Batch
 from dlfc.runtime.data.notes import note
@@ -87,8 +88,8 @@ class Predictions:
 
     @property
     def values(self) -> dict[str, np.ndarray]:
-        """Each result by name, with a row for each of `samples`."""
-        return {n: np.concatenate([batch[n] for batch in self._batches]) for n in self.layers}
+        """Each result by name, with a row for each of `samples`. A short sequence ends in zeros."""
+        return {name: _joined([batch[name] for batch in self._batches]) for name in self.layers}
 
     def lines(self, top: int = 5, samples: int | None = None) -> Iterator[str]:
         """The `top` classes, or the values, of the first few `samples` or of all."""
@@ -245,6 +246,11 @@ def _photo_scale(scaling: Scaling, name: str) -> PixelScale:
     shape = (-1, 1, 1) if len(mean) > 1 else ()
     description = f"the scaling of --pixels {name} is undone"
     return PixelScale(black.reshape(shape), white.reshape(shape), description, scaling.blue_first)
+
+
+def _joined(batches: Sequence[np.ndarray]) -> np.ndarray:
+    longest = max(batch.shape[1] for batch in batches)
+    return np.concatenate([resized(batch, longest, fill=0) for batch in batches])
 
 
 def _npy(arrays: Mapping[str, np.ndarray]) -> bytes:

@@ -21,6 +21,7 @@ from dlfc.runtime.data.formats.photos import MODES, Photos
 from dlfc.runtime.data.labels import quoted
 from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS
+from dlfc.runtime.data.tokens import checked_tokens
 
 
 def encoded(data: Dataset, options: ReadOptions) -> Dataset:
@@ -68,6 +69,8 @@ def prepared_inputs(
         place = data.name if len(layers) == 1 else f"`{key}` in {data.name}"
         if isinstance(samples, Photos):
             inputs[layer.name] = _prepared_photos(samples, layer, place, options.tell, pixels)
+        elif layer.tokens:
+            inputs[layer.name] = _prepared_tokens(np.asarray(samples), layer, options)
         elif (batch := _prepared_array(np.asarray(samples), layer, place, options)) is not None:
             inputs[layer.name] = batch
         else:
@@ -86,6 +89,12 @@ def layers_by_key(data: Dataset, program: Program) -> dict[str, Layer]:
             help="give an .npz file with an array for each input, by name, and `y`",
         )
     return dict(program.inputs)
+
+
+def _prepared_tokens(ids: np.ndarray, layer: Layer, options: ReadOptions) -> np.ndarray:
+    assert options.program
+    is_one_sample = options.inference and ids.ndim == 1
+    return checked_tokens(options.program, layer, ids[np.newaxis] if is_one_sample else ids)
 
 
 def _prepared_array(
@@ -154,6 +163,8 @@ def _wrong_shape(sample: Shape, layer: Layer, place: str, data: Dataset) -> Erro
     if len(sample) < 2 <= len(layer.shape):
         wanted += f", which is {_values(layer.shape)}"
     line = f"write `{_input_line(sample)}`"
+    if layer.kind == "sequence" and len(sample) == 2:
+        line = f"write `input sequence{sample}`"
     return Error(
         f"{place} has {found}, but `{layer.name}` takes {wanted}",
         layer.span,

@@ -41,6 +41,7 @@ class Record:
     def read_options(self, program: Program | None, *, to_train: bool) -> ReadOptions:
         """How these weights want data read. Those that know no input yet get a new encoding."""
         knows_no_input = not (self.columns or self.ranges or (self.loss and not self.untrained))
+        takes_ids = program and any(layer.tokens for layer in program.inputs.values())
         return ReadOptions(
             program,
             target=tuple(self.targets or ()),
@@ -48,7 +49,7 @@ class Record:
             rule=self.rule,
             classes=tuple(map(str, () if self.classes is None else self.classes)),
             encoding=self.encoding,
-            new_encoding=knows_no_input and (to_train or self.untrained),
+            new_encoding=knows_no_input and not takes_ids and (to_train or self.untrained),
         )
 
     def metadata(self) -> dict[str, str]:

@@ -111,7 +111,7 @@ class OutputColumns:
         return gives_classes(self.layer, self.classes)
 
     def headings(self) -> list[str]:
-        size = self.layer.result.type.size
+        size = self.values[:1].size  # a sequence may be shorter than its layer says
         # Of two classes, a single value is the second's.
         names = (self.quantities or self.classes or [str(n) for n in range(size)])[-size:]
         return ["class", *names] if self.has_classes else list(names)
