@@ -24,6 +24,7 @@ from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ir.graph import verify
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.passes import BEFORE_AUTODIFF, optimized
+from dlfc.compiler.passes.lengths import with_lengths
 from dlfc.compiler.passes.rewriter import Rewriter
 from dlfc.compiler.passes.terms import Term
 
@@ -49,10 +50,16 @@ class TrainingGraph:
 
 
 def training_graph(
-    program: Program, objective: Objective, frozen: Collection[str] = (), *, optimize: bool = False
+    program: Program,
+    objective: Objective,
+    frozen: Collection[str] = (),
+    *,
+    optimize: bool = False,
+    lengths: Mapping[str, int] | None = None,
 ) -> TrainingGraph:
+    """`lengths` shortens tokens inputs. That comes first, since gradient rules read the shapes."""
     trainable = {n for n, weight in program.weights.items() if weight.trainable and n not in frozen}
-    forward = objective.forward(program.graph)
+    forward = with_lengths(objective.forward(program.graph), lengths or {})
     if optimize:
         forward = optimized(forward, BEFORE_AUTODIFF)
     forward, indices = with_augmentation(forward)

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dlfc.compiler.autodiff import varying_steps
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir.program import Layer, Program
+from dlfc.compiler.ops import PADDING
 from dlfc.runtime.data.dataset import Dataset, ReadOptions, Split
 from dlfc.runtime.data.encoding import Encoding
 from dlfc.runtime.data.encoding_report import wrong_width
@@ -79,8 +81,12 @@ def checked_dataset(x: Any, labels: ArrayLike | None, options: ReadOptions) -> D
         (layer, *_) = options.program.inputs.values()
         if len(encoding.features) != layer.result.type.size:
             raise wrong_width("the DataFrame", layer, encoding, gaps)
-    targets, classes = _targets(labels, options)
-    split = Split.of(checked_feeds(options.program, x, columns, encoding), targets)
+    arrays = checked_feeds(options.program, x, columns, encoding)
+    if labels is not None and (tokens := varying_steps(options.program)):
+        targets, classes = _step_targets(labels, arrays[tokens], tokens, options)
+    else:
+        targets, classes = _targets(labels, options)
+    split = Split.of(arrays, targets)
     _check_counts(split, targets)
     columns, headings = columns or headings_of(x), options.target or headings_of(labels) or ()
     return Dataset(split, split, "", classes, columns, headings, encoding=encoding, gaps=gaps)
@@ -97,6 +103,47 @@ def _targets(labels: Any, options: ReadOptions) -> tuple[np.ndarray | None, tupl
             classes = options.classes or classes_of(names, "`labels`", note)
             return class_numbers(names, classes, "`labels`"), classes
     return np.atleast_1d(_as_array(labels, "`labels`", options.target)), None
+
+
+def _step_targets(
+    labels: Any, tokens: np.ndarray, name: str, options: ReadOptions
+) -> tuple[np.ndarray | None, tuple[str, ...] | None]:
+    """A label for each of these tokens, padded with 0 as they are with `PADDING`."""
+    real, rows = tokens != PADDING, _label_rows(labels)
+    if not rows or len(rows) != len(tokens):  # `_check_counts` or the task will say what is wrong
+        return (np.zeros(len(rows)), None) if rows else _targets(labels, options)
+    # A list says how long it is. An array may be padded to the longest sample, as results are.
+    is_padded = getattr(labels, "ndim", 1) > 1 and len(rows[0]) == tokens.shape[1]
+    steps: list[Any] = []
+    for index, (row, length) in enumerate(zip(rows, real.sum(axis=1).tolist(), strict=True)):
+        if len(row) != length and not is_padded:
+            raise Error(
+                f"the sample at index {index} has {counted(length, 'token')} in `{name}`, "
+                f"but {counted(len(row), 'label')}",
+                help="the output is a sequence, so give one label for each token",
+            )
+        steps.extend(row[:length])
+    values, classes = _targets(steps, options)
+    assert values is not None
+    padded = np.zeros((*tokens.shape, *values.shape[1:]), values.dtype)
+    padded[real] = values
+    return padded, classes
+
+
+def _label_rows(labels: Any) -> list[Any]:
+    """Each sample's labels. It is empty unless every sample has a list or an array of them."""
+    if hasattr(labels, "detach") or is_frame(labels):
+        labels = _as_array(labels, "`labels`", None)
+    if not is_series(labels) and not _is_row(labels):
+        return []
+    rows = [real_numbers(row, "`labels`") if hasattr(row, "detach") else row for row in labels]
+    return rows if all(map(_is_row, rows)) else []
+
+
+def _is_row(value: object) -> bool:
+    return (
+        value.ndim > 0 if isinstance(value, np.ndarray) else isinstance(value, list | tuple | range)
+    )
 
 
 def _check_counts(split: Split, targets: np.ndarray | None) -> None:

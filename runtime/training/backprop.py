@@ -1,30 +1,51 @@
-"""Running the training graph: one batch in, every gradient out."""
+"""Running the training graph: one batch in, every gradient out.
+
+A batch of tokens runs on a graph for its own longest sample. A batch of sequences that would take
+too much memory runs in parts, and the gradient is their weighted mean: *gradient accumulation*.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from math import prod
 
 import numpy as np
 
 from dlfc.compiler import ops
 from dlfc.compiler.analysis.augmentation import layers_that_move_the_target
-from dlfc.compiler.autodiff import LOSS, SCORES, TARGET, statistics_graph, training_graph
+from dlfc.compiler.autodiff import (
+    LOSS,
+    SCORES,
+    STEP_WEIGHTS,
+    TARGET,
+    TrainingGraph,
+    statistics_graph,
+    training_graph,
+)
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir import Graph
 from dlfc.compiler.ir.program import Layer, Program
+from dlfc.compiler.passes.lengths import with_lengths
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array, Runner
+from dlfc.runtime.backends.by_length import KEPT_LENGTHS, lengths_of, resized, rounded_up
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.backends.plain.kernels import take
 from dlfc.runtime.backends.scheduled import Executor, MutableArrays
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.optimizers import Parameters
+from dlfc.runtime.training.steps import answers, count_answers, step_counts
 from dlfc.runtime.training.task import Task
 
 DROPOUT_STREAM = 1  # keeps its random numbers apart from those of the shuffle
 AUGMENTATION_STREAM = 2
+PART_BYTES = 2**28  # of the scores and the dropout masks of the sequences that run at once
+KEPT_BYTES = (
+    2**28
+)  # the graph for each length has its own copies of weights, so few large ones stay
+
+Lengths = tuple[tuple[str, int], ...]  # of each input whose samples may be shorter
 
 
 class Backprop:
@@ -40,7 +61,12 @@ class Backprop:
     ) -> None:
         self.task, self._forward = task, task.objective.forward(program.graph)
         self._trainable = {name for name in weights if name not in frozen}
-        self.step = training_graph(program, task.objective, frozen, optimize=bool(target))
+        self._step_for = partial(
+            training_graph, program, task.objective, frozen, optimize=bool(target)
+        )
+        self.step = self._step_for()  # for the full length
+        self._full = {name: program.inputs[name].shape[0] for name in program.variable_inputs}
+        self._has_sequences = any(node.type.is_sequence for node in self._forward.nodes)
         self._followed = {x.name for x in layers_that_move_the_target(program, task.objective)}
         self.parameters = Parameters(weights, self.step.gradients)
         statistics = {name: weights[name].copy() for name in self.step.statistics}
@@ -49,7 +75,10 @@ class Backprop:
         self.weights = {**weights, **self._changing}
         self._constants, self._loss = Constants(weights), np.zeros((), np.float32)
         gradients = {self.step.gradients[n]: g for n, g in self.parameters.gradients.items()}
-        self.run = self.runner(self.step.graph, {LOSS: self._loss, **gradients, **statistics})
+        self._results = {LOSS: self._loss, **gradients, **statistics}
+        kept = min(KEPT_LENGTHS, 1 + KEPT_BYTES // max(1, self.parameters.values.nbytes))
+        self._at = lru_cache(kept)(self._specialized)
+        self._statistics_at = lru_cache(kept)(self._statistics_runner)
         self._vector_norm = _norm_of_a_vector(program, statistics)
 
     @property
@@ -57,31 +86,94 @@ class Backprop:
         """A batch norm on a vector has no variance to measure in a single sample."""
         return 2 if self._vector_norm else 1
 
-    def __call__(self, batch: Split, seed: int, step: int) -> tuple[float, Array]:
-        """The loss and the scores. It also sets the gradient and moves the running statistics."""
+    def __call__(self, batch: Split, seed: int, step: int) -> tuple[float, float]:
+        """The mean loss, and how many samples or steps got the right class. It also sets the
+        gradient and moves the running statistics."""
         if len(batch) < self.smallest_batch and self._vector_norm:
             raise Error(
                 f"{self._vector_norm.name} cannot measure a variance on a batch of one sample",
                 self._vector_norm.span,
                 help="use larger batches, or `layernorm`",
             )
-        scores = self.run(self.inputs(batch, seed, step))[SCORES]
-        return float(self._loss), scores
+        parts = self._parts(batch)
+        if len(parts) == 1:
+            return self._run(batch, seed, step)
+        objective, gradient = self.task.objective, self.parameters.gradient
+        total, loss, right = np.zeros_like(gradient), 0.0, 0.0
+        for number, part in enumerate(parts):
+            share = count_answers(objective, part) / count_answers(objective, batch)
+            own_loss, own_right = self._run(part, seed, step, number)
+            loss, right = loss + own_loss * share, right + own_right
+            gradient *= share
+            total += gradient
+        gradient[...] = total
+        return loss, right
 
-    def inputs(self, batch: Split, seed: int, step: int) -> dict[str, np.ndarray]:
-        targets = {} if batch.targets is None else {TARGET: self.targets(batch, seed, step)}
-        random = self._masks(len(batch), seed, step) | self._indices(len(batch), seed, step)
-        return batch.arrays() | targets | random
+    def _parts(self, batch: Split) -> list[Split]:
+        if not self._has_sequences or self.step.statistics:  # batch norm needs the whole batch
+            return [batch]
+        graph = self.step_for(batch).graph
+        sample = sum(node.type.bytes for node in (*graph.inputs.values(), graph.outputs[SCORES]))
+        size = max(1, PART_BYTES // sample)
+        return [batch.part(slice(start, start + size)) for start in range(0, len(batch), size)]
 
-    def targets(self, batch: Split, seed: int, step: int) -> np.ndarray:
+    def _run(self, batch: Split, seed: int, step: int, part: int = 0) -> tuple[float, float]:
+        inputs, task = self.inputs(batch, seed, step, part), self.task
+        scores = self._at(self._lengths(batch))[1](inputs)[SCORES]
+        if not task.classes or batch.targets is None:
+            return float(self._loss), 0.0
+        matches = task.predicted(scores) == task.actual(inputs[TARGET])
+        if task.objective.per_step:
+            matches = answers(task.objective, batch, matches.reshape(*scores.shape[:2], -1))
+        count = count_answers(task.objective, batch)
+        return float(self._loss), int(np.count_nonzero(matches)) * count / matches.size
+
+    def _lengths(self, batch: Split) -> Lengths:
+        longest = {name: lengths_of(batch.inputs[name][batch.rows]).max() for name in self._full}
+        return tuple((name, rounded_up(int(n), self._full[name])) for name, n in longest.items())
+
+    def _specialized(self, lengths: Lengths) -> tuple[TrainingGraph, Runner]:
+        is_full = dict(lengths) == self._full
+        step = self.step if is_full else self._step_for(lengths=dict(lengths))
+        return step, self.runner(step.graph, self._results)
+
+    @property
+    def run(self) -> Runner:
+        """The training graph for the full length."""
+        return self._at(tuple(self._full.items()))[1]
+
+    def step_for(self, batch: Split) -> TrainingGraph:
+        """The training graph that takes this batch's `inputs`."""
+        return self._at(self._lengths(batch))[0]
+
+    def inputs(self, batch: Split, seed: int, step: int, part: int = 0) -> dict[str, np.ndarray]:
+        graph = self.step_for(batch)
+        indices = _indices(graph, len(batch), [seed, AUGMENTATION_STREAM, step], part)
+        masks = _masks(graph, len(batch), [seed, DROPOUT_STREAM, step], part)
+        targets = {} if batch.targets is None else self._targets(batch, graph, indices)
+        return self._arrays(batch) | targets | masks | indices
+
+    def _arrays(self, batch: Split) -> dict[str, np.ndarray]:
+        arrays = batch.arrays()
+        return arrays | {name: resized(arrays[name], n) for name, n in self._lengths(batch)}
+
+    def _targets(
+        self, batch: Split, step: TrainingGraph, indices: Mapping[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
         """As the loss takes them. Those with a value for each pixel move as the input does."""
         assert batch.targets is not None
+        if tokens := self.task.objective.tokens:
+            steps = step.graph.inputs[TARGET].shape[0]
+            real = np.arange(steps) < step_counts(batch, tokens, steps)[:, np.newaxis]
+            padded = resized(batch.targets, steps, 0).reshape(len(batch), steps, -1)
+            real = real[..., np.newaxis]
+            targets = self.task.encoded(np.where(real, padded, 0))
+            return {TARGET: targets, STEP_WEIGHTS: real / real.mean()}
         targets = self.task.encoded(batch.targets)
-        if self._followed:
-            for name, indices in self._indices(len(batch), seed, step).items():
-                if (use := self.step.indices[name]).layer in self._followed:
-                    targets = take(ops.Take(use.axis), targets, indices)
-        return targets
+        for name, use in step.indices.items():
+            if use.layer in self._followed:
+                targets = take(ops.Take(use.axis), targets, indices[name])
+        return {TARGET: targets}
 
     def probe(self, batch: Split, seed: int) -> dict[str, Array]:
         """The gradients, with nothing changed."""
@@ -99,10 +191,10 @@ class Backprop:
         """
         if not self.step.statistics:
             return
-        run, results = self._statistics_runner
+        results = self._measured
         sums, samples = {name: np.zeros(array.shape) for name, array in results.items()}, 0
         for batch in batches:
-            run(batch.arrays())
+            self._statistics_at(self._lengths(batch))(self._arrays(batch))
             samples += len(batch)
             for name, total in sums.items():
                 total += results[name] * np.float64(len(batch))
@@ -110,9 +202,12 @@ class Backprop:
             self.weights[name][...] = total / samples
 
     @cached_property
-    def _statistics_runner(self) -> tuple[Runner, dict[str, Array]]:
-        results = {name: np.empty_like(self.weights[name]) for name in self.step.statistics}
-        return self.runner(statistics_graph(self._forward, self._trainable), results), results
+    def _measured(self) -> dict[str, Array]:
+        return {name: np.empty_like(self.weights[name]) for name in self.step.statistics}
+
+    def _statistics_runner(self, lengths: Lengths) -> Runner:
+        forward = with_lengths(self._forward, dict(lengths))
+        return self.runner(statistics_graph(forward, self._trainable), self._measured)
 
     def runner(self, graph: Graph, results: Mapping[str, Array] | None = None) -> Runner:
         """Runs any graph on the weights as they are at the time of the call."""
@@ -137,30 +232,38 @@ class Backprop:
             array.flags.writeable = False
         return self.weights | copies
 
-    def _masks(self, samples: int, seed: int, step: int) -> dict[str, np.ndarray]:
-        """They depend on the seed, the step and the sample's place, and never on the tiling."""
-        masks = {}
-        for number, (name, rate) in enumerate(self.step.dropout_rates.items()):
-            generator = np.random.default_rng([seed, DROPOUT_STREAM, step, number])
-            shape = (samples, *self.step.graph.inputs[name].shape)
-            masks[name] = generator.random(shape, np.float32) >= rate
-        return masks
 
-    def _indices(self, samples: int, seed: int, step: int) -> dict[str, np.ndarray]:
-        """The rows or columns that augmentation takes from each sample. Seeded as the masks are."""
-        indices = {}
-        for number, (name, use) in enumerate(self.step.indices.items()):
-            generator = np.random.default_rng([seed, AUGMENTATION_STREAM, step, number])
-            shape = self.step.graph.inputs[name].shape
-            cells = np.arange(prod(shape))
-            if isinstance(use.op, ops.RandomShift):
-                most = use.op.distances[use.axis - 1]
-                shifts = generator.integers(-most, most, (samples, 1), endpoint=True)
-                sources = np.clip(cells - shifts, 0, cells[-1])  # beyond the edge, it repeats
-            else:
-                sources = np.where(generator.random((samples, 1)) < 0.5, cells[::-1], cells)
-            indices[name] = sources.reshape(samples, *shape)
-        return indices
+def _generator(seeds: list[int], part: int) -> np.random.Generator:
+    return np.random.default_rng([*seeds, part] if part else seeds)
+
+
+def _masks(step: TrainingGraph, samples: int, seeds: list[int], part: int) -> dict[str, np.ndarray]:
+    """They depend on the seed, the step and the sample's place, and never on the tiling."""
+    masks = {}
+    for number, (name, rate) in enumerate(step.dropout_rates.items()):
+        generator = _generator([*seeds, number], part)
+        shape = (samples, *step.graph.inputs[name].shape)
+        masks[name] = generator.random(shape, np.float32) >= rate
+    return masks
+
+
+def _indices(
+    step: TrainingGraph, samples: int, seeds: list[int], part: int
+) -> dict[str, np.ndarray]:
+    """The rows or columns that augmentation takes from each sample. Seeded as the masks are."""
+    indices = {}
+    for number, (name, use) in enumerate(step.indices.items()):
+        generator = _generator([*seeds, number], part)
+        shape = step.graph.inputs[name].shape
+        cells = np.arange(prod(shape))
+        if isinstance(use.op, ops.RandomShift):
+            most = use.op.distances[use.axis - 1]
+            shifts = generator.integers(-most, most, (samples, 1), endpoint=True)
+            sources = np.clip(cells - shifts, 0, cells[-1])  # beyond the edge, it repeats
+        else:
+            sources = np.where(generator.random((samples, 1)) < 0.5, cells[::-1], cells)
+        indices[name] = sources.reshape(samples, *shape)
+    return indices
 
 
 def _norm_of_a_vector(program: Program, statistics: Collection[str]) -> Layer | None:

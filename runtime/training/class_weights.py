@@ -50,8 +50,9 @@ def _check_has_classes(task: Task) -> None:
 
 def _class_counts(task: Task, split: Split) -> np.ndarray:
     """A target of probabilities counts for each class by its probability."""
-    assert split.targets is not None and task.classes
+    assert task.classes
+    targets = task.targets_of(split)
     if task.numbered or task.threshold is not None:
-        return np.bincount(task.actual(split.targets), minlength=task.classes)
-    by_class = np.moveaxis(task.encoded(split.targets), task.objective.class_axis + 1, -1)
+        return np.bincount(task.actual(targets), minlength=task.classes)
+    by_class = np.moveaxis(task.encoded(targets), task.objective.class_axis + 1, -1)
     return np.asarray(by_class.reshape(-1, task.classes).sum(axis=0, dtype=np.float64))

@@ -28,9 +28,11 @@ def dead_units(
     graph = program.graph.with_outputs({name: layer.result for name, layer in layers.items()})
     run, tried = weights.runner_for(graph), limited(split, MOST_SAMPLES)
     fired = dict.fromkeys(layers, np.zeros(1, bool))
-    for batch in batches(tried, graph):
+    for batch in batches(tried, [node.type for node in graph.results]):
         for name, values in run(batch.arrays()).items():
             unit_axis = 1 + (layers[name].sources[0].facts.units_axis or 0) % (values.ndim - 1)
+            if layers[name].result.type.is_sequence:  # its padding is 0, and so never fires
+                unit_axis = 2
             others = tuple(axis for axis in range(values.ndim) if axis != unit_axis)
             fired[name] = fired[name] | (values.max(others) > 0)
     dead = {name: (int(np.count_nonzero(~units)), len(units)) for name, units in fired.items()}

@@ -17,6 +17,7 @@ from dlfc.compiler.base.notation import counted
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.by_length import for_any_length
 from dlfc.runtime.backends.scheduled.threads import single_threaded_blas
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.notes import note
@@ -26,6 +27,7 @@ from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.length import length_of
 from dlfc.runtime.training.optimizers import Optimizer
 from dlfc.runtime.training.settings import Settings
+from dlfc.runtime.training.steps import count_answers
 from dlfc.runtime.training.task import Task
 from dlfc.runtime.weights import weights_named
 
@@ -55,7 +57,7 @@ class State:
 class Tally:
     """The sums over an epoch's steps so far."""
 
-    samples: int = 0
+    answers: int = 0  # samples, or their real steps
     loss: float = 0.0
     right: float = 0.0
     gradient_norm: float = 0.0  # of the last step, before clipping
@@ -88,7 +90,9 @@ class TrainingLoop:
         )
         for vector, stored in zip(self._optimizer.state, start.optimizer, strict=False):
             vector[...] = stored
-        self._infer = self.backprop.runner(task.objective.forward(program.graph))
+        forward = task.objective.forward(program.graph)
+        self._infer = for_any_length(forward, program.variable_inputs, self.backprop.runner)
+        self._tokens = {name for name, layer in program.inputs.items() if layer.tokens}
         self.batches = _batch_slices(len(train), settings, self.backprop.smallest_batch)
         self.steps_per_epoch = len(self.batches)
         self.length = length_of(
@@ -110,17 +114,15 @@ class TrainingLoop:
 
     def step(self, batch: Split, number: int, tally: Tally, *, measure: bool = False) -> bool:
         """One update. False if the gradient is below the tolerance, and none was made."""
-        loss, scores = self.backprop(batch, self.settings.seed, number)
+        loss, right = self.backprop(batch, self.settings.seed, number)
         if not isfinite(loss):
             raise self._diverged(
                 f"the loss became {'NaN' if isnan(loss) else 'infinite'}", number, batch
             )
-        tally.samples += len(batch)
-        tally.loss += loss * len(batch)
-        if self.task.classes and batch.targets is not None:
-            targets = self.backprop.targets(batch, self.settings.seed, number)
-            matches = self.task.predicted(scores) == self.task.actual(targets)
-            tally.right += int(np.count_nonzero(matches)) * len(batch) / len(matches)
+        answers = count_answers(self.task.objective, batch)
+        tally.answers += answers
+        tally.loss += loss * answers
+        tally.right += right
         self._optimizer.add_penalties()
         if measure or self.settings.tolerance or self.settings.clip_norm:
             tally.gradient_norm = self._optimizer.gradient_norm()
@@ -142,7 +144,7 @@ class TrainingLoop:
             if not self.step(batch, step + 1, tally, measure=rows is batches[-1]):
                 break
             step += 1
-            on_step(step, tally.loss / tally.samples)
+            on_step(step, tally.loss / tally.answers)
         if self.settings.statistics == "measured":
             first = takewhile(lambda rows: rows.start < MEASURED_SAMPLES, self.batches)
             self.backprop.measure_statistics(self._batch(order, rows) for rows in first)
@@ -160,9 +162,9 @@ class TrainingLoop:
         return float(np.abs(self._infer(batch.part(slice(1)).arrays())[SCORES]).max())
 
     def _row(self, epoch: int, step: int, tally: Tally) -> EpochRow:
-        row = {"epoch": epoch, "step": step, "loss": tally.loss / tally.samples}
+        row = {"epoch": epoch, "step": step, "loss": tally.loss / tally.answers}
         if self.task.classes:
-            row["accuracy"] = tally.right / tally.samples
+            row["accuracy"] = tally.right / tally.answers
         if self.validation:
             result = evaluate(self._infer, self.task, self.validation)
             row["val_loss"] = result.loss
@@ -195,7 +197,8 @@ class TrainingLoop:
         return "it reached the step limit" if state.step == settings.steps else ""
 
     def _diverged(self, what: str, step: int, batch: Split) -> Error:
-        largest = max(np.abs(array, dtype=np.float64).max() for array in batch.arrays().values())
+        floats = (array for name, array in batch.arrays().items() if name not in self._tokens)
+        largest = max((np.abs(array, dtype=np.float64).max() for array in floats), default=0)
         advice = f"try a learning rate below {self.settings.rate:g}"
         if not isfinite(largest):
             advice = "the inputs hold NaN or infinite values: remove those samples, or fill them in"

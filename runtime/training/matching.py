@@ -5,12 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from dlfc.compiler.autodiff.objective import could_reconstruct, first_output, natural_loss
+from dlfc.compiler.autodiff.objective import (
+    answers_each_step,
+    could_reconstruct,
+    first_output,
+    natural_loss,
+)
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Program
+from dlfc.compiler.layers.inputs import vocabulary_of
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.data.source import DataSource
+from dlfc.runtime.training.steps import checked_targets
 from dlfc.runtime.training.task import Task, task_for, wrong_class_count
 from dlfc.runtime.weights.record import Record
 
@@ -23,19 +30,18 @@ def matched(
         data = data.load(known.read_options(program, to_train=to_train))
     if not data.name:  # a caller's own arrays need not have every class
         data = _with_labels_that_fit(program, data, known, loss, to_train)
-        return task_for(program, data.train.targets, loss, data.classes), data
+        return task_for(program, checked_targets(program, data.train), loss, data.classes), data
     if not to_train or set(data.classes or ()) & set(known.classes or ()):
         data = _renumbered(data, known.classes, to_train)
     # An autoencoder has no use for labels, unless the user asked for them by name.
-    targets = _all_targets(data)
     reconstructs = could_reconstruct(program) and loss != "cross_entropy" and not data.targets
-    if targets is not None and reconstructs and not _are_for_the_output(program, targets):
-        targets, data = None, _with_targets(replace(data, classes=None), lambda _: None)
+    if reconstructs and _has_unsuitable_targets(program, data):
+        data = _with_targets(replace(data, classes=None), lambda _: None)
     data = _with_labels_that_fit(program, data, known, loss, to_train)
-    targets = _all_targets(data)
+    targets = _all_targets(program, data)
     task = task_for(program, targets, loss, data.classes)
     # Training needs samples of every class. `task_for` has counted those that have names.
-    unnamed = task.numbered and not data.classes
+    unnamed = task.numbered and not data.classes and not _may_lack_classes(program)
     if to_train and unnamed and targets is not None and targets.max() + 1 != task.classes:
         raise wrong_class_count(program, task.objective, int(targets.max()) + 1)
     return task, data
@@ -45,7 +51,9 @@ def _with_labels_that_fit(
     program: Program, data: Dataset, known: Record, loss: str | None, to_train: bool
 ) -> Dataset:
     """Labels such as 2 and 4 become the classes 0 and 1, if the network has no outputs 2 and 4."""
-    targets = _all_targets(data)
+    if _may_lack_classes(program):
+        return data
+    targets = _all_targets(program, data)
     if data.classes or targets is None or targets.size != len(targets):
         return data
     labels = known.labels
@@ -90,10 +98,25 @@ def with_class_numbers(split: Split, labels: Sequence[int]) -> Split:
     return replace(split, targets=np.searchsorted(labels, split.targets))
 
 
-def _all_targets(data: Dataset) -> np.ndarray | None:
+def _may_lack_classes(program: Program) -> bool:
+    """No data set has every token of a vocabulary, and the classes of steps are often tokens."""
+    vocabularies = [(vocabulary_of(layer),) for layer in program.inputs.values() if layer.tokens]
+    return answers_each_step(program) or first_output(program).shape in vocabularies
+
+
+def _all_targets(program: Program, data: Dataset) -> np.ndarray | None:
     if data.train.targets is None or data.test.targets is None:
         return None
-    return np.concatenate([data.train.targets, data.test.targets])
+    parts = (checked_targets(program, split) for split in data.splits)
+    return np.concatenate([part for part in parts if part is not None])
+
+
+def _has_unsuitable_targets(program: Program, data: Dataset) -> bool:
+    if answers_each_step(program):
+        steps = first_output(program).shape[:1]
+        return data.train.targets is not None and data.train.targets.shape[1:2] != steps
+    targets = _all_targets(program, data)
+    return targets is not None and not _are_for_the_output(program, targets)
 
 
 def _are_for_the_output(program: Program, targets: np.ndarray) -> bool:

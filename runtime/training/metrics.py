@@ -15,7 +15,8 @@ from dlfc.compiler.autodiff import SCORES, TARGET
 from dlfc.runtime.backends.arrays import Runner
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.splits import limited
-from dlfc.runtime.training.evaluation import Evaluation, batches, evaluate
+from dlfc.runtime.training.evaluation import Answers, Evaluation, batches, evaluate
+from dlfc.runtime.training.steps import count_answers
 from dlfc.runtime.training.task import Task
 
 MOST_CONFUSED_CLASSES = 1000
@@ -134,12 +135,12 @@ def area_under_roc(is_second: np.ndarray, scores: np.ndarray) -> float | None:
 def _measure_classes(run: Runner, task: Task, split: Split, known: Split) -> dict[str, Any]:
     assert task.classes
     counts, random = ClassCounts(task.classes), np.random.default_rng(0)
-    answers = len(split) * prod(task.objective.shape) // (2 if task.threshold is None else 1)
+    scores = count_answers(task.objective, split) * prod(task.objective.answer_shape)
+    answers = scores // (2 if task.threshold is None else 1)
     ranked: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def add(batch: Split, values: dict[str, np.ndarray]) -> None:
-        assert batch.targets is not None
-        actual = task.actual(batch.targets)
+    def add(values: Answers) -> None:
+        actual = task.actual(values[TARGET])
         counts.add(actual, task.predicted(values[SCORES]))
         if task.classes == 2:
             kept = random.random(len(actual)) < MOST_RANKED / answers
@@ -162,8 +163,8 @@ def _for_second_class(task: Task, scores: np.ndarray) -> np.ndarray:
 
 def _commonest_class(task: Task, split: Split) -> int:
     assert task.classes
-    assert split.targets is not None
-    parts = np.array_split(split.targets, min(len(split), 1 + split.targets.size // MOST_RANKED))
+    targets = task.targets_of(split)
+    parts = np.array_split(targets, min(len(targets), 1 + targets.size // MOST_RANKED))
     counts = [np.bincount(task.actual(part), minlength=task.classes) for part in parts]
     return int(np.sum(counts, axis=0).argmax())
 
@@ -204,16 +205,17 @@ class ErrorSums:
 def _measure_values(run: Runner, task: Task, split: Split, known: Split) -> dict[str, Any]:
     objective, sums = task.objective, ErrorSums(_mean_target(run, task, known))
 
-    def add(batch: Split, values: dict[str, np.ndarray]) -> None:
+    def add(values: Answers) -> None:
         targets, scores = (
-            values[name].reshape(len(batch), -1).astype(np.float64) for name in (TARGET, SCORES)
+            values[name].reshape(len(values[name]), -1).astype(np.float64)
+            for name in (TARGET, SCORES)
         )
         are_logits = objective.loss == "binary_cross_entropy"
         sums.add(targets, (1 + np.tanh(scores / 2)) / 2 if are_logits else scores)  # the sigmoid
 
-    result, size = evaluate(run, task, split, add), prod(objective.shape)
+    result, size = evaluate(run, task, split, add), prod(objective.answer_shape)
     # Some pixels hardly vary, so a mean of each pixel's own R² would be hugely negative.
-    is_one = objective.reconstructs or len(objective.shape) > 1 or size > MOST_TARGETS
+    is_one = objective.reconstructs or len(objective.answer_shape) > 1 or size > MOST_TARGETS
     columns = [slice(None)] if is_one else [slice(i, i + 1) for i in range(size)]
     by_target = list(map(sums.scores, columns))
     means = zip(TargetScores._fields, map(_mean, zip(*by_target, strict=True)), strict=True)
@@ -227,10 +229,9 @@ def _mean(figures: Iterable[float | None]) -> float | None:
 
 def _mean_target(run: Runner, task: Task, split: Split) -> np.ndarray:
     if not task.objective.reconstructs:
-        assert split.targets is not None
-        return np.asarray(split.targets.mean(axis=0, dtype=np.float64)).ravel()
+        return np.asarray(task.targets_of(split).mean(axis=0, dtype=np.float64)).ravel()
     # An autoencoder's target is its scaled input, and the mean of those is the scaled mean.
     some, (name,) = limited(split, MOST_AVERAGED), split.inputs
-    parts = batches(some, task.objective.loss_graph())
+    parts = batches(some, [task.objective.target_type])
     total = sum(part.arrays()[name].sum(axis=0, keepdims=True, dtype=np.float64) for part in parts)
     return run({name: np.asarray(total / len(some))})[TARGET].astype(np.float64).ravel()

@@ -93,7 +93,7 @@ class TrainingSession:
         if validation is None:
             validation = usual_validation(samples) if self.data.name else 0
         if isinstance(validation, Split):
-            task.check_fits(program, validation.targets)
+            task.check_fits(program, validation)
             self.parts: tuple[Split, Split | None] = samples, validation  # in their own units
         else:
             self.parts = with_validation(samples, validation, self.record.rule)

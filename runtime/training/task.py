@@ -15,7 +15,9 @@ from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.program import Category, Program
 from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.labels import is_one_hot
+from dlfc.runtime.training.steps import answers, checked_targets
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,23 @@ class Task:
         competing = self.numbered or self.objective.loss == "cross_entropy"
         return self.objective.shape[self.objective.class_axis] if competing else None
 
-    def check_fits(self, program: Program, targets: np.ndarray | None) -> None:
+    def check_fits(self, program: Program, split: Split) -> None:
         """For further samples, such as those for validation."""
-        other = task_for(program, targets, self.objective.loss)
+        other = task_for(program, checked_targets(program, split), self.objective.loss)
         if other.objective != self.objective:
             raise Error("the targets for validation are of another kind than those for training")
 
+    def targets_of(self, split: Split) -> np.ndarray:
+        """One for each sample, or for each real step. The methods below take them so."""
+        assert split.targets is not None
+        return answers(self.objective, split, split.targets)
+
     def encoded(self, targets: np.ndarray) -> np.ndarray:
         """As the loss's graph takes them. Class numbers are integers, whatever the file held."""
-        shaped = targets.reshape(-1, *self.objective.target_type.shape)
+        shape = self.objective.target_type.shape
+        if self.objective.per_step:
+            shape = (targets.shape[1], shape[1])
+        shaped = targets.reshape(-1, *shape)
         return shaped.astype(np.int64, copy=False) if self.numbered else shaped
 
     def predicted(self, scores: Array) -> np.ndarray:
@@ -75,8 +85,14 @@ def task_for(
     loss: str | None = None,
     names: Sequence[str] | None = None,
 ) -> Task:
-    """`names` are those of the classes, where the data has any."""
+    """`names` are those of the classes, where the data has any. A network that answers at each
+    step needs the `targets` of its real steps alone, as `checked_targets` gives them."""
     if targets is None:
+        if any(layer.tokens for layer in program.inputs.values()):
+            raise Error(
+                f"there are no targets, and {program.name} takes tokens, so it is no autoencoder",
+                help="give labels; to predict the next token, they are the tokens moved by one",
+            )
         if not autodiff.could_reconstruct(program):
             raise Error(
                 f"there are no targets, and {program.name} is no autoencoder",
@@ -84,7 +100,8 @@ def task_for(
                 help="give labels or values: --target in a CSV file, or a subfolder for each class",
             )
         return Task(objective_for(program, loss or "squared_error", reconstructs=True))
-    size = autodiff.first_output(program).result.type.size
+    output = autodiff.first_output(program).result.type
+    size = output.features if autodiff.answers_each_step(program) else output.size
     has_values = np.prod(targets.shape[1:]) == size
     yes_or_no = has_values and bool(np.isin(targets, (0, 1)).all())
     objective = objective_for(program, loss or _loss_for(program, targets, has_values, yes_or_no))
@@ -113,11 +130,11 @@ def _loss_for(program: Program, targets: np.ndarray, has_values: bool, yes_or_no
 def _threshold(objective: Objective) -> float | None:
     if objective.loss == "binary_cross_entropy":
         return 0.0  # the logit of ½
-    return 0.5 if objective.loss == "squared_error" and objective.shape == (1,) else None
+    return 0.5 if objective.loss == "squared_error" and objective.answer_shape == (1,) else None
 
 
 def check_values(program: Program, objective: Objective, targets: np.ndarray) -> None:
-    shapes = {_squeezed(objective.shape), _squeezed(objective.output.shape)}
+    shapes = {_squeezed(objective.answer_shape), _squeezed(objective.output.shape)}
     if len(given := _squeezed(targets.shape[1:])) > 1 and given not in shapes:
         raise _misshapen(objective, targets)
     if objective.loss == "cross_entropy" and objective.shape[objective.class_axis] == 1:
@@ -141,7 +158,8 @@ def check_numbers(
     program: Program, objective: Objective, targets: np.ndarray, names: Sequence[str] | None
 ) -> None:
     shape, axis = objective.shape, objective.class_axis
-    if _squeezed(targets.shape[1:]) != _squeezed((*shape[:axis], *shape[axis + 1 :])):
+    places = () if objective.per_step else (*shape[:axis], *shape[axis + 1 :])
+    if _squeezed(targets.shape[1:]) != _squeezed(places):
         raise _misshapen(objective, targets)
     if len(broken := targets[targets != np.round(targets)]):
         raise Error(

@@ -18,7 +18,7 @@ def warn_of_unscaled_pixels(program: Program, start: Start, samples: Split, is_t
         return  # weights that were given may have learned from just such pixels
     for name, layer in program.inputs.items():
         may_be_pixels = layer.kind == "image" or not is_table
-        if may_be_pixels and not scales_its_input(program, name):
+        if may_be_pixels and not layer.tokens and not scales_its_input(program, name):
             _warn_if_pixels(layer, sample_of(samples)[name])
 
 

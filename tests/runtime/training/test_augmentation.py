@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import dlfc
+from dlfc.compiler.autodiff import SCORES, TARGET
 from dlfc.runtime.backends.scheduled.threads import this_machine
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.backprop import Backprop
@@ -33,7 +34,7 @@ def seen_in_training(steps, x, target=None, seed=0, step=1):
     """What the steps give. A `prelu` with a slope of 1 passes it on, and has a weight to train."""
     body = f"input tensor{x.shape[1:]}; {steps} -> prelu(shared=true)"
     run = backprop(body, x, target, {"prelu1.weight": np.ones(1)})
-    return run(Split.of({"input": x}, x), seed, step)[1]
+    return run.run(run.inputs(Split.of({"input": x}, x), seed, step))[SCORES]
 
 
 def shifted(sample, offsets):
@@ -160,7 +161,8 @@ def test_a_network_that_copies_its_input_has_no_loss(steps, factor):
     x, weights = images(40), {"conv1.weight": np.eye(2).reshape(2, 2, 1, 1)}
     targets = x * factor if factor else None
     run = backprop(f"{IMAGE}; {steps}", targets, weights=weights)
-    loss, scores = run(Split.of({"input": x}, targets), 0, 1)
+    batch = Split.of({"input": x}, targets)
+    (loss, _), scores = run(batch, 0, 1), run.run(run.inputs(batch, 0, 1))[SCORES]
     assert loss == 0
     assert not np.array_equal(scores.ravel(), x.ravel() * (factor or 0.5))
 
@@ -185,7 +187,7 @@ def test_a_target_that_cannot_follow_is_refused(steps, shape, reason):
 def test_a_target_for_the_whole_image_stays(ending):
     values = images(4, (3,))
     run = backprop(f"{IMAGE}; {MOVES} -> {ending}", values)
-    moved = run.targets(Split.of({"input": images(4)}, values), 0, 1)
+    moved = run.inputs(Split.of({"input": images(4)}, values), 0, 1)[TARGET]
     np.testing.assert_array_equal(moved.reshape(4, 3), values)
 
 
