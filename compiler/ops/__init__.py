@@ -11,6 +11,7 @@ In the formulas, `dy` is the gradient at the forward op's result.
 # ruff: noqa: F403
 from dlfc.compiler.ops.elementwise import *
 from dlfc.compiler.ops.fused import *
+from dlfc.compiler.ops.fused_attention import *
 from dlfc.compiler.ops.linear import *
 from dlfc.compiler.ops.pooling import *
 from dlfc.compiler.ops.reduction import *

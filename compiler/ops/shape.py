@@ -48,10 +48,12 @@ class Transpose(Rearrangement):
     """Axis i of the result is axis `axes[i]` of the input."""
 
     axes: Shape
+    layout: Layout = field(default=Layout.PLAIN, kw_only=True)  # the pass `layout` may choose it
 
     def shape_rule(self, x: TensorType) -> TensorType:
         require(sorted(self.axes) == list(range(x.rank)), "each axis once")
-        return self.rearranged(x, tuple(x.shape[axis] for axis in self.axes))
+        shape = tuple(x.shape[axis] for axis in self.axes)
+        return self.rearranged(x, shape).with_layout(self.layout)
 
 
 class Reverse(Movement):

@@ -29,6 +29,7 @@ from dlfc.compiler.passes.flatten_in_place import flatten_in_place
 from dlfc.compiler.passes.flip_transposed import flip_transposed
 from dlfc.compiler.passes.fold_batchnorm import fold_batchnorm
 from dlfc.compiler.passes.fold_scaling import fold_scaling
+from dlfc.compiler.passes.fuse_attention import fuse_attention
 from dlfc.compiler.passes.fusion import fusion
 from dlfc.compiler.passes.identities import identities
 from dlfc.compiler.passes.layout import layout
@@ -61,6 +62,7 @@ def for_numpy(samples_per_thread: int = 1) -> Passes:
         "split_batchnorm": split_batchnorm,
         "flip_transposed": flip_transposed,
         "pool_first": pool_first,
+        "fuse_attention": fuse_attention,
         "layout": partial(layout, samples_per_thread=samples_per_thread),
         "flatten_in_place": flatten_in_place,
         "fusion": fusion,

@@ -6,7 +6,8 @@ after:   x = input() : N×3×224×224 channels last;  y = conv(x)
 With channels last, the cells of an image are the rows of a matrix, and a convolution is a matrix
 product. With only a few channels those rows are too short for NumPy to work on quickly, so the
 batch goes innermost instead. Most ops take any layout and pass it on; where an op needs another, a
-`relayout` copies the value.
+`relayout` copies the value. A sequence, T×D, lies just as D×T does with channels last, so turning
+it for a convolution moves nothing.
 """
 
 from dataclasses import replace
@@ -49,6 +50,10 @@ def layout(rewriter: Rewriter, samples_per_thread: int) -> Graph:
         inputs = rewriter.inputs_of(node)
         if not node.touches_batch or not inputs:
             return None
+        target = wanted.get(node, Layout.PLAIN) if inputs[0].type.is_sequence else Layout.PLAIN
+        if isinstance(node.op, ops.Transpose) and target is not Layout.PLAIN:
+            rewriter.did(f"its steps are seen {target.value}, {REASONS[target]}")
+            return rewriter.emit(replace(node.op, layout=target), *inputs)
         target = needed[node] or max(inputs, key=_precedence).type.layout
         return rewriter.emit(node.op, *(in_layout(value, target) for value in inputs))
 

@@ -14,13 +14,27 @@ from typing import NamedTuple
 
 from dlfc.compiler.ir import Layout, Node, Op, TensorType
 from dlfc.compiler.ir.facts import Algorithm
-from dlfc.compiler.ops import Conv, ConvTranspose, Fused, Linear, MaxPool, WeightGradient
+from dlfc.compiler.ir.op import Types
+from dlfc.compiler.ops import (
+    QUERY_BLOCK,
+    Attention,
+    Conv,
+    ConvTranspose,
+    Fused,
+    Linear,
+    MatMul,
+    MaxPool,
+    Recurrent,
+    RecurrentGradient,
+    WeightGradient,
+)
 from dlfc.compiler.schedule.plan import Kernel, Target
 from dlfc.compiler.schedule.winograd import point_counts
 
 CACHE = 2**20 // 4  # floats in a core's own cache
 SHARED_CACHE = 8 * CACHE  # and in its part of the next one
 STRAGGLING = 0.12  # the part of a task by which the last thread finishes after the others
+CELL_ROWS = 128  # steps × samples for which a recurrent cell multiplies by W at one go
 
 # In nanoseconds:
 CALL = 4_000  # one NumPy call, with its wait for Python's lock
@@ -175,6 +189,20 @@ def _first_op(work: Workload, kernel: Kernel, piece: PieceSize, rates: Rates) ->
             return Estimate(6 * CALL + 2 * taps * piece.elements * PASS, piece.elements)
         case _, ConvTranspose() as transposed:
             return _scatter(transposed, work, piece, rates)
+    return _direct(work, piece, rates)
+
+
+def _direct(work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
+    match work.op:
+        case MatMul():
+            starting = piece.samples * work.result.shape[0] * rates.product
+            return Estimate(2 * CALL + starting + _macs(work, piece) * rates.multiply)
+        case Attention() as attention:
+            return _attention(attention, work, piece, rates)
+        case Recurrent():
+            return _cell(work, piece, rates, work.inputs[1:3], calls=14)
+        case RecurrentGradient():
+            return _cell(work, piece, rates, work.inputs[3:5], calls=30)
     passes = work.op.scheduling.passes * (CALL + piece.elements * PASS)
     return Estimate(passes + _macs(work, piece) * rates.multiply)
 
@@ -230,3 +258,28 @@ def _winograd(
         time += weights * (3 * PASS + prod(conv.window.kernel) * rates.multiply)
         transformed += weights
     return Estimate(time + 10 * CALL, transformed)
+
+
+def _attention(op: Attention, work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
+    """Each block of queries takes two products for each head, which fetch its keys and values as
+    a dense layer does its weights. On average, a causal block sees half of them."""
+    _, k, v, *_ = work.inputs
+    seen, blocks = 0.5 if op.softmax.causal else 1, ceil(piece.rows / QUERY_BLOCK)
+    for_a_query = piece.samples * op.heads * k.shape[0]  # scores
+    for_a_sample = 2 * op.heads * rates.product + seen * _fetching(k.size + v.size, rates)
+    time = blocks * (10 * CALL + piece.samples * for_a_sample)
+    time += seen * _macs(work, piece) * rates.multiply
+    time += seen * piece.rows * for_a_query * op.scheduling.passes * PASS
+    held = for_a_query * min(piece.rows, QUERY_BLOCK)
+    return Estimate(time + 2 * (piece.rows / min(piece.rows, QUERY_BLOCK) - 1) * spill(held), held)
+
+
+def _cell(work: Workload, piece: PieceSize, rates: Rates, weights: Types, calls: int) -> Estimate:
+    """Each step makes its calls and fetches U again, however few samples it has. So a cell wants
+    many samples at once."""
+    w, u = weights
+    steps, gates = piece.rows, piece.samples * u.shape[0]
+    each_step = calls * (CALL + gates * PASS / 2) + _fetching(u.size, rates)
+    fetching_w = ceil(steps * piece.samples / CELL_ROWS) * _fetching(w.size, rates)
+    time = steps * each_step + fetching_w + _macs(work, piece) * rates.multiply
+    return Estimate(time, CELL_ROWS * u.shape[0] + 3 * gates)

@@ -1,7 +1,7 @@
 """Weights rearranged for the kernel that reads them, as ordinary batch-free nodes.
 
 A matrix product's weights are stack × blocks × panels × depth × width: a stack of matrices (one for
-each group, or each Winograd point), each cut into blocks of rows and panels of columns. A
+each group, gate or Winograd point), each cut into blocks of rows and panels of columns. A
 matrix's depth is its number of rows, which is the length of the sums in the product.
 """
 
@@ -57,6 +57,18 @@ def packed(work: Workload, kernel: Kernel, weight: Node, target: Target) -> Node
         case _:  # (taps, channels) → filters
             by_filter = _taps_before_channels(builder, weight, getattr(work.op, "groups", 1))
             matrices = builder.emit(Transpose((0, 2, 1)), by_filter)
+    return _in_blocks(builder, work, matrices, target)
+
+
+def packed_by_gate(work: Workload, weight: Node, target: Target) -> Node:
+    """One of a recurrent cell's two weights, as a matrix for each gate: inputs → units."""
+    builder = Builder(weight.origin)
+    units, (rows, inputs) = work.channels, weight.shape
+    by_gate = reshaped(builder, weight, (rows // units, units, inputs))
+    return _in_blocks(builder, work, builder.emit(Transpose((0, 2, 1)), by_gate), target)
+
+
+def _in_blocks(builder: Builder, work: Workload, matrices: Node, target: Target) -> Node:
     stack, depth, width = matrices.shape
     block, panel = blocking(work, depth, width, target)
     cut = reshaped(builder, matrices, (stack, depth // block, block, width // panel, panel))

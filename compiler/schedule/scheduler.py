@@ -13,12 +13,12 @@ from math import ceil, inf
 
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ir.facts import Algorithm
-from dlfc.compiler.ops import Linear, Weight
+from dlfc.compiler.ops import Linear, Recurrent, Weight
 from dlfc.compiler.passes import Passes, for_numpy, optimized
 from dlfc.compiler.schedule import choice, costs
 from dlfc.compiler.schedule.costs import Workload, workload_of
 from dlfc.compiler.schedule.memory import concat_members, is_view, plan_memory
-from dlfc.compiler.schedule.packing import packed
+from dlfc.compiler.schedule.packing import packed, packed_by_gate
 from dlfc.compiler.schedule.plan import Kernel, Schedule, ScheduleStep, Stage, Target
 
 ROUND_BYTES = 64 * 2**20  # of the largest value, for each thread
@@ -90,6 +90,8 @@ class _StepMaker:
         packs = isinstance(work.op, Linear) and chosen.kernel.algorithm is not Algorithm.DIRECT
         if packs and not work.sums_batch:
             operands[1] = packed(work, chosen.kernel, operands[1], self._target)
+        if isinstance(work.op, Recurrent):
+            operands[1:3] = (packed_by_gate(work, each, self._target) for each in operands[1:3])
         pieces = choice.pieces(work, chosen)
         return ScheduleStep(node, chosen.kernel, tuple(operands), pieces, chosen.reason)
 

@@ -77,6 +77,12 @@ def masked_softmax(op: ops.MaskedSoftmax, scores: Array, mask: Array | None = No
     return np.asarray(powers / powers.sum(-1, keepdims=True) * seen)
 
 
+@kernel(ops.Attention)
+def attention(op: ops.Attention, *inputs: Array) -> Array:
+    q, k, v = (split_heads(split, x) for split, x in zip(op.splits, inputs, strict=False))
+    return merge_heads(ops.MergeHeads(), masked_softmax(op.softmax, q @ k.mT, *inputs[3:]) @ v)
+
+
 def _sigmoid(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
 

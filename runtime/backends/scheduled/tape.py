@@ -9,7 +9,8 @@ NumPy's innermost loop goes along a *run*: elements that follow each other at on
 a run costs as much as many elements do, so most tricks of the kernels are there to make runs long.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from math import prod
 from typing import Any
@@ -103,13 +104,28 @@ class Tape:
         """Scratch memory belongs to one piece, and the next one uses the same bytes."""
         self._used = 0
 
+    @contextmanager
+    def borrowing(self) -> Iterator[None]:
+        """Scratch memory that is taken within this block is free again after it."""
+        used = self._used
+        yield
+        self._used = used
+
+    @contextmanager
+    def set_aside(self) -> Iterator[list[Call]]:
+        """The calls of this block go into a list, which a kernel can add to `calls` many times."""
+        outer, self.calls = self.calls, []
+        yield self.calls
+        self.calls = outer
+
     def scratch(self, *shape: int, dtype: DTypeLike = np.float32) -> Array:
         """Memory for a kernel's own use, starting on a cache line."""
         start, size = self._used, prod(shape) * np.dtype(dtype).itemsize
         self._used += size + -size % ALIGNMENT
         self.scratch_needed = max(self.scratch_needed, self._used)
         if self._used > len(self._scratch):  # as in the binder's trial, which measures the need
-            return np.empty(shape, dtype)
+            # Doubling keeps the arrays that it outgrows, together, smaller than the last one.
+            self._scratch = aligned((max(self._used, 2 * len(self._scratch)),), np.uint8)
         return self._scratch[start : start + size].view(dtype).reshape(shape)
 
     def scratch_like(

@@ -20,7 +20,8 @@ EVERY = [each for each in vars(ops).values() if inspect.isclass(each) and issubc
 FAMILIES = {base for each in EVERY for base in each.__bases__}
 CONCRETE = [each for each in EVERY if each not in FAMILIES]
 
-MADE_FOR_NUMPY = {ops.Fused, ops.Relayout, ops.Reverse}  # by the passes, after autodiff and export
+# By the passes, after autodiff and export:
+MADE_FOR_NUMPY = {ops.Attention, ops.Fused, ops.Relayout, ops.Reverse}
 IN_NO_EXPORT = {
     ops.BatchSum,
     ops.Broadcast,

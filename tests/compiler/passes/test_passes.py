@@ -19,6 +19,7 @@ from support.networks import (
 
 PASSES = PORTABLE | for_numpy()
 CONV, PADDED, SHIFT = "conv(4, 3)", "conv(4, 3, padding=1)", "normalize([1, 0, -1, 2], 0.5)"
+ATTEND = "attend(identity, identity, identity, heads=2)"
 
 # The pass, the steps, the operations after it, and the reason for a refusal.
 FIRES = [
@@ -41,6 +42,12 @@ FIRES = [
     ("split_batchnorm", "batchnorm", "mul add"),
     ("flip_transposed", "conv_transpose(6, 3x2, padding=[2, 1], dilation=2, groups=2)", "conv"),
     ("pool_first", "leaky_relu(0.1) -> maxpool(2)", "max_pool leaky_relu"),
+    ("fuse_attention", f"as_sequence -> {ATTEND}", "reshape transpose attention"),
+    (
+        "fuse_attention",
+        "as_sequence -> attention(2, kv_heads=1, causal=true, dropout=0.5)",
+        "reshape transpose dense dense dense attention dense",
+    ),
     ("layout", f"permute(0, 2, 1) -> {CONV}", "transpose relayout conv"),
     ("flatten_in_place", f"{CONV} -> flatten -> dense(3)", "conv transpose reshape dense"),
     ("fusion", f"add(identity, {PADDED}) -> relu", "conv+add+relu"),
@@ -71,6 +78,7 @@ STAYS = [
     ("pool_first", "gelu -> maxpool(2)", "gelu max_pool", "decrease"),
     ("pool_first", "leaky_relu(-1) -> maxpool(2)", "leaky_relu max_pool", "decrease"),
     ("pool_first", "relu -> avgpool(2)", "relu avg_pool", None),
+    ("fuse_attention", "as_sequence -> softmax", "reshape transpose softmax", None),
     ("layout", "relu -> flatten -> dense(2)", "relu reshape dense", None),
     (
         "flatten_in_place",
@@ -121,6 +129,15 @@ def test_every_pass_has_both_kinds_of_case():
 def test_a_shift_stays_before_a_padded_convolution_while_its_scale_folds():
     record = record_of("fold_scaling", f"{SHIFT} -> {PADDED}")
     assert operations(record.after) == "add conv"
+
+
+def test_attention_stays_in_steps_while_its_weights_are_wanted():
+    program = network(f"input sequence(5, 4); a: {ATTEND}").program
+    graph = program.graph
+    graph = graph.with_outputs({**graph.outputs, "weights": program.value_named("a.weights")})
+    (record,) = (each for each in run_passes(graph, PASSES) if each.name == "fuse_attention")
+    assert operations(record.after) == "split_heads mat_mul masked_softmax mat_mul merge_heads"
+    assert ["weights have another user" in each.reason for each in record.refusals] == [True]
 
 
 def test_origins_survive():

@@ -8,4 +8,11 @@ A *tap* is one position of a window, so a 3×3 window has nine.
 """
 
 # Importing these registers their kernels.
-from dlfc.runtime.backends.scheduled.kernels import pooling, reduction, shape  # noqa: F401
+from dlfc.runtime.backends.scheduled.kernels import (  # noqa: F401
+    attention,
+    pooling,
+    recurrent,
+    reduction,
+    sequence,
+    shape,
+)

@@ -106,6 +106,19 @@ def gelu(tape: Tape, op: ops.Gelu, out: Array, x: Array) -> None:
     tape.add(np.subtract, out, tail, out)
 
 
+@elementwise(ops.TanhGelu)
+def tanh_gelu(tape: Tape, op: ops.TanhGelu, out: Array, x: Array) -> None:
+    """x / (1 + e⁻²ᶻ), where z = x·(LINEAR + CUBIC·x²), since ½(1 + tanh z) = σ(2z)."""
+    divisor = tape.scratch_like(out)
+    tape.add(np.square, x, divisor)
+    tape.add(np.multiply, divisor, -2 * op.CUBIC, divisor)
+    tape.add(np.add, divisor, -2 * op.LINEAR, divisor)
+    tape.add(np.multiply, divisor, x, divisor)
+    tape.add(np.exp, divisor, divisor)
+    tape.add(np.add, divisor, 1.0, divisor)
+    tape.add(np.divide, x, divisor, out)
+
+
 @elementwise(ops.NormalCdf)
 def normal_cdf(tape: Tape, op: ops.NormalCdf, out: Array, x: Array) -> None:
     """½ ± (½ − Φ(−|x|)), with the sign of x"""

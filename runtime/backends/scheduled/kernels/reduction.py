@@ -62,17 +62,28 @@ def softmax(job: Job) -> Array:
 
 @direct(ops.LayerNorm, ops.Standardize)
 def layer_norm(job: Job) -> None:
-    """(x − mean)/√(variance + ε), and then γ and β if the op has them."""
+    """The variance is the mean square of x − mean, so the rest is an RMS norm."""
     tape, x, out = job.tape, job.x, job.out
     mean = _reduced(job, np.add, x, x.ndim - 1)
     tape.add(np.divide, mean, float(x.shape[-1]), mean)
     tape.add(np.subtract, x, mean, out)
-    deviation = tape.scratch_like(mean)
-    tape.add(np.vecdot, out, out, out=deviation[..., 0])
-    tape.add(np.divide, deviation, float(x.shape[-1]), deviation)
-    tape.add(np.add, deviation, job.op.eps, deviation)
-    tape.add(np.sqrt, deviation, deviation)
-    tape.add(np.divide, out, deviation, out)
+    _divide_by_rms(job, out)
+
+
+@direct(ops.RmsNorm)
+def rms_norm(job: Job) -> None:
+    _divide_by_rms(job, job.x)
+
+
+def _divide_by_rms(job: Job, x: Array) -> None:
+    """x/√(mean(x²) + ε), and then γ and β if the op has them."""
+    tape, out = job.tape, job.out
+    rms = tape.scratch_like(x, views.resized(x, x.ndim - 1, 1))
+    tape.add(np.vecdot, x, x, out=rms[..., 0])
+    tape.add(np.divide, rms, float(x.shape[-1]), rms)
+    tape.add(np.add, rms, job.op.eps, rms)
+    tape.add(np.sqrt, rms, rms)
+    tape.add(np.divide, x, rms, out)
     for combine, vector in zip((np.multiply, np.add), job.operands, strict=False):
         tape.add(combine, out, tape.broadcast(vector, out), out)
 
