@@ -164,8 +164,8 @@ def objective_for(
             last.span,
             help="to pick out steps, end with `dense(1) -> sigmoid`, and label each step 0 or 1",
         )
-    if isinstance(last.result.op, ops.AlongAxis) and _keeps_order(output, last) and not tokens:
-        axis = last.result.op.axis  # which counts in the softmax's shape, before any reshape
+    if (softmax_axis := _softmax_axis(last)) is not None and _keeps_order(output, last):
+        axis = axis if tokens else softmax_axis  # it counts in the softmax's own shape
         scores = last if scores is output else scores
     source = scaled_input(program) if reconstructs else None
     per_step = answers_each_step(program) and not reconstructs
@@ -189,8 +189,13 @@ def varying_steps(program: Program) -> str | None:
 
 
 def _compares_steps(layer: Layer) -> bool:
-    op = layer.result.op
-    return layer.result.type.is_sequence and isinstance(op, ops.AlongAxis) and op.axis == 0
+    return layer.result.type.is_sequence and _softmax_axis(layer) == 0
+
+
+def _softmax_axis(layer: Layer) -> int | None:
+    if isinstance(layer.result.op, ops.AlongAxis):
+        return layer.result.op.axis
+    return 0 if layer.facts.loss == "cross_entropy" else None  # over steps, it ends with a mask
 
 
 def usual_objective(program: Program) -> Objective:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dlfc.compiler.autodiff import varying_steps
+from dlfc.compiler.autodiff import first_output, varying_steps
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir.program import Layer, Program
@@ -85,6 +85,7 @@ def checked_dataset(x: Any, labels: ArrayLike | None, options: ReadOptions) -> D
     if labels is not None and (tokens := varying_steps(options.program)):
         targets, classes = _step_targets(labels, arrays[tokens], tokens, options)
     else:
+        _check_not_ragged(labels, options.program)
         targets, classes = _targets(labels, options)
     split = Split.of(arrays, targets)
     _check_counts(split, targets)
@@ -128,6 +129,18 @@ def _step_targets(
     padded = np.zeros((*tokens.shape, *values.shape[1:]), values.dtype)
     padded[real] = values
     return padded, classes
+
+
+def _check_not_ragged(labels: Any, program: Program) -> None:
+    is_listed = bool(program.variable_inputs) and isinstance(labels, list | tuple)
+    if is_listed and len(set(map(len, _label_rows(labels)))) > 1:
+        raise Error(
+            f"the lists of labels differ in length, but {program.name} takes one label for each "
+            "sample, or equally many",
+            first_output(program).span,
+            help="for a label for each token, the output must keep the steps: no `take`, "
+            "`final=true` or global pool",
+        )
 
 
 def _label_rows(labels: Any) -> list[Any]:

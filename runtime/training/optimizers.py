@@ -96,7 +96,8 @@ class Parameters:
 
 
 def _is_bias(name: str) -> bool:
-    return name.endswith(".bias")
+    """A recurrent layer has several, such as `bias_ih_l0`."""
+    return name.rpartition(".")[2].startswith("bias")
 
 
 class Optimizer:

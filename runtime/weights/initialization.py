@@ -25,7 +25,7 @@ RECTIFIERS = (Effect.RECTIFIES, Effect.ZEROES)
 def untrained_weights(program: Program, seed: int) -> dict[str, Array]:
     check_size(program)
     rectified = _before_a_rectifier(program) - _first_on_a_vector(program)
-    transformer = _transformer_variances(program)
+    transformer = _transformer_variances(program) | _table_variances(program)
 
     def variance(weight: DeclaredWeight) -> float | None:
         if isinstance(rule := weight.initializer, Normal):
@@ -52,30 +52,40 @@ def _draw(weight: DeclaredWeight, seed: int, variance: float | None) -> Array:
     return array
 
 
-def _transformer_variances(program: Program) -> dict[str, float]:
-    """Attention, and a table that also gives the scores, need smaller weights than the usual.
+def _table_variances(program: Program) -> dict[str, float]:
+    """A table's rows are values of size 1, so that the positions added to them do not drown them.
 
-    With a variance of 0.4/width, attention starts nearly even and the scores nearly equal. The last
-    layer of each of n residual branches gets 1/n of that, so that their sum does not grow with n.
+    But a table that also gives the scores must be small, so that they start nearly equal. So must
+    one that the network multiplies by √width. The learned positions are then as small.
+    """
+    tables = [layer for layer in program.layers.values() if layer.category is Category.EMBEDDING]
+    is_tied = any(layer.kind == "unembed" for layer in program.layers.values())
+    users = (user for x in tables if x.kind == "embedding" for user in program.users[x])
+    if not is_tied and not any(user.category is Category.SCALING for user in users):
+        return {}
+    return {w.name: SMALL / w.shape[-1] for layer in tables for w in layer.own_weights}
+
+
+def _transformer_variances(program: Program) -> dict[str, float]:
+    """Beside attention, the dense layers on sequences need smaller weights than the usual.
+
+    With a variance of 0.4/fan_in, attention starts nearly even. The last layer of each of n
+    residual branches gets 1/n of that, so that their sum does not grow with n.
     """
     layers = program.layers.values()
-    if not any(layer.kind in ("attend", "unembed") for layer in layers):
+    if not any(layer.category is Category.ATTENTION for layer in layers):
         return {}
-    sums = [layer for layer in layers if layer.kind == "add" and layer.result.type.is_sequence]
-    last_of_a_branch = {source.computed_by for layer in sums for source in layer.sources}
-    variances = {}
-    for layer in layers:
-        if layer.category is Category.EMBEDDING or (
-            layer.kind == "dense" and layer.result.type.is_sequence
-        ):
-            is_last = (
-                layer.kind == "dense"
-                and layer in last_of_a_branch
-                and len(program.users[layer]) == 1
-            )
-            for weight in layer.own_weights[:1]:
-                variances[weight.name] = SMALL / weight.shape[-1] / (len(sums) if is_last else 1)
-    return variances
+    on_sequences = [layer for layer in layers if layer.result.type.is_sequence]
+    sums = [layer for layer in on_sequences if layer.kind == "add"]
+    # A shortcut has a second user, which is the branch beside it.
+    ends = (source for layer in sums for source in layer.sources if not program.users[source][1:])
+    last_of_a_branch = {source.computed_by for source in ends}
+    return {
+        weight.name: SMALL / weight.shape[-1] / (len(sums) if layer in last_of_a_branch else 1)
+        for layer in on_sequences
+        if layer.kind == "dense"
+        for weight in layer.own_weights[:1]
+    }
 
 
 def _first_on_a_vector(program: Program) -> set[Layer]:

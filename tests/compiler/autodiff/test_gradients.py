@@ -10,12 +10,15 @@ from dlfc.compiler.autodiff import TARGET, objective_for, training_graph
 from dlfc.compiler.autodiff.backward import RULES
 from dlfc.compiler.autodiff.step import training_mode
 from dlfc.compiler.passes.terms import Term
+from dlfc.runtime.backends.plain import run_graph
 from recorded.record import RECORD
 from support.graphs import (
     assert_gradients_are_right,
     assert_matches_differences,
+    differentiated,
     formula_graph,
     indices,
+    random_values,
     weight,
 )
 from support.networks import lively_weights, network
@@ -48,10 +51,32 @@ FORMULAS = {
     "several picks of a log-softmax": lambda x: x.apply(ops.LogSoftmax(1)).apply(
         ops.Gather(1), indices(x, 1, 6)
     ),
+    "every product of matrices": lambda x: every_product(x.reshaped((3, 2, 2))),
     "picks across a log-softmax": lambda x: x.apply(ops.LogSoftmax(0)).apply(
         ops.Gather(1), indices(x, 1, 1)
     ),
 }
+
+
+SEQUENCE_LAYERS = [
+    "positions(learned) -> rmsnorm -> gelu(approximate=true)",
+    "rotary(2, interleaved=true) -> rotary(4, base=10) -> class_token",
+    "attention(2, kv_heads=1, causal=true)",
+    "attention(2, dropout=0.5)",
+    *(f"{cell}(2, bidirectional=true)" for cell in ("rnn", "gru", "lstm")),
+]
+ON_TOKENS = "input tokens(4, 3); embedding(2) -> gru(2) -> take(last)"
+
+
+def every_product(x):
+    y = x
+    for a, b in np.ndindex(2, 2):
+        y = y.apply(ops.MatMul(bool(a), bool(b)), x.apply(ops.Tanh()))
+    return y
+
+
+def sequence_graph(step):
+    return training_mode(network(f"input sequence(3, 4); {step}").program.graph, ())[0]
 
 
 def whole_indices(x, axis):
@@ -77,10 +102,37 @@ def test_formula(name):
     assert_gradients_are_right(formula_graph(FORMULAS[name]))
 
 
+@pytest.mark.parametrize("step", SEQUENCE_LAYERS)
+def test_layer_on_a_sequence(step):
+    assert_gradients_are_right(sequence_graph(step))
+
+
+def test_tokens_that_repeat_and_padding():
+    net = network(ON_TOKENS)
+    step = training_graph(net.program, objective_for(net.program, "squared_error"))
+    values = {"input": np.array([[2, 2, 0, 2], [1, 2, -1, -1]]), TARGET: np.eye(2)}
+    values |= {name: np.array(array, np.float64) for name, array in lively_weights(net).items()}
+    assert_matches_differences(step.graph, step.gradients, values)
+
+
+def test_a_row_with_every_key_masked_has_no_gradient():
+    def attention_weights(x):
+        mask = x.builder.emit(ops.Input("mask", ops.sequence_type(3, 1)))
+        return x.apply(ops.MaskedSoftmax(0.5), Term(x.builder, mask))
+
+    graph = differentiated(formula_graph(attention_weights, (2, 3, 3)))
+    values = random_values(graph, 2) | {"mask": np.array([[0.0, 0, 0], [1, 1, 0]])[..., None]}
+    assert_matches_differences(graph, {"input": "input"}, values)
+    nothing, some = run_graph(graph, {}, values)["input"]
+    assert (nothing == 0).all() and np.isfinite(some).all() and some.any()
+
+
 def test_every_rule_is_checked():
     graphs = [
         *(layer_graph(*case, training) for case in LAYERS for training in (False, True)),
         *map(formula_graph, FORMULAS.values()),
+        *map(sequence_graph, SEQUENCE_LAYERS),
+        network(ON_TOKENS).program.graph,
     ]
     assert {type(node.op) for graph in graphs for node in graph.nodes} >= set(RULES.functions)
 
