@@ -77,15 +77,21 @@ def _transformer_variances(program: Program) -> dict[str, float]:
         return {}
     on_sequences = [layer for layer in layers if layer.result.type.is_sequence]
     sums = [layer for layer in on_sequences if layer.kind == "add"]
-    # A shortcut has a second user, which is the branch beside it.
-    ends = (source for layer in sums for source in layer.sources if not program.users[source][1:])
-    last_of_a_branch = {source.computed_by for source in ends}
+    merged = (source for layer in sums for source in layer.sources)
+    last_of_a_branch = {source.computed_by for source in merged if _has_one_user(program, source)}
     return {
         weight.name: SMALL / weight.shape[-1] / (len(sums) if layer in last_of_a_branch else 1)
         for layer in on_sequences
         if layer.kind == "dense"
         for weight in layer.own_weights[:1]
     }
+
+
+def _has_one_user(program: Program, layer: Layer) -> bool:
+    """The values of a shortcut have a second one: the branch beside it."""
+    while len(program.users[layer]) == 1 and layer.passes_on:
+        layer = layer.sources[0]
+    return len(program.users[layer]) == 1
 
 
 def _first_on_a_vector(program: Program) -> set[Layer]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from dlfc.compiler.ir import DType, Graph, Node, Op
 from dlfc.compiler.ir.op import OpTable
-from dlfc.compiler.ops import BatchSize, Constant, Fused, Input, Sinusoids, Weight
+from dlfc.compiler.ops import BatchSize, Constant, Fused, Input, Mask, Sinusoids, Weight
 from dlfc.runtime.backends.arrays import Array
 
 # A kernel takes the op and its inputs. Axis 0 of a batched input is the batch.
@@ -41,6 +41,8 @@ def evaluate(
         for node in nodes:
             if node.inputs:
                 values[node] = apply(node, *(values[source] for source in node.inputs))
+                if isinstance(node.op, Mask):  # it has no float input to take its precision from
+                    values[node] = values[node].astype(precision, copy=False)
             else:
                 dtype = precision if node.type.dtype is DType.FLOAT32 else node.type.dtype.value
                 given = np.asarray(_source(node.op, weights, inputs))

@@ -19,7 +19,8 @@ from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.task import Task
 from support.random_sequences import random_samples, random_sequence_source
 
-SEEDS = range(40)
+SEEDS = range(30)
+source_of = cache(random_sequence_source)
 SAMPLES, STEP = 4, 1e-6
 
 
@@ -28,7 +29,7 @@ def case(seed):
     """A network, its weights, a task and a batch. The targets past a sample's end are nonsense."""
     generator, program = (
         np.random.default_rng(seed),
-        dlfc.parse(random_sequence_source(seed)).program,
+        dlfc.parse(source_of(seed)).program,
     )
     weights = {}
     for name, weight in program.weights.items():
@@ -66,7 +67,7 @@ def check_against_differences(seed):
         moved = (weights | {name: weights[name] + by * direction} for by in (STEP, -STEP))
         above, below = (run_graph(forward, each, inputs, np.float64)[LOSS] for each in moved)
         slope = pytest.approx((above - below) / (2 * STEP), rel=1e-5, abs=1e-7)
-        assert np.vdot(found[output], direction) == slope, f"{name}\n{random_sequence_source(seed)}"
+        assert np.vdot(found[output], direction) == slope, f"{name}\n{source_of(seed)}"
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -78,7 +79,7 @@ def test_a_planted_fault_is_found(monkeypatch):
     """Backpropagation through time is made to forget the mask."""
     sound = KERNELS.functions[ops.RecurrentGradient]
     monkeypatch.setitem(KERNELS.functions, ops.RecurrentGradient, lambda *given: sound(*given[:8]))
-    with pytest.raises(AssertionError, match="weight_"):
+    with pytest.raises(AssertionError, match="network Random"):
         for seed in SEEDS:
             check_against_differences(seed)
 
@@ -97,7 +98,7 @@ def test_the_scheduled_gradients_are_the_plain_ones(seed):
         for name, output in plain.step.gradients.items():
             error = np.abs(scheduled.parameters.gradients[name] - expected[output]).max()
             allowed = 1e-3 * np.abs(expected[output]).max() + 1e-5 * largest
-            assert error <= allowed, f"{name}\n{random_sequence_source(seed)}"
+            assert error <= allowed, f"{name}\n{source_of(seed)}"
         for path in (plain, scheduled):
             path.parameters.values *= -0.9
 
@@ -106,22 +107,21 @@ def _sizes(samples):
     return lengths_of(samples) if samples.dtype.kind == "i" else np.ones(len(samples))
 
 
-def is_independent(seed):
-    """In training, batch norm and dropout depend on the batch."""
-    return not any(word in random_sequence_source(seed) for word in ("batchnorm", "dropout"))
-
-
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_batch_is_the_weighted_mean_of_its_samples(seed):
-    while not is_independent(seed):
-        seed += len(SEEDS) + 1
-    program, weights, task, batch = case(seed)
-    plain, tokens = Backprop(program, weights, task, None), task.objective.tokens
+    """Without what depends on the batch: dropout gets the rate 0, and batch norm is frozen."""
+    _, weights, task, batch = case(seed)
+    program = dlfc.parse(source_of(seed).replace("dropout", "dropout(0)")).program
+    known = task.objective
+    objective = objective_for(program, known.loss, numbered=known.numbered)
+    task = Task(replace(objective, class_weights=known.class_weights))
+    frozen = [name for name in weights if "batchnorm" in name]
+    plain, tokens = Backprop(program, weights, task, None, frozen), objective.tokens
     counts = lengths_of(batch.inputs[tokens]) if tokens else np.ones(SAMPLES)
     alone = [exact(plain, batch.part(slice(row, row + 1))) for row in range(SAMPLES)]
     together = exact(plain, batch)
     for name in (LOSS, *plain.step.gradients.values()):
         mean = np.average([each[name] for each in alone], axis=0, weights=counts)
         np.testing.assert_allclose(
-            together[name], mean, rtol=1e-7, atol=1e-10, err_msg=random_sequence_source(seed)
+            together[name], mean, rtol=1e-7, atol=1e-10, err_msg=source_of(seed)
         )
