@@ -31,6 +31,21 @@ def random_samples(program, count, seed):
     return samples
 
 
+def as_onnx_inputs(program, samples, seed=0):
+    """What an export takes: tokens with arbitrary ones as their padding, and each one's mask."""
+    generator, inputs = np.random.default_rng(seed), {}
+    for name, layer in program.inputs.items():
+        if layer.kind != "tokens":
+            inputs[name] = samples[name]
+            continue
+        lengths = np.array([len(sample) for sample in samples[name]])
+        is_real = np.arange(lengths.max()) < lengths[:, np.newaxis]
+        inputs[name] = generator.integers(0, layer.arguments["vocabulary"], is_real.shape)
+        inputs[name][is_real] = np.concatenate(samples[name])
+        inputs[f"{name}_mask"] = is_real.astype(np.int64)
+    return inputs
+
+
 class _Grower:
     def __init__(self, generator):
         self.random, self.pick = generator, generator.choice

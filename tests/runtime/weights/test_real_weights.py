@@ -1,14 +1,16 @@
-"""Pretrained ResNets from Hugging Face, unchanged, on real photographs."""
+"""Pretrained networks from Hugging Face, unchanged, on real photographs and a real sentence."""
 
 import re
 from pathlib import Path
 
 import huggingface_hub
 import matplotlib
+import numpy as np
 import pytest
 import sklearn.datasets
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
+import dlfc
 from support.command_line import dlfc_command
 from support.networks import EXAMPLES
 
@@ -41,3 +43,14 @@ def test_photograph(name, photo, number, title, probability):
     assert (round(float(best[1]), 2), int(best[2])) == (probability, number)
     assert best[3].startswith(title)
     assert "to 224×224 (bicubic)" in result.stderr
+
+
+def test_a_language_model_gives_the_next_token_that_transformers_gives():
+    weights = downloaded("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors")
+    model = dlfc.load(EXAMPLES / "smollm2.dl").compile(weights)
+    prompt = [504, 1463, 282, 8844, 5115, 5634, 351]  # The history of neural networks begins with
+    whole, start = model([prompt, prompt[:3]])
+    probabilities = np.exp(whole[-1] - whole[-1].max())
+    probabilities /= probabilities.sum()
+    assert (probabilities.argmax(), round(float(probabilities.max()), 3)) == (260, 0.628)  # " the"
+    np.testing.assert_allclose(start[:3], whole[:3], atol=1e-4 * np.abs(whole).max())
