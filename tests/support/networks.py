@@ -12,6 +12,7 @@ from dlfc import examples
 from dlfc.compiler.export.onnx import to_onnx
 from dlfc.compiler.passes import PORTABLE, optimized
 from dlfc.runtime.backends.constants import Constants
+from recorded.record_sequences import START
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -22,6 +23,12 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not 
 
 def network(body, top=""):
     return dlfc.parse(f"{top}\nnetwork Test {{\n{body}\n}}")
+
+
+def sequence_case(case):
+    """The network of a case that was recorded from PyTorch. Its weights are labelled `it`."""
+    step = case["step"]
+    return network(f"{START}; {step if 'it:' in step else f'it: {step}'}")
 
 
 def mistakes(body, top=""):

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from dlfc.compiler.layers import DEFINITIONS, Role
+from recorded import record_sequences
 from recorded.record import RECORD, wave
-from support.networks import assert_agree, exported, network, run_onnx
+from support.networks import assert_agree, exported, network, run_onnx, sequence_case
 
 CASES = json.loads(RECORD.read_text())
 
@@ -32,6 +33,8 @@ def test_layer(case):
 
 
 def test_every_layer_has_a_case():
-    covered = {layer.kind for case in CASES for layer in built(case).program.layers.values()}
+    on_sequences = json.loads(record_sequences.RECORD.read_text())
+    nets = [*map(built, CASES), *map(sequence_case, on_sequences)]
+    covered = {layer.kind for net in nets for layer in net.program.layers.values()}
     needed = {d.name for d in DEFINITIONS.values() if d.role in (Role.LAYER, Role.MERGE)}
     assert needed <= covered
