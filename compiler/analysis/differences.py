@@ -178,6 +178,8 @@ class _Present:
         self._numbers: dict[Node, int] = {}
         self._first_layers: dict[int, Layer] = {}
         self._readers: dict[int, list[Layer]] = {}
+        positions = (layer for layer in program.layers.values() if layer.kind == "positions")
+        self._tables = {weight.name for layer in positions for weight in layer.weights}
         for layer in program.layers.values():
             if layer.passes_on:
                 self._numbers[layer.result] = self._number(layer.sources[0].result)
@@ -192,7 +194,10 @@ class _Present:
                 op = replace(op, momentum=0)  # it matters only in training
             if isinstance(op, ops.Add | ops.Mul):
                 inputs = tuple(sorted(inputs))
-            if isinstance(op, ops.Reshape) and node.shape == node.inputs[0].shape:
+            if isinstance(op, ops.Weight):  # under `reuse`, `positions` reads a longer table
+                op = replace(op, shape=()) if op.key in self._tables else op
+            keeps_shape = isinstance(op, ops.Reshape) and node.shape == node.inputs[0].shape
+            if keeps_shape or isinstance(op, ops.Dropout):  # `attend` may hold a dropout
                 self._numbers[node] = inputs[0]
             else:
                 self._numbers[node] = self._expressions.setdefault(

@@ -13,7 +13,7 @@ from dlfc.compiler.ops import AlongAxis
 
 Finding = tuple[str, str]  # what is wrong, and its fix
 MOST_WARNINGS = 20
-PROJECTIONS = (".q_proj", ".k_proj", ".v_proj")
+INTO_ATTENTION, OUT_OF_ATTENTION = (".q_proj", ".k_proj", ".v_proj"), ".o_proj"
 INPUT_AS_OPERAND = re.compile(r"^\w+\(\s*input\s*,|,\s*input\s*\)$")
 
 
@@ -61,8 +61,10 @@ def _previous(layer: Layer) -> Layer:
 
 
 def _dense_after_dense(layer: Layer) -> Finding | None:
-    # The dense layers of `attention` are not the author's to change.
-    if (previous := _previous(layer)).kind != "dense" or layer.name.endswith(PROJECTIONS):
+    """The dense layers of `attention` are left out, since the author cannot change them."""
+    if (previous := _previous(layer)).kind != "dense":
+        return None
+    if layer.name.endswith(INTO_ATTENTION) or previous.name.endswith(OUT_OF_ATTENTION):
         return None
     return (
         f"{previous.name} and {layer.name} have no activation between them, so together they "
@@ -88,8 +90,11 @@ def _dense_along_length(layer: Layer) -> Finding | None:
 
 
 def _axis(softmax: Layer) -> int:
-    assert isinstance(softmax.result.op, AlongAxis)
-    return softmax.result.op.axis
+    """Over the steps of a sequence, a product with the mask follows the op itself."""
+    node = softmax.result
+    while not isinstance(node.op, AlongAxis):
+        node = node.inputs[0]
+    return node.op.axis
 
 
 def _softmax_twice(layer: Layer) -> Finding | None:
@@ -131,7 +136,7 @@ def _reshaped_channels_last(layer: Layer) -> Finding | None:
 
 
 def _last_of_both_directions(layer: Layer) -> Finding | None:
-    source = _earlier_layer(layer, lambda each: each.facts.keeps_shape)
+    source = _earlier_layer(layer, lambda each: each.facts.keeps_shape or each.kind == "dense")
     if layer.arguments["step"] is not Word.LAST or not source.arguments.get("bidirectional"):
         return None
     return (
@@ -142,10 +147,15 @@ def _last_of_both_directions(layer: Layer) -> Finding | None:
 
 def _shortcut_past_another(layer: Layer) -> Finding | None:
     """In `add(input, f); add(input, g)`, the second sum is x + g(x + f(x)), and has lost f(x)."""
-    if not layer.result.type.is_sequence or not INPUT_AS_OPERAND.search(layer.span.text):
+    if not INPUT_AS_OPERAND.search(layer.span.text):
         return None
-    for shortcut, branch in (layer.sources[:2], layer.sources[:-3:-1]):
-        if (first := _earlier_add(branch, shortcut)) and shortcut in first.sources:
+    shortcut, branch = layer.sources[0], layer.sources[-1]
+    if layer.span.text.rstrip(") \n").endswith("input"):
+        shortcut, branch = branch, shortcut
+    for first in _adds_between(shortcut, branch):
+        # One within this one's own operands, or within another block, is a shortcut of its own.
+        is_beside = _scope_of(first) == _scope_of(layer) and first.span.start < layer.span.start
+        if is_beside and shortcut.computed_by in (each.computed_by for each in first.sources):
             return (
                 f"the shortcut of {layer.name} is the block's input, so it skips {first.name}",
                 "write add(identity, …) to go on from the current value",
@@ -153,23 +163,34 @@ def _shortcut_past_another(layer: Layer) -> Finding | None:
     return None
 
 
-def _earlier_add(layer: Layer, start: Layer) -> Layer | None:
-    """The nearest `add` on the way back from this layer to `start`."""
+def _scope_of(layer: Layer) -> str:
+    return layer.name.rpartition(".")[0]
+
+
+def _adds_between(start: Layer, layer: Layer) -> Iterator[Layer]:
+    """Those on the way back from this layer to `start`, the nearest first."""
     for _ in range(100):
         if layer is start or not layer.sources:
-            return None
+            return
         if layer.kind == "add":
-            return layer
+            yield layer
         layer = layer.sources[0]
-    return None
+
+
+def _shows_order(layer: Layer) -> bool:
+    """Whether a step's result depends on where that step stands."""
+    if layer.category in (Category.CONVOLUTION, Category.POOLING):
+        return layer.arguments.get("kernel", layer.arguments.get("size", 1)) not in (1, (1,))
+    if layer.kind == "attend":
+        return bool(layer.arguments["causal"])
+    return layer.category is Category.RECURRENT or layer.kind in ("positions", "rotary")
 
 
 def _without_order(program: Program) -> Iterator[tuple[Layer, Finding]]:
     """Attention alone gives the same for any order of the steps. A causal mask shows the order."""
     unordered: set[Layer] = set()
     for layer in program.layers.values():
-        shows_order = layer.kind in SHOW_ORDER or layer.arguments.get("causal")
-        stays_unordered = not shows_order and unordered.issuperset(layer.sources)
+        stays_unordered = not _shows_order(layer) and unordered.issuperset(layer.sources)
         if stays_unordered or layer.kind == "as_sequence":
             unordered.add(layer)
             if layer.kind == "attend":
@@ -177,8 +198,6 @@ def _without_order(program: Program) -> Iterator[tuple[Layer, Finding]]:
                 yield layer, (f"{layer.name} has no way to know the order of the steps", help)
                 return
 
-
-SHOW_ORDER = ("positions", "rotary", "rnn", "gru", "lstm", "conv", "conv_transpose")
 
 CHECKS: dict[str, list[Callable[[Layer], Finding | None]]] = {
     "dense": [_dense_after_dense, _dense_along_length],

@@ -132,7 +132,9 @@ class LayerContext:
         if source.result.type.is_sequence:
             return source.result
         help = "put `as_sequence` before it, which makes a step of each place"
-        if len(source.shape) == 1:
+        if source.arguments.get("final"):
+            help = f"leave out final=true in {source.name}, so that it gives every step"
+        elif len(source.shape) == 1:
             help = "start from `input tokens(…)` and `embedding`, or from `input sequence(…)`"
         raise self.error(
             f"{self.name} takes a sequence of steps×features, but {source.name} is "

@@ -38,6 +38,8 @@ def mul(ctx: LayerContext) -> Node:
     if any(len(shape) != len(full) for shape in shapes):
         ones = ", 1" * (max(map(len, shapes)) - 1)
         advice = f"to scale channels, give the vector a shape first: reshape(-1{ones})"
+        if any(source.result.type.is_sequence for source in ctx.sources):
+            advice = "to scale the features of every step, pool with keep=true"
         raise _mismatch(ctx, "equally many axes", advice)
     if any(n not in (1, m) for shape in shapes for n, m in zip(shape, full, strict=True)):
         raise _mismatch(ctx, "equal shapes, or axes of size 1", _how_to_match(ctx))

@@ -14,7 +14,8 @@ from dlfc.runtime.backends.plain import run_graph
 STEP = 1e-6
 BACKWARD_ONLY = {
     *(ops.PassBetween, ops.Equal, ops.Exp, ops.NormalCdf, ops.Power),
-    *(ops.DenseWeightGradient, ops.ConvWeightGradient),
+    *(ops.DenseWeightGradient, ops.ConvWeightGradient, ops.EmbeddingGradient),
+    ops.RecurrentGradient,
     *(ops.MaxPoolGradient, ops.AvgPoolGradient, ops.UpsampleGradient, ops.TakeGradient),
 }
 

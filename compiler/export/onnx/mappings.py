@@ -56,6 +56,8 @@ class Writer:
     layer_name: str = field(init=False)  # what its ONNX nodes are named after
     nodes: list[NodeProto] = field(default_factory=list)
     initializers: list[TensorProto] = field(default_factory=list)
+    # The names of the arrays that stand for weights which ONNX takes in another order.
+    rearranged: dict[tuple[Node, ...], list[str]] = field(default_factory=dict)
 
     def emit(self, op_type: str, *inputs: str, **attributes: Any) -> str:
         """Nodes and values are named apart in ONNX, so a node keeps its layer's name even where

@@ -8,6 +8,7 @@ from onnx import TensorProto
 
 from dlfc.compiler import ops
 from dlfc.compiler.export.onnx.mappings import Writer, mapping
+from dlfc.compiler.ir import Node
 
 FAR_BELOW = 1e30
 # Which of PyTorch's blocks of gates comes at each place in ONNX's order.
@@ -51,8 +52,10 @@ def mask(writer: Writer, op: ops.Mask, tokens: str) -> str:
     real = real_steps(writer, tokens, [2])
     if not op.last:
         return real
-    moved = writer.integers("pads", [0, -1, 0, 0, 1, 0])  # mₜ − mₜ₊₁ is 1 at the last step alone
-    return writer.emit("Sub", real, writer.emit("Pad", real, moved))
+    longer = writer.emit("Pad", real, writer.integers("pads", [0, 0, 0, 0, 1, 0]))
+    bounds = {"starts": 1, "ends": np.iinfo(np.int64).max, "axes": 1}
+    later = writer.emit("Slice", longer, *(writer.integers(k, [n]) for k, n in bounds.items()))
+    return writer.emit("Sub", real, later)  # mₜ − mₜ₊₁ is 1 at the last step alone
 
 
 @mapping(ops.Embedding)
@@ -125,13 +128,7 @@ def masked_softmax(writer: Writer, op: ops.MaskedSoftmax, scores: str, *mask: st
 def recurrent(writer: Writer, op: ops.Recurrent, x: str, *others: str) -> str:
     """In the form that ONNX Runtime's CUDA kernels take: time first, int32 lengths, and a GRU
     that applies its reset gate after the product, as PyTorch's does."""
-    order = GATE_ORDERS[op.cell]
-    w, u, b, c = (
-        np.concatenate([np.split(writer.array_of(node), len(order))[gate] for gate in order])
-        for node in writer.node.inputs[1:5]
-    )
-    arrays = {"W": w, "R": u, "B": np.concatenate([b, c])}
-    operands = [writer.constant(role, array[np.newaxis]) for role, array in arrays.items()]
+    operands = list(_cell_weights(writer, op.cell, writer.node.inputs[1:5]))
     for real in others[4:]:
         lengths = writer.emit("ReduceSum", real, writer.integers("axes", [1, 2]), keepdims=0)
         operands.append(writer.emit("Cast", lengths, to=TensorProto.INT32))
@@ -139,9 +136,24 @@ def recurrent(writer: Writer, op: ops.Recurrent, x: str, *others: str) -> str:
         op.cell.upper(),
         writer.emit("Transpose", x, perm=[1, 0, 2]),
         *operands,
-        hidden_size=u.shape[1],
+        hidden_size=writer.node.type.features,
         direction="reverse" if op.reverse else "forward",
         **({"linear_before_reset": 1} if op.cell == "gru" else {}),
     )
     by_step = writer.emit("Squeeze", y, writer.integers("direction", [1]))
     return writer.emit("Transpose", by_step, perm=[1, 0, 2])
+
+
+def _cell_weights(writer: Writer, cell: ops.Cell, weights: tuple[Node, ...]) -> list[str]:
+    """W, R and B, with their gates in ONNX's order. A cell under `reuse` finds them stored."""
+    if weights not in writer.rearranged:
+        order = GATE_ORDERS[cell]
+        w, u, b, c = (
+            np.concatenate([np.split(writer.array_of(node), len(order))[gate] for gate in order])
+            for node in weights
+        )
+        arrays = {"W": w, "R": u, "B": np.concatenate([b, c])}
+        writer.rearranged[weights] = [
+            writer.constant(role, array[np.newaxis]) for role, array in arrays.items()
+        ]
+    return writer.rearranged[weights]

@@ -35,7 +35,7 @@ from dlfc.compiler.ir.program import Layer
 from dlfc.compiler.layers import Definition, Parameter, Role, definition_of
 from dlfc.compiler.layers.arguments import LABEL, UnfitValueError
 
-INPUT_KINDS = "`input image(…)`, `input vector(…)` or `input tensor(…)`"
+INPUT_KINDS = "`input image(…)`, `input vector(…)`, `input tensor(…)` or `input tokens(…)`"
 
 
 class Evaluator:
@@ -72,7 +72,12 @@ class Evaluator:
         return Located(self.value(expression, frame), expression.span, cause)
 
     def step_value(self, expression: syntax.Expression, frame: Environment) -> object:
-        """Where a step or a label is expected, a label wins over a variable of the same name."""
+        """Where a step is expected, a label wins over a variable of the same name."""
+        name = syntax.as_label(expression)
+        return (name and _label_over_layer(name, frame)) or self.value(expression, frame)
+
+    def label_value(self, expression: syntax.Expression, frame: Environment) -> object:
+        """Where only a label can stand, as in `reuse(relu)`, no new layer can be meant."""
         name = syntax.as_label(expression)
         return (name and _labelled(name, frame)) or self.value(expression, frame)
 
@@ -82,7 +87,7 @@ class Evaluator:
                 raise AlreadyReportedError
             return variable.value
         self.report.stop_if_refused(name.span)
-        return _labelled(name, frame) or self.built_in_value(name, frame)
+        return _label_over_layer(name, frame) or self.built_in_value(name, frame)
 
     def built_in_value(self, name: syntax.Name, frame: Environment) -> object:
         value = built_in.look_up(name.text)
@@ -189,7 +194,7 @@ class Evaluator:
             bound = function.least if count < function.least else function.most
             side = "at least" if count < function.least else "at most"
             raise Error(f"{function} takes {side} {counted(bound, 'argument')}", call.span)
-        evaluate = self.step_value if function.name in ("shape", "reuse") else self.value
+        evaluate = self.label_value if function.name in ("shape", "reuse") else self.value
         values = [evaluate(signatures.plain_expression(each), frame) for each in call.arguments]
         result = function.run(call.span, *values)
         reads_list = function.name in ("min", "max")
@@ -216,7 +221,7 @@ class Evaluator:
         self, expression: syntax.Expression, frame: Environment, is_label: bool
     ) -> Located:
         if is_label:
-            return Located(self.step_value(expression, frame), expression.span, expression.span)
+            return Located(self.label_value(expression, frame), expression.span, expression.span)
         return self.located(expression, frame)
 
 
@@ -280,7 +285,6 @@ def _labelled(name: syntax.Name, frame: Environment) -> StepResult | None:
     for scope in frame.outwards():
         if result := _follow(name.text, scope.labels):
             _check_unambiguous(result, name)
-            _check_not_its_own_layer(result, name)
             return result
     return None
 
@@ -312,9 +316,10 @@ def _check_unambiguous(result: StepResult, use: syntax.Name) -> None:
     )
 
 
-def _check_not_its_own_layer(result: StepResult, use: syntax.Name) -> None:
+def _label_over_layer(use: syntax.Name, frame: Environment) -> StepResult | None:
     """After `relu: relu`, a line that says `relu` could mean the label, or another such layer."""
-    layer = result.item
+    result = _labelled(use, frame)
+    layer = result.item if result else None
     is_its_own = isinstance(layer, Layer) and fold_name(use.text) == fold_name(layer.kind)
     if layer and is_its_own and definition_of(use.text).stands_alone:
         raise Error(
@@ -322,3 +327,4 @@ def _check_not_its_own_layer(result: StepResult, use: syntax.Name) -> None:
             use.span,
             help=f"give the label another name, such as `{use.text}1`",
         )
+    return result

@@ -112,7 +112,7 @@ class Lowering:
                     case syntax.Output():
                         self.report.stop_if_refused(statement.span)
                         for label in statement.labels:
-                            value = self.evaluator.step_value(label, frame)
+                            value = self.evaluator.label_value(label, frame)
                             self.interface.add_output(label, value)
             except (Error, AlreadyReportedError) as error:
                 self.record(error, scope)
@@ -431,5 +431,5 @@ def _recover(step: object, entry: CurrentValue, span: Span, builder: LayerBuilde
 def _dense_gives_a_vector(entry: CurrentValue) -> bool:
     """It keeps the rows of a value of two axes. An image would have been flattened first."""
     if isinstance(entry, Layer):
-        return len(entry.shape) != 2
+        return len(entry.shape) != 2 and entry.kind != "tokens"  # which lacks its `embedding`
     return isinstance(entry, Unknown) and entry.is_vector

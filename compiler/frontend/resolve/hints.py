@@ -122,6 +122,8 @@ def for_argument(name: str, value: str, call: str, definition: Definition) -> st
         if fold_name(unquoted) == "true":
             return f"leave it out: {call} gives every step"
         return "write final=true for the last state alone"
+    if folded in ("dropout", "recurrentdropout") and "final" in ours:
+        return f"it is a layer of its own: {call} -> dropout({value})"
     if folded in ("batchfirst", "maskzero", "paddingidx"):
         return "leave it out: the batch is always first, and the compiler masks the padding"
     if folded == "inplace":

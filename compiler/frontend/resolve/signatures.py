@@ -110,7 +110,9 @@ def _check_operands(merge: Definition, arguments: Sequence[syntax.Argument], spa
     for argument in arguments:
         if argument.name:
             help = (
-                "it always joins the first axis: the channels" if merge.name == "concat" else None
+                "it always joins the channels: the first axis, or a sequence's features"
+                if merge.name == "concat"
+                else None
             )
             message = f"{merge.name} takes operands, and no named arguments"
             raise _error(merge, message, argument.span, help)
@@ -151,7 +153,7 @@ def _too_many(
     takes = counted(allowed, "argument") if allowed else "no arguments"
     notes = [f"the signature is {callee.signature}"]
     help = f"optional arguments must be named, as in {optional[0]}=…" if optional else None
-    if isinstance(callee, Definition) and callee.role is Role.LAYER:
+    if isinstance(callee, Definition) and (callee.role is Role.LAYER or callee.name == "attention"):
         notes.append(hints.INPUT_SIZES)
         if len(given) == allowed + 1 and callee.name in _PYTORCH_GIVES_INPUT_SIZE:
             rest = [argument.span.text for argument in arguments[1:]]

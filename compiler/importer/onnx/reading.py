@@ -165,6 +165,11 @@ def fixed_batch(file: OnnxFile) -> int | None:
 
 def input_steps(file: OnnxFile, defines: Mapping[str, object]) -> dict[str, ImportedStep]:
     written = {each.name: _written_shape(each) for each in real_inputs(file)}
+    if any(_exported_as(file, name) == "tokens" for name in written):
+        raise Error(
+            f"{file.path} takes tokens, and dlfc cannot read such a network from ONNX",
+            help="use the .dl file that it was exported from, or run it with ONNX Runtime",
+        )
     open_names = [size for shape in written.values() for size in shape if isinstance(size, str)]
     defined = _defined_sizes(file, list(dict.fromkeys(open_names)), defines)
     shapes = {
@@ -172,7 +177,10 @@ def input_steps(file: OnnxFile, defines: Mapping[str, object]) -> dict[str, Impo
         for name, shape in written.items()
     }
     try:
-        return {name: _input_step(shape, _is_image(file, name)) for name, shape in shapes.items()}
+        return {
+            name: _input_step(shape, _exported_as(file, name) == "image")
+            for name, shape in shapes.items()
+        }
     except UnsupportedError as error:
         raise Error(f"an input of {file.path} cannot be declared: {error}") from None
 
@@ -209,12 +217,12 @@ def _defined_sizes(
     return {name: int(str(value)) for name, value in defines.items()}
 
 
-def _is_image(file: OnnxFile, name: str) -> bool:
-    """Only our own exports mark an image. Other models do not say how to scale their pixels."""
+def _exported_as(file: OnnxFile, name: str) -> object:
+    """Only our own exports give an input's kind. Others do not say how to scale their pixels."""
     try:
-        return bool(json.loads(file.metadata[INPUT_KINDS])[name] == "image")
+        return json.loads(file.metadata[INPUT_KINDS])[name]
     except (KeyError, TypeError, ValueError, RecursionError):
-        return False
+        return None
 
 
 def _input_step(shape: list[int], is_image: bool) -> ImportedStep:

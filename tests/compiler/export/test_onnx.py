@@ -9,6 +9,7 @@ import pytest
 import dlfc
 from dlfc.compiler import ops
 from dlfc.compiler.export.onnx.mappings import MAPPINGS
+from recorded import record_sequences
 from recorded.record import RECORD
 from support.networks import (
     EXAMPLES,
@@ -17,9 +18,11 @@ from support.networks import (
     exported,
     network,
     run_onnx,
+    sequence_case,
 )
 from support.onnx_models import assert_imports, body_of
 from support.random_programs import random_source
+from support.random_sequences import random_sequence_source
 
 
 def test_the_file_as_a_viewer_or_a_server_sees_it(tmp_path):
@@ -80,13 +83,18 @@ WITH_CUDA_KERNELS = {
     *("Identity", "InstanceNormalization", "LayerNormalization", "LeakyRelu", "LogSoftmax", "LRN"),
     *("MatMul", "MaxPool", "Mul", "Pad", "Pow", "PRelu", "Relu", "Reshape", "Resize", "Sigmoid"),
     *("Slice", "Softmax", "Softplus", "Sub", "Tanh", "Transpose"),
+    *("Cast", "Cos", "Expand", "Gather", "Greater", "GRU", "LSTM", "Range", "ReduceMean"),
+    *("ReduceSum", "RNN", "Shape", "Sin", "Sqrt", "Squeeze", "Unsqueeze", "Where"),
 }
 
 
 def test_every_mapping_writes_operators_that_have_cuda_kernels():
     written, mapped = set(), set()
-    for case in json.loads(RECORD.read_text()):
-        net = network(f"input tensor({', '.join(map(str, case['input']))}); {case['step']}")
+    nets = [
+        network(f"input tensor({', '.join(map(str, case['input']))}); {case['step']}")
+        for case in json.loads(RECORD.read_text())
+    ]
+    for net in (*nets, *map(sequence_case, json.loads(record_sequences.RECORD.read_text()))):
         mapped |= {type(node.op) for node in net.program.graph.nodes if node.batched}
         written |= {node.op_type for node in exported(net.compile(optimize=False)).graph.node}
     assert mapped >= set(MAPPINGS.functions) - {ops.Gather}  # which only a loss holds
@@ -109,6 +117,9 @@ def assert_fits_cuda(model):
             assert settings["size"] <= 16 and settings["bias"] >= 1e-5 and settings["beta"] >= 0.01
         if node.op_type == "BatchNormalization":
             assert ranks[node.input[0]] <= 5
+        if node.op_type in ("RNN", "GRU", "LSTM"):
+            assert not settings.get("layout")  # time comes first
+            assert settings.get("linear_before_reset", 0) == (node.op_type == "GRU")
 
 
 def assert_exports_fit_cuda(net):
@@ -124,6 +135,11 @@ def test_the_attributes_of_every_example_fit_cuda(name):
 @pytest.mark.parametrize("seed", range(150))
 def test_the_attributes_of_random_networks_fit_cuda(seed):
     assert_exports_fit_cuda(dlfc.parse(random_source(seed)))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_attributes_of_random_networks_on_sequences_fit_cuda(seed):
+    assert_exports_fit_cuda(dlfc.parse(random_sequence_source(seed)))
 
 
 def after_onnx_runtimes_optimizer(model, folder):

@@ -24,10 +24,8 @@ CONCRETE = [each for each in EVERY if each not in FAMILIES]
 MADE_FOR_NUMPY = {ops.Attention, ops.Fused, ops.Relayout, ops.Reverse}
 IN_NO_EXPORT = {
     ops.BatchSum,
-    ops.Broadcast,
     ops.ScatterAdd,
     ops.Sqrt,
-    ops.Sum,
     ops.Take,
     ops.TrainingBatchNorm,
 }

@@ -39,7 +39,7 @@ def test_all_paths_agree(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_sample_in_a_batch_is_itself_alone_and_then_zeros(seed):
     source, net, plain, samples, expected = case(seed)
-    export, batch = exported(plain), plain.outputs(samples)
+    export, batch = exported(net.compile(plain.weights)), plain.outputs(samples)
     alone = {name: np.zeros_like(result) for name, result in expected.items()}
     for row in range(SAMPLES):
         one = {name: each[row : row + 1] for name, each in samples.items()}

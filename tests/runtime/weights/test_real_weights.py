@@ -1,5 +1,6 @@
 """Pretrained networks from Hugging Face, unchanged, on real photographs and a real sentence."""
 
+import json
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import sklearn.datasets
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+from safetensors.numpy import load_file
 
 import dlfc
 from support.command_line import dlfc_command
@@ -54,3 +56,33 @@ def test_a_language_model_gives_the_next_token_that_transformers_gives():
     probabilities /= probabilities.sum()
     assert (probabilities.argmax(), round(float(probabilities.max()), 3)) == (260, 0.628)  # " the"
     np.testing.assert_allclose(start[:3], whole[:3], atol=1e-4 * np.abs(whole).max())
+
+
+def from_gpt2(checkpoint):
+    """GPT-2 stores each matrix transposed, and those of q, k and v side by side. No check of shapes
+    would notice if the square `attn.c_proj` were left as it is."""
+    names = {"attn.c_proj": "attn.o_proj", "mlp.c_fc": "fc", "mlp.c_proj": "proj"}
+    weights = {}
+    for stored, array in checkpoint.items():
+        name = stored.removeprefix("transformer.")
+        if "c_attn" in name:
+            for letter, part in zip("qkv", np.split(array.T, 3), strict=True):
+                weights[name.replace("c_attn", f"{letter}_proj")] = part
+        elif theirs := next((each for each in names if each in name), None):
+            weights[name.replace(theirs, names[theirs])] = array.T
+        elif not name.endswith("attn.bias"):  # that is its causal mask
+            weights[name] = array
+    return weights
+
+
+def test_gpt2_is_refused_as_it_is_stored_and_continues_a_text_once_it_is_rearranged():
+    checkpoint = downloaded("distilbert/distilgpt2", "model.safetensors")
+    ids = json.loads(Path(downloaded("distilbert/distilgpt2", "vocab.json")).read_bytes())
+    net = dlfc.load(EXAMPLES / "gpt2.dl", {"depth": 6})
+    with pytest.raises(dlfc.Error):
+        net.compile(checkpoint)
+    prompt = [464, 2106, 286, 17019, 7686, 6140, 351]  # The history of neural networks begins with
+    greedy = " the discovery of the first neural network , the first neural network"
+    following = [ids[word if word == "," else f"Ġ{word}"] for word in greedy.split()]
+    (scores,) = net.compile(from_gpt2(load_file(checkpoint)))([prompt + following[:-1]])
+    assert scores[len(prompt) - 1 :].argmax(-1).tolist() == following
