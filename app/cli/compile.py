@@ -7,6 +7,8 @@ import click
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import bind_weights, export_model, open_network
 from dlfc.compiler.base.files import protect_inputs
+from dlfc.compiler.base.limits import WEIGHT_BYTES
+from dlfc.compiler.base.notation import byte_size
 
 
 @click.command("compile")
@@ -39,12 +41,21 @@ def command(
     network = open_network(net, defines, weights=weights, outputs=[diagram, exported])
     for path in (diagram, exported):
         protect_inputs(path, weights)
-    model = bind_weights(network, weights, seed, allow_mismatch=allow_mismatch)
+    size = 4 * (network.program.params + network.program.buffers)  # as float32
+    model = None
+    if size <= WEIGHT_BYTES.most:
+        model = bind_weights(network, weights, seed, allow_mismatch=allow_mismatch)
     report, figure = network.optimizer_report(), network.draw()
     # The files come first, so that they are there even if nobody reads the table to its end.
     try:
-        export_model(model, exported, force)
-        outcome = f"wrote {diagram} and {exported}"
+        if model is None:
+            outcome = (
+                f"wrote {diagram}, but no ONNX file: the weights would take {byte_size(size)}, "
+                f"and the limit is {WEIGHT_BYTES.shown}"
+            )
+        else:
+            export_model(model, exported, force)
+            outcome = f"wrote {diagram} and {exported}"
     except TrainedFileError:
         outcome = (
             f"wrote {diagram}, and left {exported} alone, since it may hold trained weights\n"

@@ -6,6 +6,7 @@ import pytest
 import dlfc
 from dlfc import examples
 from dlfc.compiler.analysis.depth import longest_path
+from support.command_line import dlfc_command
 from support.networks import (
     EXAMPLES,
     assert_agree,
@@ -15,12 +16,20 @@ from support.networks import (
     network,
     random_inputs,
     run_onnx,
+    runnable_example,
 )
 
 # Parameters, buffers and MACs, from building each network in PyTorch.
 COUNTS = {
     "alexnet": (61_100_840, 0, 714_188_480),
     "autoencoder": (65_025, 0, 755_776),
+    "bilstm": (2_758_785, 0, 39_321_728),
+    "char_gpt": (809_856, 0, 55_058_432),
+    "char_lstm": (350_593, 0, 22_036_480),
+    "gpt2": (124_439_808, 0, 145_824_153_600),
+    "smollm2": (134_515_008, 0, 3_420_941_451_264),
+    "transformer": (63_082_496, 0, 3_433_758_720),
+    "vit_b16": (86_567_656, 0, 17_563_828_224),
     "cifar_cnn": (307_946, 896, 38_653_952),
     "digits": (26_122, 0, 25_856),
     "fashion_cnn": (468_138, 640, 18_691_840),
@@ -42,6 +51,14 @@ COUNTS = {
     "unet": (31_031_745, 0, 12_041_846_784),
     "vgg16": (138_357_544, 0, 15_470_264_320),
     "xor": (17, 0, 12),
+    # BERT's published count, less the table of two token types. The others are worked out here.
+    "bert": (109_482_240 - 2 * 768, 0, 12 * 512 * (12 * 768**2 + 2 * 512 * 768) + 768**2),
+    "forecaster": (
+        (7 * 3 + 1) * 32 + (32 * 3 + 1) * 32 + 3 * 64 * (32 + 64 + 2) + 65 * 24,
+        0,
+        96 * (7 * 3 * 32 + 32 * 3 * 32 + 3 * 64 * (32 + 64)) + 64 * 24,
+    ),
+    "text_cnn": (20_000 * 300 + 100 * (12 * 300 + 3) + 301 * 2, 0, 64 * 100 * 12 * 300 + 300 * 2),
 }
 
 
@@ -66,15 +83,65 @@ def with_modest_scores(net, weights, inputs):
     return {**weights, **{each.name: weights[each.name] * scale for each in last.weights}}
 
 
+def short_inputs(net):
+    """Two samples, and the same with the masks that an export takes. Tokens are kept short."""
+    if not net.program.variable_inputs:
+        inputs = random_inputs(net, batch=2)
+        return inputs, inputs
+    generator = np.random.default_rng(0)
+    inputs = {name: generator.integers(0, 50, (2, 11)) for name in net.program.inputs}
+    return inputs, inputs | {f"{name}_mask": np.ones_like(x) for name, x in inputs.items()}
+
+
 @pytest.mark.parametrize("name", examples_to_run())
 def test_onnx_runtime_agrees_with_both_numpy_paths(name):
-    net = dlfc.load(EXAMPLES / f"{name}.dl")
-    inputs = random_inputs(net, batch=2)
+    net = runnable_example(name)
+    inputs, feeds = short_inputs(net)
     weights = with_modest_scores(net, lively_weights(net), inputs)
     model = net.compile(weights)
-    expected = run_onnx(exported(model), inputs)
+    expected = run_onnx(exported(model), feeds)
     assert_agree(model.outputs(inputs), expected)
     assert_agree(net.compile(weights, optimize=False).outputs(inputs), expected)
+
+
+LLAMA_3_8B = """
+block Decoder {
+    attended: add(input, rmsnorm
+        -> attention(32, kv_heads=8, causal=true, rotary_base=500000, bias=false))
+    add(attended, rmsnorm -> mul(dense(14336, bias=false) -> silu, dense(14336, bias=false))
+        -> dense(4096, bias=false))
+}
+network Llama3 {
+    input tokens(8192, 128256)
+    embedding(4096)
+    repeat 32 { Decoder }
+    rmsnorm -> dense(128256, bias=false)
+}"""
+VIT_L16 = examples.source("vit_b16").replace("repeat 12", "repeat 24").replace("n(12)", "n(16)")
+
+
+@pytest.mark.parametrize(
+    ("source", "defines", "params"),
+    [
+        (examples.source("gpt2"), {"depth": 6}, 81_912_576),
+        (examples.source("gpt2"), {"depth": 24, "width": 1024, "heads": 16}, 354_823_168),
+        (LLAMA_3_8B, {}, 8_030_261_248),
+        (VIT_L16, {"width": 1024}, 304_326_632),
+    ],
+    ids=["distilgpt2", "gpt2_medium", "llama_3_8b", "vit_l16"],
+)
+def test_other_transformers_have_their_published_counts(source, defines, params):
+    net = dlfc.parse(source, defines)
+    assert net.summary().params == params
+    assert not net.warnings
+
+
+def test_compile_gives_the_table_and_the_figure_of_weights_past_the_limit(tmp_path):
+    (tmp_path / "llama.dl").write_text(LLAMA_3_8B, encoding="utf-8")
+    result = dlfc_command("compile", tmp_path / "llama.dl", "-o", tmp_path / "out")
+    assert "8,030,261,248" in result.stdout
+    assert "no ONNX file: the weights would take 29.9 GiB" in result.stderr
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["llama.svg"]
 
 
 DENSENET_121 = """

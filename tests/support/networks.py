@@ -104,6 +104,24 @@ def assert_all_paths_agree(net, batch=3, weights=None):
     assert_agree(run_onnx(exported(scheduled), inputs, optimize=True), expected)
 
 
+# At full size these need gigabytes, so the tests run them narrower and shallower.
+SMALLER = {
+    "bert": {"width": 24, "depth": 2},
+    "gpt2": {"width": 24, "depth": 2, "context": 16, "vocabulary": 50},
+    "smollm2": {"width": 18},
+    "transformer": {"width": 16},
+    "vit_b16": {"width": 24},
+}
+
+
+def runnable_example(name):
+    return dlfc.load(EXAMPLES / f"{name}.dl", SMALLER.get(name))
+
+
+def has_sequences(net):
+    return any(layer.result.type.is_sequence for layer in net.program.layers.values())
+
+
 def examples_to_run():
     """Their names as test parameters, the largest marked as slow."""
     large = ("alexnet", "ohlc60", "resnet50", "unet", "vgg16")

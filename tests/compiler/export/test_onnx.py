@@ -18,6 +18,7 @@ from support.networks import (
     exported,
     network,
     run_onnx,
+    runnable_example,
     sequence_case,
 )
 from support.onnx_models import assert_imports, body_of
@@ -129,7 +130,7 @@ def assert_exports_fit_cuda(net):
 
 @pytest.mark.parametrize("name", examples_to_run())
 def test_the_attributes_of_every_example_fit_cuda(name):
-    assert_exports_fit_cuda(dlfc.load(EXAMPLES / f"{name}.dl"))
+    assert_exports_fit_cuda(runnable_example(name))
 
 
 @pytest.mark.parametrize("seed", range(150))

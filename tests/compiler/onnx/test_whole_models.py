@@ -15,9 +15,11 @@ from support.networks import (
     assert_agree,
     examples_to_run,
     exported,
+    has_sequences,
     lively_weights,
     needs_shared,
     random_inputs,
+    runnable_example,
 )
 from support.onnx_models import assert_imports
 from support.random_programs import random_source
@@ -37,7 +39,11 @@ def round_trip(net, path, optimize):
     return again
 
 
-@pytest.mark.parametrize("name", examples_to_run())
+# The importer does not read sequences.
+IMPORTABLE = [x for x in examples_to_run() if not has_sequences(runnable_example(*x.values))]
+
+
+@pytest.mark.parametrize("name", IMPORTABLE)
 def test_every_example_survives(tmp_path, name):
     net = dlfc.load(EXAMPLES / f"{name}.dl")
     again = round_trip(net, tmp_path / "net.onnx", optimize=False)
