@@ -7,6 +7,8 @@ import numpy as np
 from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Program
+from dlfc.compiler.ops import PADDING
+from dlfc.compiler.passes.lengths import with_lengths
 from dlfc.compiler.pipeline import first_round, pass_records
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array
@@ -33,8 +35,12 @@ def explore(
         inputs = {key: array[:1] for key, array in inputs.items()}
         if not all(map(len, inputs.values())):
             raise Error("there is no sample to follow")
+        for key in program.variable_inputs:  # a longer sample of the batch may have padded it
+            inputs[key] = inputs[key][:, inputs[key][0] != PADDING]
         every = graph.with_outputs({key: layer.result for key, layer in program.layers.items()})
-        results = run_graph(in_own_units(program, record, every), weights, inputs)
+        lengths = {key: inputs[key].shape[1] for key in program.variable_inputs}
+        every = with_lengths(in_own_units(program, record, every), lengths)
+        results = run_graph(every, weights, inputs)
         activations = {key: batch[0] for key, batch in results.items()}
         sample = Sample(name, activations, record.classes, record.loss)
     records, differences = pass_records(graph, 1, ONE_THREAD), {}

@@ -54,6 +54,8 @@ class Stencil(NamedTuple):
 class Reach(Enum):
     ALL = "all"  # the whole input, as after `flatten` and `dense`
     SCATTERED = "scattered"  # as after `flatten` alone: each cell has its field, but no place
+    PAST = "past"  # its own step and every earlier one, as in causal attention
+    FUTURE = "future"  # its own step and every later one, as in a cell that reads backwards
 
 
 Reads = tuple[Stencil, ...] | Reach | None  # None where the idea does not apply

@@ -50,6 +50,9 @@ class Mask(StepByStep):
         require(tokens.rank == 1, "a row of tokens")
         return sequence_type(tokens.size, 1)
 
+    def reads(self, x: TensorType) -> Reads:
+        return None  # it tells only where the sample ends
+
 
 class Embedding(StepByStep):
     """(tokens, table): yₜ = table[tokenₜ]"""
@@ -155,7 +158,7 @@ class MatMul(Op):
         return output.size * inputs[0].shape[1 if self.transpose_a else 2]
 
     def reads(self, x: TensorType) -> Reads:
-        return Reach.ALL
+        return SAME_CELL  # the softmax between the two products says which keys a query sees
 
     def caption(self, inputs: Types, output: TensorType) -> Caption:
         return Caption(details=(counted(output.shape[0], "head"),))
@@ -176,7 +179,7 @@ class MaskedSoftmax(SimpleOp):
         return scores
 
     def reads(self, x: TensorType) -> Reads:
-        return Reach.ALL
+        return Reach.PAST if self.causal else Reach.ALL
 
     def caption(self, inputs: Types, output: TensorType) -> Caption:
         return Caption(details=("causal",) if self.causal else ())
@@ -210,10 +213,11 @@ class Recurrent(Op):
         return output.shape[0] * (inputs[1].size + inputs[2].size)
 
     def reads(self, x: TensorType) -> Reads:
-        return Reach.ALL
+        return Reach.FUTURE if self.reverse else Reach.PAST
 
     def caption(self, inputs: Types, output: TensorType) -> Caption:
-        return Caption(str(output.features))
+        direction = (self.cell, "backwards") if self.reverse else (self.cell,)
+        return Caption(str(output.features), direction)
 
 
 class RecurrentGradient(SimpleOp):

@@ -55,6 +55,11 @@ class Transpose(Rearrangement):
         shape = tuple(x.shape[axis] for axis in self.axes)
         return self.rearranged(x, shape).with_layout(self.layout)
 
+    def reads(self, x: TensorType) -> Reads:
+        """From T×D to D×T or back, each step keeps its place."""
+        keeps_features = x.rank == 2 and self.axes[self.feature_axis] == x.feature_axis
+        return SAME_CELL if keeps_features else Reach.SCATTERED
+
 
 class Reverse(Movement):
     """The last axis, from its end to its start."""

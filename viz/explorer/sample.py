@@ -46,7 +46,8 @@ def sample_data(
         "inputs": {name: _input(layer, values[name]) for name, layer in program.inputs.items()},
         "layers": {
             name: {
-                **_maps(values[name], count),
+                **_maps(_step_by_row(layer, values[name]), count),
+                "sequence": _has_steps(layer),
                 "input": origins[layer],
                 "field": _field(fields[layer.result]),
                 "off": _inactive_fraction(layer, values[name]),
@@ -61,6 +62,15 @@ def sample_data(
             for name, layer in program.outputs.items()
         ],
     }
+
+
+def _has_steps(layer: Layer) -> bool:
+    return layer.kind == "tokens" or layer.result.type.is_sequence
+
+
+def _step_by_row(layer: Layer, value: np.ndarray) -> np.ndarray:
+    """Tokens stand in a column, so that each is on the row of its step, as in a sequence."""
+    return value[:, np.newaxis] if layer.kind == "tokens" else value
 
 
 def _inactive_fraction(layer: Layer, value: np.ndarray) -> float | None:
@@ -103,7 +113,7 @@ def _encoded(array: np.ndarray, kind: str) -> str:
 
 def _input(layer: Layer, value: np.ndarray) -> dict[str, Any]:
     """An input's numbers without rounding, since the page also shows them in a table."""
-    planes = np.moveaxis(value, 2, 0) if _has_channels_last(layer) else value
+    planes = np.moveaxis(value, 2, 0) if _has_channels_last(layer) else _step_by_row(layer, value)
     maps, steps = _subsampled(np.nan_to_num(planes), 3, LARGEST_INPUT_SIDE)
     are_bytes = bool((maps == maps.clip(0, 255).round()).all())
     return {
@@ -111,6 +121,8 @@ def _input(layer: Layer, value: np.ndarray) -> dict[str, Any]:
         "steps": steps,
         "rgb": len(maps) == 3 and 3 in (value.shape[0], value.shape[-1]),
         "pixels": layer.kind == "image",
+        "tokens": layer.kind == "tokens",
+        "sequence": _has_steps(layer),
         "bytes": are_bytes,
         "cells": _encoded(maps, "u1" if are_bytes else "<f4"),
     }

@@ -26,6 +26,12 @@ def test_the_categories_that_fill_large_areas_differ_in_greyscale():
 
 
 @pytest.mark.parametrize("theme", THEMES.values(), ids=THEMES)
+@pytest.mark.parametrize("category", [Category.ATTENTION, Category.RECURRENT])
+def test_the_dark_colours_of_sequences_stand_out_from_the_paper(theme, category):
+    assert contrast(CATEGORY_COLORS[category], theme.paper) >= 3  # the guidelines' least for shapes
+
+
+@pytest.mark.parametrize("theme", THEMES.values(), ids=THEMES)
 def test_text_can_be_read_and_more_stands_out_more(theme):
     for background in (theme.paper, theme.card, theme.panel):
         inks = theme.muted, theme.shared, theme.gradient

@@ -56,6 +56,7 @@ def details(part: Part) -> str:
     """`stride 2, depthwise` for a layer; `12 layers each` for a block."""
     if not part.children and part.main.category is Category.INPUT:
         role = OUTPUT if part.main.kind == OUTPUT else "input"
+        role = "tokens" if part.main.is_tokens else role
         return "" if part.main.title == role else role
     if not part.children:
         return ", ".join(part.main.details)

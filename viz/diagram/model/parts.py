@@ -56,6 +56,12 @@ class Part:
         return [name for step in self.steps for name in step.layers]
 
     @property
+    def attention(self) -> DiagramStep | None:
+        """The `attend` layer that stands directly in this scope, if there is one."""
+        layers = (child.main for child in self.children if not child.children)
+        return next((step for step in layers if step.category is Category.ATTENTION), None)
+
+    @property
     def shown_attached(self) -> list[DiagramStep]:
         return [step for step in self.attached if step.kind != "identity"]
 
@@ -97,7 +103,7 @@ class PartMaker:
             params=params,
             macs=main.macs,
             identity=self._number((calls, result.shape, compared)),
-            pattern=self._number((calls, result.shape[1:])),
+            pattern=self._number((calls, result.channels_first[1:])),
             attached=tuple(steps[1:]),
         )
 
@@ -149,10 +155,13 @@ class PartMaker:
         )
 
     def feeds_only(self, first: Part, second: Part) -> bool:
-        """Whether the first part's one result is the second's one input, and nobody else's."""
+        """Whether the first part's one result is the second's first input, and nobody else's.
+
+        Any further inputs must be the same for both, as the encoder's result is for each decoder.
+        """
         return (
             len(first.exits) == 1
-            and second.entries == first.exits
+            and second.entries == first.exits + first.entries[1:]
             and self.last_reader[first.exits[0]] < second.span.stop
         )
 
@@ -223,6 +232,12 @@ def folded(parts: Sequence[Part], maker: PartMaker, level: float) -> list[Part]:
     return _fold(identical, maker, level, attrgetter("pattern"), FEWEST_GROWING)
 
 
+def _is_decoder(part: Part) -> bool:
+    """Whether it is a scope with attention that reads one more value from outside."""
+    attends = any(step.category is Category.ATTENTION for step in part.steps)
+    return bool(part.scope) and len(part.entries) == 2 and attends
+
+
 def _fold(
     parts: Sequence[Part], maker: PartMaker, level: float, key: Callable[[Part], int], fewest: int
 ) -> list[Part]:
@@ -237,7 +252,7 @@ def _fold(
         if keys[start : start + period * fewest] != motif * fewest:
             return []
         run = [copy_at(start, period)]
-        if len(run[0].entries) != 1:
+        if len(run[0].entries) != 1 and not _is_decoder(run[0]):
             return []
         while keys[(at := start + period * len(run)) : at + period] == motif:
             following = copy_at(at, period)

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from dlfc.compiler import ops
-from dlfc.compiler.ir import Graph, Node, Shape
+from dlfc.compiler.base.notation import counted
+from dlfc.compiler.ir import DType, Graph, Node, Shape
 from dlfc.compiler.ir.facts import Caption
 from dlfc.compiler.ir.program import Category, Layer, Program, Scope
+from dlfc.compiler.layers.arguments import Word
 
 OUTPUT = "output"
 
@@ -35,6 +37,15 @@ class DiagramStep:
     shares: str | None = None  # the layer whose weights it uses again
     attachable: bool = False  # whether it may be drawn on the step before it
     is_node: bool = False  # a graph's node may stand for several layers, or for a part of one
+    is_sequence: bool = False
+    is_tokens: bool = False
+
+    @property
+    def channels_first(self) -> Shape:
+        """The sizes for a picture of maps. A sequence's features are channels along its steps."""
+        if self.is_tokens:
+            return (1, *self.shape)
+        return self.shape[::-1] if self.is_sequence else self.shape
 
 
 def source_steps(program: Program) -> list[DiagramStep]:
@@ -52,11 +63,11 @@ def layer_steps(program: Program, position: Mapping[Layer, int]) -> list[Diagram
 def graph_steps(program: Program, graph: Graph) -> list[DiagramStep]:
     scopes = _scopes_by_layer(program)
     position = batched_positions(graph)
-    counted: set[Node] = set()
+    seen: set[Node] = set()
     steps = []
     for node in position:
         main = main_layer(program, node)
-        stored = (program.weights[name] for name in _new_weights(node, counted))
+        stored = (program.weights[name] for name in _new_weights(node, seen))
         params = sum(weight.size for weight in stored if weight.trainable)
         steps.append(_node_step(node, main, params, position, scopes[main.name]))
     return steps + _outputs({name: position[out] for name, out in graph.outputs.items()}, steps)
@@ -76,7 +87,9 @@ def main_layer(program: Program, node: Node) -> Layer:
 def _layer_step(
     layer: Layer, position: Mapping[Layer, int], scopes: tuple[Scope, ...]
 ) -> DiagramStep:
-    title, caption = _described(layer.kind, layer.result)
+    caption = _layer_caption(layer)
+    title = f"{layer.kind} {caption.sizes}".rstrip()
+    has_matrix = layer.is_weighted or layer.kind == "embedding"
     return DiagramStep(
         name=layer.name,
         kind=layer.kind,
@@ -89,13 +102,40 @@ def _layer_step(
         details=caption.details,
         call=layer.call,
         kernel=caption.kernel,
-        weight=layer.weights[0].shape if layer.is_weighted else (),
-        weight_name=layer.weights[0].name if layer.is_weighted else "",
+        weight=layer.weights[0].shape if has_matrix else (),
+        weight_name=layer.weights[0].name if has_matrix else "",
         params=layer.params,
         macs=layer.macs,
         shares=layer.shares,
         attachable=layer.facts.keeps_shape,
+        is_sequence=layer.result.type.is_sequence,
+        is_tokens=layer.result.type.dtype is DType.INT64,
     )
+
+
+def _layer_caption(layer: Layer) -> Caption:
+    """A layer on a sequence is often several ops, of which the last says little about it."""
+    given = layer.arguments
+    if layer.category is Category.RECURRENT:
+        stacked = [] if given["layers"] == 1 else [f"{given['layers']} layers"]
+        options = (name for name in ("bidirectional", "final") if given[name])
+        return Caption(str(given["units"]), (*stacked, *options))
+    if isinstance(end := given.get("step"), Word):
+        return Caption(end.value)
+    if weights := layer.shown.get("weights"):
+        heads = counted(weights.shape[0], "head")
+        return Caption(details=(heads, "causal") if given["causal"] else (heads,))
+    node = layer.result
+    if any(source.result.type.is_sequence for source in layer.sources):
+        while _wraps_the_main_op(node, layer):
+            node = node.inputs[0]
+    return _caption(node)
+
+
+def _wraps_the_main_op(node: Node, layer: Layer) -> bool:
+    """Whether the node only turns or masks the result of another of the layer's nodes."""
+    is_inner = bool(node.inputs) and node.inputs[0].origin.layers == (layer.name,)
+    return is_inner and isinstance(node.op, ops.Transpose | ops.Mul | ops.Div)
 
 
 def _node_step(
@@ -105,7 +145,8 @@ def _node_step(
     operands = [source for source in node.inputs if source.batched]
     is_copy = isinstance(head, ops.Relayout)  # it takes its origin from the layer that needs it
     weights = [source.shape for source in node.inputs if node.macs and not source.batched]
-    title, caption = _described(node.op.name.replace("+", " + "), node)
+    caption = _caption(node)
+    title = f"{node.op.name.replace('+', ' + ')} {caption.sizes}".rstrip()
     return DiagramStep(
         name=main.name,
         kind=head.name,
@@ -130,13 +171,13 @@ def _importance(layer: Layer) -> tuple[int, bool]:
     return layer.macs, not layer.facts.keeps_shape
 
 
-def _new_weights(node: Node, counted: set[Node]) -> Iterator[str]:
+def _new_weights(node: Node, seen: set[Node]) -> Iterator[str]:
     """The names of the stored weights that this node is the first to use."""
     pending = list(node.inputs)
     while pending:
         source = pending.pop()
-        if not source.batched and source not in counted:
-            counted.add(source)
+        if not source.batched and source not in seen:
+            seen.add(source)
             pending.extend(source.inputs)
             if isinstance(source.op, ops.Weight):
                 yield source.op.key
@@ -145,7 +186,14 @@ def _new_weights(node: Node, counted: set[Node]) -> Iterator[str]:
 def _outputs(results: Mapping[str, int], steps: list[DiagramStep]) -> list[DiagramStep]:
     return [
         DiagramStep(
-            name, OUTPUT, Category.INPUT, steps[index].shape, (index,), title=name, call=name
+            name,
+            OUTPUT,
+            Category.INPUT,
+            steps[index].shape,
+            (index,),
+            title=name,
+            call=name,
+            is_sequence=steps[index].is_sequence,
         )
         for name, index in results.items()
     ]
@@ -164,7 +212,6 @@ def _scopes_by_layer(program: Program) -> dict[str, tuple[Scope, ...]]:
     return found
 
 
-def _described(name: str, node: Node) -> tuple[str, Caption]:
-    """The title, such as `conv 3×3, 64`, and all that the node's op wants a diagram to show."""
-    caption = node.op.caption([source.type for source in node.inputs], node.type)
-    return f"{name} {caption.sizes}".rstrip(), caption
+def _caption(node: Node) -> Caption:
+    """All that the node's op wants a diagram to show, such as the `3×3, 64` of a convolution."""
+    return node.op.caption([source.type for source in node.inputs], node.type)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from dlfc.compiler import ops
 from dlfc.compiler.autodiff import LOSS, TARGET, training_graph, usual_objective
-from dlfc.compiler.autodiff.objective import last_computing_layer
+from dlfc.compiler.autodiff.objective import STEP_WEIGHTS, last_computing_layer
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir import Node
@@ -90,7 +90,7 @@ class TrainingNodes:
         if own.isdisjoint(node.origin.layers):
             return "x"
         if isinstance(node.op, ops.Input):
-            if node.op.key == TARGET:
+            if node.op.key in (TARGET, STEP_WEIGHTS):
                 return "target"
             return RANDOM_INPUTS.get(self.program.layers[node.origin.layers[0]].category, "x")
         readers = (user.origin for user in self.graph.users[node] if user.origin.phase == "forward")

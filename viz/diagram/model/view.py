@@ -6,11 +6,12 @@ A scope is *closed* if it is drawn as one box, and *open* if the parts inside it
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
 from dlfc.compiler.base.limits import SCOPE_DEPTH, Limit
+from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.model.parts import HALF_LEVEL, Part, PartMaker, layer_parts, part_tree
 from dlfc.viz.diagram.model.steps import DiagramStep
 
@@ -55,7 +56,7 @@ def visible(parts: Sequence[Part], depth: float, open_repeats: bool) -> Iterator
     while pending:
         part = pending.pop()
         if is_open(part, depth) and (open_repeats or not part.copies):
-            pending.extend(reversed(part.children))
+            pending.extend(reversed(part.copies if _is_unrolled(part) else part.children))
         else:
             yield part
 
@@ -81,6 +82,26 @@ def unrolled_view(parts: Sequence[Part], depth: float) -> View:
 
 def framed_view(parts: Sequence[Part], depth: float) -> View:
     return _connected(_framed(parts, depth, frozenset()))
+
+
+def close_up_view(part: Part, steps: Sequence[DiagramStep]) -> View:
+    """The inside of a scope. Its first input enters the frame, and each other one is named."""
+    others = [(_named_input(steps, entry), ()) for entry in sorted(part.entries[1:])]
+    return _connected([*others, *_framed(part.children, part.level + 1, frozenset())])
+
+
+def _named_input(steps: Sequence[DiagramStep], index: int) -> Part:
+    """A part that stands for a step outside, under the name of the outermost scope that it ends."""
+    step = steps[index]
+    ended = (x.name for x in step.scopes if x.result and x.result.name == step.name)
+    name = next(ended, step.name)
+    stand_in = DiagramStep(name, "input", Category.INPUT, step.shape, (), title=name)
+    return replace(PartMaker([stand_in]).layer(range(1)), span=range(index, index + 1))
+
+
+def _is_unrolled(part: Part) -> bool:
+    """A frame has one way in, so an open repeat with more inputs shows all its copies."""
+    return bool(part.copies) and len(part.entries) > 1
 
 
 def inputs_last(view: View) -> View:
@@ -124,6 +145,9 @@ def _framed(
         if not is_open(part, depth):
             found.append((part, ()))
             continue
+        if _is_unrolled(part):
+            found.extend(_framed(part.copies, depth, callers))
+            continue
         name = block_name(part)
         inner = _framed(part.children, depth, callers | {name})
         is_recursive = bool(name) and name in callers
@@ -138,9 +162,12 @@ def _framed(
 def _connected(parts: Sequence[tuple[Part, View]]) -> View:
     starts = [part.span.start for part, _ in parts]
 
+    def source(entry: int) -> int:
+        index = bisect_right(starts, entry) - 1
+        return index if entry in parts[index][0].span else OUTSIDE
+
     def sources(part: Part) -> tuple[int, ...]:
-        # A step before the first part comes out as −1, which is OUTSIDE.
-        return tuple(dict.fromkeys(bisect_right(starts, entry) - 1 for entry in part.entries))
+        return tuple(dict.fromkeys(map(source, part.entries)))
 
     return tuple(Item(part, sources(part), inside) for part, inside in parts)
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from dlfc.compiler.base.notation import counted, times
+from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.canvas.shapes import (
     ORIGIN,
     Box,
@@ -113,7 +114,8 @@ class Cards:
         muted = self.palette.theme.muted
         if part.copies and part.params:
             return Text(f"{labels.each_copy(part)} =", muted)
-        if part.main.weight and not part.children:
+        is_cell = part.main.category is Category.RECURRENT  # it has several matrices
+        if part.main.weight and not part.children and not is_cell:
             return Text(f"W {times(part.main.weight)}", muted)
         return None
 

@@ -26,6 +26,7 @@ from dlfc.viz.diagram.model.view import (
     Item,
     View,
     block_name,
+    close_up_view,
     flat_view,
     framed_view,
     has_one_way_through,
@@ -70,7 +71,7 @@ def _pages(request: DrawRequest, parts: Sequence[Part], depth: float) -> Iterato
             if (page := page_of(body, request, cards.palette)).is_legible:
                 yield page
     view = framed_view(parts, depth)
-    close_ups = _close_ups(view) if request.depth is None else []
+    close_ups = _close_ups(view, request) if request.depth is None else []
     for count in range(len(close_ups), -1, -1):
         yield best(_wrapped(request, view, close_ups[:count]))
 
@@ -128,7 +129,7 @@ def _frame(item: Item, cards: Cards, outer: str, width: float) -> Symbol:
     return _with_panel(cards, part, outer, inside, width)
 
 
-def _close_ups(view: View) -> list[Item]:
+def _close_ups(view: View, request: DrawRequest) -> list[Item]:
     """Choose the commonest kinds of closed block. One of each is drawn open beside the network."""
     kinds: Counter[tuple[str, int]] = Counter()
     examples: dict[tuple[str, int], Part] = {}
@@ -136,13 +137,14 @@ def _close_ups(view: View) -> list[Item]:
         part = item.part.first
         name = "pass" if part.scope and part.scope.kind == "pass" else block_name(part)
         is_small = len(part.span) <= LONGEST_CLOSE_UP
-        if name and is_small and has_one_way_through(part) and not item.inside:
+        is_repeat = bool(item.part.copies) and len(part.exits) == 1
+        if name and is_small and (has_one_way_through(part) or is_repeat) and not item.inside:
             kind = name, len(part.span)
             kinds[kind] += item.part.count
             examples.setdefault(kind, part)
     chosen = [examples[kind] for kind, _ in kinds.most_common(MOST_CLOSE_UPS)]
     chosen.sort(key=lambda part: part.span.start)
-    return [Item(part, (), framed_view(part.children, part.level + 1)) for part in chosen]
+    return [Item(part, (), close_up_view(part, request.steps)) for part in chosen]
 
 
 def _with_close_ups(body: Group, panels: Sequence[Group], request: DrawRequest) -> Iterator[Group]:

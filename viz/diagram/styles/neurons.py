@@ -80,7 +80,7 @@ class Column:
 
 def column(part: Part, shapes: Sequence[Sizes], palette: Palette, flow: LayoutFlow) -> Column:
     """Draw a part's result. The `shapes` of all the columns set the scale."""
-    if len(part.result.shape) == 1:
+    if len(part.result.channels_first) == 1:
         return _circles(part, sorted({each[0] for each in shapes if len(each) == 1}), palette, flow)
     return _maps(part, CuboidScale.of(shapes), palette, flow.point(*MAP_OFFSET))
 
@@ -112,7 +112,7 @@ def _shown_units(width: int, widths: list[int]) -> list[int | None]:
 
 
 def _maps(part: Part, scale: CuboidScale, palette: Palette, offset: Point) -> Column:
-    channels, *sizes = part.result.shape
+    channels, *sizes = part.result.channels_first
     height, width = (MAP_SCALE * scale.side(size) for size in (*sizes, 1)[:2])
     count = min(channels, 3 + channels.bit_length(), 14)
     color = palette.part(part)
@@ -167,7 +167,7 @@ def kernel_window(before: Column, after: Column, palette: Palette, flow: LayoutF
     assert before.front and after.front
     ink, face = palette.theme.ink, before.front
     rows, columns = (*layer.kernel, 1)[:2]
-    cell = max(SMALLEST_CELL, face.height / before.part.result.shape[1])
+    cell = max(SMALLEST_CELL, face.height / before.part.result.channels_first[1])
     cell = min(cell, 0.8 * face.height / rows, 0.8 * face.width / columns)
     # A pool's window is drawn low and a convolution's high, so that they do not meet on one map.
     height = 0.8 if after.part.main.category is Category.POOLING else 0.2
@@ -214,6 +214,8 @@ def _chain(request: DrawRequest) -> View:
     """The layers one after another, if this style can show them."""
     steps = request.steps
     if not any(step.category is Category.DENSE and len(step.shape) == 1 for step in steps):
+        if any(step.category is Category.DENSE and step.is_sequence for step in steps):
+            raise _refusal(request, "its dense layers work on sequences, and not on a vector")
         raise _refusal(request, "it has no dense layer")
     for fold, most in (False, MOST_UNFOLDED), (True, MOST_COLUMNS):
         view = tuple(item for item in request.views.layers(fold) if item.part.main.kind != OUTPUT)
@@ -222,6 +224,11 @@ def _chain(request: DrawRequest) -> View:
                 raise _refusal(request, "it has branches side by side")
             return view
     raise _refusal(request, "it has too many layers")
+
+
+def _is_numbered(part: Part) -> bool:
+    """As in the equations, a table that is only looked up has no number among the layers."""
+    return bool(part.main.weight) and part.main.category is not Category.EMBEDDING
 
 
 def _refusal(request: DrawRequest, reason: str) -> Error:
@@ -249,8 +256,8 @@ class _NeuronsPainter:
         self.skips = skips_of([item.sources for item in view])
         self.results = {layer.name for layer in request.program.outputs.values()}
         parts = [item.part for item in view]
-        shapes = [part.result.shape for part in parts]
-        numbers = accumulate(part.count if part.main.weight else 0 for part in parts)
+        shapes = [part.result.channels_first for part in parts]
+        numbers = accumulate(part.count if _is_numbered(part) else 0 for part in parts)
         self.places = [
             _CaptionedColumn(
                 column(part, shapes, self.palette, self.flow),
@@ -351,7 +358,7 @@ class _NeuronsPainter:
 
     def caption(self, part: Part, number: int) -> Group:
         ink = self.request.theme.ink
-        if len(part.result.shape) > 1:
+        if len(part.result.channels_first) > 1:
             value: Shape = Text(labels.shape(part), ink, NORMAL, bold=True)
         else:
             letter, index = ("h", f"({number})") if number else ("x", "")

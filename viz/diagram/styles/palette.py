@@ -34,7 +34,7 @@ class Palette:
 
     def part(self, part: Part) -> str:
         if self.by_category or not self.amount(part):
-            return self.step(part.main)
+            return self.step(part.attention or part.main)
         return self.theme.heat(min(1, self.amount(part) / self.largest))
 
     def step(self, step: DiagramStep) -> str:

@@ -85,7 +85,9 @@ def stages_of(view: View, join_vectors: bool) -> list[ResolutionStage]:
 def _can_join(stage: ResolutionStage, part: Part, is_merge: bool, join_vectors: bool) -> bool:
     last = stage.parts[-1]
     return (
-        last.result.shape[1:] == part.result.shape[1:]
+        last.result.channels_first[1:] == part.result.channels_first[1:]
+        # A sequence seldom changes its length, so each of its widths is a stage.
+        and (not part.result.is_sequence or last.result.shape == part.result.shape)
         and (join_vectors or len(part.result.shape) > 1)
         and Category.INPUT not in (last.main.category, part.main.category)
         and not (is_merge and stage.merge)
@@ -118,8 +120,10 @@ def _wrapped(request: DrawRequest, view: View, join_vectors: bool) -> Iterator[C
     flow = LayoutFlow(
         request.direction, request.theme.wire, gap=13 * min(branches, 4), one_sided=True
     )
-    scale = CuboidScale.of([item.part.result.shape for item in view], branches)
-    caption_distance = max(scale.cuboid(item.part.result.shape).half_height for item in view)
+    scale = CuboidScale.of([item.part.result.channels_first for item in view], branches)
+    caption_distance = max(
+        scale.cuboid(item.part.result.channels_first).half_height for item in view
+    )
     painter = _VolumesPainter(request, palette, flow, scale, caption_distance)
     stages = stages_of(view, join_vectors)
     nodes = [LayoutNode(painter.symbol(stage), tuple(stage.sources)) for stage in stages]
@@ -168,7 +172,7 @@ class _VolumesPainter:
         for part in stage.parts:
             copies = part.copies or (part,)
             for copy in (*copies[:-1][: MOST_COPIES - 1], copies[-1]):
-                cuboid = replace(self.scale.cuboid(copy.result.shape), left=left)
+                cuboid = replace(self.scale.cuboid(copy.result.channels_first), left=left)
                 yield part, cuboid
                 left += cuboid.thickness + (VECTOR_GAP if len(copy.result.shape) == 1 else 0)
 
@@ -228,9 +232,8 @@ class _VolumesPainter:
     def entry(self, part: Part, stage: ResolutionStage) -> Shape:
         title, shape = labels.title(part), part.result.shape
         if shape and shape == stage.parts[-1].result.shape:
-            title = (
-                title if part.children else title.removesuffix(f", {shape[0]}")
-            )  # the caption has it
+            if not part.children:  # the caption has the channels
+                title = title.removesuffix(f", {part.result.channels_first[0]}")
         elif len(shape) == 1 and not part.main.weight:
             title += f" {labels.shape(part)}"
         lines = caption_lines(part, title, self.palette)

@@ -46,9 +46,10 @@ function filterPictures(filters) {
 }
 
 // A cell's receptive field: the first and the last input cell that it depends on. The fields repeat with a period.
-function fieldAt({ period, advance }, cell) {
+function fieldAt({ period, advance, open_before, open_after }, cell) {
   const shift = Math.floor(cell / period.length) * advance;
-  return period[cell % period.length]?.map((end) => end + shift);
+  const ends = period[cell % period.length];
+  return ends && [open_before ? -Infinity : ends[0] + shift, open_after ? Infinity : ends[1] + shift];
 }
 
 // A canvas with a box that can be laid over some of its cells.

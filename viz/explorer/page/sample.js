@@ -23,7 +23,7 @@ function matrixOf(input, cells, plane, centre, field) {
     const value = cells[(plane * height + row) * width + column];
     const shade = input.pixels ? `background: rgb(${value} ${value} ${value}); color: ${value > 120 ? "#000" : "#fff"}` : null;
     const tag = inside(row, field[0]) && inside(column, field[1]) ? "td.seen" : "td";
-    return html(tag, { style: shade }, input.bytes ? String(value) : rounded(value));
+    return html(tag, { style: shade }, input.bytes || input.tokens ? String(value) : rounded(value));
   };
   return html("table.matrix", { "aria-label": "The input's numbers" },
     html("tr", {}, html("th"), columns.map((column) => html("th", {}, String(column * input.steps[1])))),
@@ -52,20 +52,24 @@ function inputView(name) {
   });
   look(null, null);
   const whole = [height, width].map((size, axis) => [0, size * input.steps[axis] - 1]);
-  return { element: html("div.input", {}, !isShownWhole(input) && picture.element, html("div", {}, planes, numbers)), look, whole };
+  return { element: html("div.input", {}, !isShownWhole(input) && picture.element, html("div", {}, planes, numbers)), look, whole, sequence: input.sequence };
 }
 
 // The input's rows and columns that a cell depends on. In a signal, a row is a channel, and each cell depends on all channels.
-function receptiveField(maps, whole, row, column) {
+// In a sequence, a row is a step.
+function receptiveField(maps, { whole, sequence }, row, column) {
   if (maps.field === "all") return whole;
   if (!maps.field) return [null, null];
-  const [down, across] = maps.rank === 2 ? [whole[0], fieldAt(maps.field[0], column)] : [fieldAt(maps.field[0], row), fieldAt(maps.field[1], column)];
+  const first = fieldAt(maps.field[0], maps.rank === 2 && !maps.sequence ? column : row);
+  const alongOneAxis = sequence ? [first, whole[1]] : [whole[0], first];
+  const [down, across] = maps.rank === 2 ? alongOneAxis : [first, fieldAt(maps.field[1], column)];
   const cut = (range, [, last]) => (range && range[0] <= last && range[1] >= 0 ? [Math.max(range[0], 0), Math.min(range[1], last)] : null);
   return [cut(down, whole[0]), cut(across, whole[1])];
 }
 
-function whatItSees(maps, rows, columns) {
+function whatItSees(maps, input, rows, columns) {
   if (maps.field === "all") return " It sees the whole input.";
+  if (rows && input.sequence) return ` It sees steps ${rows.join("–")} of the input.`;
   return rows && columns ? ` It sees rows ${rows.join("–")} and columns ${columns.join("–")} of the input.` : "";
 }
 
@@ -76,10 +80,10 @@ function featureMaps(name, input, caption) {
   const pictures = Array.from({ length: shown }, (_, number) => marked(signedMap(cells, number, height, width), { "aria-label": `Map ${number} of ${name}` }));
   pictures.forEach(({ element }, number) => pointable(element, height, width, (y, x) => {
     const [row, column] = [y * maps.steps[0], x * maps.steps[1]];
-    const [rows, columns] = receptiveField(maps, input.whole, row, column);
+    const [rows, columns] = receptiveField(maps, input, row, column);
     const value = (cells[(number * height + y) * width + x] / FULL_SCALE) * maps.scales[number];
     const place = maps.rank > 3 ? [row, column] : [number, row, column].slice(-maps.rank);
-    caption.textContent = `${name}[${place.join(", ")}] ≈ ${rounded(value)}.${whatItSees(maps, rows, columns)}`;
+    caption.textContent = `${name}[${place.join(", ")}] ≈ ${rounded(value)}.${whatItSees(maps, input, rows, columns)}`;
     pictures.forEach((each) => each.mark([y, y], [x, x]));
     input.look(rows, columns);
   }));

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
-from dlfc.compiler.analysis.depth import longest_path, width
-from dlfc.compiler.analysis.receptive_field import receptive_fields
+from dlfc.compiler.analysis.depth import levels, longest_path, width
+from dlfc.compiler.analysis.receptive_field import FieldSize, OpenField, receptive_fields
 from dlfc.compiler.base.notation import byte_size, compact, counted, printable, times
 from dlfc.compiler.ir import Node, Shape
 from dlfc.compiler.ir.facts import Reach
 from dlfc.compiler.ir.program import Calculation, Category, Layer, Program, Scope
 
 FITTING_ROWS = 64  # a screen or two
+LONGEST_GROUP = 12  # of widths that repeat
 FLOAT_BYTES = 4
 KERAS_BUFFERS = (
     "Keras adds batch norm's running statistics as non-trainable parameters; "
@@ -36,7 +37,7 @@ class TableRow:
     params: int = 0
     buffers: int = 0
     macs: int = 0
-    field: Shape | Reach | None = None
+    field: FieldSize = None
     shared: bool = False
 
 
@@ -53,7 +54,7 @@ class LayerTable:
         ]
 
     @cached_property
-    def fields(self) -> dict[Node, Shape | Reach | None]:
+    def fields(self) -> dict[Node, FieldSize]:
         return receptive_fields(self.program.graph)
 
     @cached_property
@@ -69,21 +70,48 @@ class LayerTable:
                 return depth
             depth += 1
 
-    def rows(self, depth: int | None) -> Iterator[TableRow]:
+    @cached_property
+    def is_abridged(self) -> bool:
+        """A transformer repeats one block, so by default only the first copy gets its own rows."""
+        return self.depth is None and any(x.category is Category.ATTENTION for x in self.applied)
+
+    @cached_property
+    def shown_depth(self) -> int:
+        """Like `fitting_depth`, but an abridged table has room for more levels."""
+        if not self.is_abridged:
+            return self.fitting_depth
+        nesting = sorted(row.level for row in self.rows(None, abridged=True))
+        if len(nesting) <= FITTING_ROWS:
+            return nesting[-1]
+        return max(nesting[FITTING_ROWS] - 1, 0)  # the first row too many is one level too deep
+
+    def shown_rows(self) -> list[TableRow]:
+        """The rows of the formats that people read."""
+        return list(self.rows(self.shown_depth, self.is_abridged))
+
+    def rows(self, depth: int | None, abridged: bool = False) -> Iterator[TableRow]:
         """The rows with `depth` levels of scopes open, or with all open if it is None."""
+        closed: set[Scope] = set()
         pending = [(child, "", 0) for child in reversed(self.program.root.children)]
         while pending:
             item, parent, level = pending.pop()
             local = item.name.removeprefix(f"{parent}.") if parent else item.name
-            if parent and local.isdecimal():  # a loop's pass
+            if parent and (local.isdecimal() or item in closed):  # a loop's pass
                 local = f"{parent.rpartition('.')[2]}.{local}"
-            is_open = isinstance(item, Scope) and (depth is None or level < depth)
+            may_open = isinstance(item, Scope) and item not in closed
+            is_open = may_open and (depth is None or level < depth)
             yield self._row(item, local, level, is_open)
             if isinstance(item, Scope) and is_open:
-                pending += [(child, item.name, level + 1) for child in reversed(item.children)]
+                children = item.children
+                if abridged and (rest := _later_passes(item)):
+                    children = (children[0], rest)
+                    closed.add(rest)
+                pending += [(child, item.name, level + 1) for child in reversed(children)]
 
     def _row(self, item: Layer | Scope, local: str, level: int, is_open: bool) -> TableRow:
         original = item.shares if isinstance(item, Layer) else item.reuses
+        if isinstance(item, Layer) and original and self.program.layers[original].kind != item.kind:
+            original = None  # such as `unembed(words)`, whose own call names the table
         call = f"reuse({original})" if original else item.call
         kind = (item.block_name if isinstance(item, Scope) else "") or item.kind
         row = TableRow(item.name, local, kind, call, item.span.line, level)
@@ -109,7 +137,7 @@ class LayerTable:
         """The columns after the name. One that would be empty is left out."""
         has_field = any(
             isinstance(field, tuple) and max(field) > 1 for field in self.fields.values()
-        )
+        ) or any(layer.result.type.is_sequence for layer in self.applied)
         optional = {"Buffers": self.program.buffers, "Field": has_field}
         every = ("Shape", "Params", "Share", "Buffers", "MACs", "Field")
         return [heading for heading in every if optional.get(heading, True)]
@@ -134,7 +162,7 @@ class LayerTable:
 
     def document_rows(self) -> list[list[str]]:
         """The headings, then rows with full names and no indentation, then the totals."""
-        rows = (row for row in self.rows(self.fitting_depth) if not row.heading)
+        rows = (row for row in self.shown_rows() if not row.heading)
         return [
             ["Layer", "Kind", *self.headings],
             *([printable(row.name), printable(row.kind), *self.cells(row)] for row in rows),
@@ -171,7 +199,7 @@ class LayerTable:
 
     def explanations(self) -> Iterator[tuple[str, str, list[Calculation]]]:
         """The name, title and arithmetic of each layer that is open at the depth asked for."""
-        for row in self.rows(self.depth):
+        for row in self.rows(self.depth, self.is_abridged):
             if not row.heading and not row.folded:
                 layer = self.program.layers[row.name]
                 yield layer.name, layer_title(layer), layer_calculations(layer)
@@ -180,13 +208,18 @@ class LayerTable:
         """The figures that courses give for a whole network."""
         program = self.program
         if path := longest_path(program):
-            every = sum(layer.is_weighted for layer in program.layers.values())
+            every = sum(map(levels, program.layers.values()))
             hidden = counted(len(path) - 1, "hidden layer")
             depth = f"{counted(len(path), 'layer')} with weights, or {hidden} and the output layer"
             if every > len(path):
-                depth += f", on the longest path ({every:,} dense or convolutional in all)"
+                has_cells = any(layer.category is Category.RECURRENT for layer in self.applied)
+                kinds = "with weights" if has_cells else "dense or convolutional"
+                depth += f", on the longest path ({every:,} {kinds} in all)"
+            if any(layer.category is Category.EMBEDDING for layer in self.applied):
+                depth += "; tables that are only looked up do not count"
             yield "Depth", depth
-            yield "Widths", " → ".join(_runs([width(layer) for layer in path]))
+            yield "Widths", _widths_text([width(layer) for layer in path], self.is_abridged)
+        yield from self._cache_facts()
         yield "Parameters", f"{program.params:,}, which training learns"
         settings = ", ".join(f"{name} = {value}" for name, value in program.hyperparameters.items())
         chosen = f"{settings}, and the layers' arguments" if settings else "the layers' arguments"
@@ -196,8 +229,32 @@ class LayerTable:
             total = f"{params:,} + {buffers:,} = {params + buffers:,}"
             yield "In Keras", f"the total would be {total}. {KERAS_BUFFERS}"
 
+    def _cache_facts(self) -> Iterator[tuple[str, str]]:
+        """To generate text, a network keeps each causal attention's keys and values."""
+        causal = (layer for layer in self.applied if layer.arguments.get("causal"))
+        kept = [source.result.type for layer in causal for source in layer.sources[1:]]
+        if kept:
+            token = byte_size(sum(FLOAT_BYTES * each.features for each in kept))
+            whole = byte_size(sum(each.bytes for each in kept))
+            yield "KV cache", f"{token} for each token, and {whole} at the full length"
 
-def field_text(field: Shape | Reach | None) -> str:
+
+def _later_passes(loop: Scope) -> Scope | None:
+    """A loop's passes after the first as one scope, if they all have the same layers."""
+    passes = [child for child in loop.children if isinstance(child, Scope)]
+    if loop.kind != "loop" or len(passes) < 3:
+        return None
+    contents = {tuple((x.call, x.shape, x.params) for x in each.layers()) for each in passes}
+    if len(contents) > 1:
+        return None
+    name = f"{passes[1].name}–{passes[-1].name.rpartition('.')[2]}"
+    call = f"{len(passes) - 1} more of the same"
+    return replace(passes[-1], name=name, kind="pass", call=call, children=tuple(passes[1:]))
+
+
+def field_text(field: FieldSize) -> str:
+    if isinstance(field, OpenField):
+        return f"{field.side.value}+{field.beyond}" if field.beyond else field.side.value
     if isinstance(field, tuple):
         return str(field[0]) if len(set(field)) == 1 else times(field)
     return "all" if field is Reach.ALL else ""
@@ -232,6 +289,31 @@ def layer_calculations(layer: Layer) -> list[Calculation]:
     shared = Calculation("parameters", f"those of {layer.shares}, which count once", "0 more")
     kept = (line for line in layer.calculations if line.subject != "buffers")
     return [shared if line.subject == "parameters" else line for line in kept]
+
+
+def _widths_text(widths: list[int], abridged: bool) -> str:
+    """`6 → 16 → 120`. Abridged, a repeated group is written once: `[768 → 3072] 12 times`."""
+    if not abridged:
+        return " → ".join(_runs(widths))
+    pieces, start = [], 0
+    while start < len(widths):
+        group, count = _longest_repeat(widths[start:])
+        text = " → ".join(_runs(group))
+        pieces.append(f"[{text}] {count} times" if count > 1 else text)
+        start += len(group) * count
+    return " → ".join(pieces)
+
+
+def _longest_repeat(widths: list[int]) -> tuple[list[int], int]:
+    """The group at the start whose copies reach furthest, and the number of its copies."""
+    best = widths[:1], 1
+    for size in range(1, LONGEST_GROUP + 1):
+        group, count = widths[:size], 1
+        while widths[count * size : (count + 1) * size] == group:
+            count += 1
+        if count > 2 and count * size > len(best[0]) * best[1]:
+            best = group, count
+    return best
 
 
 def _runs(widths: list[int]) -> Iterator[str]:

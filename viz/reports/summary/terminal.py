@@ -11,14 +11,22 @@ from dlfc.viz.reports.summary.table import LayerTable, TableRow
 NARROWEST = 80
 DEEPEST_INDENT = 12
 LONGEST_CALL = 44
+# From the widest table to the narrowest: the room for a call, exact MACs, and each layer's kind.
+DETAILS = (
+    (LONGEST_CALL, True, True),
+    (LONGEST_CALL, False, True),
+    (24, False, True),
+    (0, False, True),
+    (0, False, False),
+)
 
 
 def as_table(table: LayerTable) -> str:
     width = max(shutil.get_terminal_size((NARROWEST, 24)).columns, NARROWEST)
-    rows = list(table.rows(table.fitting_depth))
+    rows = table.shown_rows()
     lines = [printable(table.program.name), "", *_table(table, rows, width)]
     if any(row.folded for row in rows):
-        lines.append(f"+ marks a folded scope; --depth {table.fitting_depth + 1} opens them")
+        lines.append(f"+ marks a folded scope; --depth {table.shown_depth + 1} opens them")
     lines += ["", *_pairs(table.totals, width)]
     if table.explain:
         lines += ["", *_calculations(table, width), ""]
@@ -28,8 +36,8 @@ def as_table(table: LayerTable) -> str:
 
 def _table(table: LayerTable, rows: list[TableRow], width: int) -> list[str]:
     """Write the most detailed table that fits. Names and parameter counts are never shortened."""
-    for call_room, exact in ((LONGEST_CALL, True), (LONGEST_CALL, False), (24, False), (0, False)):
-        names = [_name_cells(row, call_room) for row in rows]
+    for call_room, exact, with_kind in DETAILS:
+        names = [_name_cells(row, call_room, with_kind) for row in rows]
         call_column = [""] if call_room else []
         cells = [
             ["Layer", *call_column, *table.headings],
@@ -44,13 +52,13 @@ def _table(table: LayerTable, rows: list[TableRow], width: int) -> list[str]:
     return ruled(cells, "<" * (1 + len(call_column)) + ">" * len(table.headings), footer=True)
 
 
-def _name_cells(row: TableRow, call_room: int) -> list[str]:
+def _name_cells(row: TableRow, call_room: int, with_kind: bool) -> list[str]:
     name = "  " * min(row.level, DEEPEST_INDENT) + row.local_name
     mark = " +" if row.folded else ""
     if call_room:
         return [name + mark, shorten(row.call, call_room)]
     evident = row.local_name.startswith(row.kind.lower()) or row.kind in ("group", "loop", "pass")
-    return [name + mark if evident else f"{name} {row.kind}{mark}"]
+    return [name + mark if evident or not with_kind else f"{name} {row.kind}{mark}"]
 
 
 def _pairs(pairs: Iterable[tuple[str, str]], width: int) -> Iterator[str]:
