@@ -186,8 +186,11 @@ def _with_symmetric_padding(writer: Writer, op: ops.ConvTranspose, *inputs: str)
     y = writer.emit("ConvTranspose", *inputs, **attributes, output_padding=op.output_padding)
     if _is_symmetric(op.window.padding):
         return y
-    starts = tuple(before - min(before, after) for before, after in op.window.padding)
-    return _slice(writer, y, 2, starts, op.outputs(writer.node.inputs[0].shape[1:]))
+    rest = [
+        (before - min(before, after), after - min(before, after))
+        for before, after in op.window.padding
+    ]
+    return without_ends(writer, y, 2, tuple(rest))
 
 
 def _with_long_output_padding(
@@ -362,6 +365,17 @@ def part(writer: Writer, op: ops.Slice, x: str) -> str:
 @mapping(ops.Crop)
 def crop(writer: Writer, op: ops.Crop, x: str) -> str:
     return _slice(writer, x, 2, op.start, op.size)
+
+
+def without_ends(writer: Writer, x: str, first_axis: int, cuts: ops.Padding) -> str:
+    """Each end is counted from the back, so the Slice fits a sequence of any length."""
+    return writer.emit(
+        "Slice",
+        x,
+        writer.integers("starts", (before for before, _ in cuts)),
+        writer.integers("ends", (-after or np.iinfo(np.int64).max for _, after in cuts)),
+        writer.integers("axes", range(first_axis, first_axis + len(cuts))),
+    )
 
 
 def _slice(writer: Writer, x: str, first_axis: int, starts: Shape, sizes: Shape) -> str:

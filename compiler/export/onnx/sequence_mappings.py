@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from dlfc.compiler import ops
-from dlfc.compiler.export.onnx.mappings import Writer, mapping
+from dlfc.compiler.export.onnx.mappings import Writer, mapping, without_ends
 from dlfc.compiler.ir import Node
 
 FAR_BELOW = 1e30
@@ -53,8 +53,7 @@ def mask(writer: Writer, op: ops.Mask, tokens: str) -> str:
     if not op.last:
         return real
     longer = writer.emit("Pad", real, writer.integers("pads", [0, 0, 0, 0, 1, 0]))
-    bounds = {"starts": 1, "ends": np.iinfo(np.int64).max, "axes": 1}
-    later = writer.emit("Slice", longer, *(writer.integers(k, [n]) for k, n in bounds.items()))
+    later = without_ends(writer, longer, 1, ((1, 0),))
     return writer.emit("Sub", real, later)  # mₜ − mₜ₊₁ is 1 at the last step alone
 
 

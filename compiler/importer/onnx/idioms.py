@@ -158,7 +158,11 @@ def _sliced_transpose(conv: OnnxCall, cut: OnnxCall) -> TensorView | None:
     starts, ends, axes = (cut.constant(index) for index in (1, 2, 3))
     if axes.tolist() != list(range(2, len(cut.x.shape) + 1)):
         return None
-    more = np.concatenate([starts, cut.x.shape[1:] - ends])
+    sizes = np.array(cut.x.shape[1:])
+    if ends.shape != sizes.shape:
+        return None
+    ends = np.minimum(ends, sizes) + np.where(ends < 0, sizes, 0)  # −1 counts from the back
+    more = np.concatenate([starts, sizes - ends])
     explicit = "pads" in conv.attributes and not {"auto_pad", "output_shape"} & {*conv.attributes}
     if not explicit or more.min() < 0 or (ends <= starts).any():
         return None

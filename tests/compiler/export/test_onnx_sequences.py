@@ -6,7 +6,7 @@ import pytest
 
 import dlfc
 from support.command_line import dlfc_command
-from support.networks import exported, network
+from support.networks import assert_agree, exported, lively_weights, network
 
 WORDS = "input tokens(12, 50); words: embedding(16)"
 
@@ -37,6 +37,28 @@ def test_each_tokens_input_has_its_own_symbolic_length_and_is_followed_by_its_ma
 def test_a_network_that_needs_the_whole_length_says_so():
     model = exported(network(f"{WORDS}; flatten").compile())
     assert [sizes for _, _, sizes in signature(model.graph.input)] == [["batch", 12]] * 2
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "conv_transpose(3, 4, padding=same)",
+        "conv_transpose(3, 3, padding=[[2, 0]])",
+        "conv_transpose(3, 2, padding=[[1, 2]], output_padding=1, dilation=2)",
+        "avgpool(4, 1, padding=same)",
+        "take(last)",
+    ],
+)
+def test_no_operator_holds_the_length(step):
+    net = network(f"{WORDS}; {step}")
+    assert net.program.variable_inputs
+    weights = lively_weights(net)
+    plain, engine = (
+        net.compile(weights, optimize=False),
+        net.compile(weights, backend="onnxruntime"),
+    )
+    for samples in ([[1]], [[1, 2, 3], [4, 5]]):
+        assert_agree(engine.outputs(samples), plain.outputs(samples))
 
 
 def test_a_label_may_not_have_the_name_of_a_mask(tmp_path):
