@@ -88,7 +88,8 @@ def run_passes(graph: Graph, passes: Passes, without: Collection[str] = ()) -> l
     for name, function in passes.items():
         rewriter = Rewriter(graph)
         after = graph if name in without else function(rewriter)
-        verify(after, f"the pass {name}")
+        if not records or _differ(graph, after):  # else it was verified after the pass before
+            verify(after, f"the pass {name}")
         rewrites, refusals = _once(rewriter.rewrites), _once(rewriter.refusals)
         records.append(PassRecord(name, graph, after, rewrites, refusals))
         graph = after
@@ -97,6 +98,10 @@ def run_passes(graph: Graph, passes: Passes, without: Collection[str] = ()) -> l
 
 def optimized(graph: Graph, passes: Passes, without: Collection[str] = ()) -> Graph:
     return run_passes(graph, passes, without)[-1].after
+
+
+def _differ(a: Graph, b: Graph) -> bool:
+    return (a.nodes, a.inputs, a.outputs) != (b.nodes, b.inputs, b.outputs)
 
 
 def _once(rewrites: Iterable[Rewrite]) -> tuple[Rewrite, ...]:

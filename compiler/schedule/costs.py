@@ -202,7 +202,7 @@ def _direct(work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
         case Recurrent():
             return _cell(work, piece, rates, work.inputs[1:3], calls=14)
         case RecurrentGradient():
-            return _cell(work, piece, rates, work.inputs[3:5], calls=30)
+            return _cell(work, piece, rates, work.inputs[3:5], calls=10)
     passes = work.op.scheduling.passes * (CALL + piece.elements * PASS)
     return Estimate(passes + _macs(work, piece) * rates.multiply)
 

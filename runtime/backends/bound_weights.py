@@ -7,11 +7,11 @@ from dlfc.compiler.ir import Graph
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array, Runner
-from dlfc.runtime.backends.by_length import for_any_length
+from dlfc.runtime.backends.by_length import KEPT_LENGTHS, for_any_length
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.onnx.engine import Engine
 from dlfc.runtime.backends.plain import run_graph
-from dlfc.runtime.backends.scheduled import Executor
+from dlfc.runtime.backends.scheduled import Executor, Workspaces
 
 
 class BoundWeights:
@@ -41,11 +41,14 @@ class BoundWeights:
 
             session = session_for(self._program, graph, self.constants, self._engine)
             return for_any_length(graph, self._program.variable_inputs, lambda _: session)
-        return for_any_length(graph, self._program.variable_inputs, self._numpy_runner)
+        variable = self._program.variable_inputs
+        # One set of arenas serves every length, so they take what the largest call needs.
+        workspaces = Workspaces(kept=KEPT_LENGTHS) if variable else Workspaces()
+        return for_any_length(graph, variable, partial(self._numpy_runner, workspaces))
 
-    def _numpy_runner(self, graph: Graph) -> Runner:
+    def _numpy_runner(self, workspaces: Workspaces, graph: Graph) -> Runner:
         if self._target:
-            return Executor(graph, self.constants, self._target)
+            return Executor(graph, self.constants, self._target, workspaces=workspaces)
         return partial(run_graph, graph, self.weights)
 
     def layer_runner(self, names: tuple[str, ...]) -> Runner:

@@ -1,7 +1,8 @@
 """Running samples of different lengths, at the cost of their own tokens and not of the longest.
 
 Samples of about one length run together, on a graph that is specialized to that length. Lengths
-are rounded up to a few sizes, since each size needs its own schedule.
+are rounded up to a few sizes, since each size needs its own schedule. A run has a cost of its own,
+so a few short samples join a longer group where their padding costs less than that.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,13 +12,20 @@ from typing import Any
 import numpy as np
 
 from dlfc.compiler.ir import Graph
-from dlfc.compiler.ops import PADDING
+from dlfc.compiler.ops import PADDING, Recurrent
 from dlfc.compiler.passes.lengths import length_axes, with_lengths
 from dlfc.runtime.backends.arrays import Array, Runner, along
 
 SMALLEST_STEP = 8
 SIZES_PER_DOUBLING = 4  # so rounding adds at most a quarter to a long sample
-KEPT_LENGTHS = 16
+KEPT_LENGTHS = 32
+
+# What a run costs besides its samples, as the number of tokens that would take as long:
+RUN_COST = 64  # for making its calls, and fetching the weights
+CELL_STEP_COST = 8  # and for each step, if a recurrent cell does those again at every step
+MOST_JOINED = 16  # groups, which keeps the search short
+
+Groups = dict[tuple[int, ...], list[int]]  # the rows that run at each length of each input
 
 
 def lengths_of(tokens: np.ndarray) -> np.ndarray:
@@ -38,6 +46,28 @@ def resized(array: np.ndarray, length: int, fill: float = PADDING) -> np.ndarray
     return np.pad(array, padding, constant_values=fill)
 
 
+def joined(groups: Groups, step_cost: int) -> Groups:
+    """Neighbouring groups joined in the cheapest way, the longest first. By dynamic programming,
+
+    cost(groups before j) = minᵢ cost(groups before i) + cost of one run for the groups i to j − 1
+    """
+    ordered = sorted(groups, key=sum, reverse=True)
+    best: list[tuple[int, int, tuple[int, ...]]] = [(0, 0, ())]  # the cost, i, and the run's sizes
+    for j in range(1, len(ordered) + 1):
+        options, sizes, samples = [], ordered[j - 1], 0
+        for i in reversed(range(max(0, j - MOST_JOINED), j)):
+            sizes, samples = tuple(map(max, sizes, ordered[i])), samples + len(groups[ordered[i]])
+            options.append((best[i][0] + RUN_COST + sum(sizes) * (samples + step_cost), i, sizes))
+        best.append(min(options))
+    runs: Groups = {}
+    end = len(ordered)
+    while end:
+        _, start, sizes = best[end]
+        runs.setdefault(sizes, []).extend(row for key in ordered[start:end] for row in groups[key])
+        end = start
+    return dict(reversed(runs.items()))
+
+
 class ByLength:
     """A runner for padded tokens. Each result is as long as the longest sample, and 0 past the end
     of each. `variable` names the inputs whose lengths vary, and `runner_for` runs one graph."""
@@ -46,6 +76,8 @@ class ByLength:
         self, graph: Graph, variable: Sequence[str], runner_for: Callable[[Graph], Runner]
     ) -> None:
         self._graph, self._variable = graph, variable
+        has_cells = any(isinstance(node.op, Recurrent) for node in graph.nodes)
+        self._step_cost = CELL_STEP_COST if has_cells else 0
         axes = length_axes(graph, variable)
         self._axes = {name: axes[node] for name, node in graph.outputs.items()}
 
@@ -87,11 +119,11 @@ class ByLength:
             rounded_up(max(1, int(n)), full) for n, full in zip(lengths, fulls, strict=True)
         )
 
-    def _groups(self, lengths: Mapping[str, np.ndarray]) -> dict[tuple[int, ...], list[int]]:
-        groups: dict[tuple[int, ...], list[int]] = {}
+    def _groups(self, lengths: Mapping[str, np.ndarray]) -> Groups:
+        groups: Groups = {}
         for row, own in enumerate(zip(*lengths.values(), strict=True)):
             groups.setdefault(self._sizes(own), []).append(row)
-        return groups
+        return joined(groups, self._step_cost)
 
     def _zeros(self, name: str, lengths: Mapping[str, np.ndarray]) -> Array:
         node, samples = self._graph.outputs[name], len(next(iter(lengths.values())))

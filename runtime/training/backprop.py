@@ -32,7 +32,7 @@ from dlfc.runtime.backends.by_length import KEPT_LENGTHS, lengths_of, resized, r
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.backends.plain.kernels import take
-from dlfc.runtime.backends.scheduled import Executor, MutableArrays
+from dlfc.runtime.backends.scheduled import Executor, MutableArrays, Workspaces
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.optimizers import Parameters
 from dlfc.runtime.training.steps import answers, count_answers, step_counts
@@ -77,6 +77,7 @@ class Backprop:
         gradients = {self.step.gradients[n]: g for n, g in self.parameters.gradients.items()}
         self._results = {LOSS: self._loss, **gradients, **statistics}
         kept = min(KEPT_LENGTHS, 1 + KEPT_BYTES // max(1, self.parameters.values.nbytes))
+        self._workspaces = Workspaces(4 * kept) if self._full else None  # one for all the lengths
         self._at = lru_cache(kept)(self._specialized)
         self._statistics_at = lru_cache(kept)(self._statistics_runner)
         self._vector_norm = _norm_of_a_vector(program, statistics)
@@ -214,7 +215,7 @@ class Backprop:
         if self._target is None:
             return partial(_run_plainly, partial(run_graph, graph, self.weights), results or {})
         mutable = MutableArrays(self._changing, results or {})
-        return Executor(graph, self._constants, self._target, mutable)
+        return Executor(graph, self._constants, self._target, mutable, self._workspaces)
 
     def every_gradient(self, program: Program) -> dict[str, Array]:
         """Copies, in the order of the layers. A parameter that reaches no loss has zeros."""

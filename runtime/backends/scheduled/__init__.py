@@ -28,6 +28,6 @@ Read `compiler/schedule/plan.py` first, for the words. Then:
 """
 
 from dlfc.runtime.backends.scheduled.batch_free import MutableArrays
-from dlfc.runtime.backends.scheduled.executor import Executor
+from dlfc.runtime.backends.scheduled.executor import Executor, Workspaces
 
-__all__ = ["Executor", "MutableArrays"]
+__all__ = ["Executor", "MutableArrays", "Workspaces"]

@@ -23,14 +23,15 @@ from dlfc.runtime.backends.scheduled.threads import ThreadPool, single_threaded_
 KEPT_SCHEDULES = 8
 RUNS = 5  # of a profile
 Timings = list[tuple[ScheduleStep, float]]  # seconds, divided by the threads that ran side by side
+ValuesFor = Callable[[Schedule], BatchFreeValues]
 
 
 class Workspace:
     """The buffers and threads that one call at a time runs on."""
 
-    def __init__(self, values_for: Callable[[Schedule], BatchFreeValues]) -> None:
+    def __init__(self, kept: int) -> None:
         self.process = os.getpid()  # threads do not survive a fork
-        self._values_for = values_for
+        self._kept = kept
         self._arenas, self._caller, self._pool = Arenas(), CallerArrays(), ThreadPool()
         self._bound: OrderedDict[Schedule, BoundSchedule] = OrderedDict()
 
@@ -38,11 +39,12 @@ class Workspace:
     def run(
         self,
         schedule: Schedule,
+        values_for: ValuesFor,
         inputs: Mapping[str, np.ndarray],
         outputs: Mapping[str, Array],
         timings: Timings | None = None,
     ) -> None:
-        bound = self._bind(schedule)
+        bound = self._bind(schedule, values_for)
         self._caller.inputs, self._caller.outputs = inputs, outputs
         for stage in schedule.stages:
             for call in bound.before(stage):
@@ -54,18 +56,37 @@ class Workspace:
             call()
         self._caller.inputs = self._caller.outputs = {}
 
-    def _bind(self, schedule: Schedule) -> BoundSchedule:
+    def _bind(self, schedule: Schedule, values_for: ValuesFor) -> BoundSchedule:
         """The most recently used are kept, until an arena has to grow."""
         if schedule not in self._bound:
             generation = self._arenas.generation
-            bound = BoundSchedule(schedule, self._values_for(schedule), self._arenas, self._caller)
+            bound = BoundSchedule(schedule, values_for(schedule), self._arenas, self._caller)
             if self._arenas.generation != generation:
                 self._bound.clear()
             self._bound[schedule] = bound
-            if len(self._bound) > KEPT_SCHEDULES:
+            if len(self._bound) > self._kept:
                 self._bound.popitem(last=False)
         self._bound.move_to_end(schedule)
         return self._bound[schedule]
+
+
+class Workspaces:
+    """Calls that overlap each get their own. Executors that share these share their arenas and
+    threads, as those for the lengths of one network should. Each keeps `kept` schedules bound."""
+
+    def __init__(self, kept: int = KEPT_SCHEDULES) -> None:
+        self._kept = kept
+        self._idle: list[Workspace] = []
+
+    def take(self) -> Workspace:
+        try:
+            workspace = self._idle.pop()  # which is atomic
+        except IndexError:
+            return Workspace(self._kept)
+        return workspace if workspace.process == os.getpid() else Workspace(self._kept)
+
+    def give_back(self, workspace: Workspace) -> None:
+        self._idle.append(workspace)
 
 
 def _run_task(
@@ -89,13 +110,14 @@ class Executor:
         constant: Callable[[Node], Array],
         target: Target,
         mutable: MutableArrays | None = None,
+        workspaces: Workspaces | None = None,
     ) -> None:
         self.graph = optimized(graph, PORTABLE, target.without)
         self.round = round_size(self.graph, target.threads)
         self.schedule = lru_cache(KEPT_SCHEDULES)(partial(schedule, self.graph, target=target))
-        values_for = partial(BatchFreeValues, constant=constant, mutable=mutable or MutableArrays())
-        self._new_workspace = partial(Workspace, values_for)
-        self._idle: list[Workspace] = []
+        mutable = mutable or MutableArrays()
+        self._values_for = partial(BatchFreeValues, constant=constant, mutable=mutable)
+        self._workspaces = workspaces or Workspaces()
 
     def __call__(
         self, inputs: Mapping[str, np.ndarray], timings: Timings | None = None
@@ -106,27 +128,20 @@ class Executor:
             for name, node in self.graph.outputs.items()
             if node.batched
         }
-        workspace = self._take_workspace()
+        workspace = self._workspaces.take()
         with single_threaded_blas():
             for start in range(0, batch, self.round):
                 samples = slice(start, start + self.round)
                 workspace.run(
                     self.schedule(min(self.round, batch - start)),
+                    self._values_for,
                     {name: array[samples] for name, array in inputs.items()},
                     {name: array[samples] for name, array in outputs.items()},
                     timings,
                 )
         # Not in a `finally`: after an interruption, a worker may still be writing to it.
-        self._idle.append(workspace)
+        self._workspaces.give_back(workspace)
         return outputs
-
-    def _take_workspace(self) -> Workspace:
-        """Calls that overlap each get their own. A list's `pop` is atomic."""
-        try:
-            workspace = self._idle.pop()
-        except IndexError:
-            return self._new_workspace()
-        return workspace if workspace.process == os.getpid() else self._new_workspace()
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dlfc.compiler import ops
 from dlfc.compiler.ir import Graph, Layout, Node, TensorType
 from dlfc.compiler.ir.graph import InvalidGraphError, verify
 from dlfc.compiler.passes import PORTABLE, for_numpy, run_passes
+from dlfc.compiler.passes.lengths import with_lengths
 from dlfc.runtime.backends.plain import run_graph
 from support.networks import (
     assert_agree,
@@ -120,6 +121,36 @@ def test_a_pass_holds_back(name, steps, after, reason):
     assert operations(record.after) == after
     assert not record.rewrites
     assert [reason in each.reason for each in record.refusals] == ([True] if reason else [])
+
+
+# The steps after an embedding of 4 features, and the operations after every pass.
+ON_TOKENS = [
+    ("add(identity, dense(8) -> gelu(approximate=true) -> dense(4))", "dense+tanh_gelu dense+add"),
+    ("rescale([1, 2, 3, 4], offset=1) -> dense(3) -> rescale([3, 2, 1], offset=2)", "dense"),
+    ("lstm(3) -> gru(2)", "mask recurrent recurrent"),
+    ("dense(3) -> batchnorm", "dense"),
+    ("conv(3, 3) -> batchnorm -> relu", "transpose conv+relu transpose"),
+    ("rescale([1, 2, 3, 4], offset=1) -> conv(3, 3)", "transpose conv transpose"),
+    ("conv(3, 3) -> relu -> maxpool(2)", "transpose conv+max_pool+relu transpose"),
+    ("conv(3, 3) -> relu -> conv(3, 3) -> tanh", "transpose conv+relu conv+tanh transpose"),
+    (
+        "conv(3, 3, padding=same) -> rescale(2) -> relu -> conv(3, 3, padding=same)",
+        "transpose mask transpose mul conv+relu+mul conv transpose",
+    ),
+]
+
+
+@pytest.mark.parametrize(("steps", "after"), ON_TOKENS)
+def test_the_passes_on_sequences(steps, after):
+    """The length is that of the features, so a mix-up of the two axes raises no shape error."""
+    net = network(f"input tokens(4, 11); embedding(4); {steps}")
+    weights, graph = net.compile(lively_weights(net)).weights, net.program.graph
+    optimized = run_passes(graph, PASSES)[-1].after
+    assert operations(optimized) == f"embedding {after}"
+    for length in (4, 3) if net.program.variable_inputs else (4,):  # no pass builds the length in
+        inputs = {"input": np.arange(2 * length).reshape(2, length)}
+        before, found = (with_lengths(each, {"input": length}) for each in (graph, optimized))
+        assert_agree(run_graph(found, weights, inputs), run_graph(before, weights, inputs))
 
 
 def test_every_pass_has_both_kinds_of_case():

@@ -1,5 +1,6 @@
 """The scheduled path on sequences: the plain path's numbers, in little memory."""
 
+import gc
 import tracemalloc
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from dlfc.compiler import ops
 from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.schedule.plan import Target
+from dlfc.runtime.backends.by_length import joined
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.backends.scheduled import Executor
@@ -117,3 +119,48 @@ def test_turning_a_sequence_for_a_convolution_moves_nothing():
     steps = compiled(source, Target(1))[0].schedule(2).steps
     moves = [step for step in steps if isinstance(step.node.op, ops.Transpose | ops.Relayout)]
     assert {step.kernel.algorithm for step in moves} == {Algorithm.VIEW}
+
+
+@pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
+@pytest.mark.parametrize("lengths", [[1], [12, 3, 7, 1, 12]])
+def test_the_gradients_of_cells_and_tables_agree_with_the_plain_ones(cell, lengths):
+    net = network(f"input tokens(12, 11); embedding(6); {cell}(5, bidirectional=true); dense(11)")
+    weights, generator = lively_weights(net), np.random.default_rng(0)
+    x, y = ([list(generator.integers(11, size=n)) for n in lengths] for _ in range(2))
+    plain, scheduled = (net.compile(weights, optimize=each) for each in (False, True))
+    assert_agree(scheduled.gradients(x, y), plain.gradients(x, y), cell)
+
+
+def held_after(call):
+    """The bytes that a call leaves allocated."""
+    tracemalloc.start()
+    try:
+        call()
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+
+
+def test_all_lengths_share_one_copy_of_a_tied_table():
+    net = network("input tokens(64, 5003); e: embedding(512); take(last); unembed(e)")
+    model, table = net.compile(threads=2), 5003 * 512 * 4
+    held = held_after(lambda: [model([[1] * n] * (n // 8)).size for n in range(8, 65, 8)])
+    assert table <= held < 1.5 * table
+
+
+def test_all_lengths_share_their_arenas():
+    net = network("input tokens(1024, 11); embedding(1024); relu; dense(1); take(last)")
+    one, several = (net.compile(threads=1) for _ in range(2))
+    for_the_longest = held_after(lambda: one([[1] * 1024]))
+    held = held_after(lambda: [several([[1] * n]) for n in (512, 640, 768, 896, 1024)])
+    assert held < 1.25 * for_the_longest
+
+
+def test_short_samples_join_longer_ones_only_where_that_is_cheaper():
+    groups = {(8,): list(range(50)), (56,): [50], (64,): [51, 52]}
+    assert joined(groups, step_cost=0) == {(64,): [51, 52, 50], (8,): list(range(50))}
+    apart = {(160,): [0], (40,): [1]}
+    assert joined(apart, step_cost=0) == apart
+    assert joined(apart, step_cost=8) == {(160,): [0, 1]}  # a cell pays for every step of each run
+    assert joined({(16, 8): [0], (8, 16): [1]}, step_cost=0) == {(16, 16): [0, 1]}

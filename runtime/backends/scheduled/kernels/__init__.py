@@ -12,6 +12,7 @@ from dlfc.runtime.backends.scheduled.kernels import (  # noqa: F401
     attention,
     pooling,
     recurrent,
+    recurrent_gradient,
     reduction,
     sequence,
     shape,

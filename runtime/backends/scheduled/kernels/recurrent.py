@@ -16,7 +16,7 @@ from dlfc.runtime.backends.scheduled.kernels.product import multiply
 from dlfc.runtime.backends.scheduled.tape import Tape
 
 
-def _in_order(op: ops.Recurrent, x: Array) -> Array:
+def in_order(op: ops.Recurrent, x: Array) -> Array:
     """N×T×D as T×N×D, with the steps in the order in which the cell reads them."""
     return x.swapaxes(0, 1)[:: -1 if op.reverse else 1]
 
@@ -25,7 +25,7 @@ def _in_order(op: ops.Recurrent, x: Array) -> Array:
 def recurrent(job: Job) -> None:
     """a does not depend on the state, so one product gives it for a block of steps."""
     tape, op, (w, u, b, c, *masks) = job.tape, job.op, job.operands
-    x, out, *reals = (_in_order(op, each) for each in (job.x, job.out, *masks))
+    x, out, *reals = (in_order(op, each) for each in (job.x, job.out, *masks))
     (steps, samples, units), gates = out.shape, ops.GATES[op.cell]
     block = ceil(steps / ceil(steps / max(1, CELL_ROWS // samples)))
     inputs, a = tape.scratch(block, *x.shape[1:]), tape.scratch(gates, block, samples, units)
@@ -85,7 +85,7 @@ LSTM_SCALES = np.array([0.5, 0.5, 1, 0.5], np.float32).reshape(4, 1, 1)  # for �
 LSTM_SHIFTS = 1 - LSTM_SCALES
 
 
-def _squash(tape: Tape, z: Array, scale: Array | np.float32, shift: Array | np.float32) -> None:
+def squash(tape: Tape, z: Array, scale: Array | np.float32, shift: Array | np.float32) -> None:
     """z ← shift + scale·tanh(scale·z). With ½ and ½ that is σ(z), so one tanh serves all gates."""
     tape.add(np.multiply, z, scale, z)
     tape.add(np.tanh, z, z)
@@ -96,7 +96,7 @@ def _squash(tape: Tape, z: Array, scale: Array | np.float32, shift: Array | np.f
 def _lstm(tape: Tape, a: Array, e: Array, h: Array, s: Array, real: Array | None) -> None:
     """s ← f·s + i·g;  h ← o·tanh(s)"""
     tape.add(np.add, e, a, e)
-    _squash(tape, e, LSTM_SCALES, LSTM_SHIFTS)
+    squash(tape, e, LSTM_SCALES, LSTM_SHIFTS)
     i, f, g, o = e
     tape.add(np.multiply, s, f, s)
     tape.add(np.multiply, i, g, i)
@@ -111,7 +111,7 @@ def _gru(tape: Tape, a: Array, e: Array, c: Array, h: Array) -> None:
     """n = tanh(a₃ + r·e₃);  h ← n + z·(h − n)"""
     tape.add(np.add, e, c, e)
     tape.add(np.add, e[:2], a[:2], e[:2])
-    _squash(tape, e[:2], HALF, HALF)
+    squash(tape, e[:2], HALF, HALF)
     r, z, n = e
     tape.add(np.multiply, n, r, n)
     tape.add(np.add, n, a[2], n)

@@ -112,6 +112,11 @@ def record_sum(
     """The `first` piece of a task starts the subtotal, so nothing has to zero it."""
     tape.start_piece()
     op = step.node.op
+    if type(op) is ops.EmbeddingGradient:  # it touches few rows, so it adds to them where they lie
+        if first:
+            tape.fill(subtotal, 0)
+        _add_to_rows(tape, subtotal, *arrays)
+        return
     out = result = subtotal if first else tape.scratch_like(subtotal)
     if type(op) is ops.BatchSum:
         _add_up(tape, arrays, tuple(axis + 1 for axis in op.kept), out)
@@ -132,6 +137,16 @@ def record_sum(
         tape.add(np.add, subtotal, result, subtotal)
     elif result is not out:
         tape.copy(out, result)
+
+
+def _add_to_rows(tape: Tape, table: Array, dy: Array, tokens: Array) -> None:
+    """table[token] += dy. `np.add.at` is quick only on vectors, so each cell gets its own index."""
+    width = table.shape[1]
+    starts, cells = (tape.scratch(tokens.size, size, dtype=np.int64) for size in (1, width))
+    tape.add(np.multiply, tokens, width, starts.reshape(tokens.shape))
+    tape.add(np.add, starts, np.arange(width), cells)
+    values = views.readable(tape, dy, (dy.size,))
+    tape.add(np.add.at, table.reshape(-1, copy=False), cells.reshape(-1), values)
 
 
 def _by_tap(weight: Array) -> Array:
