@@ -11,9 +11,9 @@ from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir import Node, Op
 from dlfc.compiler.ir.program import Layer
 from dlfc.compiler.layers.context import LayerContext
+from dlfc.compiler.ops import TO_CHANNELS, TO_STEPS
 
 FAR_BELOW = 1e30  # not ∞, since 0·∞ is NaN
-TO_CHANNELS, TO_STEPS = ops.Transpose((1, 0)), ops.Transpose((1, 0), feature_axis=1)
 
 
 def far_below(ctx: LayerContext, x: Node, mask: Node) -> Node:

@@ -9,7 +9,6 @@ from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.definition import BY_NAME, layer
 from dlfc.compiler.layers.dense import DENSE
 from dlfc.compiler.layers.inputs import vocabulary_of
-from dlfc.compiler.layers.masking import TO_STEPS
 from dlfc.compiler.layers.shapes import MOVING
 
 TABLE = Normal(variance=1.0)  # each row is a value of the usual size
@@ -109,7 +108,7 @@ def as_sequence(ctx: LayerContext) -> Node:
     if sizes[1:]:
         ctx.explain_product("steps", "height × width", sizes)
         x = ctx.emit(ops.Reshape((x.shape[0], sizes[0] * sizes[1])), x)
-    return ctx.emit(TO_STEPS, x)
+    return ctx.emit(ops.TO_STEPS, x)
 
 
 @layer(_table_layer(), aliases="ClsToken")

@@ -61,6 +61,10 @@ class Transpose(Rearrangement):
         return SAME_CELL if keeps_features else Reach.SCATTERED
 
 
+# From a sequence, T×D, to D×T as convolutions and pools take it, and back.
+TO_CHANNELS, TO_STEPS = Transpose((1, 0)), Transpose((1, 0), feature_axis=1)
+
+
 class Reverse(Movement):
     """The last axis, from its end to its start."""
 

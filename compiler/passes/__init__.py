@@ -37,6 +37,7 @@ from dlfc.compiler.passes.merge_padding import merge_padding
 from dlfc.compiler.passes.merge_scaling import merge_scaling
 from dlfc.compiler.passes.pool_first import pool_first
 from dlfc.compiler.passes.rewriter import Rewrite, Rewriter
+from dlfc.compiler.passes.sink_transposes import sink_transposes
 from dlfc.compiler.passes.split_batchnorm import split_batchnorm
 
 Passes = dict[str, Callable[[Rewriter], Graph]]
@@ -45,6 +46,7 @@ Passes = dict[str, Callable[[Rewriter], Graph]]
 PORTABLE: Passes = {
     "dead_code": dead_code,
     "identities": identities,
+    "sink_transposes": sink_transposes,
     "common_subexpressions": common_subexpressions,
     "merge_padding": merge_padding,
     "merge_scaling": merge_scaling,
@@ -84,7 +86,7 @@ class PassRecord:
 
 
 def run_passes(graph: Graph, passes: Passes, without: Collection[str] = ()) -> list[PassRecord]:
-    records = []
+    records: list[PassRecord] = []
     for name, function in passes.items():
         rewriter = Rewriter(graph)
         after = graph if name in without else function(rewriter)

@@ -11,8 +11,7 @@ cells alike, and where it meets the next layer's transpose, the two cancel.
 from dataclasses import replace
 
 from dlfc.compiler.ir import Graph, Node
-from dlfc.compiler.ops import BatchNorm, Constant, Elementwise, Transpose
-from dlfc.compiler.ops.sequence import TO_CHANNELS, TO_STEPS
+from dlfc.compiler.ops import TO_CHANNELS, TO_STEPS, BatchNorm, Constant, Elementwise
 from dlfc.compiler.passes.rewriter import Rewriter
 from dlfc.compiler.passes.weight_algebra import constant_of
 
@@ -48,5 +47,7 @@ def _on_channels(rewriter: Rewriter, node: Node, x: Node) -> Node | None:
     if not isinstance(node.op, Elementwise):
         return None
     if constant := constant_of(node):
-        return rewriter.emit(node.op, x, rewriter.emit(Constant.per_channel(constant.values, x.type)))
+        return rewriter.emit(
+            node.op, x, rewriter.emit(Constant.per_channel(constant.values, x.type))
+        )
     return rewriter.emit(node.op, x) if len(node.inputs) == 1 else None

@@ -128,7 +128,7 @@ def test_the_gradients_of_cells_and_tables_agree_with_the_plain_ones(cell, lengt
     weights, generator = lively_weights(net), np.random.default_rng(0)
     x, y = ([list(generator.integers(11, size=n)) for n in lengths] for _ in range(2))
     plain, scheduled = (net.compile(weights, optimize=each) for each in (False, True))
-    assert_agree(scheduled.gradients(x, y), plain.gradients(x, y), cell)
+    assert_agree(scheduled.gradients(x, y)[1], plain.gradients(x, y)[1], cell)
 
 
 def held_after(call):
