@@ -11,7 +11,7 @@ from dlfc.compiler import ops
 from dlfc.compiler.export.onnx.mappings import MAPPINGS
 from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.passes import PORTABLE, for_numpy
-from dlfc.compiler.pipeline import pass_records
+from dlfc.compiler.pipeline import first_round, pass_records
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.scheduled import Executor
@@ -19,6 +19,7 @@ from dlfc.runtime.backends.scheduled.kernels.elementwise import ELEMENTWISE
 from dlfc.runtime.backends.scheduled.kernels.job import DIRECT
 from support.networks import assert_agree, exported, lively_weights, random_inputs, run_onnx
 from support.random_programs import random_source
+from support.random_sequences import random_sequence_source
 
 SEEDS = range(200)
 
@@ -92,17 +93,22 @@ def test_live_values_never_overlap(seed):
 
 def test_the_cases_reach_every_pass_and_kernel():
     schedules = [schedule_of(seed) for seed in SEEDS]
+    graphs = [case(seed)[1].program.graph for seed in SEEDS]
+    for seed in range(60):  # `test_random_sequences.py` runs these
+        graphs.append(dlfc.parse(random_sequence_source(seed)).program.graph)
+        schedules.append(first_round(graphs[-1], 4, Target()))
     steps = [step for schedule in schedules for step in schedule.steps]
     fired = {
         record.name
-        for seed, schedule in zip(SEEDS, schedules, strict=True)
-        for record in pass_records(case(seed)[1].program.graph, schedule.batch, schedule.target)
+        for graph, schedule in zip(graphs, schedules, strict=True)
+        for record in pass_records(graph, schedule.batch, schedule.target)
         if record.rewrites
     }
     assert fired == {*PORTABLE, *for_numpy()}
     assert {step.kernel.algorithm for step in steps} == set(Algorithm)
     used = {type(op) for step in steps for op in ops.Fused.of(step.node).ops}
     rewritten_away = {ops.Identity, ops.Dropout, ops.Sub, ops.Div}
+    rewritten_away |= {ops.SplitHeads, ops.MatMul, ops.MaskedSoftmax, ops.MergeHeads}
     in_no_layer = {ops.Gather}
     exported_ops = {*DIRECT.functions, *ELEMENTWISE.functions} & {*MAPPINGS.functions}
     assert used >= (exported_ops | {ops.Relayout}) - rewritten_away - in_no_layer
