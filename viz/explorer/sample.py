@@ -48,6 +48,7 @@ def sample_data(
             name: {
                 **_maps(_step_by_row(layer, values[name]), count),
                 "sequence": _has_steps(layer),
+                "length": len(values[name]),
                 "input": origins[layer],
                 "field": _field(fields[layer.result]),
                 "off": _inactive_fraction(layer, values[name]),

@@ -299,6 +299,20 @@ def test_every_layer_of_other_networks_can_be_shown(visit, tmp_path, body):
         expect(page.locator(".caption")).to_contain_text("≈")
 
 
+def test_a_step_of_a_sequence_shows_the_tokens_that_it_sees(visit, tmp_path):
+    body = "input tokens(9, 2000); embedding(4) -> gru(4) -> attention(2, causal=true)"
+    model = dlfc.parse(f"network Words {{ {body} }}").compile()
+    model.explore([[1234, 7, 1999, 5]]).save(tmp_path / "page.html")
+    page = visit((tmp_path / "page.html").as_uri())
+    for name in TABS:
+        open_tab(page, name)
+    page.get_by_role("option", name="attend").click()
+    picture = page.locator(".features .picture").first
+    picture.hover(position={"x": 5, "y": 2.5 * picture.bounding_box()["height"] / 4})
+    expect(page.locator(".caption")).to_contain_text("It sees steps 0–2")
+    expect(page.locator(".matrix .seen")).to_have_text(["1234", "7", "1999"])
+
+
 def explore(*arguments, **options):
     command = [sys.executable, "-m", "dlfc", "explore", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)

@@ -19,7 +19,11 @@ from dlfc.viz.style.text import safe_text
 
 # A part's input is x, its inner values are z, and its result is y.
 SAVED = ("x", "z", "y", "mask", "indices", "target")
-RANDOM_INPUTS = {Category.DROPOUT: "mask", Category.AUGMENTATION: "indices"}
+RANDOM_INPUTS = {
+    Category.DROPOUT: "mask",
+    Category.ATTENTION: "mask",
+    Category.AUGMENTATION: "indices",
+}
 NABLA = "∇"
 SEED = f"{NABLA}loss = 1"  # where the backward pass starts
 LONGEST_LIST = 27  # characters of operations' names

@@ -3,6 +3,7 @@
 const MATRIX_SIDE = 9;
 const DECIMAL_COLUMNS = 5; // -0.23 is wider than a pixel's 255
 const MOST_NUMBERED = 16; // a vector of so few units has their values written below it
+const TOKENS_IN_A_ROW = 8;
 const PLANE_NAMES = { 0: "Red", 1: "Green", 2: "Blue" };
 
 const rounded = (value) => String(Number(value.toPrecision(2)));
@@ -23,11 +24,19 @@ function matrixOf(input, cells, plane, centre, field) {
     const value = cells[(plane * height + row) * width + column];
     const shade = input.pixels ? `background: rgb(${value} ${value} ${value}); color: ${value > 120 ? "#000" : "#fff"}` : null;
     const tag = inside(row, field[0]) && inside(column, field[1]) ? "td.seen" : "td";
-    return html(tag, { style: shade }, input.bytes || input.tokens ? String(value) : rounded(value));
+    return html(tag, { style: shade }, input.bytes ? String(value) : rounded(value));
   };
   return html("table.matrix", { "aria-label": "The input's numbers" },
     html("tr", {}, html("th"), columns.map((column) => html("th", {}, String(column * input.steps[1])))),
     rows.map((row) => html("tr", {}, html("th", {}, String(row * input.steps[0])), columns.map((column) => cell(row, column)))));
+}
+
+// Token ids are names and not amounts, so they get no picture. Each row begins with the number of its first step.
+function tokenTable(input, cells, seen) {
+  const cell = (step) => html(seen && seen[0] <= step && step <= seen[1] ? "td.seen" : "td", {}, String(cells[step]));
+  const steps = Array.from(cells.keys());
+  const row = (first) => html("tr", {}, html("th", {}, String(first * input.steps[0])), steps.slice(first, first + TOKENS_IN_A_ROW).map(cell));
+  return html("table.matrix", { "aria-label": "The input's tokens" }, steps.filter((step) => step % TOKENS_IN_A_ROW === 0).map(row));
 }
 
 // The input as a picture and as numbers. `look` marks some rows and columns of it in both.
@@ -42,7 +51,7 @@ function inputView(name) {
     field = ranges.map((range, axis) => range?.map((end) => Math.floor(end / input.steps[axis])));
     const centre = field.map((range, axis) => (range ? (range[0] + range[1]) >> 1 : [height, width][axis] >> 1));
     picture.mark(...field);
-    numbers.replaceChildren(matrixOf(input, cells, plane, centre, field));
+    numbers.replaceChildren(input.tokens ? tokenTable(input, cells, field[0]) : matrixOf(input, cells, plane, centre, field));
   };
   const pixel = (at, axis) => [at * input.steps[axis], at * input.steps[axis]];
   pointable(picture.element, height, width, (row, column) => look(pixel(row, 0), pixel(column, 1)));
@@ -52,7 +61,7 @@ function inputView(name) {
   });
   look(null, null);
   const whole = [height, width].map((size, axis) => [0, size * input.steps[axis] - 1]);
-  return { element: html("div.input", {}, !isShownWhole(input) && picture.element, html("div", {}, planes, numbers)), look, whole, sequence: input.sequence };
+  return { element: html("div.input", {}, !input.tokens && !isShownWhole(input) && picture.element, html("div", {}, planes, numbers)), look, whole, sequence: input.sequence };
 }
 
 // The input's rows and columns that a cell depends on. In a signal, a row is a channel, and each cell depends on all channels.
@@ -87,7 +96,7 @@ function featureMaps(name, input, caption) {
     pictures.forEach((each) => each.mark([y, y], [x, x]));
     input.look(rows, columns);
   }));
-  const remarks = [shown < maps.of && `the first ${shown} of ${count(maps.of)} maps`, Math.max(...maps.steps) > 1 && `one cell in ${Math.max(...maps.steps)}`];
+  const remarks = [maps.sequence && `steps in this sample: ${count(maps.length)}`, shown < maps.of && `the first ${shown} of ${count(maps.of)} maps`, Math.max(...maps.steps) > 1 && `one cell in ${Math.max(...maps.steps)}`];
   return [
     html("h3", {}, name, html("span.note", {}, [items.get(name).shape, ...remarks].filter(Boolean).join(" · "))),
     html(shown > 1 ? "div.maps" : maps.rank > 2 ? "div.maps.single" : "div.strip", {}, pictures.map((each) => each.element)),
