@@ -11,11 +11,13 @@ from dlfc.viz.diagram import draw
 from dlfc.viz.diagram.model.steps import source_steps
 from dlfc.viz.diagram.model.view import OUTSIDE, ViewBuilder, close_up_view
 from dlfc.viz.explorer.sample import Sample, sample_data
+from dlfc.viz.reports.summary import FORMATS
 from dlfc.viz.reports.summary.equations import equations
 from dlfc.viz.reports.summary.table import LayerTable
 from support.drawn_networks import program
-from support.geometry import words
+from support.geometry import groups, words
 from support.networks import EXAMPLES, network
+from support.random_sequences import random_sequence_source
 
 START = "input tokens(12, 9); words: embedding(4)"
 FIELDS = {
@@ -124,3 +126,13 @@ def test_the_explorer_follows_a_short_sample_of_tokens(tmp_path):
     data = sample_data(net.program, model.weights, Sample("three", values))
     assert data["inputs"]["input"]["shape"] == (1, 3, 1)
     assert data["layers"]["gru1"]["field"][0]["open_before"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_networks_have_every_table_and_a_card_for_each_layer(seed):
+    net = dlfc.parse(random_sequence_source(seed))
+    for name in FORMATS:
+        assert "embedding" in net.summary(explain=True, depth=9).format(name)
+    assert net.summary(explain=True).format("latex").isascii()
+    cards = groups(draw(net.program, depth=0).picture, "card")
+    assert sorted(layer for card in cards for layer in card.layers) == sorted(net.program.layers)
