@@ -29,6 +29,11 @@ class LayerBuilder:
         if self.steps > self.most_steps:
             raise limits.STEPS.error(self.open_loops[0] if self.open_loops else span)
 
+    def count_stacked_cells(self, layer: Layer) -> None:
+        """`lstm(8, layers=3)` is as much work as three steps, of which one is counted already."""
+        if isinstance(cells := layer.arguments.get("layers"), int):
+            self.steps += min(cells, limits.STACKED_CELLS.most) - 1
+
     def context(
         self, name: str, kind: str, span: Span, sources: Sequence[Layer], spans: Mapping[str, Span]
     ) -> LayerContext:
@@ -174,6 +179,7 @@ class Copier:
             self.scope.claim(name, self.span)
         sources = [self.values.get(source, source) for source in old.sources]
         definition = definition_of(old.kind)
+        self.builder.count_stacked_cells(old)
         return self.builder.add(name, definition, old.arguments, sources, self.span, old.call, old)
 
     def _copy_labels(self, old: StepResult) -> StepResult:

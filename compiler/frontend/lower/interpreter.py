@@ -218,6 +218,7 @@ class Lowering:
         self, kind: Definition, call: Partial, name: str, sources: list[Layer], here: StepContext
     ) -> StepResult:
         layer = self.builder.add(name, kind, call.with_defaults(), sources, here.span, call)
+        self.builder.count_stacked_cells(layer)
         return StepResult(layer, here.entry, layer)
 
     def declaration(self, declaration: syntax.Declaration, here: StepContext) -> StepResult:

@@ -53,6 +53,12 @@ def test_what_reads_a_failed_label_adds_no_error_and_later_mistakes_are_found():
     assert [error.span.line for error in mistakes("\n".join(lines))] == [4, 7]
 
 
+@pytest.mark.parametrize("step", ["lstm(8, layers=100)", "reuse(deep)"])
+def test_stacked_cells_count_towards_the_limit_on_steps(step):
+    (error,) = mistakes(f"{WORDS}; deep: lstm(8, layers=100); repeat 5000 {{ {step} }}")
+    assert "limit on unrolled steps" in error.message
+
+
 MIX, FEED = "attention(2, causal=true)", "dense(8) -> relu"
 
 
