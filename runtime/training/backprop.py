@@ -28,22 +28,21 @@ from dlfc.compiler.ir.program import Layer, Program
 from dlfc.compiler.passes.lengths import with_lengths
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array, Runner
-from dlfc.runtime.backends.by_length import KEPT_LENGTHS, lengths_of, resized, rounded_up
+from dlfc.runtime.backends.by_length import KEPT_LENGTHS, resized
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.backends.plain.kernels import take
 from dlfc.runtime.backends.scheduled import Executor, MutableArrays, Workspaces
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.training.optimizers import Parameters
-from dlfc.runtime.training.steps import answers, count_answers, step_counts
+from dlfc.runtime.training.steps import answers, count_answers, rounded_longest, step_counts
 from dlfc.runtime.training.task import Task
 
 DROPOUT_STREAM = 1  # keeps its random numbers apart from those of the shuffle
 AUGMENTATION_STREAM = 2
 PART_BYTES = 2**28  # of the scores and the dropout masks of the sequences that run at once
-KEPT_BYTES = (
-    2**28
-)  # the graph for each length has its own copies of weights, so few large ones stay
+# The runner for each length has its own copies of weights, so few large ones are kept.
+KEPT_BYTES = 2**28
 
 Lengths = tuple[tuple[str, int], ...]  # of each input whose samples may be shorter
 
@@ -78,7 +77,8 @@ class Backprop:
         self._results = {LOSS: self._loss, **gradients, **statistics}
         kept = min(KEPT_LENGTHS, 1 + KEPT_BYTES // max(1, self.parameters.values.nbytes))
         self._workspaces = Workspaces(4 * kept) if self._full else None  # one for all the lengths
-        self._at = lru_cache(kept)(self._specialized)
+        self._step_at = lru_cache(KEPT_LENGTHS)(self._specialized)
+        self._runner_at = lru_cache(kept)(self._step_runner)
         self._statistics_at = lru_cache(kept)(self._statistics_runner)
         self._vector_norm = _norm_of_a_vector(program, statistics)
 
@@ -120,7 +120,7 @@ class Backprop:
 
     def _run(self, batch: Split, seed: int, step: int, part: int = 0) -> tuple[float, float]:
         inputs, task = self.inputs(batch, seed, step, part), self.task
-        scores = self._at(self._lengths(batch))[1](inputs)[SCORES]
+        scores = self._runner_at(self._lengths(batch))(inputs)[SCORES]
         if not task.classes or batch.targets is None:
             return float(self._loss), 0.0
         matches = task.predicted(scores) == task.actual(inputs[TARGET])
@@ -130,22 +130,22 @@ class Backprop:
         return float(self._loss), int(np.count_nonzero(matches)) * count / matches.size
 
     def _lengths(self, batch: Split) -> Lengths:
-        longest = {name: lengths_of(batch.inputs[name][batch.rows]).max() for name in self._full}
-        return tuple((name, rounded_up(int(n), self._full[name])) for name, n in longest.items())
+        return tuple((name, rounded_longest(batch, name, n)) for name, n in self._full.items())
 
-    def _specialized(self, lengths: Lengths) -> tuple[TrainingGraph, Runner]:
-        is_full = dict(lengths) == self._full
-        step = self.step if is_full else self._step_for(lengths=dict(lengths))
-        return step, self.runner(step.graph, self._results)
+    def _specialized(self, lengths: Lengths) -> TrainingGraph:
+        return self.step if dict(lengths) == self._full else self._step_for(lengths=dict(lengths))
+
+    def _step_runner(self, lengths: Lengths) -> Runner:
+        return self.runner(self._step_at(lengths).graph, self._results)
 
     @property
     def run(self) -> Runner:
         """The training graph for the full length."""
-        return self._at(tuple(self._full.items()))[1]
+        return self._runner_at(tuple(self._full.items()))
 
     def step_for(self, batch: Split) -> TrainingGraph:
         """The training graph that takes this batch's `inputs`."""
-        return self._at(self._lengths(batch))[0]
+        return self._step_at(self._lengths(batch))
 
     def inputs(self, batch: Split, seed: int, step: int, part: int = 0) -> dict[str, np.ndarray]:
         graph = self.step_for(batch)

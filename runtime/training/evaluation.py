@@ -14,7 +14,7 @@ from dlfc.compiler.ir import TensorType
 from dlfc.runtime.backends.arrays import Runner
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.data.dataset import Split
-from dlfc.runtime.training.steps import answers
+from dlfc.runtime.training.steps import answers, rounded_longest
 from dlfc.runtime.training.task import Task
 
 BATCH_BYTES = 64 * 2**20
@@ -51,7 +51,11 @@ def evaluate(run: Runner, task: Task, split: Split, on_batch: OnBatch | None = N
 def _answers(run: Runner, task: Task, split: Split) -> Iterator[Answers]:
     """A part at a time. With a large vocabulary, even one sample's steps are several parts."""
     objective = task.objective
-    for batch in batches(split, (objective.scores.result.type, objective.target_type)):
+    results = [objective.scores.result.type, objective.target_type]
+    if objective.tokens:
+        longest = rounded_longest(split, objective.tokens, objective.shape[0])
+        results = [each.resized(0, longest) for each in results]
+    for batch in batches(split, results):
         values: Answers = run(batch.arrays())
         values[SCORES] = answers(objective, batch, values[SCORES])
         if batch.targets is not None:

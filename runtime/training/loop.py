@@ -15,6 +15,7 @@ from dlfc.compiler.autodiff import SCORES
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted
 from dlfc.compiler.ir.program import Program
+from dlfc.compiler.passes.lengths import with_lengths
 from dlfc.compiler.schedule.plan import Target
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.by_length import for_any_length
@@ -27,7 +28,7 @@ from dlfc.runtime.training.evaluation import evaluate
 from dlfc.runtime.training.length import length_of
 from dlfc.runtime.training.optimizers import Optimizer
 from dlfc.runtime.training.settings import Settings
-from dlfc.runtime.training.steps import count_answers
+from dlfc.runtime.training.steps import count_answers, rounded_longest
 from dlfc.runtime.training.task import Task
 from dlfc.runtime.weights import weights_named
 
@@ -96,7 +97,7 @@ class TrainingLoop:
         self.batches = _batch_slices(len(train), settings, self.backprop.smallest_batch)
         self.steps_per_epoch = len(self.batches)
         self.length = length_of(
-            settings, self.steps_per_epoch, program.macs * len(train), len(validation or ())
+            settings, self.steps_per_epoch, _epoch_macs(program, train), len(validation or ())
         )
         self.total_steps = self.length.steps
         if settings.warmup > self.total_steps:
@@ -205,6 +206,15 @@ class TrainingLoop:
         elif largest > 10:
             advice += f", and check that the network scales its inputs, which reach {largest:g}"
         return Error(f"training diverged: {what} at step {step:,}", help=advice)
+
+
+def _epoch_macs(program: Program, train: Split) -> int:
+    """Of the forward pass. Tokens cost at most what the longest sample does."""
+    fulls = {name: program.inputs[name].shape[0] for name in program.variable_inputs}
+    if not fulls:
+        return program.macs * len(train)
+    lengths = {name: rounded_longest(train, name, most) for name, most in fulls.items()}
+    return sum(node.macs for node in with_lengths(program.graph, lengths).nodes) * len(train)
 
 
 def _batch_slices(samples: int, settings: Settings, smallest: int) -> list[slice]:

@@ -12,13 +12,18 @@ from dlfc.compiler.autodiff import Objective, answers_each_step, first_output, v
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.ir.program import Program
-from dlfc.runtime.backends.by_length import lengths_of
+from dlfc.runtime.backends.by_length import lengths_of, rounded_up
 from dlfc.runtime.data.dataset import Split
 
 
 def step_counts(split: Split, tokens: str | None, most: int) -> np.ndarray:
     """How many steps each sample's output has."""
     return lengths_of(split.inputs[tokens][split.rows]) if tokens else np.full(len(split), most)
+
+
+def rounded_longest(split: Split, tokens: str, most: int) -> int:
+    """The length at which these samples can all run."""
+    return rounded_up(int(step_counts(split, tokens, most).max()), most)
 
 
 def real_steps(array: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -225,3 +225,11 @@ def test_a_cell_learns_to_remember_the_first_token_with_default_settings(cell):
     labels = [sample[0] % 2 for sample in x]
     model.fit(x[:320], labels[:320], steps=400, batch_size=16)
     assert model.evaluate(x[320:], labels[320:]).accuracy > 0.9
+
+
+def test_the_default_length_of_a_run_follows_the_samples_and_not_the_input():
+    models = [
+        network(f"input tokens({most}, 7); embedding(64) -> attention(2) -> dense(3)").compile()
+        for most in (24, 4096)
+    ]
+    assert len({model.training(X, TAGS).epochs for model in models}) == 1
