@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dlfc.compiler.autodiff import first_output, varying_steps
+from dlfc.compiler.autodiff import answers_each_step, first_output, varying_steps
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir.program import Layer, Program
@@ -83,7 +83,10 @@ def checked_dataset(x: Any, labels: ArrayLike | None, options: ReadOptions) -> D
             raise wrong_width("the DataFrame", layer, encoding, gaps)
     arrays = checked_feeds(options.program, x, columns, encoding)
     if labels is not None and (tokens := varying_steps(options.program)):
-        targets, classes = _step_targets(labels, arrays[tokens], tokens, options)
+        targets, classes = _step_targets(labels, arrays[tokens] != PADDING, tokens, options)
+    elif isinstance(labels, list | tuple) and answers_each_step(options.program):
+        shape = len(next(iter(arrays.values()))), first_output(options.program).shape[0]
+        targets, classes = _step_targets(labels, np.ones(shape, bool), None, options)
     else:
         _check_not_ragged(labels, options.program)
         targets, classes = _targets(labels, options)
@@ -107,26 +110,26 @@ def _targets(labels: Any, options: ReadOptions) -> tuple[np.ndarray | None, tupl
 
 
 def _step_targets(
-    labels: Any, tokens: np.ndarray, name: str, options: ReadOptions
+    labels: Any, real: np.ndarray, tokens: str | None, options: ReadOptions
 ) -> tuple[np.ndarray | None, tuple[str, ...] | None]:
-    """A label for each of these tokens, padded with 0 as they are with `PADDING`."""
-    real, rows = tokens != PADDING, _label_rows(labels)
-    if not rows or len(rows) != len(tokens):  # `_check_counts` or the task will say what is wrong
+    """A label for each `real` step, padded with 0. The input `tokens` sets the lengths, if any."""
+    rows = _label_rows(labels)
+    if not rows or len(rows) != len(real):  # `_check_counts` or the task will say what is wrong
         return (np.zeros(len(rows)), None) if rows else _targets(labels, options)
     # A list says how long it is. An array may be padded to the longest sample, as results are.
-    is_padded = getattr(labels, "ndim", 1) > 1 and len(rows[0]) == tokens.shape[1]
+    is_padded = getattr(labels, "ndim", 1) > 1 and len(rows[0]) == real.shape[1]
     steps: list[Any] = []
     for index, (row, length) in enumerate(zip(rows, real.sum(axis=1).tolist(), strict=True)):
         if len(row) != length and not is_padded:
+            has = f"{counted(length, 'token')} in `{tokens}`" if tokens else counted(length, "step")
             raise Error(
-                f"the sample at index {index} has {counted(length, 'token')} in `{name}`, "
-                f"but {counted(len(row), 'label')}",
-                help="the output is a sequence, so give one label for each token",
+                f"the sample at index {index} has {has}, but {counted(len(row), 'label')}",
+                help="the output is a sequence, so give one label for each of its steps",
             )
         steps.extend(row[:length])
     values, classes = _targets(steps, options)
     assert values is not None
-    padded = np.zeros((*tokens.shape, *values.shape[1:]), values.dtype)
+    padded = np.zeros((*real.shape, *values.shape[1:]), values.dtype)
     padded[real] = values
     return padded, classes
 

@@ -188,6 +188,16 @@ def test_a_unit_that_fires_only_at_the_padding_is_dead():
     assert model.diagnose(X, TAGS).dead_units == {"relu1": (1, 2)}
 
 
+def test_labels_for_a_sequence_of_floats():
+    model = network("input sequence(3, 2); gru(4) -> dense(2)").compile()
+    x, labels = np.arange(12).reshape(2, 3, 2), np.array([[0, 1, 1], [1, 0, 0]])
+    expected = -np.take_along_axis(log_softmax(model(x), 2), labels[..., None], 2).mean()
+    for each in (labels, [["a", "b", "b"], ["b", "a", "a"]]):
+        assert model.gradients(x, each)[0] == pytest.approx(expected, rel=1e-5)
+    with pytest.raises(dlfc.Error, match="index 1 has 3 steps, but 2 labels"):
+        model.gradients(x, [[0, 1, 1], [1, 0]])
+
+
 def test_an_autoencoder_of_sequences():
     model = network("input sequence(5, 3); gru(8) -> dense(3)").compile()
     x = np.random.default_rng(0).normal(size=(32, 5, 3)).astype(np.float32)
