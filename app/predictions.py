@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import isfinite, isqrt
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_writable, protect_inputs, write_whole
 from dlfc.compiler.base.notation import counted, listed, times
 from dlfc.compiler.ir.program import Layer, Program
-from dlfc.runtime.backends.by_length import resized
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.data.batches import Batch
 from dlfc.runtime.data.notes import note
@@ -49,7 +49,7 @@ class Predictions:
         inputs: Sequence[PathLike] = (),
         pixels: str | None = None,
     ) -> None:
-        self.layers = {layer: program.result_named(layer)} if layer else program.outputs
+        self.layers = {layer: _layer_named(program, layer)} if layer else program.outputs
         self.classes, self._quantities = _trained_names(program, self.layers, record)
         if classes:
             self.classes = _given_names(Path(classes), program, self.layers, record.loss)
@@ -93,7 +93,7 @@ class Predictions:
 
     def lines(self, top: int = 5, samples: int | None = None) -> Iterator[str]:
         """The `top` classes, or the values, of the first few `samples` or of all."""
-        values = self.values
+        values = {n: [row for batch in self._batches for row in batch[n]] for n in self.layers}
         for index, place in enumerate(self.samples[:samples]):
             ids = (f"{heading} {ids[index]}" for heading, ids in self.ids.items() if index in ids)
             sample = ", ".join([place, *ids])
@@ -154,7 +154,7 @@ class Predictions:
             side = isqrt(source.result.type.size)
             is_square = source.shape == (side * side,) and side * side >= FEWEST_PIXELS
             shape = (side, side) if is_square else source.shape
-        return shape if len(shape) in (2, 3) else None
+        return shape if len(shape) in (2, 3) and not layer.tokens else None
 
     def _save_images(self, path: Path, pixel_range: PixelRange | None) -> list[Path]:
         results, labels = self._image_results(), _sample_labels(self.samples, self._photos)
@@ -248,9 +248,17 @@ def _photo_scale(scaling: Scaling, name: str) -> PixelScale:
     return PixelScale(black.reshape(shape), white.reshape(shape), description, scaling.blue_first)
 
 
+def _layer_named(program: Program, name: str) -> Layer:
+    """An inner value, such as `NAME.weights`, is shown as if it were its layer's result."""
+    if value := program.inner_values.get(name):
+        return replace(program.layers[name.rpartition(".")[0]], result=value)
+    return program.result_named(name)
+
+
 def _joined(batches: Sequence[np.ndarray]) -> np.ndarray:
-    longest = max(batch.shape[1] for batch in batches)
-    return np.concatenate([resized(batch, longest, fill=0) for batch in batches])
+    largest = np.max([batch.shape for batch in batches], axis=0)
+    paddings = ([(0, 0), *((0, n) for n in (largest - batch.shape)[1:])] for batch in batches)
+    return np.concatenate(list(map(np.pad, batches, paddings)))
 
 
 def _npy(arrays: Mapping[str, np.ndarray]) -> bytes:

@@ -89,8 +89,7 @@ def command(
     if len(written) > 1:
         terminal.note(f"wrote {counted(len(written), 'file')}, from {written[0]} to {written[-1]}")
     elif written:
-        count, layers = len(predictions.samples), predictions.layers.values()
-        shapes = ", ".join(times((count, *layer.shape)) for layer in layers)
+        shapes = ", ".join(times(array.shape) for array in predictions.values.values())
         terminal.note(f"wrote {written[0]}: {shapes}")
     if predictions.damaged:
         left_out = counted(len(predictions.damaged), "file")

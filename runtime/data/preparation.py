@@ -93,6 +93,12 @@ def layers_by_key(data: Dataset, program: Program) -> dict[str, Layer]:
 
 def _prepared_tokens(ids: np.ndarray, layer: Layer, options: ReadOptions) -> np.ndarray:
     assert options.program
+    if ids.ndim > 2:
+        raise Error(
+            f"`{layer.name}` takes a row of token ids, but a sample is {times(ids.shape[1:])}",
+            layer.span,
+            help=f"write `{_input_line(ids.shape[1:])}`, or give an N×T array of ids",
+        )
     is_one_sample = options.inference and ids.ndim == 1
     return checked_tokens(options.program, layer, ids[np.newaxis] if is_one_sample else ids)
 
@@ -164,7 +170,7 @@ def _wrong_shape(sample: Shape, layer: Layer, place: str, data: Dataset) -> Erro
         wanted += f", which is {_values(layer.shape)}"
     line = f"write `{_input_line(sample)}`"
     if layer.kind == "sequence" and len(sample) == 2:
-        line = f"write `input sequence{sample}`"
+        line = f"write `input sequence{sample}`, if its steps come first and its features last"
     return Error(
         f"{place} has {found}, but `{layer.name}` takes {wanted}",
         layer.span,

@@ -33,9 +33,11 @@ def matched(
         return task_for(program, checked_targets(program, data.train), loss, data.classes), data
     if not to_train or set(data.classes or ()) & set(known.classes or ()):
         data = _renumbered(data, known.classes, to_train)
-    # An autoencoder has no use for labels, unless the user asked for them by name.
+    # An autoencoder has no use for labels, unless the user asked for them by name. But a sequence
+    # in the shape of its input is likelier to be a forecaster that lacks its `take(last)`.
     reconstructs = could_reconstruct(program) and loss != "cross_entropy" and not data.targets
-    if reconstructs and _has_unsuitable_targets(program, data):
+    is_sequence = first_output(program).result.type.is_sequence
+    if reconstructs and not is_sequence and _has_unsuitable_targets(program, data):
         data = _with_targets(replace(data, classes=None), lambda _: None)
     data = _with_labels_that_fit(program, data, known, loss, to_train)
     targets = _all_targets(program, data)

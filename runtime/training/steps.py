@@ -68,7 +68,8 @@ def checked_targets(program: Program, split: Split) -> np.ndarray | None:
             f"the targets are {times(shape)}, but the output is N×{times(output.shape)}",
             output.span,
             notes=[f"the longest sample has {longest}"] if tokens else [],
-            help="give each step its class number, or a value for each of its features",
+            help="give each step its class number, or a value for each of its features; "
+            "or, for one answer, put `take(last)` before the last dense layer",
         )
     targets = real_steps(split.targets, counts)
     if not np.isfinite(targets).all():

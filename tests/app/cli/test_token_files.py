@@ -35,6 +35,26 @@ def test_files_of_different_lengths_give_what_python_gives():
     np.testing.assert_allclose(pd.read_csv("y.csv").iloc[:, 1:], expected.reshape(3, -1), atol=1e-6)
 
 
+def test_what_run_says_has_each_samples_own_length():
+    net = written("positions(learned) -> a: attention(2)")
+    np.save("short.npy", IDS[0, :3])
+    np.save("long.npy", IDS[1])
+    shown = dlfc_command("run", net, "short.npy", "long.npy", "-o", "y.npy")
+    assert dlfc_command("run", net, "short.npy").stdout in shown.stdout
+    assert "y.npy: 2×5×8" in shown.stderr
+    dlfc_command("run", net, "short.npy", "long.npy", "--layer", "a.attend.weights", "-o", "y.npy")
+    np.testing.assert_allclose(np.load("y.npy").sum(axis=(1, 2, 3)), [2 * 3, 2 * 5], rtol=1e-5)
+    assert "not an image" in dlfc_command("run", net, "long.npy", "-o", "y.png", status=1).stderr
+
+
+def test_a_forecaster_without_a_last_step_does_not_become_an_autoencoder():
+    Path("net.dl").write_text("network N { input sequence(6, 3); gru(4) -> dense(3) }")
+    days = np.random.default_rng(0).normal(size=(30, 7, 3))
+    np.savez("t.npz", x=days[:, :6], y=days[:, 6])
+    refused = dlfc_command("train", "net.dl", "--data", "t.npz", "-o", W, status=1)
+    assert "take(last)" in refused.stderr
+
+
 def test_an_id_outside_the_vocabulary_is_an_error():
     np.save("x.npy", [[1, 2], [3, 6]])
     assert "index 1 has the id 6" in dlfc_command("run", written("relu"), "x.npy", status=1).stderr

@@ -70,6 +70,16 @@ def check_against_differences(seed):
         assert np.vdot(found[output], direction) == slope, f"{name}\n{source_of(seed)}"
 
 
+def test_the_cases_reach_the_gradient_of_each_table_and_cell():
+    used = set()
+    for program, weights, task, batch in map(case, SEEDS):
+        graph = Backprop(program, weights, task, None).step_for(batch).graph
+        used |= {node.op for node in graph.nodes}
+    assert any(isinstance(op, ops.EmbeddingGradient) for op in used)
+    cells = {op.forward.cell for op in used if isinstance(op, ops.RecurrentGradient)}
+    assert cells == set(ops.GATES)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_gradients_match_finite_differences(seed):
     check_against_differences(seed)

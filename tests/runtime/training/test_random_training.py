@@ -179,8 +179,9 @@ def test_the_cases_reach_every_backward_kernel():
     schedules = [schedule_of(seed) for seed in SEEDS]
     steps = [step for schedule in schedules for step in schedule.steps]
     used = {type(op) for step in steps for op in ops.Fused.of(step.node).ops}
-    # A random target could not follow a moved image, so test_augmentation.py has those cases.
-    assert used >= (BACKWARD_ONLY - {ops.TakeGradient}) | {ops.Sum, ops.BatchSum, ops.Broadcast}
+    # test_augmentation.py and test_random_sequence_training.py have the cases for these.
+    elsewhere = {ops.TakeGradient, ops.EmbeddingGradient, ops.RecurrentGradient}
+    assert used >= (BACKWARD_ONLY - elsewhere) | {ops.Sum, ops.BatchSum, ops.Broadcast}
     kernels = {s.kernel.algorithm for s in steps if isinstance(s.node.op, ops.ConvWeightGradient)}
     assert kernels == set(reduction.CONVOLUTIONS)
     assert any(s.task_count(stage) > 1 for s in schedules for stage in s.stages if stage.summed)
