@@ -22,8 +22,7 @@ class Data(DataSource):
     @property
     def columns(self) -> Sequence[str] | None:
         """The name of each of a sample's values. Those of a one-hot code are `column=category`."""
-        data = self.load()
-        return data.encoding.features if data.encoding and data.columns else data.columns
+        return self.load().features
 
     def arrays(
         self, split: str = "train", record: Record | None = None

@@ -374,9 +374,7 @@ class Model:
             points,
             task.actual(shown.targets),
             classes=data.classes or self.classes,
-            axes=data.encoding.features
-            if data.encoding and data.columns
-            else data.columns or self.columns,
+            axes=data.features or self.columns,
             title=title_of(self.program, data) + (f" ({split})" if data.name else ""),
         )
 

@@ -13,12 +13,10 @@ from dlfc.compiler.ir.program import Layer
 from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.ops import TO_CHANNELS, TO_STEPS
 
-FAR_BELOW = 1e30  # not ∞, since 0·∞ is NaN
-
 
 def far_below(ctx: LayerContext, x: Node, mask: Node) -> Node:
     """x·m + (m − 1)·10³⁰"""
-    one, far = (ctx.emit(ops.Constant((number,))) for number in (1.0, FAR_BELOW))
+    one, far = (ctx.emit(ops.Constant((number,))) for number in (1.0, ops.FAR_BELOW))
     offset = ctx.emit(ops.Mul(), ctx.emit(ops.Sub(), mask, one), far)
     return ctx.emit(ops.Add(), ctx.emit(ops.Mul(), x, mask), offset)
 

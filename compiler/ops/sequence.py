@@ -15,6 +15,7 @@ from dlfc.compiler.ir.op import SimpleOp, Types, require
 from dlfc.compiler.ops.sources import Leaf
 
 PADDING = -1  # the token that fills up a short sample
+FAR_BELOW = 1e30  # minus this hides a value from a maximum or a softmax. Not ∞, since 0·∞ is NaN
 WHOLE = Scheduling(Layout.PLAIN, Fusion.NEVER, bands=False, passes=1)
 
 Cell = Literal["rnn", "gru", "lstm"]

@@ -83,6 +83,11 @@ class Dataset:
         return Dataset(first, second[0] if second else first.part(slice(0)), **facts)
 
     @property
+    def features(self) -> tuple[str, ...] | None:
+        """The name of each of a sample's values. Those of a one-hot code are `column=category`."""
+        return self.encoding.features if self.encoding and self.columns else self.columns
+
+    @property
     def splits(self) -> list[Split]:
         """The different splits that have samples. XOR is tested on its four training samples."""
         has_second = self.test and self.test is not self.train

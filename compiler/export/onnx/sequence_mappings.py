@@ -10,7 +10,6 @@ from dlfc.compiler import ops
 from dlfc.compiler.export.onnx.mappings import Writer, mapping, without_ends
 from dlfc.compiler.ir import Node
 
-FAR_BELOW = 1e30
 # Which of PyTorch's blocks of gates comes at each place in ONNX's order.
 GATE_ORDERS: dict[ops.Cell, list[int]] = {"rnn": [0], "gru": [1, 0, 2], "lstm": [0, 3, 1, 2]}
 
@@ -111,7 +110,7 @@ def mat_mul(writer: Writer, op: ops.MatMul, a: str, b: str) -> str:
 @mapping(ops.MaskedSoftmax)
 def masked_softmax(writer: Writer, op: ops.MaskedSoftmax, scores: str, *mask: str) -> str:
     z = writer.emit("Mul", scores, writer.number("scale", op.scale))
-    hidden = writer.number("hidden", -FAR_BELOW)
+    hidden = writer.number("hidden", -ops.FAR_BELOW)
     if op.causal:
         keys = _step_numbers(writer, scores, axis=3)
         later = writer.emit("Greater", keys, _unsqueezed(writer, keys, 1))

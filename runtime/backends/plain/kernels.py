@@ -61,6 +61,11 @@ def elu(op: ops.Elu, x: Array) -> Array:
 
 @kernel(ops.Sigmoid)
 def sigmoid(op: ops.Activation, x: Array) -> Array:
+    return logistic(x)
+
+
+def logistic(x: Array) -> Array:
+    """σ(x), which the gates of recurrent cells use too."""
     return np.asarray(1 / (1 + np.exp(-x)))
 
 

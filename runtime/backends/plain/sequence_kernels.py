@@ -5,6 +5,7 @@ import numpy as np
 from dlfc.compiler import ops
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.plain.interpreter import kernel
+from dlfc.runtime.backends.plain.kernels import logistic
 
 
 @kernel(ops.Mask)
@@ -83,20 +84,16 @@ def attention(op: ops.Attention, *inputs: Array) -> Array:
     return merge_heads(ops.MergeHeads(), masked_softmax(op.softmax, q @ k.mT, *inputs[3:]) @ v)
 
 
-def _sigmoid(x: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-x)))
-
-
 def _gates(cell: ops.Cell, a: Array, e: Array) -> list[Array]:
     """From a = W·x + b and e = U·h + c, for one step or for all."""
     if cell == "rnn":
         return [np.tanh(a + e)]
     if cell == "gru":
         (a_r, a_z, a_n), (e_r, e_z, e_n) = np.split(a, 3, -1), np.split(e, 3, -1)
-        r = _sigmoid(a_r + e_r)
-        return [r, _sigmoid(a_z + e_z), np.tanh(a_n + r * e_n)]
+        r = logistic(a_r + e_r)
+        return [r, logistic(a_z + e_z), np.tanh(a_n + r * e_n)]
     i, f, g, o = np.split(a + e, 4, -1)
-    return [_sigmoid(i), _sigmoid(f), np.tanh(g), _sigmoid(o)]
+    return [logistic(i), logistic(f), np.tanh(g), logistic(o)]
 
 
 def _in_order(op: ops.Recurrent, x: Array) -> Array:
