@@ -79,6 +79,12 @@ data_options = all_of(
         help="digits, iris, xor, spirals, mnist, fashion-mnist, cifar10, a folder or a file.",
     ),
     column_options,
+    _reading_option(
+        "--tokenizer",
+        metavar="chars|words|bpe|FILE",
+        help="How a text is cut into tokens. By default, as for the weights, or else chars for a "
+        "small vocabulary and bpe for a large one.",
+    ),
     limit_option,
     click.option(
         "--loss",

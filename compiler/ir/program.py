@@ -272,6 +272,11 @@ class Program:
         return {name: self.layers[name] for name in self.graph.inputs}
 
     @cached_property
+    def token_inputs(self) -> Mapping[str, Layer]:
+        """Of two, the last is a decoder's."""
+        return {name: layer for name, layer in self.inputs.items() if layer.tokens}
+
+    @cached_property
     def fixed_inputs(self) -> Mapping[str, Layer]:
         """The tokens inputs that take exactly their length, each with the layer that needs it."""
         names = {node: name for name, node in self.graph.inputs.items()}
@@ -280,9 +285,7 @@ class Program:
     @cached_property
     def variable_inputs(self) -> tuple[str, ...]:
         """The tokens inputs whose samples may be shorter than their length."""
-        tokens = (
-            name for name, layer in self.inputs.items() if layer.tokens and layer.shape > (1,)
-        )
+        tokens = (name for name, layer in self.token_inputs.items() if layer.shape > (1,))
         return tuple(name for name in tokens if name not in self.fixed_inputs)
 
     @cached_property

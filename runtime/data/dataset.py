@@ -9,6 +9,7 @@ import numpy as np
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.encoding import Choices, Encoding
 from dlfc.runtime.data.notes import Tell, note
+from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer
 
 SAMPLES = "x"  # the key of a file's samples, unless it has an array for each of several inputs
 RANDOM = "random"
@@ -75,6 +76,7 @@ class Dataset:
     encoding: Encoding | None = None  # of a table, once its samples have been encoded
     gaps: tuple[int, ...] = ()  # and how many cells were empty in each of its columns
     ids: tuple[str, Sequence[str]] | None = None  # the heading and the cells that name its rows
+    tokenizers: tuple[Tokenizer, ...] = ()  # if it was text: one for each `tokens` input
 
     @staticmethod
     def of(train: Split | None, test: Split | None = None, **facts: Any) -> "Dataset":
@@ -117,5 +119,7 @@ class ReadOptions:
     classes: tuple[str, ...] = ()  # those that the weights know
     encoding: Encoding | None = None  # of the table that they were trained on
     new_encoding: bool = False  # whether to make one, if there is none
+    tokenizers: tuple[Tokenizer, ...] = ()  # those of the weights, one for each `tokens` input
+    tokenizer: str | None = None  # the user's choice: a kind, or a file
     choices: Choices = field(default_factory=Choices)
     tell: Tell = field(default=note, compare=False)

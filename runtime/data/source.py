@@ -51,6 +51,7 @@ class DataSource:
         keep: str | Sequence[str] = (),
         categorical: str | Sequence[str] = (),
         fill: Mapping[str, float] | None = None,
+        tokenizer: PathLike | None = None,
     ) -> None:
         if not isinstance(source, str | os.PathLike):
             raise Error(
@@ -60,6 +61,7 @@ class DataSource:
         self.source, self.pixels = os.fspath(source), pixels
         self.target, self.ignore = as_names(target), as_names(ignore)
         self.split_by = split_by
+        self.tokenizer = None if tokenizer is None else os.fspath(tokenizer)
         fills = tuple((str(name), _fill(name, value)) for name, value in (fill or {}).items())
         self.choices = Choices(as_names(keep), as_names(categorical), fills)
 
@@ -78,6 +80,7 @@ class DataSource:
             target=self._target_for(weights.target),
             ignore=self.ignore,
             split_by=self.split_by,
+            tokenizer=self.tokenizer,
             choices=self.choices,
             tell=first_notes(),
         )

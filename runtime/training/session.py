@@ -126,6 +126,7 @@ class TrainingSession:
             columns=known.columns if known.encoding else data.columns or names.columns,
             targets=data.targets or names.targets,
             encoding=data.encoding or known.encoding,
+            tokenizers=data.tokenizers or known.tokenizers,
             loss=loss,
             ranges=ranges_of(some),
             split=data.rule if data.name else known.rule,

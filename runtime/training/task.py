@@ -88,7 +88,7 @@ def task_for(
     """`names` are those of the classes, where the data has any. A network that answers at each
     step needs the `targets` of its real steps alone, as `checked_targets` gives them."""
     if targets is None:
-        if any(layer.tokens for layer in program.inputs.values()):
+        if program.token_inputs:
             raise Error(
                 f"there are no targets, and {program.name} takes tokens, so it is no autoencoder",
                 help="give labels; to predict the next token, they are the tokens moved by one",

@@ -12,6 +12,7 @@ from dlfc.runtime.data.dataset import RULE_OF_0_1, USUAL_RULE, ReadOptions, Spli
 from dlfc.runtime.data.encoding import Encoding
 from dlfc.runtime.data.ranges import Range
 from dlfc.runtime.data.scaling import Scaling
+from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Record:
     targets: Sequence[str] | None = None  # and those of the output's
     labels: Sequence[int] | None = None  # each class's number in the data, if it was renumbered
     encoding: Encoding | None = None  # of that table's cells
+    tokenizers: Sequence[Tokenizer] = ()  # one for each `tokens` input
     input_scaling: Scaling | None = None
     target_scaling: Scaling | None = None
     loss: str | None = None  # it decides what a raw score means
@@ -41,7 +43,7 @@ class Record:
     def read_options(self, program: Program | None, *, to_train: bool) -> ReadOptions:
         """How these weights want data read. Those that know no input yet get a new encoding."""
         knows_no_input = not (self.columns or self.ranges or (self.loss and not self.untrained))
-        takes_ids = program and any(layer.tokens for layer in program.inputs.values())
+        takes_ids = program and program.token_inputs
         return ReadOptions(
             program,
             target=tuple(self.targets or ()),
@@ -49,6 +51,7 @@ class Record:
             rule=self.rule,
             classes=tuple(map(str, () if self.classes is None else self.classes)),
             encoding=self.encoding,
+            tokenizers=tuple(self.tokenizers),
             new_encoding=knows_no_input and not takes_ids and (to_train or self.untrained),
         )
 
@@ -58,6 +61,7 @@ class Record:
             facts[name] = [] if facts[name] is None else list(map(str, facts[name]))
         for name in ("split", "input_scaling", "target_scaling"):
             facts[name] = facts[name] and asdict(facts[name])
+        facts["tokenizers"] = [each.as_json() for each in self.tokenizers]
         if self.encoding:
             facts |= {"encoding": self.encoding.as_json(), "features": self.encoding.features}
         if self.labels or self.encoding or self.input_scaling or self.target_scaling:
@@ -105,6 +109,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(_NAMES, _texts),
     "labels": lambda labels: tuple(map(int, labels)),
     "encoding": Encoding.from_json,
+    "tokenizers": lambda each: tuple(map(Tokenizer.from_json, each)),
     **dict.fromkeys(("input_scaling", "target_scaling"), Scaling.from_json),
     "ranges": lambda pairs: [(float(low), float(high)) for low, high in pairs],
     "split": lambda rule: SplitRule(rule["by"] and str(rule["by"]), bool(rule["copies_together"])),

@@ -1,0 +1,1 @@
+"""Tokenizers: applying one, and fitting one to some texts."""

@@ -1,0 +1,93 @@
+"""Making a tokenizer for some texts.
+
+chars  a token for each character
+words  a token for each of the commonest words and marks, in lower case
+bpe    byte-pair encoding: it starts from the 256 bytes, so it can cut any text, and then gives
+       the commonest pair of neighbouring tokens a token of its own, until the vocabulary is full
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    import tokenizers
+
+UNKNOWN, START, END = "<unk>", "<s>", "</s>"
+BYTES = 256
+
+
+def fitted(
+    kind: str | None,
+    texts: Sequence[str],
+    vocabulary: int,
+    *,
+    unknown: bool = False,
+    start_and_end: bool = False,
+) -> Tokenizer:
+    """With `unknown`, it has a token for whatever the texts lack. Without a `kind`, it is `chars`
+    if those fit a small vocabulary, or else `bpe`. `chars` may turn out larger than `vocabulary`.
+    """
+    marks = [START, END] if start_and_end else []
+    letters = [UNKNOWN] * unknown + marks + sorted(set().union(*texts))
+    if kind is None:
+        fits = len(letters) <= vocabulary <= BYTES
+        kind = "chars" if fits or vocabulary < BYTES + len(marks) else "bpe"
+    if kind == "chars":
+        built = _chars(letters)
+    elif kind == "words":
+        built = _words(texts, vocabulary, [UNKNOWN, *marks])
+    else:
+        built = _byte_pairs(texts, vocabulary, marks)
+    if not start_and_end:
+        return Tokenizer.of(built.to_str(), kind)
+    return Tokenizer.of(built.to_str(), kind, built.token_to_id(START), (built.token_to_id(END),))
+
+
+def _chars(letters: list[str]) -> "tokenizers.Tokenizer":
+    """Byte-pair encoding with no pairs cuts a text into its characters."""
+    from tokenizers import Tokenizer, decoders, models
+
+    ids = {letter: number for number, letter in enumerate(letters)}
+    built = Tokenizer(models.BPE(ids, [], unk_token=UNKNOWN if UNKNOWN in ids else None))
+    built.decoder = decoders.Fuse()
+    return built
+
+
+def _words(texts: Sequence[str], vocabulary: int, special: list[str]) -> "tokenizers.Tokenizer":
+    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+
+    built = Tokenizer(models.WordLevel(unk_token=UNKNOWN))
+    built.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
+    built.pre_tokenizer = pre_tokenizers.Whitespace()
+    trainer = trainers.WordLevelTrainer(
+        vocab_size=vocabulary, special_tokens=special, show_progress=False
+    )
+    built.train_from_iterator(texts, trainer)
+    return built
+
+
+def _byte_pairs(
+    texts: Sequence[str], vocabulary: int, special: list[str]
+) -> "tokenizers.Tokenizer":
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+    if vocabulary < (least := BYTES + len(special)):
+        raise Error(
+            f"`bpe` needs a vocabulary of at least {least}, but it is {vocabulary}",
+            notes=["it starts with a token for each byte"],
+            help="enlarge the vocabulary, or use `chars` or `words`",
+        )
+    built = Tokenizer(models.BPE())
+    built.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    built.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=vocabulary,
+        special_tokens=special,
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    built.train_from_iterator(texts, trainer)
+    return built

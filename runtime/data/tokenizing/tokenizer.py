@@ -1,0 +1,174 @@
+"""A tokenizer turns text into ids and back. The `tokenizers` library does the cutting.
+
+>>> from dlfc.runtime.data.tokenizing.fitting import fitted
+>>> letters = fitted("chars", ["abba"], vocabulary=2)
+>>> letters.encode("baa"), letters.decode([0, 1])
+([1, 0, 0], 'ab')
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.files import file_errors, utf8_errors
+from dlfc.compiler.ir.program import Layer
+from dlfc.compiler.layers.inputs import vocabulary_of
+
+if TYPE_CHECKING:
+    import tokenizers
+
+KINDS = ("chars", "words", "bpe")  # those that dlfc fits to a text
+FROM_FILE = "file"
+FILE_NAME = "tokenizer.json"
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    definition: str = field(repr=False)  # the text of a `tokenizer.json`
+    kind: str = FROM_FILE
+    start: int | None = None  # the id that a decoder is given first
+    ends: tuple[int, ...] = ()  # the ids that end a text
+
+    @cached_property
+    def library(self) -> "tokenizers.Tokenizer":
+        import tokenizers
+
+        try:
+            built = tokenizers.Tokenizer.from_str(self.definition)
+        except Exception as error:  # the library has no class of its own for errors
+            raise Error("the tokenizer is damaged", notes=[str(error)]) from None
+        # A file may ask for both. The network decides the length, and the compiler pads.
+        built.no_truncation()
+        built.no_padding()
+        # In our own kinds, a text that spells a special token is only text.
+        built.encode_special_tokens = self.kind != FROM_FILE
+        return built
+
+    @cached_property
+    def size(self) -> int:
+        """One more than the largest id."""
+        return max(self.library.get_vocab().values(), default=-1) + 1
+
+    def check_fits(self, tokens: Layer) -> None:
+        if self.size > vocabulary_of(tokens):
+            raise Error(
+                f"the tokenizer has {self.size:,} tokens, "
+                f"but the vocabulary of `{tokens.name}` is {vocabulary_of(tokens):,}",
+                tokens.span,
+                help=f"write tokens({tokens.shape[0]}, {self.size})",
+            )
+
+    def encode(self, text: str, *, framed: bool = True) -> list[int]:
+        return self.encode_all([text], framed=framed)[0]
+
+    def encode_all(self, texts: Sequence[str], *, framed: bool = True) -> list[list[int]]:
+        """`framed` adds what a file's tokenizer puts around each text, such as BERT's [CLS]."""
+        for text in texts:
+            self._check_characters(text)
+        found = self.library.encode_batch_fast(list(texts), add_special_tokens=framed)
+        return [encoding.ids for encoding in found]
+
+    @cached_property
+    def _alphabet(self) -> frozenset[str] | None:
+        """The only characters that it can cut, or None if it takes any."""
+        is_closed = self.kind == "chars" and self.library.model.unk_token is None
+        return frozenset(self.library.get_vocab()) if is_closed else None
+
+    def _check_characters(self, text: str) -> None:
+        try:
+            text.encode()
+        except UnicodeEncodeError:  # so Python keeps the bytes of an argument that is not UTF-8
+            raise Error("the text is not valid Unicode") from None
+        # The library would leave such a character out in silence.
+        if self._alphabet is not None and (missing := set(text) - self._alphabet):
+            first = min(missing, key=text.index)
+            raise Error(
+                f"the tokenizer has no {first!r} (U+{ord(first):04X})",
+                notes=["it has only the characters of the text that it was made from"],
+                help="write the text without it; `--tokenizer bpe` trains with one for any text",
+            )
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self.library.decode(list(ids), skip_special_tokens=False))
+
+    def stream(self, ids: Iterable[int], after: Sequence[int] = ()) -> Iterator[str]:
+        """The text of `ids` as they come. A character of several tokens waits for its last.
+
+        Whether a token starts with a space can depend on those that it comes `after`.
+        """
+        from tokenizers.decoders import DecodeStream
+
+        stream = DecodeStream(ids=list(after), skip_special_tokens=False)
+        for token in ids:
+            if piece := stream.step(self.library, token):
+                yield piece
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "start": self.start,
+            "ends": self.ends,
+            FILE_NAME: json.loads(self.definition),
+        }
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> "Tokenizer":
+        start = None if data["start"] is None else int(data["start"])
+        ends = tuple(map(int, data["ends"]))
+        return Tokenizer(_normal_form(data[FILE_NAME]), str(data["kind"]), start, ends)
+
+    @staticmethod
+    def of(definition: str, *facts: Any) -> "Tokenizer":
+        """It is equal to itself after it has been saved and read again."""
+        return Tokenizer(_normal_form(json.loads(definition)), *facts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def _normal_form(definition: object) -> str:
+    return json.dumps(definition, separators=(",", ":"))
+
+
+def read_tokenizer(path: Path) -> Tokenizer:
+    """A `tokenizer.json`, or its folder. The files beside it say which tokens end a text."""
+    path = path / FILE_NAME if path.is_dir() else path
+    help = f"give {', '.join(KINDS)} or a {FILE_NAME}"
+    try:
+        plain = Tokenizer(_normal_form(read_json(path)))
+        plain.library  # noqa: B018  (a damaged one is refused now)
+    except Error as error:
+        first = error.diagnostics[0]
+        cause = first.notes if path.is_file() else ()
+        message = f"{path} is not a tokenizer" if path.is_file() else first.message
+        raise Error(message, notes=cause, help=help) from None
+    return Tokenizer(plain.definition, ends=_ends(plain, path.parent))
+
+
+def _ends(tokenizer: Tokenizer, folder: Path) -> tuple[int, ...]:
+    for name in ("generation_config.json", "config.json", "tokenizer_config.json"):
+        config = read_json(folder / name) if (folder / name).is_file() else {}
+        ids, token = config.get("eos_token_id"), config.get("eos_token")
+        token = token.get("content") if isinstance(token, dict) else token
+        if ids is None and isinstance(token, str):
+            ids = tokenizer.library.token_to_id(token)
+        listed = ids if isinstance(ids, list) else [ids]
+        if ends := tuple(each for each in listed if isinstance(each, int)):
+            return ends
+    return ()
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with file_errors("read", path), utf8_errors(path):
+        text = path.read_text(encoding="utf-8-sig")
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Error(f"{path} is not valid JSON", notes=[str(error)]) from None
+    if not isinstance(data, dict):
+        raise Error(f"{path} does not hold a JSON object")
+    return data
