@@ -121,5 +121,6 @@ class ReadOptions:
     new_encoding: bool = False  # whether to make one, if there is none
     tokenizers: tuple[Tokenizer, ...] = ()  # those of the weights, one for each `tokens` input
     tokenizer: str | None = None  # the user's choice: a kind, or a file
+    new_tokenizer: bool = True  # whether one may be fitted unasked, if the weights have none
     choices: Choices = field(default_factory=Choices)
     tell: Tell = field(default=note, compare=False)

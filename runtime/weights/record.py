@@ -52,6 +52,7 @@ class Record:
             classes=tuple(map(str, () if self.classes is None else self.classes)),
             encoding=self.encoding,
             tokenizers=tuple(self.tokenizers),
+            new_tokenizer=self.untrained,
             new_encoding=knows_no_input and not takes_ids and (to_train or self.untrained),
         )
 

@@ -54,6 +54,8 @@ def start_from(
     if untrained:
         weights = untrained_weights(program, seed) | weights
         record = _after_reset(record, [name in untrained for name in program.weights])
+        if _are_embeddings_reset(program, untrained):
+            record = replace(record, tokenizers=())
     return Start(weights, record, seed, file, reset, untrained)
 
 
@@ -68,6 +70,12 @@ def _check_network(
             notes=[f"that network had {given}"] if given else [],
             help="change it back, or train again; --allow-mismatch uses the weights all the same",
         )
+
+
+def _are_embeddings_reset(program: Program, untrained: Collection[str]) -> bool:
+    """New tables may stand for any tokens."""
+    readers = (user for each in program.token_inputs.values() for user in program.users[each])
+    return all(weight.name in untrained for layer in readers for weight in layer.weights)
 
 
 def _after_reset(record: Record, is_reset: Sequence[bool]) -> Record:
