@@ -39,6 +39,9 @@ from dlfc.runtime.data.ranges import check_ranges, sample_of
 from dlfc.runtime.data.scaling import standardized
 from dlfc.runtime.data.source import as_names
 from dlfc.runtime.data.splits import limited, part_named
+from dlfc.runtime.generation.language_model import LanguageModel
+from dlfc.runtime.generation.prompts import GivenPrompt, prompt_of
+from dlfc.runtime.generation.sampling import TEMPERATURE, TOKENS, Sampling
 from dlfc.runtime.training import diagnosis
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.loop import State
@@ -122,6 +125,7 @@ class Model:
         wrap = partial(in_own_units, self.program, start.record)
         self._bound = BoundWeights(self.program, start.weights, self._target, self._engine, wrap)
         self._idle: dict[Task, Backprop] = {}  # kept from the last call of `gradients`
+        self._language_model: LanguageModel | None = None
 
     @property
     def is_trained(self) -> bool:
@@ -209,6 +213,43 @@ class Model:
         if damaged := predictions.damaged:
             note(f"left out what could not be read: {listed(damaged)}")
         return predictions
+
+    def stream(
+        self,
+        prompt: GivenPrompt,
+        tokens: int = TOKENS,
+        temperature: float = TEMPERATURE,
+        *,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int | None = None,
+    ) -> Iterator[str] | Iterator[int]:
+        """What `generate` returns, as it comes: pieces of text with whole characters, or ids."""
+        return self._continued(prompt, tokens, Sampling(temperature, top_k, top_p), seed)[1]
+
+    def generate(
+        self,
+        prompt: GivenPrompt,
+        tokens: int = TOKENS,
+        temperature: float = TEMPERATURE,
+        *,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int | None = None,
+    ) -> str | list[int]:
+        """The continuation alone: a string for a string, and a list of ids for ids.
+
+        An encoder takes the prompt, and its decoder starts afresh. Temperature 0 is greedy.
+        """
+        is_text, pieces = self._continued(prompt, tokens, Sampling(temperature, top_k, top_p), seed)
+        return "".join(map(str, pieces)) if is_text else list(map(int, pieces))
+
+    def _continued(
+        self, given: GivenPrompt, tokens: int, sampling: Sampling, seed: int | None
+    ) -> tuple[bool, Iterator[str] | Iterator[int]]:
+        self._language_model = self._language_model or LanguageModel(self.program, self._bound)
+        prompt = prompt_of(self.program, self.record.tokenizers, given, self._feeds)
+        return prompt.is_text, self._language_model.continuation(prompt, tokens, sampling, seed)
 
     def profile(self, x: Feed) -> Profile:
         """Where the time of a warm call goes, kernel by kernel."""

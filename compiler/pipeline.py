@@ -2,17 +2,30 @@
 
 from dataclasses import replace
 
+from dlfc.compiler.analysis.language_models import scoring_graph
 from dlfc.compiler.autodiff import training_graph, usual_objective
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import byte_size
 from dlfc.compiler.ir import Graph
 from dlfc.compiler.ir.graph import graph_text
 from dlfc.compiler.ir.program import Program
+from dlfc.compiler.ops import State
 from dlfc.compiler.passes import PORTABLE, PassRecord, for_numpy, optimized, run_passes
+from dlfc.compiler.passes.decode import NoDecodingError, decode, prepared
 from dlfc.compiler.schedule.plan import Schedule, Target
 from dlfc.compiler.schedule.scheduler import numpy_passes, round_size, schedule
 from dlfc.compiler.schedule.text import schedule_text
 
-STAGES = ("source", *PORTABLE, *for_numpy(), "optimized", "schedule", "backward", "training")
+STAGES = (
+    "source",
+    *PORTABLE,
+    *for_numpy(),
+    "optimized",
+    "schedule",
+    "backward",
+    "training",
+    "decode",
+)
 
 
 def pass_records(graph: Graph, batch: int, target: Target) -> list[PassRecord]:
@@ -35,6 +48,8 @@ def stage_text(program: Program, stage: str, batch: int, target: Target) -> str:
         return graph_text(graph)
     if stage == "schedule":
         return schedule_text(first_round(graph, batch, target))
+    if stage == "decode":
+        return _decode_text(program)
     if stage in ("backward", "training"):
         target = replace(target, trained=frozenset(program.weights))
         return _training_text(program, stage, batch, target)
@@ -53,6 +68,26 @@ def _training_text(program: Program, stage: str, batch: int, target: Target) -> 
     if stage == "backward":
         return f"{heading}\n{graph_text(graph)}"
     return f"{heading}\n{schedule_text(first_round(graph, batch, target))}"
+
+
+def _decode_text(program: Program) -> str:
+    """The graph for one more token, with the work that it saves at the full length."""
+    graph = prepared(scoring_graph(program))
+    *_, tokens = program.token_inputs
+    try:
+        decoding = decode(graph, tokens)
+    except NoDecodingError as reason:
+        return f"# refused: {reason}, so each token takes the whole graph\n{graph_text(graph)}"
+    before, after = (sum(node.macs for node in each.nodes) for each in (graph, decoding.step))
+    state = sum(x.type.bytes for x in decoding.step.inputs.values() if isinstance(x.op, State))
+    lines = [
+        f"# token {graph.inputs[tokens].shape[0]:,} takes {after:,} MACs in place of {before:,}, "
+        f"and {byte_size(state)} of state",
+        *(f"# {each.origin}: {each.reason}" for each in decoding.rewrites),
+    ]
+    if decoding.encoder.outputs:
+        lines += ["# once:", graph_text(decoding.encoder), "# for each token:"]
+    return "\n".join([*lines, graph_text(decoding.step)])
 
 
 def _record_comments(record: PassRecord) -> list[str]:

@@ -13,7 +13,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.runtime.data.notes import LOGGER
 
 COMMANDS = (
-    *("compile", "summary", "draw", "explore", "run", "train", "eval", "compare"),
+    *("compile", "summary", "draw", "explore", "run", "train", "eval", "compare", "generate"),
     *("knn", "cluster", "charts", "export", "import", "ir", "examples", "layers"),
 )
 BAD_INPUT = 1  # click exits with 2 for a wrong call

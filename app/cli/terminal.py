@@ -12,7 +12,7 @@ from collections.abc import Iterable
 import click
 
 from dlfc.compiler.base.diagnostics import Diagnostic, Error
-from dlfc.compiler.base.notation import counted
+from dlfc.compiler.base.notation import counted, printable
 
 NO_MEMORY = "there is not enough memory for this"
 
@@ -43,15 +43,21 @@ def _spell_plainly(error: UnicodeError) -> tuple[str, int]:
     return plain.encode("ascii", "backslashreplace").decode(), error.start + 1
 
 
-def show(text: str, *, is_document: bool = False) -> None:
+def show(text: str, *, is_document: bool = False, ends_line: bool = True) -> None:
     """A document that goes to a file is UTF-8, whatever the terminal's code page."""
     try:
-        click.echo(text.encode() if is_document and not sys.stdout.isatty() else text)
+        click.echo(text.encode() if is_document and not sys.stdout.isatty() else text, nl=ends_line)
     except BrokenPipeError:
         raise  # click ends quietly, as `| head` expects
     except OSError as error:
         sys.stdout = io.StringIO()  # or Python would try again on its way out
         raise Error(f"cannot write the result: {error.strerror}") from error
+
+
+def show_piece(text: str) -> None:
+    """A part of a model's text. A control character in it could give orders to the terminal."""
+    parts = re.split(r"([\n\t])", text.replace("\r", ""))
+    show("".join(x if x in "\n\t" else printable(x) for x in parts), ends_line=False)
 
 
 def note(text: str) -> None:

@@ -9,6 +9,7 @@ In the formulas, `dy` is the gradient at the forward op's result.
 
 # With `*`, a new op is `ops.Name` as soon as it is written.
 # ruff: noqa: F403
+from dlfc.compiler.ops.decoding import *
 from dlfc.compiler.ops.elementwise import *
 from dlfc.compiler.ops.fused import *
 from dlfc.compiler.ops.fused_attention import *

@@ -43,6 +43,8 @@ def layout(rewriter: Rewriter, samples_per_thread: int) -> Graph:
         return copies[value, target]
 
     def rule(node: Node) -> Node | None:
+        if isinstance(node.op, ops.State):  # it is read where it lies
+            return None
         if isinstance(node.op, ops.Input) and (target := wanted.get(node)):
             if target is not Layout.PLAIN:
                 rewriter.did(f"loaded {target.value}, {REASONS[target]}")

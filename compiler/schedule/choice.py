@@ -59,6 +59,9 @@ def _spans(size: int, length: int) -> list[range | None]:
 
 def _kernels(work: Workload, target: Target) -> Iterator[Kernel]:
     """The first of the op's algorithms that suits the step. Winograd competes with im2col."""
+    if isinstance(work.op, ops.Dense) and not target.packs:
+        yield Kernel(Algorithm.DIRECT)
+        return
     best, *others = (each for each in work.op.scheduling.algorithms if _suits(each, work, target))
     yield Kernel(best)
     if best is Algorithm.IM2COL and Algorithm.WINOGRAD in others:

@@ -1,7 +1,8 @@
 """The memory plan: an offset for every value, such that values alive together never overlap.
 
 Some values need no buffer of their own: a view has its input's bytes, and an operand of a `concat`
-can be computed straight into its result.
+can be computed straight into its result. A cache and its next value lie in one place, since
+nothing reads the old one afterwards.
 """
 
 from bisect import bisect
@@ -44,7 +45,8 @@ def concat_members(graph: Graph) -> Members:
     in only one place, so a second `concat` of it copies.
     """
     views = {node for node in graph.nodes if node.batched and is_view(node)}
-    contiguous = views | {view.inputs[0] for view in views}
+    states = {node for node in graph.inputs.values() if isinstance(node.op, ops.State)}
+    contiguous = views | {view.inputs[0] for view in views} | states
     members: Members = {}
     for concat in graph.nodes:
         if not isinstance(concat.op, ops.Concat):
@@ -73,6 +75,10 @@ def plan_memory(stages: Sequence[Stage], batch: int, members: Members) -> dict[N
     owners = _owners(steps, wholes)
     ranges = _live_ranges(stages, batch, owners)
     buffers = {}
+    for owner in list(ranges):
+        if isinstance(owner.op, ops.State):
+            size = ranges.pop(owner).size
+            buffers[owner] = Buffer(True, 0, size, 0, len(stages) - 1, owner.op.key)
     for shared in (True, False):
         arena = {owner: live for owner, live in ranges.items() if live.shared == shared}
         for (owner, live), offset in zip(arena.items(), _offsets([*arena.values()]), strict=True):
@@ -93,10 +99,10 @@ def _wholes(steps: Sequence[ScheduleStep], members: Members) -> Members:
 
 
 def _owners(steps: Sequence[ScheduleStep], wholes: Members) -> dict[Node, Node]:
-    """The value whose buffer each lies in: its whole, or for a view, the owner of its source."""
+    """The value whose buffer each lies in: its whole, or that of a view's source or a cache."""
     owners: dict[Node, Node] = {}
     for step in steps:
-        if step.kernel.algorithm is Algorithm.VIEW:
+        if step.kernel.algorithm is Algorithm.VIEW or isinstance(step.node.op, ops.Append):
             owners[step.node] = owners[step.node.inputs[0]]
         elif step.kernel.algorithm is not Algorithm.STORE:
             owners[step.node], _ = wholes[step.node]

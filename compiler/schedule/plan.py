@@ -33,6 +33,7 @@ class Target:
     small_products: bool = False  # whether BLAS multiplies small matrices without packing them
     without: frozenset[str] = frozenset()  # passes and techniques turned off, to see what each buys
     trained: frozenset[str] = frozenset()  # weights that change, and are packed again at each call
+    packs: bool = True  # whether a dense layer gets a copy of its weights, in the best order
 
     @property
     def cuts_products(self) -> bool:
@@ -91,6 +92,7 @@ class Buffer:
     size: int
     first: int  # it is alive from this stage (if shared) or step (if not) …
     last: int  # … to this one
+    state: str = ""  # if it lasts from call to call, it is the state of this name, in no arena
 
 
 @dataclass(frozen=True)
@@ -148,5 +150,6 @@ class Schedule:
 
     def arena_bytes(self, *, shared: bool) -> int:
         """The size of the shared arena, or of each thread's own."""
-        buffers = (place.buffer for place in self.places.values() if place.buffer.shared == shared)
+        every = (place.buffer for place in self.places.values())
+        buffers = (each for each in every if each.shared == shared and not each.state)
         return max((buffer.offset + buffer.size for buffer in buffers), default=0)

@@ -30,18 +30,22 @@ class BoundWeights:
         self._wrap = wrap  # it adds what surrounds the network, such as a table's standardization
         self._layers: tuple[tuple[str, ...], Runner] | None = None
 
+    @property
+    def scheduled_for(self) -> Target | None:
+        return None if self._engine else self._target
+
     @cached_property
     def runner(self) -> Runner:
         return self.runner_for(self._program.graph)
 
     def runner_for(self, graph: Graph) -> Runner:
         graph = self._wrap(graph)
+        variable = [name for name in self._program.variable_inputs if name in graph.inputs]
         if self._engine:
             from dlfc.runtime.backends.onnx.exporting import session_for  # `onnx` is slow to load
 
             session = session_for(self._program, graph, self.constants, self._engine)
-            return for_any_length(graph, self._program.variable_inputs, lambda _: session)
-        variable = self._program.variable_inputs
+            return for_any_length(graph, variable, lambda _: session)
         # One set of arenas serves every length, so they take what the largest call needs.
         workspaces = Workspaces(kept=KEPT_LENGTHS) if variable else Workspaces()
         return for_any_length(graph, variable, partial(self._numpy_runner, workspaces))

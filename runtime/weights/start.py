@@ -11,6 +11,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.data.notes import note
+from dlfc.runtime.data.tokenizing.tokenizer import FILE_NAME, Tokenizer, read_tokenizer
 from dlfc.runtime.weights import WeightSource, load_weights, weights_named
 from dlfc.runtime.weights.initialization import untrained_weights
 from dlfc.runtime.weights.record import Record
@@ -51,12 +52,23 @@ def start_from(
         _check_network(program, record, {program.weights[name].owner for name in untrained}, file)
     if file and record.untrained and weights:
         note(f"the weights in {file} are untrained")
+    if file and not record.network and not record.tokenizers:
+        record = replace(record, tokenizers=_tokenizer_beside(file, program))
     if untrained:
         weights = untrained_weights(program, seed) | weights
         record = _after_reset(record, [name in untrained for name in program.weights])
         if _are_embeddings_reset(program, untrained):
             record = replace(record, tokenizers=())
     return Start(weights, record, seed, file, reset, untrained)
+
+
+def _tokenizer_beside(file: Path, program: Program) -> tuple[Tokenizer, ...]:
+    """A checkpoint from another tool keeps its tokenizer in the same folder."""
+    path = file.with_name(FILE_NAME)
+    if len(program.token_inputs) != 1 or not path.is_file():
+        return ()
+    note(f"using the {FILE_NAME} beside the weights")
+    return (read_tokenizer(path),)
 
 
 def _check_network(

@@ -12,7 +12,11 @@ nodes, and calls each op's *kernel*, the function that computes it, on the value
 Read `interpreter.py`, and then `kernels.py`. The other back ends are tested against this one.
 """
 
-from dlfc.runtime.backends.plain import kernels, sequence_kernels  # noqa: F401  (they register)
+from dlfc.runtime.backends.plain import (  # noqa: F401  (they register)
+    decoding_kernels,
+    kernels,
+    sequence_kernels,
+)
 from dlfc.runtime.backends.plain.interpreter import KERNELS, apply, evaluate, run_graph
 
 __all__ = ["KERNELS", "apply", "evaluate", "run_graph"]

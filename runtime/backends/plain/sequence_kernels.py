@@ -35,19 +35,32 @@ def add_positions(op: ops.AddPositions, x: Array, table: Array) -> Array:
 
 @kernel(ops.Rotary)
 def rotary(op: ops.Rotary, x: Array) -> Array:
-    """(a, b) → (a·cos − b·sin, a·sin + b·cos)"""
-    angles = rotary_angles(op, x.shape[1])[:, np.newaxis]
-    cos, sin = np.cos(angles), np.sin(angles)
-    pair_axis, half = (-1 if op.interleaved else -2), op.head_size // 2
-    pairs = x.reshape(*x.shape[:2], -1, *((half, 2) if op.interleaved else (2, half)))
-    a, b = np.moveaxis(pairs, pair_axis, 0)
-    return np.stack([a * cos - b * sin, a * sin + b * cos], pair_axis).reshape(x.shape)
+    return turned(op, x, *rotary_factors(op, np.arange(x.shape[1])))
 
 
-def rotary_angles(op: ops.Rotary, steps: int) -> Array:
-    """steps × pairs. They are in float32, as they were when checkpoints were trained."""
-    angles = np.outer(np.arange(steps, dtype=np.float32), np.array(op.frequencies, np.float32))
-    return -angles if op.backwards else angles
+def turned(op: ops.Rotary, x: Array, cos: Array, sin: Array) -> Array:
+    """(a, b) → (a, b)·(cos, cos) + (b, a)·(−sin, sin)"""
+    pairs, cos, sin = (in_pairs(op, each) for each in (x, cos, sin))
+    return np.asarray(pairs * cos + np.flip(pairs, pair_axis(op)) * sin).reshape(x.shape)
+
+
+def pair_axis(op: ops.Rotary) -> int:
+    return -1 if op.interleaved else -2
+
+
+def in_pairs(op: ops.Rotary, x: Array) -> Array:
+    """Its last axis as heads × 2 × pairs, or as heads × pairs × 2 if they are interleaved."""
+    head = (op.head_size // 2, 2) if op.interleaved else (2, op.head_size // 2)
+    return x.reshape(*x.shape[:-1], x.shape[-1] // op.head_size, *head)
+
+
+def rotary_factors(op: ops.Rotary, positions: np.ndarray) -> tuple[Array, Array]:
+    """(cos, cos) and (−sin, sin), as wide as a head, for each position. The angles are in float32,
+    as they were when checkpoints were trained."""
+    angles = positions.astype(np.float32)[..., np.newaxis] * np.array(op.frequencies, np.float32)
+    cos, sin = np.cos(angles), np.sin(-angles if op.backwards else angles)
+    both = np.stack([cos, cos], pair_axis(op)), np.stack([-sin, sin], pair_axis(op))
+    return both[0].reshape(*positions.shape, -1), both[1].reshape(*positions.shape, -1)
 
 
 @kernel(ops.SplitHeads)
@@ -114,18 +127,22 @@ def recurrent(
     for a, real, out in zip(
         *(_in_order(op, v) for v in (x @ w.T + b, _real(x, mask), y)), strict=True
     ):
-        gates = _gates(op.cell, a, h @ u.T + c)
-        if op.cell == "lstm":
-            i, f, g, o = gates
-            s = (f * s + i * g) * real
-            h = o * np.tanh(s)
-        elif op.cell == "gru":
-            _, z, n = gates
-            h = (1 - z) * n + z * h
-        else:
-            (h,) = gates
-        h = out[...] = h * real
+        h, s = (each * real for each in cell_step(op.cell, a, h @ u.T + c, h, s))
+        out[...] = h
     return y
+
+
+def cell_step(cell: ops.Cell, a: Array, e: Array, h: Array, s: Array) -> tuple[Array, Array]:
+    """The next h, and an LSTM's next s."""
+    gates = _gates(cell, a, e)
+    if cell == "lstm":
+        i, f, g, o = gates
+        s = f * s + i * g
+        return o * np.tanh(s), s
+    if cell == "gru":
+        _, z, n = gates
+        return (1 - z) * n + z * h, s
+    return gates[0], s
 
 
 @kernel(ops.RecurrentGradient)

@@ -25,6 +25,7 @@ Read `compiler/schedule/plan.py` first, for the words. Then:
 3. `executor.py` makes the calls, on the threads of `threads.py`.
 4. `kernels/`: what is recorded for each op.
 5. `batch_free.py`: how weights and sums are kept up to date in training.
+6. `stateful.py`: the same calls for one token at a time, with a cache that stays in place.
 """
 
 from dlfc.runtime.backends.scheduled.batch_free import MutableArrays

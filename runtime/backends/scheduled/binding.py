@@ -9,7 +9,7 @@ import numpy as np
 
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.facts import Algorithm
-from dlfc.compiler.ops import Input
+from dlfc.compiler.ops import Input, State
 from dlfc.compiler.schedule.plan import Piece, Schedule, ScheduleStep, Stage
 from dlfc.runtime.backends.arrays import Array, aligned
 from dlfc.runtime.backends.scheduled.batch_free import BatchFreeValues
@@ -41,10 +41,12 @@ class Arenas:
 
 @dataclass
 class CallerArrays:
-    """The caller's arrays for the round that is running. Only loads and stores look here."""
+    """The caller's arrays for the round that is running. Only loads and stores look here, but
+    `state` stays the same from call to call, so that steps can be bound to it."""
 
     inputs: Mapping[str, np.ndarray] = field(default_factory=dict)
     outputs: Mapping[str, Array] = field(default_factory=dict)
+    state: Mapping[str, Array] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ class BoundSchedule:
         self, tape: Tape, step: ScheduleStep, pieces: tuple[Piece, ...], run: TileRun
     ) -> None:
         algorithm, samples = step.kernel.algorithm, run.samples
-        if algorithm is Algorithm.VIEW:
+        if algorithm is Algorithm.VIEW or self._lies_in_place(step):
             return
         arrays = [
             self._view(node, run) if node.batched else self._values.operands[step, node]
@@ -157,11 +159,20 @@ class BoundSchedule:
             else:
                 record_piece(tape, step, piece, arrays, out)
 
+    def _lies_in_place(self, step: ScheduleStep) -> bool:
+        """State needs no load, and no store if its next value was computed where it lies."""
+        if step.kernel.algorithm is Algorithm.STORE:
+            return self.schedule.places[step.node].buffer.state == step.output
+        return isinstance(step.node.op, State)
+
     def _view(self, node: Node, run: TileRun) -> Array:
         """A tile of a value, in the shape of its type. Its strides carry its layout."""
         place = self.schedule.places[node]
         whole = place.whole.type
-        if place.buffer.shared:
+        if place.buffer.state:
+            arena = self._caller.state[place.buffer.state].reshape(-1).view(np.uint8)
+            held, samples = self.schedule.batch, run.samples
+        elif place.buffer.shared:
             arena = self._arenas.at_least(self._shared, "shared")
             held, samples = self.schedule.batch, run.samples
         else:

@@ -125,33 +125,35 @@ def _set_threads(counts: Mapping[Any, int]) -> dict[Any, int]:
     return {library: count for library, count in old.items() if library.get_num_threads() != count}
 
 
-def limit_this_thread() -> dict[Any, int]:
+def limit_this_thread(threads: int = 1) -> dict[Any, int]:
     """For the libraries that keep a limit for each thread. Returns the counts to restore."""
-    return _set_threads(dict.fromkeys(_libraries(for_each_thread=True), 1))
+    return _set_threads(dict.fromkeys(_libraries(for_each_thread=True), threads))
 
 
 class _BlasGuard:
     """OpenBLAS's limit is process-wide. If two callers each set and restored it, the second would
-    "restore" the first one's limit for good. So the first in sets it and the last out lifts it."""
+    "restore" the first one's limit for good. So the lowest limit holds until the last is out."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._callers = 0
+        self._limits: list[int] = []
         self._found: dict[Any, int] = {}
 
     @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __call__(self, threads: int = 1) -> Iterator[None]:
         with self._lock:
-            if not self._callers:
-                self._found = _set_threads(dict.fromkeys(_libraries(for_each_thread=False), 1))
-            self._callers += 1
-        own = limit_this_thread()
+            if not self._limits or threads < min(self._limits):
+                wanted = dict.fromkeys(_libraries(for_each_thread=False), threads)
+                self._found = _set_threads(wanted) | (self._found if self._limits else {})
+            self._limits.append(threads)
+        own = limit_this_thread(threads)
         try:
             yield
         finally:
             with self._lock:
-                self._callers -= 1
-                _set_threads(own if self._callers else own | self._found)
+                self._limits.remove(threads)
+                _set_threads(own if self._limits else own | self._found)
 
 
-single_threaded_blas = _BlasGuard()
+blas_threads = _BlasGuard()
+single_threaded_blas = partial(blas_threads, 1)

@@ -12,7 +12,7 @@ from dlfc.compiler.ops import Dense
 from dlfc.compiler.schedule.packing import WIDEST_WHOLE
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.kernels import views
-from dlfc.runtime.backends.scheduled.kernels.job import Job
+from dlfc.runtime.backends.scheduled.kernels.job import Job, direct
 from dlfc.runtime.backends.scheduled.tape import Tape
 
 SMALL_PRODUCT = 1_000_000  # rows × depth × width, up to which OpenBLAS does not pack
@@ -103,6 +103,18 @@ def gemm(job: Job) -> Array:
         multiply(job.tape, rows, job.operands[0], matrix, job.first_channel)
         return written
     return multiply_into_cells(job, cell_rows(job))
+
+
+@direct(Dense)
+def unpacked(job: Job) -> Array:
+    """x @ Wᵀ + b, with W as it is stored."""
+    weight, *bias = job.operands
+    rows = views.readable(job.tape, job.x, (-1, weight.shape[1]))
+    matrix, written = views.writable(job.tape, job.out, (len(rows), len(weight)))
+    job.tape.add(np.matmul, rows, weight.T, matrix)
+    for each in bias:
+        job.tape.add(np.add, matrix, each, matrix)
+    return written
 
 
 def cell_rows(job: Job) -> Array:

@@ -4,8 +4,9 @@ import numpy as np
 
 from dlfc.compiler import ops
 from dlfc.runtime.backends.arrays import Array
-from dlfc.runtime.backends.plain.sequence_kernels import rotary_angles
+from dlfc.runtime.backends.plain.sequence_kernels import in_pairs, pair_axis, rotary_factors
 from dlfc.runtime.backends.scheduled.kernels.job import Job, direct
+from dlfc.runtime.backends.scheduled.tape import Tape
 
 
 @direct(ops.Mask)
@@ -32,22 +33,31 @@ def add_positions(job: Job) -> None:
 
 @direct(ops.Rotary)
 def rotary(job: Job) -> None:
-    """(a, b) → (a, b)·cos + (−b, a)·sin"""
-    tape, op, (samples, steps, _) = job.tape, job.op, job.x.shape
-    half = op.head_size // 2
-    pair_axis, head = (-1, (half, 2)) if op.interleaved else (-2, (2, half))
-    x, out = (each.reshape((samples, steps, -1, *head), copy=False) for each in (job.x, job.out))
-    angles = rotary_angles(op, steps)[:, np.newaxis]
-    cos = np.stack([np.cos(angles), np.cos(angles)], pair_axis)
-    sin = np.stack([-np.sin(angles), np.sin(angles)], pair_axis)
+    x, out = in_pairs(job.op, job.x), in_pairs(job.op, job.out)
+    factors = rotary_factors(job.op, np.arange(x.shape[1]))
+    cos, sin = (job.tape.broadcast(in_pairs(job.op, each), out) for each in factors)
+    _turn(job.tape, pair_axis(job.op), out, x, cos, sin)
+
+
+@direct(ops.Rotate)
+def rotate(job: Job) -> None:
+    op, arrays = job.op.rotary, (job.out, job.x, *np.split(job.operands[0], 2, -1))
+    _turn(job.tape, pair_axis(op), *(in_pairs(op, each) for each in arrays))
+
+
+def _turn(tape: Tape, axis: int, out: Array, x: Array, cos: Array, sin: Array) -> None:
+    """(a, b) → (a, b)·(cos, cos) + (b, a)·(−sin, sin), where the pairs lie along the axis."""
     swapped = tape.scratch(*x.shape)
-    for target, source in zip(_pair(swapped, pair_axis), _pair(x, pair_axis)[::-1], strict=True):
+    pairs = zip(np.moveaxis(swapped, axis, 0), np.moveaxis(x, axis, 0)[::-1], strict=True)
+    for target, source in pairs:
         tape.add(np.copyto, target, source)
-    tape.add(np.multiply, swapped, tape.broadcast(sin, swapped), swapped)
-    tape.add(np.multiply, x, tape.broadcast(cos, out), out)
+    tape.add(np.multiply, swapped, sin, swapped)
+    tape.add(np.multiply, x, cos, out)
     tape.add(np.add, out, swapped, out)
 
 
-def _pair(x: Array, axis: int) -> Array:
-    """The first of every pair, and the second."""
-    return np.moveaxis(x, axis, 0)
+@direct(ops.Append)
+def append(job: Job) -> None:
+    """The memory plan has put the result where the cache lies, so only the new steps are copied."""
+    for cache, x, positions in zip(job.out, *job.operands, strict=True):
+        job.tape.add(cache.__setitem__, positions, x)
