@@ -58,6 +58,15 @@ def test_a_language_model_gives_the_next_token_that_transformers_gives():
     np.testing.assert_allclose(start[:3], whole[:3], atol=1e-4 * np.abs(whole).max())
 
 
+def test_a_language_model_continues_a_text_as_transformers_does():
+    for name in ("tokenizer.json", "generation_config.json", "model.safetensors"):
+        weights = downloaded("HuggingFaceTB/SmolLM2-135M-Instruct", name)
+    model = dlfc.load(EXAMPLES / "smollm2.dl").compile(weights)
+    continuation = model.generate("The history of neural networks begins with", 12, temperature=0)
+    assert continuation == " the work of Claude Shannon in the 1940"
+    assert model.record.tokenizers[0].ends == (2,)
+
+
 def from_gpt2(checkpoint):
     """GPT-2 stores each matrix transposed, and those of q, k and v side by side. No check of shapes
     would notice if the square `attn.c_proj` were left as it is."""
