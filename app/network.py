@@ -132,7 +132,7 @@ class Network:
 
     def ir(self, stage: str = "source", *, batch: int = 1, threads: int | None = None) -> str:
         """The graph as text: `source`, after a named pass, `optimized`, the `schedule`, the
-        `backward` graph, or the schedule of a `training` step."""
+        `backward` graph, the schedule of a `training` step, or the graph to `decode` a token."""
         from dlfc.compiler.pipeline import stage_text
         from dlfc.runtime.backends.scheduled.threads import this_machine
 

@@ -53,6 +53,14 @@ def test_the_python_tours_run(tmp_path, monkeypatch, page, file):
     assert (tmp_path / file).exists()
 
 
+def test_the_page_on_generation_runs_and_shows_what_the_stage_does(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    exec(blocks(text_of("docs/generation.md"), "python")[0], {})
+    stage = dlfc.load("examples/char_gpt.dl").ir("decode")
+    _, *shown = blocks(text_of("docs/generation.md"), "console")[0].splitlines()
+    assert all(line.rstrip("…") in stage for line in shown)
+
+
 def test_every_command_and_pass_is_described():
     assert all(f"`dlfc {name}" in text_of("docs/commands.md") for name in COMMANDS)
     assert all(
