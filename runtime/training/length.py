@@ -21,6 +21,8 @@ PATIENCE_EPOCHS, PATIENCE_STEPS = 10, 500  # it waits for the longer of the two
 # One odd sample among a few can make the untrained network look best. So with fewer validation
 # samples than this, no epoch counts as the best until the network has had some steps to learn.
 FEW_VALIDATION_SAMPLES, LEARNING_STEPS = 30, 100
+# On a text, an epoch is cut short at these. It then takes about a minute at most.
+TEXT_EPOCH_STEPS, TEXT_EPOCH_MACS = 200, 10**12
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class Length:
             return f"for {most}, keeping the best by the validation loss"
         waited = counted(self.patience, "epoch")
         return f"until the validation loss has not improved for {waited}; at most {most}"
+
+
+def steps_in_text_epoch(steps_per_pass: int, macs_per_step: int) -> int:
+    affordable = max(1, TEXT_EPOCH_MACS // max(macs_per_step, 1))
+    return min(steps_per_pass, TEXT_EPOCH_STEPS, affordable)
 
 
 def length_of(

@@ -24,8 +24,8 @@ from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.notes import note
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.class_weights import balanced
-from dlfc.runtime.training.evaluation import evaluate
-from dlfc.runtime.training.length import length_of
+from dlfc.runtime.training.evaluation import Evaluation, evaluate
+from dlfc.runtime.training.length import Length, length_of
 from dlfc.runtime.training.optimizers import Optimizer
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.steps import count_answers, rounded_longest
@@ -94,17 +94,19 @@ class TrainingLoop:
         forward = task.objective.forward(program.graph)
         self._infer = for_any_length(forward, program.variable_inputs, self.backprop.runner)
         self._tokens = {name for name, layer in program.inputs.items() if layer.tokens}
-        self.batches = _batch_slices(len(train), settings, self.backprop.smallest_batch)
-        self.steps_per_epoch = len(self.batches)
-        self.length = length_of(
-            settings, self.steps_per_epoch, _epoch_macs(program, train), len(validation or ())
-        )
-        self.total_steps = self.length.steps
+        self.batches, self.length = self._plan(program)
+        self.steps_per_epoch, self.total_steps = len(self.batches), self.length.steps
         if settings.warmup > self.total_steps:
             note(
                 f"the run has {counted(self.total_steps, 'step')}, so it ends during the warm-up "
                 f"of {settings.warmup:,}, before the learning rate has its full value"
             )
+
+    def _plan(self, program: Program) -> tuple[list[slice], Length]:
+        """Which of an epoch's samples each of its steps takes, and how long the run is."""
+        batches = _batch_slices(len(self.train), self.settings, self.backprop.smallest_batch)
+        macs, validated = _epoch_macs(program, self.train), len(self.validation or ())
+        return batches, length_of(self.settings, len(batches), macs, validated)
 
     def epochs(self, on_step: OnStep = lambda step, loss: None) -> Iterator[State]:
         """Train, and give the state after each epoch."""
@@ -137,26 +139,29 @@ class TrainingLoop:
     def _epoch(self, on_step: OnStep) -> State:
         step, tally = self.state.step, Tally()
         epoch, done = divmod(step, self.steps_per_epoch)  # a step limit may have cut one short
-        shuffle = np.random.default_rng([self.settings.seed, SHUFFLE_STREAM, epoch])
-        order = shuffle.permutation(len(self.train))
         batches = self.batches[done : done + self.total_steps - step]
-        for rows in batches:
-            batch = self._batch(order, rows)
+        for rows, batch in zip(batches, self._batches_of(epoch, batches), strict=True):
             if not self.step(batch, step + 1, tally, measure=rows is batches[-1]):
                 break
             step += 1
             on_step(step, tally.loss / tally.answers)
         if self.settings.statistics == "measured":
-            first = takewhile(lambda rows: rows.start < MEASURED_SAMPLES, self.batches)
-            self.backprop.measure_statistics(self._batch(order, rows) for rows in first)
+            first = list(takewhile(lambda rows: rows.start < MEASURED_SAMPLES, self.batches))
+            self.backprop.measure_statistics(self._batches_of(epoch, first))
         weights, row = self.backprop.snapshot(), self._row(epoch + 1, step, tally)
         finite = all(np.isfinite(array).all() for array in weights.values())
         if not finite or not isfinite(row.get("val_loss") or self._largest_result(batch)):
             raise self._diverged("the weights or their results overflowed", step, batch)
         return self._after(weights, row)
 
-    def _batch(self, order: np.ndarray, rows: slice) -> Split:
-        return self.train.part(order[rows] if self.steps_per_epoch > 1 else rows)
+    def _batches_of(self, epoch: int, chosen: list[slice]) -> Iterator[Split]:
+        shuffle = np.random.default_rng([self.settings.seed, SHUFFLE_STREAM, epoch])
+        order = shuffle.permutation(len(self.train))
+        for rows in chosen:
+            yield self.train.part(order[rows] if self.steps_per_epoch > 1 else rows)
+
+    def _validate(self) -> Evaluation | None:
+        return evaluate(self._infer, self.task, self.validation) if self.validation else None
 
     def _largest_result(self, batch: Split) -> float:
         """The last update can leave finite weights whose results overflow."""
@@ -166,8 +171,7 @@ class TrainingLoop:
         row = {"epoch": epoch, "step": step, "loss": tally.loss / tally.answers}
         if self.task.classes:
             row["accuracy"] = tally.right / tally.answers
-        if self.validation:
-            result = evaluate(self._infer, self.task, self.validation)
+        if result := self._validate():
             row["val_loss"] = result.loss
             row |= {} if result.accuracy is None else {"val_accuracy": result.accuracy}
         return row | {"gradient_norm": tally.gradient_norm}

@@ -42,6 +42,7 @@ def chosen_tokenizer(
     place: int = 0,
     unknown: bool = False,
     start_and_end: bool = False,
+    characters_of: str = "",
 ) -> Tokenizer:
     """For the `tokens` input at this `place` among them. Only a new one looks at the `texts`."""
     choice = options.tokenizer
@@ -56,8 +57,7 @@ def chosen_tokenizer(
             help=f"give the one that they were trained with: --tokenizer {FILE_NAME}",
         )
     else:
-        size = vocabulary_of(layer)
-        tokenizer = fitted(choice, texts, size, unknown=unknown, start_and_end=start_and_end)
+        tokenizer = fitted(choice, texts, vocabulary_of(layer), unknown=unknown, start_and_end=start_and_end, characters_of=characters_of)
     tokenizer.check_fits(layer)
     return _with_start(tokenizer) if start_and_end else tokenizer
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 UNKNOWN, START, END = "<unk>", "<s>", "</s>"
 BYTES = 256
+MOST_FITTED, PIECE = 2**24, 2**12  # characters
 
 
 def fitted(
@@ -26,12 +27,14 @@ def fitted(
     *,
     unknown: bool = False,
     start_and_end: bool = False,
+    characters_of: str = "",
 ) -> Tokenizer:
     """With `unknown`, it has a token for whatever the texts lack. Without a `kind`, it is `chars`
-    if those fit a small vocabulary, or else `bpe`. `chars` may turn out larger than `vocabulary`.
+    if those fit a small vocabulary, or else `bpe`. `chars` may turn out larger than `vocabulary`,
+    and also gets the `characters_of` that further text, from which no other kind learns anything.
     """
     marks = [START, END] if start_and_end else []
-    letters = [UNKNOWN] * unknown + marks + sorted(set().union(*texts))
+    letters = [UNKNOWN] * unknown + marks + sorted(set(characters_of).union(*texts))
     if kind is None:
         fits = len(letters) <= vocabulary <= BYTES
         kind = "chars" if fits or vocabulary < BYTES + len(marks) else "bpe"
@@ -44,6 +47,18 @@ def fitted(
     if not start_and_end:
         return Tokenizer.of(built.to_str(), kind)
     return Tokenizer.of(built.to_str(), kind, built.token_to_id(START), (built.token_to_id(END),))
+
+
+def fitting_sample(text: str, end: int) -> list[str]:
+    """Pieces of a long text up to `end`, cut between words. A few million words show which are
+    common, so of a still longer text these are an evenly spread part."""
+
+    def border(place: int) -> int:
+        space = text.find(" ", place, min(end, place + PIECE // 2)) if place else 0
+        return min(place, end) if space < 0 else space
+
+    starts = range(0, end, PIECE * (1 + end // MOST_FITTED))
+    return [text[border(start) : border(start + PIECE)] for start in starts]
 
 
 def _chars(letters: list[str]) -> "tokenizers.Tokenizer":

@@ -7,6 +7,7 @@
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -59,7 +60,7 @@ class Tokenizer:
                 f"the tokenizer has {self.size:,} tokens, "
                 f"but the vocabulary of `{tokens.name}` is {vocabulary_of(tokens):,}",
                 tokens.span,
-                help=f"write tokens({tokens.shape[0]}, {self.size})",
+                help=_how_to_enlarge(tokens, self.size),
             )
 
     def encode(self, text: str, *, framed: bool = True) -> list[int]:
@@ -73,7 +74,7 @@ class Tokenizer:
         return [encoding.ids for encoding in found]
 
     @cached_property
-    def _alphabet(self) -> frozenset[str] | None:
+    def alphabet(self) -> frozenset[str] | None:
         """The only characters that it can cut, or None if it takes any."""
         is_closed = self.kind == "chars" and self.library.model.unk_token is None
         return frozenset(self.library.get_vocab()) if is_closed else None
@@ -84,13 +85,16 @@ class Tokenizer:
         except UnicodeEncodeError:  # so Python keeps the bytes of an argument that is not UTF-8
             raise Error("the text is not valid Unicode") from None
         # The library would leave such a character out in silence.
-        if self._alphabet is not None and (missing := set(text) - self._alphabet):
-            first = min(missing, key=text.index)
-            raise Error(
-                f"the tokenizer has no {first!r} (U+{ord(first):04X})",
-                notes=["it has only the characters of the text that it was made from"],
-                help="write the text without it; `--tokenizer bpe` trains with one for any text",
-            )
+        if self.alphabet is not None and (missing := set(text) - self.alphabet):
+            raise self.lacks(min(missing, key=text.index))
+
+    def lacks(self, letter: str, line: int | None = None) -> Error:
+        place = f", which is on line {line:,}" if line else ""
+        return Error(
+            f"the tokenizer has no {letter!r} (U+{ord(letter):04X}){place}",
+            notes=["it has only the characters of the text that it was made from"],
+            help="write the text without it; `--tokenizer bpe` trains with one for any text",
+        )
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.library.decode(list(ids), skip_special_tokens=False))
@@ -128,6 +132,13 @@ class Tokenizer:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def _how_to_enlarge(tokens: Layer, size: int) -> str:
+    """Where the vocabulary has a name, the last layer is likely to use that too."""
+    if named := re.search(r"[,=]\s*([^\W\d]\w*)\s*\)$", tokens.span.text):
+        return f"make `{named[1]}` {size}; if it is a top-level `let`, add -D {named[1]}={size}"
+    return f"write tokens({tokens.shape[0]}, {size})"
 
 
 def _normal_form(definition: object) -> str:

@@ -1,0 +1,173 @@
+"""A text for a language model to learn: read, split by position, and turned into ids.
+
+Windows that overlap share tokens, so splitting them at random would put the test split's text into
+training. The text is therefore split first, and `passages.py` cuts each part into windows later:
+
+    |-------------- training: 89% --------------| validation: 1% |-- test: 10% --|
+"""
+
+import os
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from pathlib import Path
+
+import numpy as np
+
+from dlfc.compiler.autodiff.objective import answers_each_step, first_output
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import counted, times
+from dlfc.compiler.ir.program import Layer, Program
+from dlfc.compiler.layers.inputs import vocabulary_of
+from dlfc.runtime.data.dataset import Dataset, ReadOptions
+from dlfc.runtime.data.formats import refuse_columns
+from dlfc.runtime.data.formats.plain_text import TEXT, holds_text, read_text
+from dlfc.runtime.data.passages import Passage, Window
+from dlfc.runtime.data.splits import check_fraction, check_part
+from dlfc.runtime.data.tokenizing.choice import chosen_tokenizer
+from dlfc.runtime.data.tokenizing.fitting import fitting_sample
+from dlfc.runtime.data.tokenizing.long_texts import ids_of_parts
+from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer
+
+TEST_FRACTION, VALIDATION_FRACTION = 0.1, 0.01
+FEWEST_VALIDATION_TOKENS = 20  # the loss of fewer says nothing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corpus(Dataset):
+    """Its `train` and `test` are only samples of the windows. The passages have them all."""
+
+    whole: Passage
+    training: Passage
+    validation: Passage | None
+    testing: Passage
+    characters: int
+    digest: str  # of all that comes before the test split
+
+    def passage(self, part: str) -> Passage:
+        check_part(part)
+        return {"train": self.training, "test": self.testing, "all": self.whole}[part]
+
+    def too_short(self, passage: Passage, part: str, needed: int, help: str) -> Error:
+        subject = self.name if passage is self.whole else f"the {part} split of {self.name}"
+        return Error(
+            f"{subject} has {counted(len(passage.ids), 'token')}, "
+            f"but a window and the token after it are {needed:,}",
+            help=help,
+        )
+
+
+def _only_tokens(program: Program | None) -> Layer | None:
+    inputs = list(program.inputs.values()) if program else []
+    return inputs[0] if len(inputs) == 1 and inputs[0].tokens else None
+
+
+def _scores_each_token(program: Program, tokens: Layer) -> bool:
+    output, vocabulary = first_output(program), vocabulary_of(tokens)
+    if answers_each_step(program):
+        return output.shape == (*tokens.shape, vocabulary)
+    return output.result.type.size == output.result.type.features == vocabulary
+
+
+def _path(name: str) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for `~nobody`)
+
+
+def is_corpus(name: str, options: ReadOptions) -> bool:
+    """The network decides. For any but a language model, a `.txt` file is a table."""
+    program = options.program
+    if not program or not (tokens := _only_tokens(program)) or options.target:
+        return False
+    predicts_tokens = answers_each_step(program) or _scores_each_token(program, tokens)
+    return predicts_tokens and bool(name) and holds_text(_path(name))
+
+
+def why_no_corpus(name: str, program: Program | None) -> str | None:
+    """For an error in reading data that may have been meant as a text to learn."""
+    if not program or not (tokens := _only_tokens(program)):
+        return None
+    suffix = Path(name).suffix.lower()
+    if _scores_each_token(program, tokens):
+        is_text = suffix in (".md", ".text", ".rst", ".tex", ".py", ".html", ".raw", "")
+        return f"a text to learn is a {TEXT} file, or a folder of them" if is_text else None
+    if suffix != TEXT:
+        return None
+    return (
+        f"to learn {name} as a text, {program.name} would need a score for each of its "
+        f"{vocabulary_of(tokens):,} tokens, but its output is {times(first_output(program).shape)}"
+    )
+
+
+def read_corpus(name: str, options: ReadOptions, pixels: str | None) -> Corpus:
+    program, tokens = options.program, _only_tokens(options.program)
+    assert program
+    assert tokens
+    _check_output(program, tokens)
+    refuse_columns(name, options)
+    if pixels or options.split_by:
+        raise Error(f"{'--pixels' if pixels else '--split-by'} is not for a text", help="omit it")
+    text = read_text(_path(name), options.tell)
+    borders = _borders(len(text), options.validation)
+    training_text = fitting_sample(text, borders[0])
+    tokenizer = chosen_tokenizer(options, tokens, training_text, characters_of=text)
+    window = Window(
+        tokens.name, *tokens.shape, answers_each_step(program), not program.fixed_inputs
+    )
+    ids, first, second = _ids(name, tokenizer, text, borders)
+    fewest = max(FEWEST_VALIDATION_TOKENS, window.fewest_tokens)
+    if options.validation is None and second - first < fewest:
+        first = second
+    whole, seen, test = (Passage(each, window) for each in (ids, ids[:second], ids[second:]))
+    return Corpus(
+        seen.sample(),
+        test.sample(),
+        name,
+        held_out=True,
+        rule=options.rule,
+        tokenizers=(tokenizer,),
+        whole=whole,
+        training=replace(whole, ids=ids[:first]),
+        validation=replace(whole, ids=ids[first:second]) if first < second else None,
+        testing=test,
+        characters=len(text),
+        digest=blake2b(seen.ids.data, digest_size=16).hexdigest(),
+    )
+
+
+def _borders(characters: int, validation: float | None) -> tuple[int, int]:
+    """Where the validation split starts, and the test split. They count characters, since the
+    tokenizer is fitted to the training split, and so comes after them."""
+    validation = VALIDATION_FRACTION if validation is None else validation
+    check_fraction(validation)
+    before_test = 1 - TEST_FRACTION
+    if validation >= before_test:
+        raise Error(
+            f"a validation fraction of {validation:g} leaves no text to train on",
+            notes=["the last tenth is the test split"],
+        )
+    return int(characters * (before_test - validation)), int(characters * before_test)
+
+
+def _ids(
+    name: str, tokenizer: Tokenizer, text: str, borders: tuple[int, int]
+) -> tuple[np.ndarray, int, int]:
+    """All the ids, and the borders as places among them."""
+    try:
+        train, validation, test = ids_of_parts(tokenizer, text, borders)
+    except Error as error:
+        first = error.diagnostics[0]
+        raise Error.of([replace(first, message=f"{name}: {first.message}")]) from None
+    return np.concatenate([train, validation, test]), len(train), len(train) + len(validation)
+
+
+def _check_output(program: Program, tokens: Layer) -> None:
+    if _scores_each_token(program, tokens):
+        return
+    output, vocabulary = first_output(program), vocabulary_of(tokens)
+    raise Error(
+        f"to predict the next token, {program.name} needs a score for each of its {vocabulary:,} "
+        f"tokens at each of its {tokens.shape[0]:,} steps, but its output is {times(output.shape)}",
+        output.span,
+        help=f"end it with `dense({vocabulary})`, or `unembed` with the embedding's label"
+        if output.shape[0] == tokens.shape[0]
+        else "keep the length, as `padding=causal` does; or give one result, with `take(last)`",
+    )

@@ -1,0 +1,105 @@
+"""Scoring a language model, beside a baseline that knows only how common each token is.
+
+The loss is the mean of −ln p over the tokens, where p is the probability that the network gave the
+token that came. The *perplexity* is e to the power of the loss: the network is as unsure as one
+that chooses evenly among that many tokens.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+
+from dlfc.compiler.autodiff import SCORES, TARGET, objective_for
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.ir.program import Program
+from dlfc.runtime.backends.arrays import Runner
+from dlfc.runtime.data.corpus import Corpus
+from dlfc.runtime.data.passages import Passage
+from dlfc.runtime.training.evaluation import Answers, Evaluation, OnBatch, answers_of, summed_up
+from dlfc.runtime.training.metrics import ClassCounts, Metrics
+from dlfc.runtime.training.task import Task
+
+LOSS = "cross_entropy"
+
+
+@dataclass(frozen=True)
+class TextMetrics(Metrics):
+    """Its `samples` are windows, and its classes are tokens."""
+
+    tokens: int = 0  # that were predicted
+    baseline_loss: float = nan
+
+    @property
+    def perplexity(self) -> float:
+        return _exp(self.loss)
+
+    @property
+    def baseline_perplexity(self) -> float:
+        return _exp(self.baseline_loss)
+
+    @property
+    def beats_baseline(self) -> bool:
+        return self.loss < self.baseline_loss
+
+
+@np.errstate(over="ignore")
+def _exp(loss: float) -> float:
+    return float(np.exp(loss))
+
+
+def next_token_task(program: Program, loss: str | None) -> Task:
+    if loss not in (None, LOSS):
+        raise Error(f"a language model's loss is {LOSS}, and not {loss}", help="leave out --loss")
+    return Task(objective_for(program, LOSS, numbered=True))
+
+
+def evaluate_text(
+    run: Runner, task: Task, passage: Passage, on_batch: OnBatch | None = None
+) -> Evaluation:
+    return summed_up(task, _answers(run, task, passage), len(passage), on_batch)
+
+
+def _answers(run: Runner, task: Task, passage: Passage) -> Iterator[Answers]:
+    for windows, skipped in passage.scored():
+        for values in answers_of(run, task, windows):
+            if skipped < len(values[SCORES]):
+                yield {name: array[skipped:] for name, array in values.items()}
+            skipped = max(0, skipped - len(values[SCORES]))
+
+
+def measure_text(
+    run: Runner, task: Task, corpus: Corpus, part: str, limit: int | None
+) -> TextMetrics:
+    """The whole text has no training split, so there the baseline counts what is scored."""
+    passage = corpus.passage(part)
+    if not passage.answers:
+        help = "give a longer text" + (", or score it whole: --split all" if part != "all" else "")
+        raise corpus.too_short(passage, part, passage.window.fewest_tokens, help)
+    assert task.classes
+    passage, size = passage.limited(limit), corpus.tokenizers[0].size
+    counts = (passage if part == "all" else corpus.training).counts(size)
+    found = ClassCounts(task.classes)
+
+    def add(values: Answers) -> None:
+        found.add(task.actual(values[TARGET]), task.predicted(values[SCORES]))
+
+    result = evaluate_text(run, task, passage, add)
+    facts = vars(result) | found.facts(int(counts.argmax()))
+    predicted = np.array([each.support for each in facts["by_class"][:size]])
+    return TextMetrics(
+        **facts,
+        baseline_from="evaluated" if part == "all" else "train",
+        tokens=passage.answers,
+        baseline_loss=unigram_loss(counts, predicted),
+    )
+
+
+def unigram_loss(counts: np.ndarray, predicted: np.ndarray) -> float:
+    """The loss of p(token) = (its count + 1) / (all counts + the number of kinds of token).
+
+    Without that *add-one smoothing*, one token that training lacks would make the loss infinite.
+    """
+    probabilities = (counts + 1) / (counts.sum() + len(counts))
+    return float(-np.log(probabilities) @ predicted / predicted.sum())
