@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dlfc.compiler.analysis.causality import check_causal
 from dlfc.compiler.analysis.differences import describe
 from dlfc.compiler.autodiff import SCORES
 from dlfc.compiler.base.diagnostics import Error
@@ -30,10 +31,10 @@ from dlfc.runtime.backends.scheduled import Executor
 from dlfc.runtime.backends.scheduled.executor import Profile, profile
 from dlfc.runtime.backends.scheduled.threads import this_machine
 from dlfc.runtime.data.batches import Batch, batches_of
+from dlfc.runtime.data.corpus import Corpus, training_digest
 from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.data.feeds import Feed, checked_dataset, checked_feeds
 from dlfc.runtime.data.formats.photos import OnDamage
-from dlfc.runtime.data.hashes import digest_of
 from dlfc.runtime.data.notes import LOGGER, first_notes, note
 from dlfc.runtime.data.ranges import check_ranges, sample_of
 from dlfc.runtime.data.scaling import standardized
@@ -44,6 +45,7 @@ from dlfc.runtime.generation.prompts import GivenPrompt, prompt_of
 from dlfc.runtime.generation.sampling import TEMPERATURE, TOKENS, Sampling
 from dlfc.runtime.training import diagnosis
 from dlfc.runtime.training.backprop import Backprop
+from dlfc.runtime.training.language import measure_text
 from dlfc.runtime.training.loop import State
 from dlfc.runtime.training.matching import matched
 from dlfc.runtime.training.metrics import measure
@@ -59,6 +61,7 @@ from dlfc.runtime.weights import (
 )
 from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.start import Start, start_from
+from dlfc.text_results import TextScores
 from dlfc.viz import plots
 
 if TYPE_CHECKING:
@@ -289,7 +292,9 @@ class Model:
         error or Ctrl-C, the model has the last finished epoch's weights.
         """
         session = self.training(x, labels, **options)
-        if session.data.encoding and not self.record.encoding:
+        if (session.data.encoding or session.data.tokenizers) and not (
+            self.record.encoding or self.record.tokenizers
+        ):
             LOGGER.warning("%s", "\n".join(session.preparation()))
         session.run()
         return History.of(session)
@@ -358,6 +363,10 @@ class Model:
         if data.name and task.objective.reconstructs:
             note("the loss compares the output with the network's own input")
         unseen = self._is_unseen(data, split)
+        if isinstance(data, Corpus):
+            check_causal(self.program, training=False)
+            found = measure_text(run, task, data, split, limit)
+            return TextScores.of(found, self.program, data, split, unseen)
         train = data.train if data.name and split != "all" else None  # it gives the baseline
         result = measure(run, task, limited(part_named(data, split), limit), train)
         if data.name and not isfinite(result.loss):
@@ -381,7 +390,7 @@ class Model:
             return None
         if not self.record.trained_on:
             why = "the weights do not record that they were trained on this data alone"
-        elif self.record.trained_on != digest_of(data.train):
+        elif self.record.trained_on != training_digest(data):
             why = f"{data.name} is not the data that the weights were trained on"
         else:
             if split == "test":
@@ -389,7 +398,8 @@ class Model:
             return split == "test"
         note(f"{why}, so dlfc cannot tell which of its samples they have seen")
         if split == "test":
-            note("this is a fifth of the samples; if all are new, --split all takes all")
+            share = "the last tenth" if isinstance(data, Corpus) else "a fifth of the samples"
+            note(f"this is {share}; if all are new, --split all takes all")
         return None
 
     def save_boundary(

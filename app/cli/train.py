@@ -17,15 +17,17 @@ from dlfc.cli.opening import check_outputs, open_network
 from dlfc.cli.train_options import train_options
 from dlfc.compiler.base.files import check_suffix, save_somewhere
 from dlfc.compiler.base.notation import counted, printable
+from dlfc.compiler.ir.program import Program
 from dlfc.data import Data
 from dlfc.model import Model
 from dlfc.results import History, check_picture
-from dlfc.runtime.data.dataset import RANDOM
+from dlfc.runtime.data.dataset import RANDOM, Dataset
 from dlfc.runtime.training.checkpoint import checkpoint_path
 from dlfc.runtime.training.diagnosis import gradient_norms
 from dlfc.runtime.training.loop import TrainingLoop
 from dlfc.runtime.training.output import PatientFile
 from dlfc.runtime.training.session import TrainingSession
+from dlfc.runtime.training.text_loop import TextLoop
 from dlfc.viz import plots
 from dlfc.viz.reports import training as report
 
@@ -113,23 +115,35 @@ def _plan(session: TrainingSession) -> Iterator[str]:
         yield from (*table, "")
     trained = sum(array.size for array in loop.backprop.parameters.weights.values())
     of_all = f" of {program.params:,}" if trained != program.params else ""
-    aside = f", and {len(loop.validation):,} more for validation" if loop.validation else ""
-    samples = counted(len(loop.train), "sample")
-    yield f"{program.name}: {trained:,}{of_all} parameters on {samples}{aside}"
+    yield f"{program.name}: {trained:,}{of_all} parameters on {_samples(loop)}"
 
+    yield from _method(program, loop)
+    if loop.state.step:
+        yield f"going on from step {loop.state.step:,}"
+    if not isinstance(loop, TextLoop):
+        yield from _splits(data)
+
+
+def _method(program: Program, loop: TrainingLoop) -> Iterator[str]:
     settings, objective = loop.settings, loop.task.objective
     loss, (first, *other_outputs) = objective.loss, program.outputs
     if other_outputs:
         loss += f" of `{first}`"
     if objective.reconstructs:
         loss += f" against its own input, after {objective.reconstructs.name}"
-    batches = "the full batch" if loop.steps_per_epoch == 1 else f"batches of {settings.batch_size}"
+    is_text = isinstance(loop, TextLoop)
+    is_full = settings.batch_size == "full" if is_text else loop.steps_per_epoch == 1
+    batches = "the full batch" if is_full else f"batches of {settings.batch_size}"
     yield f"{loss}; {settings.optimizer} at {settings.rate:g} on {batches}"
     if weights := objective.class_weights:
         yield f"the weights of the classes run from {min(weights):.3g} to {max(weights):.3g}"
+    if isinstance(loop, TextLoop):
+        steps = counted(loop.steps_per_epoch, "step")
+        yield f"an epoch is {steps}, or {loop.passes:#.2g} passes over the text"
     yield f"training {loop.length}"
-    if loop.state.step:
-        yield f"going on from step {loop.state.step:,}"
+
+
+def _splits(data: Dataset) -> Iterator[str]:
     if not data.rule.copies_together:
         yield "these weights began with dlfc 0.1.0, so even copies and dates are split at random"
     if data.held_out:
@@ -138,6 +152,14 @@ def _plan(session: TrainingSession) -> Iterator[str]:
         yield f"the parts follow each other in time, by `{data.rule.by}` (see --split-by)"
     elif data.train.spans is not None:
         yield "the parts follow each other in time, with gaps so that no two share a day"
+
+
+def _samples(loop: TrainingLoop) -> str:
+    if isinstance(loop, TextLoop):
+        length = loop.text.window.length
+        return f"windows of {length:,} at random offsets in {counted(len(loop.text.ids), 'token')}"
+    aside = f", and {len(loop.validation):,} more for validation" if loop.validation else ""
+    return counted(len(loop.train), "sample") + aside
 
 
 def _run_with_progress(session: TrainingSession, history: PatientFile | None) -> None:
@@ -186,12 +208,11 @@ def _draw(
     confusion: Path | None,
     boundary: Path | None,
 ) -> None:
-    train, validation = session.parts
-    seen = replace(session.data, train=train, test=validation or train, held_out=False)
+    seen = session.seen()
     if plot:
         _save_side_file(plot, History.of(session).save_plot)
     if confusion:
-        part = "validation" if validation else "train"
+        part = "validation" if session.loop.validation else "train"
         _save_side_file(confusion, replace(model.evaluate(seen), split=part).save_confusion)
     if boundary:
         _save_side_file(boundary, lambda path: model.save_boundary(path, seen, split="train"))

@@ -7,6 +7,8 @@ training. The text is therefore split first, and `passages.py` cuts each part in
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from pathlib import Path
@@ -21,6 +23,7 @@ from dlfc.compiler.layers.inputs import vocabulary_of
 from dlfc.runtime.data.dataset import Dataset, ReadOptions
 from dlfc.runtime.data.formats import refuse_columns
 from dlfc.runtime.data.formats.plain_text import TEXT, holds_text, read_text
+from dlfc.runtime.data.hashes import digest_of
 from dlfc.runtime.data.passages import Passage, Window
 from dlfc.runtime.data.splits import check_fraction, check_part
 from dlfc.runtime.data.tokenizing.choice import chosen_tokenizer
@@ -47,6 +50,28 @@ class Corpus(Dataset):
         check_part(part)
         return {"train": self.training, "test": self.testing, "all": self.whole}[part]
 
+    def to_train_on(self, limit: int | None) -> tuple[Passage, Passage | None]:
+        """The training split, and the one for validation."""
+        window, aside = self.whole.window, self.validation
+        if not self.training.offsets:
+            help = "give a longer text, or shorten the length in the network's `tokens`"
+            raise self.too_short(self.training, "training", window.length + 1, help)
+        if aside is not None and not aside.answers:
+            help = "give a larger --validation, or 0"
+            raise self.too_short(aside, "validation", window.fewest_tokens, help)
+        return self.training.limited(limit), aside
+
+    def lines(self) -> list[str]:
+        """What was done with the text."""
+        (tokenizer,), aside = self.tokenizers, len(self.validation.ids) if self.validation else 0
+        return [
+            f"{self.name}: {counted(self.characters, 'character')} make "
+            f"{counted(len(self.whole.ids), 'token')}, by {tokenizer}.",
+            f"The first {len(self.training.ids):,} are for training, "
+            + (f"the next {aside:,} for validation, " if aside else "")
+            + f"and the last {len(self.testing.ids):,} for `dlfc eval`.",
+        ]
+
     def too_short(self, passage: Passage, part: str, needed: int, help: str) -> Error:
         subject = self.name if passage is self.whole else f"the {part} split of {self.name}"
         return Error(
@@ -54,6 +79,11 @@ class Corpus(Dataset):
             f"but a window and the token after it are {needed:,}",
             help=help,
         )
+
+
+def training_digest(data: Dataset) -> str:
+    """By this, weights know the data that they were trained on."""
+    return data.digest if isinstance(data, Corpus) else digest_of(data.train)
 
 
 def _only_tokens(program: Program | None) -> Layer | None:
@@ -81,8 +111,19 @@ def is_corpus(name: str, options: ReadOptions) -> bool:
     return predicts_tokens and bool(name) and holds_text(_path(name))
 
 
-def why_no_corpus(name: str, program: Program | None) -> str | None:
-    """For an error in reading data that may have been meant as a text to learn."""
+@contextmanager
+def noting_what_a_corpus_is(name: str, program: Program | None) -> Iterator[None]:
+    """Data that cannot be read in another way may have been meant as a text to learn."""
+    try:
+        yield
+    except Error as error:
+        if why := _why_no_corpus(name, program):
+            first = error.diagnostics[0]
+            error.diagnostics[0] = replace(first, notes=(*first.notes, why))
+        raise
+
+
+def _why_no_corpus(name: str, program: Program | None) -> str | None:
     if not program or not (tokens := _only_tokens(program)):
         return None
     suffix = Path(name).suffix.lower()
@@ -110,7 +151,7 @@ def read_corpus(name: str, options: ReadOptions, pixels: str | None) -> Corpus:
     training_text = fitting_sample(text, borders[0])
     tokenizer = chosen_tokenizer(options, tokens, training_text, characters_of=text)
     window = Window(
-        tokens.name, *tokens.shape, answers_each_step(program), not program.fixed_inputs
+        tokens.name, tokens.shape[0], answers_each_step(program), not program.fixed_inputs
     )
     ids, first, second = _ids(name, tokenizer, text, borders)
     fewest = max(FEWEST_VALIDATION_TOKENS, window.fewest_tokens)
@@ -137,6 +178,8 @@ def _borders(characters: int, validation: float | None) -> tuple[int, int]:
     """Where the validation split starts, and the test split. They count characters, since the
     tokenizer is fitted to the training split, and so comes after them."""
     validation = VALIDATION_FRACTION if validation is None else validation
+    if callable(validation):
+        raise Error("a text is validated on a part of itself", help="give a fraction, such as 0.05")
     check_fraction(validation)
     before_test = 1 - TEST_FRACTION
     if validation >= before_test:

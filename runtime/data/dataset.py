@@ -122,5 +122,6 @@ class ReadOptions:
     tokenizers: tuple[Tokenizer, ...] = ()  # those of the weights, one for each `tokens` input
     tokenizer: str | None = None  # the user's choice: a kind, or a file
     new_tokenizer: bool = True  # whether one may be fitted unasked, if the weights have none
+    validation: float | None = None  # the fraction of a text to set aside, if not the usual one
     choices: Choices = field(default_factory=Choices)
     tell: Tell = field(default=note, compare=False)

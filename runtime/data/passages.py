@@ -66,7 +66,7 @@ class Passage:
         return -(-self.answers // (self.window.answers * self.stride))
 
     def windows(self, starts: np.ndarray) -> Split:
-        length = min(self.window.length, len(self.ids) - 1)
+        length = min(self.window.length, max(1, len(self.ids) - 1))
         ids = self.ids[starts[:, np.newaxis] + np.arange(length + 1)].astype(np.int64)
         targets = ids[:, 1:] if self.window.each_step else ids[:, -1]
         return Split.of({self.window.input: ids[:, :-1]}, targets)

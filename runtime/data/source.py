@@ -9,6 +9,7 @@ from pathlib import Path
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike
 from dlfc.runtime.data.cells import as_number, fault
+from dlfc.runtime.data.corpus import is_corpus, noting_what_a_corpus_is, read_corpus
 from dlfc.runtime.data.dataset import Dataset, ReadOptions
 from dlfc.runtime.data.encoding import Choices
 from dlfc.runtime.data.formats import TABLES
@@ -21,8 +22,11 @@ NO_WEIGHTS = ReadOptions(new_encoding=True)
 
 
 def loaded(source: str, options: ReadOptions, pixels: str | None) -> Dataset:
-    data = encoded(with_test_split(read_data(source, options), options), options)
-    return prepared(data, options, pixels) if options.program else data
+    if is_corpus(source, options):
+        return read_corpus(source, options, pixels)
+    with noting_what_a_corpus_is(source, options.program):
+        data = encoded(with_test_split(read_data(source, options), options), options)
+        return prepared(data, options, pixels) if options.program else data
 
 
 def _fill(name: str, value: object) -> float:

@@ -53,8 +53,7 @@ def with_validation(
     split: Split, fraction: float, rule: SplitRule = USUAL_RULE
 ) -> tuple[Split, Split | None]:
     """The samples to train on, and those that are set aside to judge the training."""
-    if not isinstance(fraction, int | float) or not 0 <= fraction < 1:
-        raise Error(f"validation must be a fraction from 0 to below 1, but it is {fraction!r}")
+    check_fraction(fraction)
     if not fraction:
         return split, None
     if split.spans is None:
@@ -69,6 +68,11 @@ def with_validation(
     return train, validation
 
 
+def check_fraction(fraction: object) -> None:
+    if not isinstance(fraction, int | float) or not 0 <= fraction < 1:
+        raise Error(f"validation must be a fraction from 0 to below 1, but it is {fraction!r}")
+
+
 def usual_validation(split: Split) -> float:
     """A tenth. Of a very small set, that would be too few samples to say anything."""
     return 0.1 if len(split) >= 50 else 0
@@ -76,16 +80,24 @@ def usual_validation(split: Split) -> float:
 
 def limited(split: Split, most: int | None) -> Split:
     """A random few, since the first few of a sorted file would all be of one class."""
-    if most is not None and (not isinstance(most, int) or most < 1):
-        raise Error(f"limit must be a positive whole number, but it is {most!r}")
+    check_limit(most)
     if most is None or most >= len(split):
         return split
     return _at_random(split, most / len(split), LIMIT_SEED, np.arange(len(split)))[1]
 
 
-def part_named(data: Dataset, part: str) -> Split:
+def check_limit(most: int | None) -> None:
+    if most is not None and (not isinstance(most, int) or most < 1):
+        raise Error(f"limit must be a positive whole number, but it is {most!r}")
+
+
+def check_part(part: str) -> None:
     if part not in PARTS:
         raise Error(f"there is no split {part!r}", help=f"choose {listed(PARTS, 'or')}")
+
+
+def part_named(data: Dataset, part: str) -> Split:
+    check_part(part)
     if part != "all":
         return data.test if part == "test" else data.train
     if len(data.splits) == 1:

@@ -33,22 +33,28 @@ class Evaluation:
 
 def evaluate(run: Runner, task: Task, split: Split, on_batch: OnBatch | None = None) -> Evaluation:
     """`run` gives the outputs of `task.objective.forward`."""
+    return summed_up(task, answers_of(run, task, split), len(split), on_batch)
+
+
+def summed_up(
+    task: Task, parts: Iterable[Answers], samples: int, on_batch: OnBatch | None = None
+) -> Evaluation:
     loss_graph, classes = task.objective.loss_graph(), task.classes
     loss = right = total = 0.0
-    for values in _answers(run, task, split):
+    for values in parts:
         count = len(values[SCORES])
         total += count
         loss += float(run_graph(loss_graph, {}, values, np.float64)[LOSS]) * count
-        if split.targets is not None and classes:
+        if classes:
             actual, predicted = task.actual(values[TARGET]), task.predicted(values[SCORES])
             right += np.mean(actual == predicted) * count
         if on_batch:
             on_batch(values)
     accuracy = (nan if isnan(loss) else float(right / total)) if classes else None
-    return Evaluation(len(split), task.objective.loss, loss / total, accuracy)
+    return Evaluation(samples, task.objective.loss, loss / total, accuracy)
 
 
-def _answers(run: Runner, task: Task, split: Split) -> Iterator[Answers]:
+def answers_of(run: Runner, task: Task, split: Split) -> Iterator[Answers]:
     """A part at a time. With a large vocabulary, even one sample's steps are several parts."""
     objective = task.objective
     results = [objective.scores.result.type, objective.target_type]

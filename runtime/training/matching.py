@@ -15,8 +15,10 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.layers.inputs import vocabulary_of
+from dlfc.runtime.data.corpus import Corpus
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.data.source import DataSource
+from dlfc.runtime.training.language import next_token_task
 from dlfc.runtime.training.steps import checked_targets
 from dlfc.runtime.training.task import Task, task_for, wrong_class_count
 from dlfc.runtime.weights.record import Record
@@ -28,6 +30,8 @@ def matched(
     """The task, and the data as it needs it. `known` is what the weights remember."""
     if isinstance(data, DataSource):
         data = data.load(known.read_options(program, to_train=to_train))
+    if isinstance(data, Corpus):
+        return next_token_task(program, loss), data
     if not data.name:  # a caller's own arrays need not have every class
         data = _with_labels_that_fit(program, data, known, loss, to_train)
         return task_for(program, checked_targets(program, data.train), loss, data.classes), data

@@ -7,14 +7,15 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from dlfc.compiler.analysis.causality import check_causal
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import FileError, PathLike
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
-from dlfc.runtime.data.dataset import RULE_OF_0_1, Dataset, Split
+from dlfc.runtime.data.corpus import Corpus, training_digest
+from dlfc.runtime.data.dataset import RULE_OF_0_1, Dataset, ReadOptions, Split
 from dlfc.runtime.data.encoding_report import encoding_lines
-from dlfc.runtime.data.hashes import digest_of
 from dlfc.runtime.data.notes import note
 from dlfc.runtime.data.ranges import check_ranges, ranges_of, sample_of
 from dlfc.runtime.data.scaling import standardized
@@ -26,9 +27,11 @@ from dlfc.runtime.training.matching import matched
 from dlfc.runtime.training.output import RunOutput
 from dlfc.runtime.training.settings import Settings
 from dlfc.runtime.training.standardization import with_scalings
+from dlfc.runtime.training.task import Task
+from dlfc.runtime.training.text_loop import TextLoop
 from dlfc.runtime.training.warnings import warn_of_chained_norms, warn_of_unscaled_pixels
 from dlfc.runtime.weights.record import Record
-from dlfc.runtime.weights.start import Start
+from dlfc.runtime.weights.start import Start, are_embeddings_reset
 
 FEW_EPOCHS = 100  # up to this many, each epoch is saved
 SAVES_OF_MANY = 20  # a longer run is saved at least this often
@@ -81,38 +84,76 @@ class TrainingSession:
         limit, validation = options.pop("limit", None), options.pop("validation", None)
         scaling = options.pop("scaling", True)
         settings, known = Settings.of(**options), earlier.record if earlier else start.record
+        if isinstance(source, DataSource):
+            source = source.load(self._read_options(start, known, validation))
         task, self.data = matched(program, source, known, settings.loss, to_train=True)
+        if isinstance(self.data, Corpus):
+            self._proof = check_causal(program, training=True)
+            text, aside = self.data.to_train_on(limit)
         samples = limited(self.data.train, limit)
         self.record = self._new_record(known, start.record, samples, task.objective.loss)
         if scaling and not earlier:
             self.record = with_scalings(self.record, program, start, task, self.data)
         elif not scaling and (known.input_scaling or known.target_scaling):
             raise Error("these weights were trained with scaling", help="leave out --no-scaling")
-        if callable(validation):
-            validation = validation(self.record)
-        if validation is None:
-            validation = usual_validation(samples) if self.data.name else 0
-        if isinstance(validation, Split):
-            task.check_fits(program, validation)
-            self.parts: tuple[Split, Split | None] = samples, validation  # in their own units
-        else:
-            self.parts = with_validation(samples, validation, self.record.rule)
-        if self.output:
-            chosen = asdict(settings) | {"lr": settings.rate, "loss": task.objective.loss}
-            self._options = chosen | {"limit": limit} | self._identity(start, samples, validation)
-            if earlier:
-                checkpoint.check_same_run(
-                    earlier.options, self._options, self.output.checkpoint_path
-                )
         state = earlier.state if earlier else State(start.weights)
-        scalings = self.record.input_scaling, self.record.target_scaling
-        train, aside = self.parts
-        parts = standardized(train, *scalings), aside and standardized(aside, *scalings)
-        self.loop = TrainingLoop(program, state, task, settings, *parts, machine)
+        if isinstance(self.data, Corpus):
+            self._remember(start, settings, task, limit, samples, validation)
+            self.loop: TrainingLoop = TextLoop(program, state, task, settings, text, aside, machine)
+            self.parts = self.loop.train, self.loop.validation
+        else:
+            validation = self._validation(task, samples, validation)
+            self.parts = (  # in their own units
+                (samples, validation)
+                if isinstance(validation, Split)
+                else with_validation(samples, validation, self.record.rule)
+            )
+            self._remember(start, settings, task, limit, samples, validation)
+            scalings = self.record.input_scaling, self.record.target_scaling
+            train, others = self.parts
+            parts = standardized(train, *scalings), others and standardized(others, *scalings)
+            self.loop = TrainingLoop(program, state, task, settings, *parts, machine)
         self.epochs = self.loop.length.epochs
         warn_of_chained_norms(program)
         if not earlier:
             warn_of_unscaled_pixels(program, start, samples, bool(self.data.encoding))
+
+    def _read_options(self, start: Start, known: Record, validation: Any) -> ReadOptions:
+        options = known.read_options(self.program, to_train=True)
+        if not self.program.token_inputs:
+            return options
+        # An embedding that is kept needs its own tokenizer, whatever else has been reset.
+        kept = bool(start.reset) and not are_embeddings_reset(self.program, start.untrained)
+        return replace(
+            options, validation=validation, new_tokenizer=options.new_tokenizer and not kept
+        )
+
+    def _validation(self, task: Task, samples: Split, given: Any) -> float | Split:
+        if given is None:
+            return usual_validation(samples) if self.data.name else 0
+        validation: float | Split = given(self.record) if callable(given) else given
+        if isinstance(validation, Split):
+            task.check_fits(self.program, validation)
+        return validation
+
+    def _remember(
+        self,
+        start: Start,
+        settings: Settings,
+        task: Task,
+        limit: int | None,
+        samples: Split,
+        validation: float | Split | None,
+    ) -> None:
+        """The options that a checkpoint stores. A resumed run must have the same."""
+        if not self.output:
+            return
+        chosen = asdict(settings) | {"lr": settings.rate, "loss": task.objective.loss}
+        self._options = chosen | {"limit": limit} | self._identity(start, samples, validation)
+        if self._earlier:
+            checkpoint.check_same_run(
+                self._earlier.options, self._options, self.output.checkpoint_path
+            )
 
     def _new_record(self, known: Record, model: Record, samples: Split, loss: str) -> Record:
         """What the weights will remember of this run. A caller's arrays change no names."""
@@ -138,15 +179,17 @@ class TrainingSession:
 
     def _only_data(self, known: Record) -> str | None:
         """The digest of the training split, unless an earlier run may have seen the test split."""
-        digest = digest_of(self.data.train) if self.data.held_out else None
+        digest = training_digest(self.data) if self.data.held_out else None
         is_first_run = (
             not (known.loss or known.ranges or known.trained_on) and known.rule != RULE_OF_0_1
         )
         return digest if is_first_run or known.trained_on == digest else None
 
     def preparation(self) -> list[str]:
-        """The lines of a table that says what was done with each column, if the data is a table."""
+        """The lines of a table that says what was done with each column, or with a text."""
         data, record = self.data, self.record
+        if isinstance(data, Corpus):
+            return [*data.lines(), self._proof]
         if not data.encoding or not data.gaps:
             return []
         lines = encoding_lines(data.encoding, data.gaps, bool(record.input_scaling))
@@ -158,12 +201,22 @@ class TrainingSession:
             lines.append(f"The labels {listed(map(str, data.labels))} are the classes from 0.")
         return lines
 
+    def seen(self) -> Dataset:
+        """The data of this run. Its test split is the validation's, or else the training's."""
+        train, validation = self.parts
+        data = replace(self.data, train=train, test=validation or train, held_out=False)
+        if isinstance(data, Corpus) and isinstance(self.loop, TextLoop):
+            return replace(data, training=self.loop.text, testing=data.validation or self.loop.text)
+        return data
+
     def close(self) -> None:
         """Let other runs have the output. `run` does this when it ends."""
         if self.output:
             self.output.close()
 
-    def _identity(self, start: Start, samples: Split, validation: float | Split) -> dict[str, Any]:
+    def _identity(
+        self, start: Start, samples: Split, validation: float | Split | None
+    ) -> dict[str, Any]:
         """What the result depends on besides the settings, so that resuming can compare it."""
         origin: object = [checkpoint.file_digest(start.file), sorted(start.reset)]
         if self._earlier and not start.file and not start.reset:
@@ -172,6 +225,7 @@ class TrainingSession:
         return {
             "validation": f"(x, labels) with the hash {given[:12]}" if given else validation,
             **checkpoint.fingerprints(self.program, samples),
+            **({"data": self.data.digest} if isinstance(self.data, Corpus) else {}),
             "start": origin,
         }
 

@@ -65,4 +65,4 @@ class TextLoop(TrainingLoop):
     @property
     def passes(self) -> float:
         """How many times an epoch goes over the text."""
-        return self.batches[-1].stop / len(self.text)
+        return int(self.batches[-1].stop) / len(self.text)

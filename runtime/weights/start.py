@@ -57,7 +57,7 @@ def start_from(
     if untrained:
         weights = untrained_weights(program, seed) | weights
         record = _after_reset(record, [name in untrained for name in program.weights])
-        if _are_embeddings_reset(program, untrained):
+        if are_embeddings_reset(program, untrained):
             record = replace(record, tokenizers=())
     return Start(weights, record, seed, file, reset, untrained)
 
@@ -84,7 +84,7 @@ def _check_network(
         )
 
 
-def _are_embeddings_reset(program: Program, untrained: Collection[str]) -> bool:
+def are_embeddings_reset(program: Program, untrained: Collection[str]) -> bool:
     """New tables may stand for any tokens."""
     readers = (user for each in program.token_inputs.values() for user in program.users[each])
     return all(weight.name in untrained for layer in readers for weight in layer.weights)

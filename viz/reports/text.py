@@ -1,9 +1,6 @@
 """The reports of `eval` on a language model and of `tokens`, from the fields of their JSON."""
 
-from collections.abc import Sequence
-
 from dlfc.compiler.base.notation import counted
-from dlfc.viz.reports.columns import ruled
 from dlfc.viz.reports.scores import NO_BETTER, SOURCES, Fields, amount, share
 
 SIGNS = {" ": "␣", "\n": "\\n", "\t": "\\t"}

@@ -21,7 +21,7 @@ def csv_lines(path: Path, tell: Tell = note) -> Iterator[Iterator[str]]:
     with file_errors("read", path):
         content = path.read_bytes()
     is_workbook = path.suffix.lower() == WORKBOOK
-    text = _first_sheet(content, path, tell) if is_workbook else _text(content, path)
+    text = _first_sheet(content, path, tell) if is_workbook else decoded(content, path)
     del content
     try:
         yield _lines(text, path)
@@ -29,14 +29,14 @@ def csv_lines(path: Path, tell: Tell = note) -> Iterator[Iterator[str]]:
         raise Error(f"{path} is not a CSV file", notes=[str(error)]) from None
 
 
-def _text(content: bytes, path: Path) -> str:
+def decoded(content: bytes, path: Path, help: str = "save it again as CSV") -> str:
     """From UTF-8, or from the UTF-16 and Windows-1252 that Excel saves."""
     from ftfy import guess_bytes
 
     try:
         return guess_bytes(content)[0].removeprefix("\ufeff")
     except UnicodeDecodeError:
-        raise Error(f"{path} is damaged or is not text", help="save it again as CSV") from None
+        raise Error(f"{path} is damaged or is not text", help=help) from None
 
 
 def _lines(text: str, path: Path) -> Iterator[str]:

@@ -57,7 +57,14 @@ def chosen_tokenizer(
             help=f"give the one that they were trained with: --tokenizer {FILE_NAME}",
         )
     else:
-        tokenizer = fitted(choice, texts, vocabulary_of(layer), unknown=unknown, start_and_end=start_and_end, characters_of=characters_of)
+        tokenizer = fitted(
+            choice,
+            texts,
+            vocabulary_of(layer),
+            unknown=unknown,
+            start_and_end=start_and_end,
+            characters_of=characters_of,
+        )
     tokenizer.check_fits(layer)
     return _with_start(tokenizer) if start_and_end else tokenizer
 

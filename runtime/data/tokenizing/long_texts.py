@@ -89,7 +89,9 @@ class _Piece:
         return bisect_left(range(len(self._ids)), place - self._origin, key=self._start_of)
 
     def _start_of(self, token: int) -> int:
-        return int(self._tokens.token_to_chars(token)[0])
+        characters = self._tokens.token_to_chars(token)
+        assert characters  # only a token that the library adds by itself has none
+        return characters[0]
 
 
 def _pieces(

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 KINDS = ("chars", "words", "bpe")  # those that dlfc fits to a text
 FROM_FILE = "file"
 FILE_NAME = "tokenizer.json"
+# Byte-pair encoding stores a visible byte as its Latin-1 letter, and the others as U+0100 and on.
+_HIDDEN = [*range(33), *range(127, 161), 173]
+_BYTE_OF = {chr(256 + _HIDDEN.index(n) if n in _HIDDEN else n): n for n in range(256)}
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,10 @@ class Tokenizer:
     def size(self) -> int:
         """One more than the largest id."""
         return max(self.library.get_vocab().values(), default=-1) + 1
+
+    def __str__(self) -> str:
+        kind = "a tokenizer from a file" if self.kind == FROM_FILE else f"`{self.kind}`"
+        return f"{kind} with a vocabulary of {self.size:,}"
 
     def check_fits(self, tokens: Layer) -> None:
         if self.size > vocabulary_of(tokens):
@@ -98,6 +105,19 @@ class Tokenizer:
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.library.decode(list(ids), skip_special_tokens=False))
+
+    def spelling(self, token: int) -> str:
+        """One token's text. Where that is only a part of a character, it is the bytes, as \\xe2."""
+        from tokenizers.decoders import ByteLevel
+
+        stored = self.library.id_to_token(token)
+        if stored is None:
+            return f"<{token}>"
+        if not isinstance(self.library.decoder, ByteLevel):
+            return str(stored)
+        content = bytes(_BYTE_OF.get(letter, 0) for letter in stored)
+        is_bytes = _BYTE_OF.keys() >= set(stored)  # an added token is stored as it is
+        return content.decode(errors="backslashreplace") if is_bytes else str(stored)
 
     def stream(self, ids: Iterable[int], after: Sequence[int] = ()) -> Iterator[str]:
         """The text of `ids` as they come. A character of several tokens waits for its last.
