@@ -26,6 +26,7 @@ from dlfc.runtime.data.prices.reading import read_prices
 from dlfc.runtime.data.scaling import Scaling, standardized
 from dlfc.runtime.data.source import NO_WEIGHTS
 from dlfc.runtime.data.splits import limited, part_named, with_test_split
+from dlfc.runtime.data.texts import holds_texts
 from dlfc.viz import plots
 from dlfc.viz.reports import clusters as cluster_report
 
@@ -98,6 +99,8 @@ def _points(
     weights = model.record.read_options(model.program, to_train=False) if model else NO_WEIGHTS
     options = data.options(replace(weights, target=()))
     read = read_data(data.source, options)
+    if holds_texts(read) and not model:
+        raise Error(f"{read.name} holds texts, which have no values to compare", help="give --net")
     read = encoded(with_test_split(read, options) if hold_out else read, options)
     read = points.with_class_numbers(read)
     shown = points.with_small_photos(read)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from math import isfinite
 from pathlib import Path
 from types import MappingProxyType
@@ -30,16 +31,17 @@ from dlfc.runtime.backends.onnx.engine import Engine, engine_for
 from dlfc.runtime.backends.scheduled import Executor
 from dlfc.runtime.backends.scheduled.executor import Profile, profile
 from dlfc.runtime.backends.scheduled.threads import this_machine
-from dlfc.runtime.data.batches import Batch, batches_of
+from dlfc.runtime.data.batches import Batch, batches_of, batches_of_texts
 from dlfc.runtime.data.corpus import Corpus, training_digest
 from dlfc.runtime.data.dataset import Dataset
-from dlfc.runtime.data.feeds import Feed, checked_dataset, checked_feeds
+from dlfc.runtime.data.feeds import Feed, checked_dataset, checked_feeds, with_ids
 from dlfc.runtime.data.formats.photos import OnDamage
 from dlfc.runtime.data.notes import LOGGER, first_notes, note
 from dlfc.runtime.data.ranges import check_ranges, sample_of
 from dlfc.runtime.data.scaling import standardized
 from dlfc.runtime.data.source import as_names
 from dlfc.runtime.data.splits import limited, part_named
+from dlfc.runtime.data.text_ids import with_tokenizer
 from dlfc.runtime.generation.language_model import LanguageModel
 from dlfc.runtime.generation.prompts import GivenPrompt, prompt_of
 from dlfc.runtime.generation.sampling import TEMPERATURE, TOKENS, Sampling
@@ -91,6 +93,7 @@ class Model:
         reset: Sequence[str] = (),
         allow_mismatch: bool = False,
         record: Record | None = None,
+        tokenizer: PathLike | None = None,
     ) -> None:
         program.check_complete()
         self.program: Program = program
@@ -115,12 +118,11 @@ class Model:
             seed=seed,
             allow_mismatch=allow_mismatch,
         )
-        self._bind(
-            replace(
-                start,
-                record=replace(start.record, defines=program.defines, network=describe(program)),
-            )
-        )
+        record = replace(start.record, defines=program.defines, network=describe(program))
+        if tokenizer is not None:
+            known = record.read_options(program, to_train=False)
+            record = replace(record, tokenizers=with_tokenizer(known, tokenizer))
+        self._bind(replace(start, record=record))
 
     def _bind(self, start: Start) -> None:
         """A call on another thread reads `_bound` once, so it sees old weights or new, not both."""
@@ -157,7 +159,10 @@ class Model:
         """Every parameter and buffer by name, read-only, in PyTorch's layouts."""
         return MappingProxyType(self._bound.weights)
 
-    def _feeds(self, x: Feed) -> dict[str, np.ndarray]:
+    def _feeds(self, x: Feed, truncate: bool = False) -> dict[str, np.ndarray]:
+        if self.program.token_inputs:
+            options = self.record.read_options(self.program, to_train=False)
+            x = with_ids(x, replace(options, truncate=truncate))
         arrays = checked_feeds(self.program, x, self.columns, self.record.encoding)
         check_ranges(self.program, arrays, self.record.ranges, self._note_once)
         return arrays
@@ -167,50 +172,72 @@ class Model:
             self._has_noted_pixels = True
             note(text)
 
-    def __call__(self, x: Feed) -> Array | dict[str, Array]:
-        """`x` is N×C×H×W for any N. Several inputs or outputs are dicts by name."""
-        outputs = self.outputs(x)
+    def __call__(self, x: Feed, *, truncate: bool = False) -> Array | dict[str, Array]:
+        """`x` is N×C×H×W for any N. Several inputs or outputs are dicts by name.
+
+        Tokens may be strings. One that is too long is an error, unless `truncate` has it cut.
+        """
+        outputs = self.outputs(x, truncate=truncate)
         return outputs if len(outputs) > 1 else next(iter(outputs.values()))
 
-    def outputs(self, x: Feed, layer: str | None = None) -> dict[str, Array]:
+    def outputs(
+        self, x: Feed, layer: str | None = None, *, truncate: bool = False
+    ) -> dict[str, Array]:
         """The results by name, even if there is only one; or the result of one `layer`."""
         run = self._bound.layer_runner((layer,)) if layer else self._bound.runner
-        return run(self._feeds(x))
+        return run(self._feeds(x, truncate))
 
-    def activations(self, x: Feed, layers: Iterable[str] | None = None) -> dict[str, Array]:
+    def activations(
+        self, x: Feed, layers: Iterable[str] | None = None, *, truncate: bool = False
+    ) -> dict[str, Array]:
         """The result of every layer by name, or of the named layers, blocks and groups.
 
         `NAME.weights` is the weights of an `attend`: N × heads × queries × keys.
         """
         every = (*self.program.layers, *self.program.inner_values)
         names = tuple(every if layers is None else layers)
-        return self._bound.layer_runner(names)(self._feeds(x))
+        return self._bound.layer_runner(names)(self._feeds(x, truncate))
 
     def read(
-        self, *paths: PathLike, pixels: str | None = None, on_damage: OnDamage | None = None
+        self,
+        *paths: PathLike,
+        texts: Sequence[str] = (),
+        truncate: bool = False,
+        pixels: str | None = None,
+        on_damage: OnDamage | None = None,
     ) -> Iterator[Batch]:
-        """The samples of photos, folders, arrays and tables, in batches that suit the inputs.
+        """The samples of photos, folders, arrays, tables and texts, in batches for the inputs.
 
         A damaged photo is an error, unless `on_damage(path, error)` takes it and returns.
         """
         options = self.record.read_options(self.program, to_train=False)
         options = replace(
-            options, target=(), new_encoding=False, inference=True, tell=first_notes()
+            options,
+            target=(),
+            new_encoding=False,
+            inference=True,
+            truncate=truncate,
+            tell=first_notes(),
         )
-        return batches_of(list(map(Path, paths)), options, pixels, on_damage)
+        files = batches_of(list(map(Path, paths)), options, pixels, on_damage) if paths else ()
+        return chain(batches_of_texts(as_names(texts), options) if texts else (), files)
 
     def run(
         self,
-        path: PathLike,
+        path: PathLike | None = None,
         *paths: PathLike,
+        texts: Sequence[str] = (),
+        truncate: bool = False,
         layer: str | None = None,
         classes: PathLike | None = None,
         pixels: str | None = None,
     ) -> Predictions:
-        """The results for the samples of these files. The options are those of `dlfc run`."""
-        inputs = (path, *paths)
+        """The results for the samples of these files and `texts`, as in `dlfc run`."""
+        inputs = () if path is None else (path, *paths)
         predictions = Predictions(self.program, self.record, layer, classes, inputs, pixels)
-        for batch in self.read(*inputs, pixels=pixels, on_damage=predictions.leave_out):
+        for batch in self.read(
+            *inputs, texts=texts, truncate=truncate, pixels=pixels, on_damage=predictions.leave_out
+        ):
             predictions.add(batch, self.outputs(batch.arrays, layer))
         predictions.check_has_results()
         if damaged := predictions.damaged:
@@ -307,7 +334,7 @@ class Model:
             raise Error(
                 "`fit` has no target", help="write fit(x, labels), or fit(Data(…, target=…))"
             )
-        data = self._data(x, labels, self.record, to_train=True)
+        data = self._data(x, labels, self.record, options.pop("tokenizer", None), to_train=True)
         if isinstance(pair := options.get("validation"), tuple) and len(pair) == 2:
             options["validation"] = lambda record: (
                 self._matched(*pair, record.loss, record)[1].train
@@ -322,10 +349,20 @@ class Model:
         return TrainingSession(self.program, start, data, self._target, take_over, **options)
 
     def _data(
-        self, x: Examples, labels: ArrayLike | None, record: Record, *, to_train: bool
+        self,
+        x: Examples,
+        labels: ArrayLike | None,
+        record: Record,
+        tokenizer: PathLike | None = None,
+        *,
+        to_train: bool,
     ) -> Data | Dataset:
         if not isinstance(x, Data | Dataset):
-            return checked_dataset(x, labels, record.read_options(self.program, to_train=to_train))
+            options = record.read_options(self.program, to_train=to_train)
+            choice = None if tokenizer is None else str(tokenizer)
+            return checked_dataset(x, labels, replace(options, tokenizer=choice))
+        if tokenizer:
+            raise Error("a data set names its own tokenizer", help="write Data(…, tokenizer=…)")
         if labels is not None:
             raise Error("a data set brings its own labels", help="name them: Data(…, target=…)")
         return x

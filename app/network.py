@@ -178,13 +178,15 @@ class Network:
         device: str = "cpu",
         reset: Sequence[str] = (),
         allow_mismatch: bool = False,
+        tokenizer: PathLike | None = None,
     ) -> "Model":
         """Bind weights: a safetensors file or a dict of arrays. Without any, an ONNX file's own, or
         else untrained ones from `seed`. The device `cuda` implies the backend `onnxruntime`.
         The layers named in `reset` start untrained, whatever the weights have for them.
 
         A file that records another network is an error, as are pixels on another scale than those
-        of its training, unless `allow_mismatch` is true.
+        of its training, unless `allow_mismatch` is true. `tokenizer` is a `tokenizer.json`, for
+        weights that have none.
         """
         from dlfc.model import Model
 
@@ -202,6 +204,7 @@ class Network:
             reset=reset,
             allow_mismatch=allow_mismatch,
             record=record,
+            tokenizer=tokenizer,
         )
 
     def _repr_svg_(self) -> str:

@@ -9,16 +9,23 @@ from pathlib import Path
 
 import numpy as np
 
-from dlfc.compiler.autodiff.objective import could_reconstruct, first_output, scaled_input
+from dlfc.compiler.autodiff.objective import (
+    could_reconstruct,
+    first_output,
+    scaled_input,
+    varying_steps,
+)
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_writable, protect_inputs, write_whole
-from dlfc.compiler.base.notation import counted, listed, times
+from dlfc.compiler.base.notation import counted, listed, printable, times
 from dlfc.compiler.ir.program import Layer, Program
+from dlfc.next_tokens import next_token_lines
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.data.batches import Batch
 from dlfc.runtime.data.notes import note
 from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS, Scaling
 from dlfc.runtime.data.scaling import FEWEST_PIXELS
+from dlfc.runtime.data.text_ids import is_language_model
 from dlfc.runtime.weights.class_names import read_class_names
 from dlfc.runtime.weights.record import Record
 from dlfc.viz.plots.output_images import ImageResult, PixelScale, png_files
@@ -62,11 +69,18 @@ class Predictions:
         self._inputs = [Path(path) for path in (*inputs, classes) if path]
         self._photos: list[str] = []
         self._has_results = False
+        self._tokens: list[np.ndarray | None] = []  # of each sample that is a text
+        is_continued = is_language_model(program) and not self.classes and not self._titled
+        self._tokenizer = next(iter(record.tokenizers), None) if is_continued else None
 
     def add(self, batch: Batch, values: Mapping[str, np.ndarray]) -> None:
         if batch.ids:
             heading, cells = batch.ids
             self.ids.setdefault(heading, {}).update(enumerate(cells, len(self.samples)))
+        if batch.texts:
+            self.ids.setdefault("text", {}).update(enumerate(batch.texts, len(self.samples)))
+        tokens = batch.arrays[varying_steps(self._program) or next(iter(batch.arrays))]
+        self._tokens += list(tokens) if tokens.dtype == object else [None] * len(batch.names)
         self.samples += batch.names
         self._photos += batch.photos
         self._batches.append(values)
@@ -78,13 +92,14 @@ class Predictions:
     def check_has_results(self) -> None:
         """If every photo was damaged, there is nothing to go on with."""
         if not self._has_results:
-            raise self.damage()
+            raise self.damage() if self.damaged else Error("there are no files or texts to run on")
 
     def damage(self) -> Error:
         return Error.of(each for error in self.damaged.values() for each in error.diagnostics)
 
     def clear(self) -> None:
         self.samples, self._photos, self._batches, self.ids = [], [], [], {}
+        self._tokens = []
 
     @property
     def values(self) -> dict[str, np.ndarray]:
@@ -102,7 +117,14 @@ class Predictions:
                     f"{sample} ({name})" if self._titled else sample,
                     self.classes.get(name),
                 )
-                yield from result_lines(title, layer, values[name][index], classes, top)
+                result, tokens = values[name][index], self._tokens[index]
+                if tokens is not None and layer is first_output(self._program):
+                    result = result[: len(tokens)] if varying_steps(self._program) else result
+                if tokens is not None and self._tokenizer and np.isfinite(result).all():
+                    yield printable(title)
+                    yield from next_token_lines(self._program, self._tokenizer, tokens, result, top)
+                else:
+                    yield from result_lines(title, layer, result, classes, top)
 
     def __str__(self) -> str:
         return "\n".join(self.lines())

@@ -76,7 +76,8 @@ data_options = all_of(
         "--data",
         required=True,
         metavar="DATA",
-        help="digits, iris, xor, spirals, mnist, fashion-mnist, cifar10, a folder or a file.",
+        help="digits, iris, xor, spirals, reviews, dates, mnist, fashion-mnist, cifar10, "
+        "a folder or a file.",
     ),
     column_options,
     _reading_option(

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="A sample to follow through the layers, read as `run` does. One for each input.",
 )
+@click.option("--text", "texts", multiple=True, help="A text to follow. One for each input.")
 @options.weight_options
 @options.classes_option
 @options.pixels_option
@@ -40,6 +41,7 @@ def command(
     defines: dict[str, str],
     output: Path | None,
     inputs: tuple[Path, ...],
+    texts: tuple[str, ...],
     weights: Path | None,
     allow_mismatch: bool,
     seed: int,
@@ -68,10 +70,10 @@ def command(
         if classes:
             named = Predictions(program, model.record, None, classes).classes
             model.classes = next(iter(named.values()))
-        batch = next(model.read(*inputs, pixels=pixels)) if inputs else None
+        batch = next(model.read(*inputs, texts=texts, pixels=pixels), None)
         # The page may be mailed, so it names the file and not its folders.
         page = (
-            model.explore(batch.arrays, name=Path(batch.names[0]).name)
+            model.explore(batch.arrays, name=batch.names[0] if texts else Path(batch.names[0]).name)
             if batch
             else model.explore()
         )

@@ -19,7 +19,15 @@ PROFILE_HEADINGS = ["Kernel", "ms", "Share", "GFLOP/s", "Layers"]
 
 @click.command("run")
 @options.network_options
-@click.argument("inputs", metavar="INPUT...", type=options.PATH, nargs=-1, required=True)
+@click.argument("inputs", metavar="[INPUT]...", type=options.PATH, nargs=-1)
+@click.option("--text", "texts", multiple=True, help="A text to run on. May be repeated.")
+@click.option("--truncate", is_flag=True, help="Cut a text that has too many tokens.")
+@click.option(
+    "--tokenizer",
+    type=options.PATH,
+    metavar="FILE",
+    help="A tokenizer.json, for weights that have none.",
+)
 @click.option(
     "-o",
     "--output",
@@ -49,6 +57,8 @@ def command(
     net: Path,
     defines: dict[str, str],
     inputs: tuple[Path, ...],
+    texts: tuple[str, ...],
+    truncate: bool,
     output: Path | None,
     pixel_range: tuple[float, float] | None,
     weights: Path | None,
@@ -60,10 +70,13 @@ def command(
     pixels: str | None,
     **how: Any,
 ) -> None:
-    """Run on images, folders, .npy, .npz or CSV files.
+    """Run on images, folders, .npy, .npz, CSV or .txt files, or on a --text.
 
+    For a language model, it shows the likeliest tokens to follow each text.
     A damaged photo is left out and named at the end, and the exit status is then 1.
     """
+    if not inputs and not texts:
+        raise click.UsageError("give an INPUT, such as a file or a folder, or --text")
     if pixel_range and not output:
         raise click.UsageError("--pixel-range needs -o FILE.png")
     network = open_network(net, defines, weights=weights, outputs=[output])
@@ -71,10 +84,12 @@ def command(
     predictions = Predictions(network.program, model.record, layer, classes, inputs, pixels)
     if output:
         predictions.check_path(output, pixel_range)
-        check_outputs([output], [weights, classes, *inputs])
+        check_outputs([output], [weights, classes, how["tokenizer"], *inputs])
     lines: list[str] = []
     timed = None
-    for batch in model.read(*inputs, pixels=pixels, on_damage=predictions.leave_out):
+    for batch in model.read(
+        *inputs, texts=texts, truncate=truncate, pixels=pixels, on_damage=predictions.leave_out
+    ):
         predictions.add(batch, model.outputs(batch.arrays, layer))
         timed = timed or (model.profile(batch.arrays) if profile else None)
         if not output:  # only the text is kept, since the values may be far larger

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dlfc.compiler.autodiff import first_output
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import file_errors
 from dlfc.compiler.base.notation import counted, listed
@@ -15,8 +16,17 @@ from dlfc.runtime.data.dataset import SAMPLES, Dataset, ReadOptions, split_of
 from dlfc.runtime.data.formats import read_path
 from dlfc.runtime.data.formats.photos import OnDamage, PhotoError, Photos
 from dlfc.runtime.data.preparation import encoded, layers_by_key, prepared_inputs
+from dlfc.runtime.data.text_ids import ids_to_run
+from dlfc.runtime.data.texts import (
+    brief,
+    decoder_of,
+    holds_texts,
+    takes_texts,
+    texts_in,
+)
 
 PHOTOS_AT_ONCE = 64  # so that a large folder fits in memory
+RESULT_BYTES = 2**26  # of a batch of texts, since each step may have a score for every token
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,7 @@ class Batch:
     arrays: dict[str, np.ndarray]  # by input
     photos: list[str] = field(default_factory=list)  # the paths of those that it was made from
     ids: tuple[str, Sequence[str]] | None = None  # a table's id column: its heading and its cells
+    texts: Sequence[str] = ()  # how each text of a table begins
 
 
 def _stop(path: str, error: Error) -> None:
@@ -44,9 +55,17 @@ def batches_of(
     for path in paths:  # a missing file is reported before any work is done
         with file_errors("read", path):
             path.stat()
-    if len(program.inputs) == 1 or all(archives):
+    are_texts = (
+        bool(options.tokenizers)
+        and takes_texts(program)
+        and not any(p.suffix.lower() == ".npy" for p in paths)
+    )
+    if len(program.inputs) == 1 or all(archives) or are_texts:
         for data in _read(paths, options):
-            yield from _batches(data, layers_by_key(data, program), options, pixels, on_damage)
+            if holds_texts(data):
+                yield from _text_batches(data, options)
+            else:
+                yield from _batches(data, layers_by_key(data, program), options, pixels, on_damage)
     elif len(paths) == len(program.inputs) and not any(archives):
         by_layer = dict(zip(program.inputs.values(), paths, strict=True))
         yield from _side_by_side(by_layer, options, pixels, on_damage)
@@ -56,6 +75,55 @@ def batches_of(
             f"but was given {counted(len(paths), 'file')}",
             help="give one file for each, in that order, or an .npz file with them all",
         )
+
+
+def batches_of_texts(texts: Sequence[str], options: ReadOptions) -> Iterator[Batch]:
+    """Those of `--text`. Each is a sample, or for two inputs each two in a row are."""
+    program = options.program
+    assert program
+    if not takes_texts(program):
+        raise Error(f"{program.name} takes no text", help="a text needs `input tokens(…)`")
+    count = len(program.inputs)
+    if len(texts) % count:
+        raise Error(
+            f"{program.name} takes pairs of texts, for {listed(program.inputs)}",
+            help="`dlfc generate` has the decoder write its own"
+            if decoder_of(program)
+            else "give --text twice for each sample",
+        )
+    columns = [texts[place::count] for place in range(count)]
+    names = [", ".join(map(brief, sample)) for sample in zip(*columns, strict=True)]
+    return _id_batches(Batch(names, {}), columns, options)
+
+
+def _text_batches(data: Dataset, options: ReadOptions) -> Iterator[Batch]:
+    assert options.program
+    first, *_ = columns = texts_in(data.train)
+    if len(columns) != len(options.program.inputs):
+        raise Error(f"{options.program.name} takes pairs of texts", help="give a table of them")
+    if first.paths:
+        named = Batch(list(first.paths), {})
+    else:
+        names = [f"{data.name}[{row}]" for row in range(len(first))]
+        named = Batch(names, {}, ids=data.ids, texts=list(map(brief, first.strings)))
+    return _id_batches(named, [each.strings for each in columns], options)
+
+
+def _id_batches(
+    named: Batch, columns: Sequence[Sequence[str]], options: ReadOptions
+) -> Iterator[Batch]:
+    """An input's array has an array of ids for each sample, so that none is padded."""
+    assert options.program
+    arrays = {
+        name: np.fromiter(ids_to_run(layer, texts, options, named.names), object)
+        for (name, layer), texts in zip(options.program.inputs.items(), columns, strict=True)
+    }
+    size = max(1, RESULT_BYTES // first_output(options.program).result.type.bytes)
+    for start in range(0, len(named.names), size):
+        rows = slice(start, start + size)
+        some = {name: array[rows] for name, array in arrays.items()}
+        ids = named.ids and (named.ids[0], named.ids[1][rows])
+        yield Batch(named.names[rows], some, ids=ids, texts=named.texts[rows])
 
 
 def _read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Dataset]:

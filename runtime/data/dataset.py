@@ -77,6 +77,7 @@ class Dataset:
     gaps: tuple[int, ...] = ()  # and how many cells were empty in each of its columns
     ids: tuple[str, Sequence[str]] | None = None  # the heading and the cells that name its rows
     tokenizers: tuple[Tokenizer, ...] = ()  # if it was text: one for each `tokens` input
+    summary: tuple[str, ...] = ()  # sentences on how its texts were read and cut into tokens
 
     @staticmethod
     def of(train: Split | None, test: Split | None = None, **facts: Any) -> "Dataset":
@@ -123,5 +124,6 @@ class ReadOptions:
     tokenizer: str | None = None  # the user's choice: a kind, or a file
     new_tokenizer: bool = True  # whether one may be fitted unasked, if the weights have none
     validation: float | None = None  # the fraction of a text to set aside, if not the usual one
+    truncate: bool = False  # whether inference may cut a text that is too long
     choices: Choices = field(default_factory=Choices)
     tell: Tell = field(default=note, compare=False)

@@ -1,6 +1,7 @@
 """Checking the arrays that a Python caller passes against the network's inputs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -25,9 +26,11 @@ from dlfc.runtime.data.frames import (
 )
 from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
 from dlfc.runtime.data.notes import note
+from dlfc.runtime.data.text_ids import ids_to_run, tokenized
+from dlfc.runtime.data.texts import decoder_of, given_texts, split_of_texts, takes_texts
 from dlfc.runtime.data.tokens import checked_tokens
 
-Feed = ArrayLike | Mapping[str, ArrayLike]
+Feed = ArrayLike | Mapping[str, ArrayLike]  # a list of strings is array-like too
 
 
 def checked_feeds(
@@ -64,6 +67,57 @@ def checked_feeds(
     return arrays
 
 
+def with_ids(x: Feed, options: ReadOptions) -> Feed:
+    """With the ids of any strings in their place."""
+    assert options.program
+    layers = options.program.token_inputs
+    if not isinstance(x, Mapping) and len(options.program.inputs) > 1:
+        if decoder_of(options.program) and given_texts(x):
+            raise Error(
+                f"{options.program.name} has a decoder, which writes one token at a time",
+                help=f"use model.generate(text); or give a dict with texts for {quoted(layers)}",
+            )
+        return x
+    given = dict(x) if isinstance(x, Mapping) else dict.fromkeys(options.program.inputs, x)
+    for name, texts in _texts_by_input(given, options).items():
+        given[name] = ids_to_run(layers[name], texts, options)
+    return given
+
+
+def _texts_by_input(given: Mapping[str, Any], options: ReadOptions) -> dict[str, list[str]]:
+    assert options.program
+    columns = dict(zip(options.program.token_inputs, options.trained_on, strict=False))
+    names = (name for name in options.program.token_inputs if name in given)
+    found = ((name, given_texts(given[name], columns.get(name))) for name in names)
+    return {name: texts for name, texts in found if texts}
+
+
+def _text_dataset(x: Any, labels: Any, options: ReadOptions) -> Dataset | None:
+    """Of strings, with the ids that they become. None if `x` is anything else."""
+    program = options.program
+    assert program
+    first, *second = program.inputs
+    if isinstance(x, Mapping):
+        given = dict(x)
+    elif decoder_of(program) and labels is not None:  # fit(sources, targets)
+        given = {first: x, second[0]: labels}
+    else:
+        given = dict.fromkeys(program.inputs if is_frame(x) else [first], x)
+    texts = _texts_by_input(given, options)
+    if not texts:
+        return None
+    if not given.keys() == texts.keys() == program.inputs.keys():
+        raise Error(
+            f"{program.name} needs a list of strings for each of {quoted(program.inputs)}",
+            help="write fit(sources, targets)" if decoder_of(program) else "pass a dict, by name",
+        )
+    if len(set(map(len, texts.values()))) > 1:
+        sizes = listed(f"`{name}` has {len(each)}" for name, each in texts.items())
+        raise Error(f"every input needs the same number of samples, but {sizes}")
+    split = split_of_texts(list(texts.values()))
+    return tokenized(Dataset(split, split), options)
+
+
 def checked_dataset(x: Any, labels: ArrayLike | None, options: ReadOptions) -> Dataset:
     """A caller's own samples. A DataFrame is encoded as a file would be. Nothing is held out."""
     assert options.program
@@ -73,6 +127,8 @@ def checked_dataset(x: Any, labels: ArrayLike | None, options: ReadOptions) -> D
         x = next((each for each in x.values() if is_frame(each)), x)
     if labels is None and options.target and set(options.target) <= set(headings_of(x) or ()):
         labels = x[list(options.target) if options.target[1:] else options.target[0]]
+    if takes_texts(options.program) and (texts := _text_dataset(x, labels, options)):
+        return texts if decoder_of(options.program) else _labelled(texts, labels, options)
     if is_frame(x) and options.new_encoding and not encoding and len(x):
         raw = raw_columns(x)
         every = np.arange(len(raw))
@@ -82,6 +138,22 @@ def checked_dataset(x: Any, labels: ArrayLike | None, options: ReadOptions) -> D
         if len(encoding.features) != layer.result.type.size:
             raise wrong_width("the DataFrame", layer, encoding, gaps)
     arrays = checked_feeds(options.program, x, columns, encoding)
+    split, classes = _with_labels(arrays, labels, options)
+    columns, headings = columns or headings_of(x), options.target or headings_of(labels) or ()
+    return Dataset(split, split, "", classes, columns, headings, encoding=encoding, gaps=gaps)
+
+
+def _labelled(texts: Dataset, labels: Any, options: ReadOptions) -> Dataset:
+    split, classes = _with_labels(texts.train.arrays(), labels, options)
+    headings = options.target or headings_of(labels) or ()
+    return replace(texts, train=split, test=split, classes=classes, targets=headings)
+
+
+def _with_labels(
+    arrays: dict[str, np.ndarray], labels: Any, options: ReadOptions
+) -> tuple[Split, tuple[str, ...] | None]:
+    """The samples with their targets, and the names of the classes if they have any."""
+    assert options.program
     if labels is not None and (tokens := varying_steps(options.program)):
         targets, classes = _step_targets(labels, arrays[tokens] != PADDING, tokens, options)
     elif isinstance(labels, list | tuple) and answers_each_step(options.program):
@@ -92,8 +164,7 @@ def checked_dataset(x: Any, labels: ArrayLike | None, options: ReadOptions) -> D
         targets, classes = _targets(labels, options)
     split = Split.of(arrays, targets)
     _check_counts(split, targets)
-    columns, headings = columns or headings_of(x), options.target or headings_of(labels) or ()
-    return Dataset(split, split, "", classes, columns, headings, encoding=encoding, gaps=gaps)
+    return split, classes
 
 
 def _targets(labels: Any, options: ReadOptions) -> tuple[np.ndarray | None, tuple[str, ...] | None]:

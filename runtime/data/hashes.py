@@ -12,6 +12,7 @@ from dlfc.compiler.base.files import file_errors
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.formats.photos import Photos
 from dlfc.runtime.data.labels import class_name
+from dlfc.runtime.data.texts import Texts
 
 ROWS_AT_ONCE = 1024
 HASHED_PHOTOS = 256  # of a folder, whose contents go into its digest
@@ -58,6 +59,11 @@ def _digests(split: Split) -> Iterator[bytes]:
         for path in _paths(split):
             within = class_name("/".join(PurePath(path).parts[root:]))
             yield _hash(within.encode(errors="replace"))
+        return
+    if isinstance(first, Texts):  # a decoder's text is a target, and plays no part in it
+        given = list(split.arrays().values())[: 1 if split.targets is None else None]
+        for texts in zip(*given, strict=True):
+            yield _hash("\0".join(map(class_name, texts)).encode(errors="replace"))
         return
     for start in range(0, len(split), ROWS_AT_ONCE):
         arrays = split.part(slice(start, start + ROWS_AT_ONCE)).arrays().values()

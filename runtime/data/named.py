@@ -11,6 +11,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import file_errors
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.base.spelling import did_you_mean
+from dlfc.runtime.data import generated_texts
 from dlfc.runtime.data.dataset import SAMPLES, Dataset, ReadOptions, Split, split_of
 from dlfc.runtime.data.downloads import Download, Installed, fetch
 from dlfc.runtime.data.formats import holds_a_data_set, read_path, refuse_columns
@@ -25,6 +26,7 @@ from dlfc.runtime.data.formats.idx import (
     read_idx,
 )
 from dlfc.runtime.data.notes import Tell
+from dlfc.runtime.data.texts import split_of_texts
 
 DOWNLOADS = {
     "mnist": Download(
@@ -100,6 +102,22 @@ def _spiral_points(count: int, seed: int) -> Split:
     return split_of((points + random.normal(0, 0.06, points.shape)).astype(np.float32), arm)
 
 
+def _reviews(tell: Tell) -> Dataset:
+    verdicts = generated_texts.VERDICTS
+    train, test = (
+        split_of_texts([[text for text, _ in half]], np.array([verdicts.index(v) for _, v in half]))
+        for half in generated_texts.reviews()
+    )
+    return Dataset.of(train, test, classes=verdicts)
+
+
+def _dates(tell: Tell) -> Dataset:
+    train, test = (
+        split_of_texts(list(zip(*half, strict=True))) for half in generated_texts.dates()
+    )
+    return Dataset.of(train, test)
+
+
 def _files(name: str, tell: Tell) -> list[Path]:
     return fetch(name, DOWNLOADS[name], tell)
 
@@ -129,6 +147,8 @@ NAMED: dict[str, Callable[[Tell], Dataset]] = {
     "iris": _iris,
     "xor": _xor,
     "spirals": _spirals,
+    "reviews": _reviews,
+    "dates": _dates,
     "mnist": _mnist,
     "fashion-mnist": _fashion_mnist,
     "cifar10": _cifar10,

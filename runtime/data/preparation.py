@@ -21,6 +21,8 @@ from dlfc.runtime.data.formats.photos import MODES, Photos
 from dlfc.runtime.data.labels import quoted
 from dlfc.runtime.data.notes import Tell
 from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS
+from dlfc.runtime.data.text_ids import tokenized
+from dlfc.runtime.data.texts import holds_texts
 from dlfc.runtime.data.tokens import checked_tokens
 
 
@@ -41,6 +43,8 @@ def prepared(data: Dataset, options: ReadOptions, pixels: str | None = None) -> 
     assert options.program
     if pixels and not any(isinstance(each, Photos) for each in data.train.inputs.values()):
         raise Error(f"--pixels is for a folder of images, which {data.name} is not", help="omit it")
+    if holds_texts(data):
+        return tokenized(data, options)
     layers = layers_by_key(data, options.program)
     options = replace(options, tell=cache(options.tell))  # the test split would repeat the notes
     inputs = prepared_inputs(data, data.train, layers, options, pixels)

@@ -17,6 +17,7 @@ from dlfc.compiler.base.notation import counted, listed
 from dlfc.runtime.data.dataset import RANDOM, USUAL_RULE, Dataset, ReadOptions, Split, SplitRule
 from dlfc.runtime.data.hashes import ROWS_AT_ONCE, copy_numbers, split_hashes
 from dlfc.runtime.data.labels import is_one_hot
+from dlfc.runtime.data.texts import texts_in
 
 TEST_FRACTION = 0.2
 FEWEST_DISTINCT, MANY_DISTINCT, FEW_COPIES = 5, 30, 4
@@ -148,6 +149,8 @@ def _are_copies_of(chosen: np.ndarray, split: Split, rule: SplitRule) -> np.ndar
     are copies only where K is far beyond n², and not if they are a common kind, such as all zeros.
     """
     groups = _groups(split, rule)
+    if texts_in(split):  # two texts are never equal by chance
+        return np.isin(groups, groups[chosen])
     is_rare = np.bincount(groups)[groups] <= FEW_COPIES
     are_equal: np.ndarray = np.isin(groups, groups[chosen]) & is_rare
     if not (are_equal & ~chosen).any():

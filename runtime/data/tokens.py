@@ -14,18 +14,29 @@ from dlfc.compiler.ops import PADDING
 
 def checked_tokens(program: Program, layer: Layer, samples: Any) -> np.ndarray:
     """An N×T array, or a list of lists of any lengths, as N × the longest."""
-    rows = _rows(layer, samples)
+    return padded_tokens(program, layer, _rows(layer, samples))
+
+
+def padded_tokens(program: Program, layer: Layer, rows: Sequence[np.ndarray]) -> np.ndarray:
+    if not len(rows):
+        return np.zeros((0, *layer.shape), np.int64)
     lengths = np.array([len(row) for row in rows], int)
     _check_lengths(program, layer, lengths)
-    ids = np.concatenate(rows) if len(rows) else np.zeros(0, int)
-    _check_ids(layer, ids, lengths)
-    tokens = np.full((len(rows), lengths.max() if len(rows) else layer.shape[0]), PADDING, np.int64)
-    tokens[np.arange(tokens.shape[1]) < lengths[:, np.newaxis]] = ids
-    return tokens
+    _check_ids(layer, np.concatenate(rows), lengths)
+    return padded(rows, PADDING)
+
+
+def padded(rows: Sequence[np.ndarray], padding: int) -> np.ndarray:
+    lengths = np.array([len(row) for row in rows], int)
+    array = np.full((len(rows), lengths.max()), padding, np.int64)
+    array[np.arange(array.shape[1]) < lengths[:, np.newaxis]] = np.concatenate(rows)
+    return array
 
 
 def _rows(layer: Layer, samples: Any) -> Sequence[np.ndarray]:
-    help = "give an N×T array of whole numbers, or a list of lists; one sample is [ids]"
+    help = (
+        "give an N×T array of whole numbers, or a list of lists or of strings; one sample is [ids]"
+    )
     try:
         rows = [
             np.asarray(row)

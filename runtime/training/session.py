@@ -36,6 +36,7 @@ from dlfc.runtime.weights.start import Start, are_embeddings_reset
 FEW_EPOCHS = 100  # up to this many, each epoch is saved
 SAVES_OF_MANY = 20  # a longer run is saved at least this often
 SAVE_EVERY = 1.0  # seconds. Saving each of many quick epochs would take longer than training
+SCALED_TARGETS = "The targets are standardized for training, so its losses are in units of σ²."
 
 
 class TrainingSession:
@@ -191,12 +192,13 @@ class TrainingSession:
         if isinstance(data, Corpus):
             return [*data.lines(), self._proof]
         if not data.encoding or not data.gaps:
-            return []
+            return [
+                *data.summary,
+                *([SCALED_TARGETS] if data.summary and record.target_scaling else []),
+            ]
         lines = encoding_lines(data.encoding, data.gaps, bool(record.input_scaling))
         if record.target_scaling:
-            lines.append(
-                "The targets are standardized for training, so its losses are in units of σ²."
-            )
+            lines.append(SCALED_TARGETS)
         if data.labels:
             lines.append(f"The labels {listed(map(str, data.labels))} are the classes from 0.")
         return lines

@@ -31,9 +31,9 @@ def with_scalings(
     record: Record, program: Program, start: Start, task: Task, data: Dataset
 ) -> Record:
     """Of a table's training split, for a first or a last layer that starts untrained."""
-    if not data.encoding or not program.weights:
+    if not (data.encoding or data.tokenizers) or not program.weights:
         return record
-    (source,) = program.inputs.values()
+    source, *_ = program.inputs.values()
     first_is_new, last_is_new = (list(program.weights)[end] in start.untrained for end in (0, -1))
     is_regression = task.objective.loss == "squared_error" and not task.classes
     last = last_computing_layer(program)
@@ -41,7 +41,7 @@ def with_scalings(
     # Behind a sigmoid, an autoencoder could not give back the negative half of such values.
     can_take_any = is_linear or not task.objective.reconstructs
     is_unscaled = source.kind != "image" and not scales_its_input(program, source.name)
-    if first_is_new and is_unscaled and can_take_any:
+    if data.encoding and first_is_new and is_unscaled and can_take_any:
         record = replace(
             record, input_scaling=Scaling.of_table(data.train, data.encoding.is_numeric)
         )

@@ -7,23 +7,35 @@ from dlfc.runtime.data.dataset import RANDOM, Dataset, ReadOptions, split_of
 from dlfc.runtime.data.formats.arrays import read_npy, read_npz
 from dlfc.runtime.data.formats.cifar import BATCH_NAME, read_cifar_archive, read_cifar_files
 from dlfc.runtime.data.formats.folders import (
-    find_photos,
-    has_images_in_subfolders,
-    read_all_photos,
-    read_image_folder,
+    find_files,
+    has_files_in_subfolders,
+    read_all_files,
+    read_class_folders,
     visible_entries,
 )
 from dlfc.runtime.data.formats.idx import IDX_NAME, read_idx
 from dlfc.runtime.data.formats.photos import Photos
 from dlfc.runtime.data.formats.table_samples import read_table
 from dlfc.runtime.data.formats.table_text import WORKBOOK
+from dlfc.runtime.data.formats.text_samples import (
+    TEXT_FILES,
+    read_text_file,
+    read_text_folder,
+    wants_texts,
+)
 
 TABLES = (".csv", ".tsv", ".txt", ".data", ".test", ".dat", WORKBOOK)
 ARCHIVES = (".tar.gz", ".tgz", ".tar")
-KINDS = "a folder of images, IDX files or CIFAR-10 binaries, or an .npz, .npy, CSV or .xlsx file"
+KINDS = (
+    "a folder of images, texts, IDX files or CIFAR-10 binaries, or an .npz, .npy, CSV or .xlsx file"
+)
 
 
 def read_path(path: Path, options: ReadOptions) -> Dataset:
+    # Tables of texts are often published without a suffix.
+    is_text = wants_texts(options) and path.suffix.lower() in (*TABLES, "") and not path.is_dir()
+    if is_text and (texts := read_text_file(path, options)):
+        return texts
     if path.suffix.lower() in TABLES and not path.is_dir():
         return read_table(path, options)
     refuse_columns(str(path), options)
@@ -39,7 +51,11 @@ def refuse_columns(name: str, options: ReadOptions) -> None:
 
 
 def holds_a_data_set(folder: Path) -> bool:
-    return bool(_binaries(folder)) or has_images_in_subfolders(folder)
+    return (
+        bool(_binaries(folder))
+        or has_files_in_subfolders(folder)
+        or has_files_in_subfolders(folder, TEXT_FILES)
+    )
 
 
 def _binaries(folder: Path) -> list[Path]:
@@ -56,13 +72,15 @@ def _read_folder(folder: Path, options: ReadOptions) -> Dataset:
         return read_cifar_files(batches, folder, options.tell)
     if binaries:
         return read_idx(binaries)
-    if not any(find_photos(folder, [])) and not has_images_in_subfolders(folder):
+    if wants_texts(options):
+        return read_text_folder(folder, options, _data_inside)
+    if not any(find_files(folder, [])) and not has_files_in_subfolders(folder):
         raise Error(
             f"{folder} holds no images, IDX files or CIFAR-10 binaries", help=_data_inside(folder)
         )
     if options.inference:
-        return read_all_photos(folder, options.tell)
-    return read_image_folder(folder, options.tell, options.classes)
+        return read_all_files(folder, options.tell)
+    return read_class_folders(folder, options.tell, options.classes)
 
 
 def _data_inside(folder: Path) -> str:

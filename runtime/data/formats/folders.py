@@ -1,8 +1,8 @@
-"""Folders of images: `IMAGE`, `CLASS/IMAGE`, or either of those inside `train` and `test`."""
+"""Folders of images or texts: `FILE`, `CLASS/FILE`, or either inside `train` and `test`."""
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -13,7 +13,7 @@ from PIL import Image
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, file_errors
 from dlfc.compiler.base.notation import counted, listed
-from dlfc.runtime.data.dataset import Dataset, Split, split_of
+from dlfc.runtime.data.dataset import Dataset, Samples, Split, split_of
 from dlfc.runtime.data.formats.photos import FORMATS, Photos
 from dlfc.runtime.data.labels import WORDS, class_numbers, classes_of, quoted
 from dlfc.runtime.data.notes import Tell
@@ -22,20 +22,43 @@ TRAIN_FOLDERS = ("train", "training")
 TEST_FOLDERS = ("test", "testing", "val", "valid", "validation")  # in order of preference
 
 
-def read_all_photos(folder: Path, tell: Tell) -> Dataset:
-    """The images in a folder and its subfolders, in sorted order and without labels."""
+@dataclass(frozen=True)
+class FileKind:
+    """The files of a folder that are its samples."""
+
+    noun: str
+    suffixes: Callable[[], tuple[str, ...]]
+    read: Callable[[list[str]], Samples]
+
+    def matches(self, entry: os.DirEntry[str]) -> bool:
+        with file_errors("read", entry.path):
+            return entry.name.lower().endswith(self.suffixes()) and entry.is_file()
+
+
+@cache
+def _photo_suffixes() -> tuple[str, ...]:
+    return tuple(
+        suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS
+    )
+
+
+IMAGES = FileKind("image", _photo_suffixes, Photos)
+
+
+def read_all_files(folder: Path, tell: Tell, kind: FileKind = IMAGES) -> Dataset:
+    """Those in a folder and its subfolders, in sorted order and without labels."""
     others: list[str] = []
-    paths = list(find_photos(folder, others))
+    paths = list(find_files(folder, others, kind))
     _tell_skipped(folder, others, tell)
-    return Dataset.of(split_of(Photos(paths)))
+    return Dataset.of(split_of(kind.read(paths)))
 
 
-def find_photos(folder: PathLike, others: list[str]) -> Iterator[str]:
+def find_files(folder: PathLike, others: list[str], kind: FileKind = IMAGES) -> Iterator[str]:
     """Paths are plain strings, as there may be millions. Other files' names join `others`."""
     for entry in visible_entries(folder):
         if entry.is_dir(follow_symlinks=False):  # a link could lead in a circle
-            yield from find_photos(entry.path, others)
-        elif is_photo(entry):
+            yield from find_files(entry.path, others, kind)
+        elif kind.matches(entry):
             yield entry.path
         else:
             others.append(entry.name)
@@ -45,18 +68,6 @@ def visible_entries(folder: PathLike) -> list[os.DirEntry[str]]:
     with file_errors("read", folder), os.scandir(folder) as entries:
         visible = [entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))]
     return sorted(visible, key=lambda entry: entry.name)
-
-
-def is_photo(entry: os.DirEntry[str]) -> bool:
-    with file_errors("read", entry.path):
-        return entry.name.lower().endswith(_suffixes()) and entry.is_file()
-
-
-@cache
-def _suffixes() -> tuple[str, ...]:
-    return tuple(
-        suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS
-    )
 
 
 def _tell_skipped(folder: Path, others: list[str], tell: Tell) -> None:
@@ -71,27 +82,31 @@ class _Listing:
     labels: list[str]  # each path's class folder, or none at all
 
 
-def read_image_folder(folder: Path, tell: Tell, known: Collection[str] = ()) -> Dataset:
+def read_class_folders(
+    folder: Path, tell: Tell, known: Collection[str] = (), kind: FileKind = IMAGES
+) -> Dataset:
     """`known` are the classes that the weights were trained on."""
     folder = _unwrapped(folder)
     train_folder, *test_folders = _split_folders(folder) or [folder]
     if train_folder == folder and not any(path.name in known for path in _subfolders(folder)):
         _refuse_unknown_splits(folder)
-    train = _listing(_unwrapped(train_folder), tell)
-    test = _test_listing(list(map(_unwrapped, test_folders)), bool(train.labels), tell)
+    train = _listing(_unwrapped(train_folder), tell, kind)
+    test = _test_listing(list(map(_unwrapped, test_folders)), bool(train.labels), tell, kind)
     used = [path for each in (train, test) if each for path in (each.folder, each.folder.parent)]
     if train_folder != folder and (
         unused := [f.name for f in _subfolders(folder) if f not in used]
     ):
         tell(f"{folder}: did not use {quoted(unused)}")
     classes = classes_of(train.labels, str(train.folder), tell) or None
-    photos = Photos(train.paths)
-    test_split = _split(test, Photos(test.paths, photos.shape), classes) if test else None
-    return Dataset.of(_split(train, photos, classes), test_split, classes=classes)
+    samples, test_split = kind.read(train.paths), None
+    if test:
+        alike = Photos(test.paths, samples.shape) if isinstance(samples, Photos) else None
+        test_split = _split(test, alike or kind.read(test.paths), classes)
+    return Dataset.of(_split(train, samples, classes), test_split, classes=classes)
 
 
-def has_images_in_subfolders(folder: Path) -> bool:
-    return any(any(find_photos(inner, [])) for inner in _subfolders(folder))
+def has_files_in_subfolders(folder: Path, kind: FileKind = IMAGES) -> bool:
+    return any(any(find_files(inner, [], kind)) for inner in _subfolders(folder))
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -148,50 +163,53 @@ def _refuse_unknown_splits(folder: Path) -> None:
         )
 
 
-def _listing(folder: Path, tell: Tell) -> _Listing:
+def _listing(folder: Path, tell: Tell, kind: FileKind) -> _Listing:
     paths, labels, loose, empty = [], [], [], []
     others: list[str] = []
     for entry in visible_entries(folder):
         if not entry.is_dir():
-            loose += [entry.path] if is_photo(entry) else []
-            others += [] if is_photo(entry) else [entry.name]
-        elif photos := list(find_photos(entry.path, others)):
-            paths += photos
-            labels += [entry.name] * len(photos)
+            loose += [entry.path] if kind.matches(entry) else []
+            others += [] if kind.matches(entry) else [entry.name]
+        elif files := list(find_files(entry.path, others, kind)):
+            paths += files
+            labels += [entry.name] * len(files)
         else:
             empty.append(entry.name)
     if not paths and not loose:
-        raise Error(f"{folder} holds no images")
+        raise Error(f"{folder} holds no {kind.noun}s")
     _tell_skipped(folder, others, tell)
     if empty:
-        tell(f"{folder}: skipped {counted(len(empty), 'folder')} without images: {quoted(empty)}")
+        folders = counted(len(empty), "folder")
+        tell(f"{folder}: skipped {folders} without {kind.noun}s: {quoted(empty)}")
     if paths and loose:
-        _leave_out_loose(folder, len(loose), len(paths), tell)
+        _leave_out_loose(folder, len(loose), len(paths), tell, kind.noun)
     return _Listing(folder, paths or loose, labels)
 
 
-def _leave_out_loose(folder: Path, loose: int, classed: int, tell: Tell) -> None:
-    images = f"{counted(loose, 'image')} outside any class's folder"
+def _leave_out_loose(folder: Path, loose: int, classed: int, tell: Tell, noun: str) -> None:
+    files = f"{counted(loose, noun)} outside any class's folder"
     if loose >= classed:
         raise Error(
-            f"{folder} has {images}, and {classed:,} inside one",
-            help="put every image in the folder of its class, or have no subfolders at all",
+            f"{folder} has {files}, and {classed:,} inside one",
+            help=f"put every {noun} in the folder of its class, or have no subfolders at all",
         )
-    tell(f"{folder}: skipped {images}")
+    tell(f"{folder}: skipped {files}")
 
 
-def _test_listing(folders: list[Path], needs_classes: bool, tell: Tell) -> _Listing | None:
+def _test_listing(
+    folders: list[Path], needs_classes: bool, tell: Tell, kind: FileKind
+) -> _Listing | None:
     for folder in folders:
-        if needs_classes and not has_images_in_subfolders(folder):
-            tell(f"{folder} has no images in class folders, so it cannot be the test split")
+        if needs_classes and not has_files_in_subfolders(folder, kind):
+            tell(f"{folder} has no {kind.noun}s in class folders, so it cannot be the test split")
         else:
-            return _listing(folder, tell)
+            return _listing(folder, tell, kind)
     return None
 
 
-def _split(listing: _Listing, photos: Photos, classes: tuple[str, ...] | None) -> Split:
+def _split(listing: _Listing, samples: Samples, classes: tuple[str, ...] | None) -> Split:
     if not listing.labels:
-        return split_of(photos, None)
+        return split_of(samples, None)
     if classes is None:
-        raise Error(f"{listing.folder} has class folders, but the training images have none")
-    return split_of(photos, class_numbers(listing.labels, classes, str(listing.folder)))
+        raise Error(f"{listing.folder} has class folders, but the training samples have none")
+    return split_of(samples, class_numbers(listing.labels, classes, str(listing.folder)))
