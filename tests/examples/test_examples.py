@@ -6,6 +6,7 @@ import pytest
 import dlfc
 from dlfc import examples
 from dlfc.compiler.analysis.depth import longest_path
+from dlfc.compiler.layers.inputs import vocabulary_of
 from support.command_line import dlfc_command
 from support.networks import (
     EXAMPLES,
@@ -91,7 +92,8 @@ def short_inputs(net):
         inputs = random_inputs(net, batch=2)
         return inputs, inputs
     generator = np.random.default_rng(0)
-    inputs = {name: generator.integers(0, 50, (2, 11)) for name in net.program.inputs}
+    sizes = {name: min(50, vocabulary_of(layer)) for name, layer in net.program.inputs.items()}
+    inputs = {name: generator.integers(0, size, (2, 11)) for name, size in sizes.items()}
     return inputs, inputs | {f"{name}_mask": np.ones_like(x) for name, x in inputs.items()}
 
 
