@@ -76,21 +76,24 @@ def _transfer(node: Node, seen: Mapping[Node, Seen], training: bool) -> Seen:
             return x
         case ops.MaskedSoftmax():
             keys = _latest([seen[node.inputs[0].inputs[1]], *others])
-            return _latest([x, _through(node.op.reads(node.type), keys, node)])
+            return _latest([x, _through(_reach(node), keys, node)])
         case ops.MatMul():  # a query takes the values of the keys that it may see
-            return _latest([x, _through(_softmax_of(node).reads(node.type), others[0], node)])
+            return _latest([x, _through(_reach(node), others[0], node)])
         case ops.Mask(last=False):
             return x
+        case ops.BorderPad():  # its stencil leaves out what the border copies
+            return (max(x),)
         case ops.BatchNorm() | ops.Augmentation() if training:
             return (max(x),)
     first = next(source for source in node.inputs if source.batched)
     return _through(node.op.reads(first.type), _latest([x, *others]), node)
 
 
-def _softmax_of(node: Node) -> ops.MaskedSoftmax:
+def _reach(node: Node) -> Reach:
+    """That of an attention's softmax. A sliding window would hide only earlier keys."""
     while not isinstance(node.op, ops.MaskedSoftmax):  # there may be dropout between
         node = node.inputs[0]
-    return node.op
+    return Reach.PAST if node.op.causal else Reach.ALL
 
 
 def _through(reads: Reads, seen: Seen, node: Node) -> Seen:

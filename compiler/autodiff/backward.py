@@ -153,6 +153,11 @@ def softplus(op: ops.Softplus, dy: Term, y: Term, x: Term) -> Gradients:
     return [x.apply(ops.Sigmoid()) * dy]
 
 
+@rule(ops.Exp)
+def exp(op: ops.Exp, dy: Term, y: Term, x: Term) -> Gradients:
+    return [y * dy]
+
+
 @rule(ops.HardSigmoid)
 def hard_sigmoid(op: ops.HardSigmoid, dy: Term, y: Term, x: Term) -> Gradients:
     """⅙ between −3 and 3, else 0"""
@@ -422,6 +427,11 @@ def take(op: ops.Take, dy: Term, y: Term, x: Term, indices: Term) -> Gradients:
 @rule(ops.Pad)
 def pad(op: ops.Pad, dy: Term, y: Term, x: Term) -> Gradients:
     return [dy.apply(ops.Crop(tuple(before for before, _ in op.padding), x.shape[1:]))]
+
+
+@rule(ops.BorderPad)
+def border_pad(op: ops.BorderPad, dy: Term, y: Term, x: Term) -> Gradients:
+    return [dy.apply(ops.BorderPadGradient(op), x)]
 
 
 @rule(ops.Crop)

@@ -58,19 +58,23 @@ def training_graph(
     lengths: Mapping[str, int] | None = None,
 ) -> TrainingGraph:
     """`lengths` shortens tokens inputs. That comes first, since gradient rules read the shapes."""
-    trainable = {n for n, weight in program.weights.items() if weight.trainable and n not in frozen}
+    changing = {name for name in program.weights if name not in frozen}
     forward = with_lengths(objective.forward(program.graph), lengths or {})
     if optimize:
         forward = optimized(forward, BEFORE_AUTODIFF)
     forward, indices = with_augmentation(forward)
-    forward, dropout_rates = training_mode(forward, trainable)
+    forward, dropout_rates = training_mode(forward, changing)
 
     rewriter = Rewriter(forward)
     outputs = rewriter.apply(lambda node: None)  # a plain copy, to which the rest is appended
     loss = objective.emit(rewriter, outputs[SCORES], outputs.pop(TARGET, None))
     statistics = tuple(name for name in outputs if name != SCORES)
     keys = {node: node.op.key for node in rewriter.nodes if isinstance(node.op, ops.Weight)}
-    weights = {node: key for node, key in keys.items() if key in trainable}
+    weights = {
+        node: key
+        for node, key in keys.items()
+        if key in changing and program.weights[key].trainable
+    }
     found = {weights[weight]: node for weight, node in backward(rewriter, loss, weights).items()}
     output_names = {name: f"∇{name}" for name in found}
     gradients = {output_names[name]: node for name, node in found.items()}
@@ -79,9 +83,9 @@ def training_graph(
     return TrainingGraph(graph, output_names, statistics, dropout_rates, indices)
 
 
-def statistics_graph(forward: Graph, trainable: Collection[str]) -> Graph:
+def statistics_graph(forward: Graph, changing: Collection[str]) -> Graph:
     """It gives each batch norm's μ and σ² on one batch, with nothing random, as in inference."""
-    graph, _ = training_mode(forward, trainable, measuring=True)
+    graph, _ = training_mode(forward, changing, measuring=True)
     statistics = {name: node for name, node in graph.outputs.items() if name not in forward.outputs}
     return graph.with_outputs(statistics).pruned()
 
@@ -104,10 +108,10 @@ def with_augmentation(graph: Graph) -> tuple[Graph, dict[str, RandomIndices]]:
 
 
 def training_mode(
-    graph: Graph, trainable: Collection[str], *, measuring: bool = False
+    graph: Graph, changing: Collection[str], *, measuring: bool = False
 ) -> tuple[Graph, dict[str, float]]:
-    """The new graph, and the dropout rate for each mask. A batch norm whose γ is frozen keeps its
-    running statistics, and goes on using them."""
+    """The new graph, and the dropout rate for each mask. A batch norm that is frozen, and so not
+    among the `changing` weights, keeps its running statistics and goes on using them."""
     rewriter = Rewriter(graph)
     rates: dict[str, float] = {}
     running: dict[str, Term] = {}
@@ -120,10 +124,10 @@ def training_mode(
             rates[name] = node.op.rate
             mask = Term(rewriter, rewriter.emit(ops.Input(name, node.type)))
             return (inputs[0] * mask * (1 / (1 - node.op.rate))).node
-        if isinstance(node.op, ops.BatchNorm) and (gamma := _key(inputs[1])) in trainable:
-            uses[gamma] += 1
+        if isinstance(node.op, ops.BatchNorm) and (key := _first_key(inputs)) in changing:
+            uses[key] += 1
             # A momentum of 1/k on a layer's k-th use leaves the plain mean over its uses.
-            op = replace(node.op, momentum=1 / uses[gamma]) if measuring else node.op
+            op = replace(node.op, momentum=1 / uses[key]) if measuring else node.op
             return _with_batch_statistics(op, inputs, running).node
         return None
 
@@ -142,6 +146,11 @@ def _with_batch_statistics(op: ops.BatchNorm, inputs: list[Term], running: dict[
         old = running.get(_key(statistic), statistic)
         running[_key(statistic)] = old * (1 - op.momentum) + measured * op.momentum
     return x.apply(ops.TrainingBatchNorm(op.axis, op.eps), centred, gamma, beta, squares / count)
+
+
+def _first_key(inputs: list[Term]) -> str:
+    """That of γ or, in a norm without one, of the running mean."""
+    return next(_key(each) for each in inputs if isinstance(each.node.op, ops.Weight))
 
 
 def _key(weight: Term) -> str:

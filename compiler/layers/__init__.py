@@ -30,6 +30,7 @@ from dlfc.compiler.layers import (  # noqa: F401  (importing a family registers 
     normalization,
     pooling,
     recurrent,
+    scaling,
     sequences,
     shapes,
 )

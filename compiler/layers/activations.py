@@ -56,6 +56,12 @@ def softplus(ctx: LayerContext) -> Node:
     return ctx.emit(ops.Softplus(), ctx.x)
 
 
+@layer(_activation(Effect.ACTIVATES, r"\exp"), aliases="Exponential")
+def exp(ctx: LayerContext) -> Node:
+    """eˣ, which is always positive, as a size or a variance must be."""
+    return ctx.emit(ops.Exp(), ctx.x)
+
+
 @layer(_activation(Effect.RECTIFIES, "ELU"))
 def elu(ctx: LayerContext, alpha: Number = 1) -> Node:
     """x where x > 0, and alpha × (eˣ − 1) elsewhere."""

@@ -29,6 +29,11 @@ class Word(Enum):
     LAST = "last"
     NEAREST = "nearest"
     BILINEAR = "bilinear"
+    ZEROS = "zeros"
+    REFLECT = "reflect"
+    EDGE = "edge"
+    LLAMA3 = "llama3"
+    YARN = "yarn"
     GRAY = "gray"
     RGB = "rgb"
 
@@ -154,6 +159,13 @@ def _padding(value: object) -> object:
     )
 
 
+def _bounds(value: object) -> object:
+    if not isinstance(value, tuple) or len(value) != 2:
+        raise UnfitValueError
+    _demand(_positive(value[0]) < _positive(value[1]))
+    return value
+
+
 def _channels(value: object) -> int:
     named: dict[object, int] = {Word.GRAY: 1, Word.RGB: 3}
     return named[value] if isinstance(value, Word) and value in named else _at_least(1)(value)
@@ -219,6 +231,9 @@ Scales = Annotated[
     PerChannel, Kind(f"a number other than zero, {_PER_CHANNEL}", _one_or_list(_nonzero))
 ]
 Interpolation = Annotated[Word, _one_of(Word.NEAREST, Word.BILINEAR)]
+PadMode = Annotated[Word, _one_of(Word.ZEROS, Word.REFLECT, Word.EDGE)]
+OptionalBlend = Annotated[Word | None, _one_of(Word.LLAMA3, Word.YARN)]
+OptionalBounds = Annotated[tuple[float, float] | None, Kind("[low, high], above 0", _bounds)]
 OptionalStep = Annotated[StepValue | None, Kind("a layer or a block", _step)]
 PositionKind = Annotated[Word, _one_of(Word.LEARNED, Word.SINUSOIDAL)]
 End = Annotated[Word, _one_of(Word.FIRST, Word.LAST)]

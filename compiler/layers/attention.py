@@ -27,21 +27,36 @@ ATTENTION = LayerFacts(
 )
 
 
-@layer(ATTENTION, role=Role.MERGE, operands="q k v", aliases="ScaledDotProductAttention sdpa")
-def attend(ctx: LayerContext, *, heads: Count = 1, causal: Flag = False, dropout: Rate = 0) -> Node:
+@layer(
+    ATTENTION,
+    role=Role.MERGE,
+    operands="q k v",
+    aliases="ScaledDotProductAttention sdpa",
+    defaults={"window": "…"},
+)
+def attend(
+    ctx: LayerContext,
+    *,
+    heads: Count = 1,
+    causal: Flag = False,
+    window: OptionalCount = None,
+    dropout: Rate = 0,
+) -> Node:
     """softmax(Q·Kᵀ/√d)·V for each head, where d is the size of a head of q.
 
-    With `causal`, no step sees a later one. A narrower k has fewer heads, and so has v; each of
-    them is shared by neighbouring heads of q.
+    With `causal`, no step sees a later one, and with `window` too, only so many steps up to itself.
+    A narrower k has fewer heads, and so has v; each of them is shared by neighbouring heads of q.
     """
     q, k, v = (ctx.sequence(position) for position in range(3))
     size, kv_heads = _head_size(ctx, heads), _key_heads(ctx, heads)
     _check_steps(ctx, causal)
+    if window and not causal:
+        raise ctx.error("a window looks back from each step", "window", help="add causal=true")
     queries = ctx.emit(ops.SplitHeads(heads), q)
     keys, values = (ctx.emit(ops.SplitHeads(kv_heads, heads // kv_heads), x) for x in (k, v))
     scores = ctx.emit(ops.MatMul(transpose_b=True), queries, keys)
     mask = [] if causal else ctx.mask(1)  # padding comes last, so no real step looks back at it
-    weights = ctx.emit(ops.MaskedSoftmax(1 / sqrt(size), causal), scores, *mask)
+    weights = ctx.emit(ops.MaskedSoftmax(1 / sqrt(size), causal, window), scores, *mask)
     ctx.shown["weights"] = weights
     if dropout:
         weights = ctx.emit(ops.Dropout(dropout), weights)
@@ -113,7 +128,11 @@ def _explain(ctx: LayerContext, heads: int, key_size: int, value_size: int) -> N
     ATTENTION,
     role=Role.STACK,
     aliases="MultiHeadAttention MultiheadAttention SelfAttention mha",
-    defaults={"head_size": "channels/heads", "kv_heads": "heads", "rotary_base": "…", "over": "…"},
+    defaults={
+        "head_size": "channels/heads",
+        "kv_heads": "heads",
+        **dict.fromkeys(("window", "rotary_base", "over"), "…"),
+    },
 )
 def attention(
     ctx: LayerContext,
@@ -122,6 +141,7 @@ def attention(
     head_size: OptionalCount = None,
     kv_heads: OptionalCount = None,
     causal: Flag = False,
+    window: OptionalCount = None,
     rotary_base: OptionalPositive = None,
     bias: Flag = True,
     dropout: Rate = 0,
@@ -152,7 +172,7 @@ def attention(
             arguments = {"head_size": size, "base": rotary_base}
             operand = yield StackStep("rotary", arguments, f"{name}_rotary", [operand])
         operands.append(operand)
-    options = {"heads": heads, "causal": causal, "dropout": dropout}
+    options = {"heads": heads, "causal": causal, "window": window, "dropout": dropout}
     given = {name: value for name, value in options.items() if value}
     mixed = yield StackStep("attend", given, "attend", operands)
     yield projection("o_proj", mixed, width)

@@ -32,7 +32,7 @@ def random_flip(ctx: LayerContext, *, horizontal: Flag = True, vertical: Flag = 
     return ctx.emit(ops.RandomFlip(tuple(axis for axis in chosen if chosen[axis])), ctx.x)
 
 
-@layer(AUGMENTATION, aliases="RandomTranslation RandomCrop RandomAffine shift translate")
+@layer(AUGMENTATION, aliases="RandomTranslation RandomCrop RandomAffine translate")
 def random_shift(ctx: LayerContext, distance: Distance) -> Node:
     """In training, moves each sample by up to `distance` whole cells, either way along each axis.
 

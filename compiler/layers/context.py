@@ -85,9 +85,11 @@ class LayerContext:
         self.weights.append(declared)
         return self.weight_nodes.get(declared.name) or self.emit(Weight(declared.name, shape))
 
-    def channel_weight(self, role: str, count: int, value: float) -> Node:
+    def channel_weight(
+        self, role: str, count: int, value: float, *, trainable: bool = True
+    ) -> Node:
         """A weight that is stored as a vector, and used as C×1×1."""
-        vector = self.weight(role, (count,), value)
+        vector = self.weight(role, (count,), value, trainable=trainable)
         shape = along_axis(count, self.x.type.feature_axis, self.x.type.rank)
         return vector if vector.shape == shape else self.emit(Reshape(shape), vector)
 

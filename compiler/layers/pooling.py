@@ -29,13 +29,14 @@ def maxpool(
     stride: OptionalSize = None,
     *,
     padding: WindowPadding = 0,
+    dilation: Size = 1,
     ceil: Flag = False,
 ) -> Node:
     """The largest value in each window, channel by channel.
 
     Padding never wins the maximum. With `ceil`, a last window that hangs over the edge is kept.
     """
-    window, _ = _pool_window(ctx, size, stride, padding, ceil)
+    window, _ = _pool_window(ctx, size, stride, padding, dilation, ceil)
     return along_places(ctx, ops.MaxPool(window))
 
 
@@ -50,6 +51,7 @@ def avgpool(
     stride: OptionalSize = None,
     *,
     padding: WindowPadding = 0,
+    dilation: Size = 1,
     ceil: Flag = False,
     count_padding: OptionalFlag = None,
 ) -> Node:
@@ -58,7 +60,7 @@ def avgpool(
     `count_padding` says whether the padding's zeros count in the mean. With `padding=same` it
     defaults to false, as in Keras. The overhang of `ceil` never counts.
     """
-    window, written = _pool_window(ctx, size, stride, padding, ceil)
+    window, written = _pool_window(ctx, size, stride, padding, dilation, ceil)
     counts = padding is not Word.SAME if count_padding is None else count_padding
     return along_places(ctx, ops.AvgPool(window, written if counts else ((0, 0),) * len(written)))
 
@@ -85,11 +87,16 @@ def _global_pool(ctx: LayerContext, op: ops.GlobalPool, keep: bool) -> Node:
 
 
 def _pool_window(
-    ctx: LayerContext, size: Size, stride: OptionalSize, padding: WindowPadding, ceil: bool
+    ctx: LayerContext,
+    size: Size,
+    stride: OptionalSize,
+    padding: WindowPadding,
+    dilation: Size,
+    ceil: bool,
 ) -> tuple[ops.Window, ops.Padding]:
     """The window, and its padding without the overhang of `ceil`."""
     kernel, sizes = ctx.per_axis("size", size), ctx.spatial_sizes()
-    written = windows.sliding_window(ctx, kernel, size if stride is None else stride, padding)
+    written = windows.sliding_window(ctx, kernel, stride or size, padding, dilation)
     if not written.always_meets_input:
         raise ctx.error(
             f"the padding of {ctx.name} must be less than its size, {times(kernel)}",
@@ -98,8 +105,23 @@ def _pool_window(
         )
     window = ops.Window(tuple(map(_with_overhang, written.axes, sizes))) if ceil else written
     windows.check_fit(ctx, window)
+    if max(window.dilation) > 1:
+        _check_dilated(ctx, window)
     windows.explain_sizes(ctx, written, window.outputs(sizes), ceil)
     return window, written.padding
+
+
+def _check_dilated(ctx: LayerContext, window: ops.Window) -> None:
+    """Taps that lie apart can step over all the real cells, if there are few."""
+    pairs = zip(window.axes, ctx.spatial_sizes(), strict=True)
+    if not window.always_meets_input or any(size < axis.dilation for axis, size in pairs):
+        raise ctx.error(
+            f"the windows of {ctx.name} reach too far past its input",
+            "dilation",
+            help="use a smaller dilation, or less padding",
+        )
+    if window.axes[0].before % window.axes[0].dilation:  # no tap lies on a window's own step
+        ctx.needs_whole_length()
 
 
 def _with_overhang(dim: ops.WindowAxis, size: int) -> ops.WindowAxis:

@@ -4,12 +4,25 @@ from dlfc.compiler import ops
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import DType, Node
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Normal, Notation
-from dlfc.compiler.layers.arguments import Count, End, Flag, Labelled, PositionKind, Positive, Word
+from dlfc.compiler.layers.arguments import (
+    Count,
+    End,
+    Flag,
+    Labelled,
+    Offset,
+    OptionalBlend,
+    OptionalBounds,
+    OptionalCount,
+    PositionKind,
+    Positive,
+    Word,
+)
 from dlfc.compiler.layers.context import LayerContext
 from dlfc.compiler.layers.definition import BY_NAME, layer
 from dlfc.compiler.layers.dense import DENSE
 from dlfc.compiler.layers.inputs import vocabulary_of
 from dlfc.compiler.layers.shapes import MOVING
+from dlfc.compiler.ops.stretch import USUAL_TURNS, Blend, Stretch
 
 TABLE = Normal(variance=1.0)  # each row is a value of the usual size
 
@@ -63,30 +76,61 @@ def unembed(ctx: LayerContext, label: Labelled) -> Node:
     _table_layer(keeps_shape=True),
     aliases="PositionalEncoding PositionEmbedding PositionalEmbedding",
 )
-def positions(ctx: LayerContext, kind: PositionKind) -> Node:
+def positions(ctx: LayerContext, kind: PositionKind, *, offset: Offset = 0) -> Node:
     """Adds to each step a row that says where it stands, since attention cannot tell.
 
     The rows are `learned`, or `sinusoidal`: sin(t/10000^(2i/D)) at feature 2i, and the cosine at
-    2i + 1.
+    2i + 1. The first step takes row `offset`, which is 2 in RoBERTa.
     """
     steps, width = ctx.sequence().shape
+    rows = offset + steps
     if kind is Word.SINUSOIDAL:
-        return ctx.emit(ops.AddPositions(), ctx.x, ctx.emit(ops.Sinusoids(steps, width)))
-    # Under `reuse`, a shorter sequence takes the first rows of the table.
-    rows = max(steps, ctx.original.weights[0].shape[0]) if ctx.original else steps
-    table = ctx.weight("weight", (rows, width), TABLE)
-    ctx.explain_params("steps × width", f"{rows} × {width}")
+        table = ctx.emit(ops.Sinusoids(rows, width))
+    else:  # under `reuse`, a shorter sequence takes the first rows of the table
+        rows = max(rows, ctx.original.weights[0].shape[0]) if ctx.original else rows
+        table = ctx.weight("weight", (rows, width), TABLE)
+        ctx.explain_params(
+            "(offset + steps) × width" if offset else "steps × width", f"{rows} × {width}"
+        )
+    if offset:
+        table = ctx.emit(ops.Slice(0, offset, rows - offset), table)
     return ctx.emit(ops.AddPositions(), ctx.x, table)
 
 
-@layer(_table_layer(Notation("function", "RoPE"), keeps_shape=True), aliases="RoPE RotaryEmbedding")
+@layer(_table_layer(keeps_shape=True), aliases="SegmentEmbedding TokenTypeEmbeddings")
+def token_type(ctx: LayerContext, types: Count) -> Node:
+    """Adds to every step the first row of a learned table of `types` rows.
+
+    BERT marks the second text of a pair with the next row. A single text is all of the first type.
+    """
+    width = ctx.sequence().type.features
+    table = ctx.weight("weight", (types, width), TABLE)
+    ctx.explain_params("types × width", f"{types} × {width}")
+    return ctx.emit(ops.Add(), ctx.x, ctx.emit(ops.Slice(0, 0, 1), table))
+
+
+@layer(
+    _table_layer(Notation("function", "RoPE"), keeps_shape=True),
+    aliases="RoPE RotaryEmbedding",
+    defaults=dict.fromkeys(("blend", "trained_length", "turns"), "…"),
+)
 def rotary(
-    ctx: LayerContext, head_size: Count, *, base: Positive = 10000, interleaved: Flag = False
+    ctx: LayerContext,
+    head_size: Count,
+    *,
+    base: Positive = 10000,
+    interleaved: Flag = False,
+    stretch: Positive = 1,
+    blend: OptionalBlend = None,
+    trained_length: OptionalCount = None,
+    turns: OptionalBounds = None,
 ) -> Node:
     """At step t, turns features i and i + head_size/2 of each head by t/base^(2i/head_size).
 
     The product of a query and a key then depends on their distance. With `interleaved`, the pairs
-    are 2i and 2i + 1.
+    are 2i and 2i + 1. `stretch` divides the angles, for texts longer than those of training. With
+    blend=llama3 or blend=yarn, it spares the pairs that make many `turns` over `trained_length`
+    steps, and fades between [low, high] turns: by default [1, 4], or [1, 32] for yarn.
     """
     width = ctx.sequence().type.features
     if head_size % 2:
@@ -96,7 +140,16 @@ def rotary(
         )
     if width % head_size:
         raise ctx.error(f"heads of {head_size} do not divide the {width} features", "head_size")
-    return ctx.emit(ops.Rotary(head_size, float(base), interleaved), ctx.x)
+    slowed = Stretch(float(stretch)) if stretch != 1 else None
+    if blend and trained_length and base != 1:
+        name: Blend = "yarn" if blend is Word.YARN else "llama3"
+        slowed = Stretch(float(stretch), name, trained_length, turns or USUAL_TURNS[name])
+    elif blend or trained_length or turns:
+        raise ctx.error(
+            "blend and trained_length go together, with a base other than 1",
+            help="write stretch=8, blend=llama3, trained_length=8192",
+        )
+    return ctx.emit(ops.Rotary(head_size, float(base), interleaved, stretch=slowed), ctx.x)
 
 
 @layer(MOVING, aliases="PatchEmbed Patchify ToSequence")

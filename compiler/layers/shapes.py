@@ -14,6 +14,7 @@ from dlfc.compiler.layers.arguments import (
     Margin,
     Offset,
     OptionalExtra,
+    PadMode,
     Size,
     SizeOrRest,
     Word,
@@ -21,7 +22,7 @@ from dlfc.compiler.layers.arguments import (
 from dlfc.compiler.layers.context import LayerContext, sizes_of
 from dlfc.compiler.layers.definition import BY_NAME, layer
 from dlfc.compiler.layers.masking import along_places
-from dlfc.compiler.ops import Crop, Identity, Pad, Reshape, Slice, Transpose, Upsample
+from dlfc.compiler.ops import BorderPad, Crop, Identity, Pad, Reshape, Slice, Transpose, Upsample
 
 MOVING = LayerFacts(Category.SHAPE, Effect.TRANSFORMS, BY_NAME, keeps_shape=False)
 RESHAPING = LayerFacts(Category.SHAPE, Effect.RESHAPES, BY_NAME, keeps_shape=False)
@@ -76,11 +77,20 @@ def identity(ctx: LayerContext) -> Node:
     return ctx.emit(Identity(), ctx.x)
 
 
-@layer(MOVING, aliases="ZeroPadding ZeroPad ConstantPad Padding")
-def pad(ctx: LayerContext, padding: Margin) -> Node:
-    """Zeros around the value. `padding` is a size, or a `[before, after]` for each axis."""
+@layer(MOVING, aliases="ZeroPadding ZeroPad ConstantPad Padding ReflectionPad ReplicationPad")
+def pad(ctx: LayerContext, padding: Margin, *, mode: PadMode = Word.ZEROS) -> Node:
+    """Zeros around the value. `padding` is a size, or a `[before, after]` for each axis.
+
+    In their place, mode=reflect mirrors the value at its last cell, and mode=edge repeats that.
+    """
     pairs, sizes = windows.padding_pairs(ctx, padding), ctx.spatial_sizes()
-    result = along_places(ctx, Pad(pairs))
+    if mode is Word.REFLECT and any(max(x) >= size for x, size in zip(pairs, sizes, strict=True)):
+        raise ctx.error(
+            f"{ctx.name} mirrors {times(sizes)} cells, so its padding must be less than that",
+            "padding",
+        )
+    border = BorderPad(pairs, "reflect" if mode is Word.REFLECT else "edge")
+    result = along_places(ctx, Pad(pairs) if mode is Word.ZEROS else border)
     for name, size, (before, after), total in zip(
         windows.axis_names(len(sizes)), sizes, pairs, sizes_of(result), strict=True
     ):
@@ -137,3 +147,22 @@ def upsample(ctx: LayerContext, scale: Size, *, mode: Interpolation = Word.NEARE
     for name, size, factor in zip(windows.axis_names(len(sizes)), sizes, scales, strict=True):
         ctx.explain_product(name, f"{name} × scale", (size, factor))
     return along_places(ctx, Upsample(scales, "nearest" if mode is Word.NEAREST else "bilinear"))
+
+
+@layer(MOVING, aliases="DepthToSpace SubPixel")
+def pixel_shuffle(ctx: LayerContext, scale: Count) -> Node:
+    """Enlarges an image by making each run of scale² channels one channel's scale×scale cells."""
+    if len(ctx.x.shape) != 3:
+        raise ctx.error(f"{ctx.name} takes C×H×W, but its input is {times(ctx.x.shape)}")
+    (channels, height, width), cells = ctx.x.shape, scale * scale
+    if channels % cells:
+        raise ctx.error(
+            f"{ctx.name} needs a multiple of {cells} channels, but its input has {channels}",
+            "scale",
+            help=f"give the layer before it {channels + -channels % cells} filters",
+        )
+    kept = channels // cells
+    ctx.explain("channels", "channels / scale²", f"{channels} / {scale}²", kept)
+    runs = ctx.emit(Reshape((kept, scale, scale, height, width)), ctx.x)
+    interleaved = ctx.emit(Transpose((0, 3, 1, 4, 2)), runs)
+    return ctx.emit(Reshape((kept, height * scale, width * scale)), interleaved)

@@ -155,6 +155,10 @@ class Softplus(Monotonic):
     """log(1 + eˣ)"""
 
 
+class Exp(Monotonic):
+    """eˣ"""
+
+
 class HardSigmoid(Monotonic):
     """min(max(x/6 + ½, 0), 1)"""
 
@@ -194,10 +198,6 @@ class Equal(Elementwise):
 
 class Broadcast(Elementwise):
     """(a, b): a, repeated to the shape of b."""
-
-
-class Exp(Elementwise):
-    """eˣ"""
 
 
 class NormalCdf(Elementwise):

@@ -49,6 +49,12 @@ class WindowAxis:
         start = output * self.stride - self.before
         return range(start, start + self.extent, self.dilation)
 
+    def taps_within(self, output: int, cells: range) -> int:
+        """Tap t lies before cell c for t < ⌈(c − start) / dilation⌉."""
+        start = output * self.stride - self.before
+        low, high = (-((start - cell) // self.dilation) for cell in (cells.start, cells.stop))
+        return max(0, min(high, self.kernel) - max(low, 0))
+
     def windows_over(self, cell: int) -> list[int]:
         """The reverse of `cells`: the outputs that read this cell."""
         starts = (cell + self.before - tap * self.dilation for tap in range(self.kernel))
@@ -152,6 +158,12 @@ class AvgPool(Pool):
     """The mean of each window. Only the `counted` part of the padding adds to the divisor."""
 
     counted: Padding
+
+    def divisors(self, axis: int, size: int, outputs: range) -> list[int]:
+        """The cells that count along one axis, in each of these windows."""
+        before, after = self.counted[axis]
+        cells = range(-before, size + after)
+        return [self.window.axes[axis].taps_within(output, cells) for output in outputs]
 
     @property
     def uncounted(self) -> Padding:

@@ -10,9 +10,11 @@ from typing import Literal
 
 from dlfc.compiler.base.notation import counted
 from dlfc.compiler.ir import DType, Layout, Op, TensorType
-from dlfc.compiler.ir.facts import SAME_CELL, Caption, Fusion, Reach, Reads, Scheduling
+from dlfc.compiler.ir.facts import SAME_CELL, Caption, Fusion, Reach, Reads, Scheduling, Stencil
 from dlfc.compiler.ir.op import SimpleOp, Types, require
+from dlfc.compiler.ops.pooling import WindowAxis
 from dlfc.compiler.ops.sources import Leaf
+from dlfc.compiler.ops.stretch import Stretch
 
 PADDING = -1  # the token that fills up a short sample
 FAR_BELOW = 1e30  # minus this hides a value from a maximum or a softmax. Not ∞, since 0·∞ is NaN
@@ -108,6 +110,7 @@ class Rotary(StepByStep):
     base: float
     interleaved: bool = False  # whether a pair is neighbours, and not one from each half
     backwards: bool = False
+    stretch: Stretch | None = None
 
     def shape_rule(self, x: TensorType) -> TensorType:
         require(x.is_sequence and x.features % self.head_size == 0, "whole heads")
@@ -116,7 +119,8 @@ class Rotary(StepByStep):
 
     @property
     def frequencies(self) -> list[float]:
-        return [self.base ** (-2 * i / self.head_size) for i in range(self.head_size // 2)]
+        plain = [self.base ** (-2 * i / self.head_size) for i in range(self.head_size // 2)]
+        return self.stretch.applied(plain, self.base) if self.stretch else plain
 
 
 class SplitHeads(StepByStep):
@@ -171,6 +175,7 @@ class MaskedSoftmax(SimpleOp):
 
     scale: float
     causal: bool = False  # whether query i sees only the keys j ≤ i
+    window: int | None = None  # and of those, only the keys j > i − window
     scheduling = WHOLE
 
     def shape_rule(self, scores: TensorType, *mask: TensorType) -> TensorType:
@@ -179,11 +184,18 @@ class MaskedSoftmax(SimpleOp):
         _check_mask(mask, scores.shape[2])
         return scores
 
+    def first_key(self, query: int) -> int:
+        return max(0, query - self.window + 1) if self.window else 0
+
     def reads(self, x: TensorType) -> Reads:
+        if self.window:
+            return (Stencil(WindowAxis(self.window, before=self.window - 1).cells),)
         return Reach.PAST if self.causal else Reach.ALL
 
     def caption(self, inputs: Types, output: TensorType) -> Caption:
-        return Caption(details=("causal",) if self.causal else ())
+        return Caption(
+            details=("causal",) * self.causal + (f"window {self.window}",) * bool(self.window)
+        )
 
 
 class Recurrent(Op):

@@ -194,6 +194,29 @@ class Pad(Movement):
         return tuple(Stencil(WindowAxis(1, before=before).cells) for before, _ in self.padding)
 
 
+class BorderPad(Movement):
+    """Padding with the value's own cells: a b c becomes c b a b c, or with `edge`, a a a b c."""
+
+    padding: Padding
+    mode: Literal["reflect", "edge"]
+
+    def shape_rule(self, x: TensorType) -> TensorType:
+        return Pad(self.padding).shape_rule(x)
+
+    def reads(self, x: TensorType) -> Reads:
+        return Pad(self.padding).reads(x)  # a receptive field ignores the edges
+
+    def caption(self, inputs: Types, output: TensorType) -> Caption:
+        return Caption(details=(self.mode,))
+
+
+class BorderPadGradient(InputGradient):
+    """Each cell collects dy from all its copies."""
+
+    pad: BorderPad
+    scheduling = ONE_PASS
+
+
 class Crop(Movement):
     """`size` cells of each spatial axis, from `start`."""
 

@@ -136,9 +136,11 @@ class _Decoder(Rewriter):
 
     def _takes_each_step_alone(self, node: Node) -> bool:
         x = next(source for source in node.inputs if source.batched)
-        others = (each for each in node.inputs if each.batched and each not in self._changing)
-        if any(each.shape[_step_axis(each.type)] > 1 for each in others):
-            return False  # they have a value for each step
+        if isinstance(node.op, ops.Elementwise | ops.Concat):
+            from_end = _step_axis(x.type) - x.type.rank  # shapes broadcast from their ends
+            others = (each.shape for each in node.inputs if each not in self._changing)
+            if any(((1,) * x.type.rank + shape)[from_end] > 1 for shape in others):
+                return False  # they have a value for each step
         is_local = node.op == ops.Mask() or node.op.reads(x.type) == SAME_CELL
         return is_local and not isinstance(node.op, ops.MatMul)
 

@@ -59,7 +59,7 @@ class Backprop:
         frozen: Collection[str] = (),
     ) -> None:
         self.task, self._forward = task, task.objective.forward(program.graph)
-        self._trainable = {name for name in weights if name not in frozen}
+        self._unfrozen = {name for name in weights if name not in frozen}
         self._step_for = partial(
             training_graph, program, task.objective, frozen, optimize=bool(target)
         )
@@ -208,7 +208,7 @@ class Backprop:
 
     def _statistics_runner(self, lengths: Lengths) -> Runner:
         forward = with_lengths(self._forward, dict(lengths))
-        return self.runner(statistics_graph(forward, self._trainable), self._measured)
+        return self.runner(statistics_graph(forward, self._unfrozen), self._measured)
 
     def runner(self, graph: Graph, results: Mapping[str, Array] | None = None) -> Runner:
         """Runs any graph on the weights as they are at the time of the call."""

@@ -34,6 +34,18 @@ def cases():
         module.register_forward_hook(lambda _, x, y: y[:, :, rows, columns])
         return module
 
+    def stored(name, shape, function, learned=True):
+        module = nn.Module()
+        if learned:
+            module.register_parameter(name, nn.Parameter(torch.zeros(shape)))
+        else:
+            module.register_buffer(name, torch.zeros(shape))
+        module.forward = lambda x: function(x, getattr(module, name))
+        return module
+
+    def dilated_mean(x):
+        return f.conv1d(x, torch.full((4, 1, 3), 1 / 3), stride=2, padding=2, dilation=2, groups=4)
+
     column = torch.tensor([1.0, -2, 3, 4]).view(4, 1, 1)
     return [
         (VECTOR, "dense(3)", nn.Linear(7, 3)),
@@ -84,6 +96,31 @@ def cases():
         (IMAGE, "groupnorm(2, eps=0.1)", nn.GroupNorm(2, 4, 0.1)),
         (SIGNAL, "groupnorm(channels)", nn.InstanceNorm1d(4, affine=True)),
         (IMAGE, "lrn(3, alpha=0.5, beta=0.6, k=2)", nn.LocalResponseNorm(3, 0.5, 0.6, 2)),
+        (SIGNAL, "batchnorm(affine=false)", nn.BatchNorm1d(4, affine=False)),
+        (ROWS, "layernorm(affine=false)", nn.LayerNorm(4, elementwise_affine=False)),
+        (ROWS, "rmsnorm(affine=false)", nn.RMSNorm(4, 1e-5, elementwise_affine=False)),
+        (IMAGE, "groupnorm(channels, affine=false)", nn.InstanceNorm2d(4)),
+        (IMAGE, "scale", stored("weight", (4,), lambda x, w: x * w.view(4, 1, 1))),
+        (IMAGE, "scale(shape=1)", stored("weight", (1,), torch.mul)),
+        (
+            IMAGE,
+            "scale(shape=[1, 5, 6], learned=false)",
+            stored("weight", (1, 5, 6), torch.mul, False),
+        ),
+        (VECTOR, "shift", stored("bias", (7,), torch.add)),
+        (ROWS, "shift(shape=[3, 4], learned=false)", stored("bias", (3, 4), torch.add, False)),
+        (IMAGE, "pad([[1, 0], [3, 2]], mode=reflect)", nn.ReflectionPad2d((3, 2, 1, 0))),
+        (ROWS, "pad([[5, 1]], mode=edge)", nn.ReplicationPad1d((5, 1))),
+        ((8, 2, 3), "pixel_shuffle(2)", nn.PixelShuffle(2)),
+        (IMAGE, "maxpool(2, 1, padding=1, dilation=[2, 3])", nn.MaxPool2d(2, 1, 1, (2, 3))),
+        (SIGNAL, "maxpool(3, 3, dilation=2, ceil=true)", nn.MaxPool1d(3, 3, 0, 2, False, True)),
+        (SIGNAL, "avgpool(3, 2, padding=2, dilation=2)", dilated_mean),
+        (
+            SIGNAL,
+            "avgpool(3, 2, padding=2, dilation=2, count_padding=false)",
+            lambda x: dilated_mean(x) / dilated_mean(x * 0 + 1),
+        ),
+        (ROWS, "exp", torch.exp),
         (SIGNAL, "prelu", nn.PReLU(4)),
         (VECTOR, "prelu(shared=true)", nn.PReLU()),
         (SIGNAL, "part(1, 2)", lambda x: x[:, 1:3]),

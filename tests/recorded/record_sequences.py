@@ -81,6 +81,10 @@ class Peers:
         y = self.f.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=True)
         return y.transpose(0, 1).flatten(1)
 
+    def within_two_steps(self, x):
+        seen = self.torch.ones(len(x), len(x), dtype=bool).tril().triu(-1)
+        return self.f.scaled_dot_product_attention(x, x.tanh(), x.sigmoid(), seen)
+
     def llama(self, x):
         q, k, v = (
             self.linear(f"it.{name}_proj", x, units, bias=False)
@@ -93,11 +97,11 @@ class Peers:
         steps, pairs = (self.torch.arange(n, dtype=x.dtype) for n in (len(x), size // 2))
         return self.torch.outer(steps, base ** (-2 * pairs / size))
 
-    def rotary(self, x, size, base, interleaved=False):
+    def rotary(self, x, size, base, interleaved=False, stretch=1):
         """A pair is a complex number, and turning it is a product with e^(i·angle)."""
         axis, shape = (3, (-1, size // 2, 2)) if interleaved else (2, (-1, 2, size // 2))
         pairs = self.torch.complex(*x.unflatten(1, shape).unbind(axis))
-        turned = pairs * (1j * self.angles(x, size, base)).exp().unsqueeze(1)
+        turned = pairs * (1j / stretch * self.angles(x, size, base)).exp().unsqueeze(1)
         return self.torch.stack([turned.real, turned.imag], axis).flatten(1)
 
     def sinusoids(self, x):
@@ -119,6 +123,17 @@ class Peers:
             "unembed(words)": lambda x: f.linear(x, get("words.weight", 6, 4)),
             "positions(learned)": lambda x: x + get("it.weight", 5, 4)[: len(x)],
             "positions(sinusoidal)": lambda x: x + self.sinusoids(x),
+            "positions(learned, offset=2)": lambda x: x + get("it.weight", 7, 4)[2 : 2 + len(x)],
+            "token_type(2)": lambda x: x + get("it.weight", 2, 4)[0],
+            "scale": lambda x: x * get("it.weight", 4),
+            "rmsnorm(head_size=2, eps=0.1)": (
+                lambda x: f.rms_norm(x.view(-1, 2, 2), (2,), get("it.weight", 2), 0.1).flatten(1)
+            ),
+            "attend(identity, tanh, sigmoid, causal=true, window=2)": self.within_two_steps,
+            "maxpool(3, 1, padding=same, dilation=2)": lambda x: (
+                f.max_pool1d(f.pad(x.T, (2, 2), value=-np.inf), 3, 1, 0, 2).T
+            ),
+            "rotary(4, stretch=2)": lambda x: self.rotary(x, 4, 10000, stretch=2),
             "rotary(4)": lambda x: self.rotary(x, 4, 10000),
             "rotary(2, base=10)": lambda x: self.rotary(x, 2, 10),
             "rotary(4, base=10, interleaved=true)": lambda x: self.rotary(x, 4, 10, True),
@@ -165,6 +180,8 @@ class Peers:
             "conv(3, 2, stride=2)": lambda x: self.conv(x, 2, stride=2),
             "maxpool(2)": lambda x: f.max_pool1d(x.T, 2).T,
             "pad([[2, 1]])": lambda x: f.pad(x.T, (2, 1)).T,
+            "shift(shape=[5, 4])": lambda x: x + self.get("it.bias", 5, 4),
+            "pad(2, mode=reflect)": lambda x: f.pad(x.T, (2, 2), "reflect").T,
             "crop(3)": lambda x: x[1:4],
             "upsample(2)": lambda x: x.repeat_interleave(2, 0),
             "flatten": lambda x: x.flatten(),

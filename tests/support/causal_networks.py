@@ -11,7 +11,7 @@ VOCABULARY = 13
 
 def _attention(pick):
     heads, kv_heads = pick([(1, 1), (2, 2), (4, 2), (3, 1)])
-    rotary = pick(["", ", rotary_base=50"])
+    rotary = pick(["", ", rotary_base=50"]) + pick(["", "", ", window=3"])
     return f"attention({heads}, head_size=4, kv_heads={kv_heads}, causal=true{rotary})"
 
 
@@ -41,6 +41,7 @@ def _each_step(pick):
     return pick(
         [
             *("layernorm", "rmsnorm", "groupnorm(2, eps=0.01)", "batchnorm", "dropout", "prelu"),
+            *("scale -> shift", "rmsnorm(head_size=4)", "token_type(2)"),
             *("dense(16) -> gelu -> dense(8)", "mul(sigmoid, dense(8))", "rescale(2, offset=1)"),
             "attend(dense(8), dense(4), dense(4), heads=4, causal=true)",
         ]

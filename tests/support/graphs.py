@@ -13,9 +13,9 @@ from dlfc.runtime.backends.plain import run_graph
 
 STEP = 1e-6
 BACKWARD_ONLY = {
-    *(ops.PassBetween, ops.Equal, ops.Exp, ops.NormalCdf, ops.Power),
+    *(ops.PassBetween, ops.Equal, ops.NormalCdf, ops.Power),
     *(ops.DenseWeightGradient, ops.ConvWeightGradient, ops.EmbeddingGradient),
-    ops.RecurrentGradient,
+    *(ops.RecurrentGradient, ops.BorderPadGradient),
     *(ops.MaxPoolGradient, ops.AvgPoolGradient, ops.UpsampleGradient, ops.TakeGradient),
 }
 

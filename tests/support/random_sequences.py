@@ -114,7 +114,8 @@ class _Grower:
         heads, kv_heads = self.pick([(1, 1), (2, 2), (2, 1), (4, 2), (3, 1)])
         options = [
             f"causal={self.flag()}",
-            f"causal={self.flag()}, rotary_base=100",
+            f"causal={(causal := self.flag())}, rotary_base=100"
+            + ", window=3" * (causal == "true"),
             *([f"over={self.memory}"] * 2 if self.memory else []),
         ]
         return (
@@ -148,7 +149,14 @@ class _Grower:
         return self.pick(
             [
                 *("conv(4, 2)", "conv(6, 3, stride=2, padding=same) -> batchnorm", "batchnorm"),
-                *("maxpool(2)", "avgpool(2)", "pad(1)", "crop(3)", "upsample(2)", "class_token"),
+                *(
+                    "pad(1, mode=reflect) -> maxpool(2)",
+                    "avgpool(2) -> pad(2, mode=edge)",
+                    "pad(1) -> pad(2, mode=reflect)",
+                    "crop(3)",
+                    "upsample(2) -> pad(1, mode=edge)",
+                    "class_token",
+                ),
                 "permute(1, 0) -> conv(4, 2) -> as_sequence",
             ]
         )
@@ -165,7 +173,16 @@ class _Grower:
     def step_by_step(self):
         scales = [self.pick([-1, 0.5, 2]) for _ in range(self.width)]
         dense = f"dense({self.pick([4, 6, 8])}) -> {self.pick(ACTIVATIONS)}"
-        return self.pick([dense, dense, "part(1, 2)", "softmax", "dropout", f"rescale({scales})"])
+        return self.pick(
+            [
+                dense,
+                dense,
+                "part(1, 2)",
+                "softmax",
+                "tanh -> exp -> scale -> shift -> dropout",
+                f"rescale({scales})",
+            ]
+        )
 
     def over_time(self):
         return f"{self.pick(['softmax', 'softmax', 'log_softmax'])}(axis=0)"

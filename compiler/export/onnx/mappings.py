@@ -92,6 +92,7 @@ def _is_symmetric(padding: ops.Padding) -> bool:
 
 @mapping(ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Identity)
 @mapping(ops.Relu, ops.PRelu, ops.Elu, ops.Sigmoid, ops.Softplus, ops.Tanh, ops.GlobalMaxPool)
+@mapping(ops.Exp)
 def same_name(writer: Writer, op: Op, *inputs: str) -> str:
     """ONNX has these ops, and their attributes, under our names."""
     return writer.emit(type(op).__name__, *inputs, **vars(op))
@@ -226,13 +227,18 @@ def _attributes(window: ops.Window, groups: int) -> dict[str, Any]:
 
 @mapping(ops.MaxPool)
 def max_pool(writer: Writer, op: ops.MaxPool, x: str) -> str:
-    return _pool(writer, "MaxPool", x, op.window, op.window.padding)
+    dilated: dict[str, Any] = (
+        {"dilations": op.window.dilation} if max(op.window.dilation) > 1 else {}
+    )
+    return _pool(writer, "MaxPool", x, op.window, op.window.padding, **dilated)
 
 
 @mapping(ops.AvgPool)
 def avg_pool(writer: Writer, op: ops.AvgPool, x: str) -> str:
     """AveragePool counts all of its padding or none. On CUDA, releases of ONNX Runtime from before
     July 2026 also ignore its padding at the end. Padding that it cannot take becomes real zeros."""
+    if max(op.window.dilation) > 1:
+        return _dilated_avg_pool(writer, op, x)
     if not any(map(any, op.uncounted)) and _is_symmetric(op.counted):
         return _pool(writer, "AveragePool", x, op.window, op.counted, count_include_pad=1)
     if any(map(any, op.counted)):
@@ -245,14 +251,23 @@ def avg_pool(writer: Writer, op: ops.AvgPool, x: str) -> str:
     return writer.emit("Mul", y, writer.constant("correction", factors))
 
 
+def _dilated_avg_pool(writer: Writer, op: ops.AvgPool, x: str) -> str:
+    """At our opset AveragePool has no dilation, so it is a convolution of each channel."""
+    (channels, *sizes), kernel = writer.node.inputs[0].shape, op.window.kernel
+    means = writer.constant("means", np.full((channels, 1, *kernel), 1 / prod(kernel), np.float32))
+    y = conv(writer, ops.Conv(op.window, groups=channels), x, means)
+    if not any(map(any, op.uncounted)):
+        return y
+    return writer.emit("Mul", y, writer.constant("correction", mean_corrections(op, tuple(sizes))))
+
+
 def mean_corrections(op: ops.AvgPool, sizes: Shape) -> np.ndarray:
     """A mean over zeros that should not count is too small. For each window, the factor that
     corrects it is (all cells) / (counted cells), which is a product of one ratio for each axis."""
-    ratios = []
-    for axis, size, (before, after) in zip(op.window.axes, sizes, op.counted, strict=True):
-        starts = np.arange(axis.outputs(size)) * axis.stride - axis.before
-        counted = np.minimum(starts + axis.kernel, size + after) - np.maximum(starts, -before)
-        ratios.append(axis.kernel / counted)
+    ratios = [
+        np.divide(axis.kernel, op.divisors(number, size, range(axis.outputs(size))))
+        for number, (axis, size) in enumerate(zip(op.window.axes, sizes, strict=True))
+    ]
     return np.asarray(reduce(np.multiply.outer, ratios), np.float32)
 
 
@@ -355,6 +370,12 @@ def pad(writer: Writer, op: ops.Pad, x: str) -> str:
     It does so only if every bit of the value is 0, so we pad with −0.0, which equals 0."""
     amounts = writer.integers("pads", onnx_pads(((0, 0), (0, 0), *op.padding)))
     return writer.emit("Pad", x, amounts, writer.number("zero", -0.0))
+
+
+@mapping(ops.BorderPad)
+def border_pad(writer: Writer, op: ops.BorderPad, x: str) -> str:
+    amounts = writer.integers("pads", onnx_pads(((0, 0), (0, 0), *op.padding)))
+    return writer.emit("Pad", x, amounts, mode=op.mode)
 
 
 @mapping(ops.Slice)

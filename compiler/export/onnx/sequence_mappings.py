@@ -113,8 +113,14 @@ def masked_softmax(writer: Writer, op: ops.MaskedSoftmax, scores: str, *mask: st
     hidden = writer.number("hidden", -ops.FAR_BELOW)
     if op.causal:
         keys = _step_numbers(writer, scores, axis=3)
-        later = writer.emit("Greater", keys, _unsqueezed(writer, keys, 1))
-        z = writer.emit("Where", later, hidden, z)
+        queries = _unsqueezed(writer, keys, 1)
+        z = writer.emit("Where", writer.emit("Greater", keys, queries), hidden, z)
+        if op.window:
+            distances, most = (
+                writer.emit("Sub", queries, keys),
+                writer.number("most", op.window - 1),
+            )
+            z = writer.emit("Where", writer.emit("Greater", distances, most), hidden, z)
     if not mask:
         return writer.emit("Softmax", z, axis=-1)
     real = writer.emit("Reshape", *mask, writer.integers("shape", [0, 1, 1, -1]))

@@ -5,7 +5,7 @@ import numpy as np
 from dlfc.compiler import ops
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.plain.interpreter import kernel
-from dlfc.runtime.backends.plain.sequence_kernels import cell_step, rotary_factors, turned
+from dlfc.runtime.backends.plain.sequence_kernels import cell_step, rotary_factors, sees, turned
 
 
 @kernel(ops.Append)
@@ -21,13 +21,19 @@ def cached_attention(
 ) -> Array:
     """The queries that share a head of k are the rows of one matrix, so no key is copied."""
     (samples, steps, _), heads = q.shape, op.attention.kv_heads
-    end = int(positions.max()) + 1
-    k, v = (x[:, :end].reshape(samples, end, heads, -1).swapaxes(1, 2) for x in (keys, values))
+    softmax, end = op.attention.softmax, int(positions.max()) + 1
+    start = softmax.first_key(int(positions.min()))
+    k, v = (
+        x[:, start:end].reshape(samples, end - start, heads, -1).swapaxes(1, 2)
+        for x in (keys, values)
+    )
     rows = q.reshape(samples, steps, heads, -1).swapaxes(1, 2)
-    scores = (rows * op.attention.softmax.scale).reshape(samples, heads, -1, k.shape[-1]) @ k.mT
+    scores = (rows * softmax.scale).reshape(samples, heads, -1, k.shape[-1]) @ k.mT
     if positions.size > 1:
-        later = (np.arange(end) > positions[..., np.newaxis])[:, np.newaxis, :, np.newaxis]
-        np.copyto(scores.reshape(samples, heads, steps, -1, end), -np.inf, where=later)
+        hidden = ~sees(
+            softmax, positions[:, np.newaxis, :, np.newaxis, np.newaxis] - np.arange(start, end)
+        )
+        np.copyto(scores.reshape(samples, heads, steps, -1, end - start), -np.inf, where=hidden)
     scores -= scores.max(-1, keepdims=True)
     powers = np.exp(scores, scores)
     means: Array = powers @ v / powers.sum(-1, keepdims=True)

@@ -392,6 +392,28 @@ def pad(op: ops.Pad, x: Array) -> Array:
     return padded(x, op.padding)
 
 
+@kernel(ops.BorderPad)
+def border_pad(op: ops.BorderPad, x: Array) -> Array:
+    return np.pad(x, ((0, 0), (0, 0), *op.padding), op.mode)
+
+
+def border_copies(op: ops.BorderPad, axis: int, size: int) -> list[tuple[int, int]]:
+    """Each new cell of a spatial axis, with the old one that it copies, as the result counts."""
+    before, after = op.padding[axis]
+    sources = np.pad(np.arange(before, before + size), (before, after), op.mode)
+    return [(cell, source) for cell, source in enumerate(sources.tolist()) if cell != source]
+
+
+@kernel(ops.BorderPadGradient)
+def border_pad_gradient(op: ops.BorderPadGradient, dy: Array, x: Array) -> Array:
+    dx = dy.copy()
+    for axis, size in enumerate(x.shape[2:]):
+        lines = np.moveaxis(dx, axis + 2, 0)
+        for cell, source in border_copies(op.pad, axis, size):
+            lines[source] += lines[cell]
+    return unpadded(dx, op.pad.padding)
+
+
 @kernel(ops.Crop)
 def crop(op: ops.Crop, x: Array) -> Array:
     return x[:, :, *(slice(a, a + n) for a, n in zip(op.start, op.size, strict=True))]

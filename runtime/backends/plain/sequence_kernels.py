@@ -82,13 +82,19 @@ def mat_mul(op: ops.MatMul, a: Array, b: Array) -> Array:
 
 @kernel(ops.MaskedSoftmax)
 def masked_softmax(op: ops.MaskedSoftmax, scores: Array, mask: Array | None = None) -> Array:
-    seen = np.tri(scores.shape[-1], dtype=bool) if op.causal else np.ones(1, bool)
+    keys = np.arange(scores.shape[-1])
+    seen = sees(op, keys[:, np.newaxis] - keys) if op.causal else np.ones(1, bool)
     if mask is not None:
         seen = seen & (mask.mT[:, np.newaxis] > 0)
     # With the least float in place of −∞, a row that sees nothing has no ∞ − ∞.
     z = np.where(seen, scores * op.scale, np.finfo(scores.dtype).min)
     powers = np.exp(z - z.max(-1, keepdims=True))
     return np.asarray(powers / powers.sum(-1, keepdims=True) * seen)
+
+
+def sees(op: ops.MaskedSoftmax, distances: np.ndarray) -> np.ndarray:
+    """Whether a causal query sees the key that is so many steps before it."""
+    return (distances >= 0) & (distances < (op.window or np.inf))
 
 
 @kernel(ops.Attention)

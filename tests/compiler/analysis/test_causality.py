@@ -24,6 +24,7 @@ def program_of(body):
         ("conv(4, 3, padding=same)", "conv1", "padding=causal"),
         ("conv(4, 2, padding=same)", "conv1", "padding=causal"),
         ("maxpool(3, 1, padding=same)", "maxpool1", "padding=causal"),
+        ("pad([[2, 0]], mode=reflect) -> conv(4, 3)", "pad1", "mix steps"),
         ("batchnorm", "batchnorm1", "layernorm"),
         ("softmax(axis=0)", "softmax1", "mix steps"),
         ("mul(identity, global_avgpool(keep=true))", "global_avgpool1", "mix steps"),

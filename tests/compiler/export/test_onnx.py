@@ -85,7 +85,7 @@ WITH_CUDA_KERNELS = {
     *("MatMul", "MaxPool", "Mul", "Pad", "Pow", "PRelu", "Relu", "Reshape", "Resize", "Sigmoid"),
     *("Slice", "Softmax", "Softplus", "Sub", "Tanh", "Transpose"),
     *("Cast", "Cos", "Expand", "Gather", "Greater", "GRU", "LSTM", "Range", "ReduceMean"),
-    *("ReduceSum", "RNN", "Shape", "Sin", "Sqrt", "Squeeze", "Unsqueeze", "Where"),
+    *("ReduceSum", "RNN", "Shape", "Sin", "Sqrt", "Squeeze", "Unsqueeze", "Where", "Exp"),
 }
 
 

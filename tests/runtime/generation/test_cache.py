@@ -95,6 +95,7 @@ def test_a_long_prompt_goes_in_chunks_through_a_cache_no_larger_than_it_needs(sc
     "body",
     [
         "flatten -> dense(13)",
+        "shift(shape=[4, 8]) -> dense(13)",
         "gru(8, final=true) -> dense(13)",
         "pad([[2, 0]]) -> tanh -> conv(13, 3)",
         "conv(8, 2, stride=2, padding=causal) -> upsample(2) -> dense(13)",

@@ -9,6 +9,7 @@ import numpy as np
 
 from dlfc.compiler import ops
 from dlfc.runtime.backends.arrays import Array
+from dlfc.runtime.backends.plain.sequence_kernels import sees
 from dlfc.runtime.backends.scheduled.kernels import views
 from dlfc.runtime.backends.scheduled.kernels.job import Job, direct
 from dlfc.runtime.backends.scheduled.tape import Tape
@@ -52,18 +53,19 @@ def masked_softmax(job: Job) -> None:
     tape, out = job.tape, job.out
     tape.add(np.multiply, job.x, job.op.scale, out)
     if job.op.causal:
-        tape.add(np.add, out, _hiding_later_keys(tape, out.shape[-1]), out)
+        tape.add(np.add, out, _hiding_by_distance(tape, job.op, *out.shape[-2:]), out)
     for mask in job.operands:
         tape.add(np.add, out, _hiding_padding(tape, mask).mT[:, np.newaxis], out)
     tape.add(np.divide, out, _exponentiate(tape, out, axis=3), out)
 
 
-def _hiding_later_keys(tape: Tape, steps: int) -> Array:
-    """queries × keys: −∞ where the key comes after the query. Each row is the one below it, moved
-    by one place, so all are views of one vector."""
-    vector = np.repeat(np.array([0, -np.inf], np.float32), [steps, steps - 1])
+def _hiding_by_distance(tape: Tape, op: ops.MaskedSoftmax, queries: int, keys: int) -> Array:
+    """queries × keys, which end at the same step: −∞ where the query may not see the key. Each row
+    is the one below it, moved by one place, so all are views of one vector."""
+    seen = sees(op, np.arange(keys - 1, -queries, -1))
+    vector = np.where(seen, 0, -np.inf).astype(np.float32)
     shared = tape.repeated(vector, vector.shape)
-    return np.lib.stride_tricks.sliding_window_view(shared, steps)[::-1]
+    return np.lib.stride_tricks.sliding_window_view(shared, keys)[::-1]
 
 
 def _hiding_padding(tape: Tape, mask: Array) -> Array:
@@ -90,7 +92,7 @@ def _exponentiate(tape: Tape, scores: Array, axis: int) -> Array:
 
 @direct(ops.Attention)
 def attention(job: Job) -> None:
-    """A block of queries at a time. A causal block stops at the key of its own last query."""
+    """A block of queries at a time. A causal block takes only the keys that its queries see."""
     k, v, *masks = job.operands
     queries = job.x[:, job.first_row :][:, : job.out.shape[1]]
     hidings = [_hiding_padding(job.tape, mask) for mask in masks]
@@ -98,8 +100,9 @@ def attention(job: Job) -> None:
         block = np.s_[:, start : start + ops.QUERY_BLOCK]
         q, out = queries[block], job.out[block]
         end = job.first_row + start + q.shape[1] if job.op.softmax.causal else k.shape[1]
+        keys = np.s_[:, job.op.softmax.first_key(job.first_row + start) : end]
         with job.tape.borrowing():
-            _attend(job.tape, job.op, out, q, *(each[:, :end] for each in (k, v, *hidings)))
+            _attend(job.tape, job.op, out, q, *(each[keys] for each in (k, v, *hidings)))
 
 
 def _attend(
@@ -119,9 +122,19 @@ def _attend(
     tape.add(np.matmul, _by_head(k, op.kv_heads, 1), scaled, matrices)
 
     rows = scores.reshape(samples, keys, prod(heads) * count)
-    if op.softmax.causal:  # only the block's own keys can come after one of its queries
-        own, later = scores[:, -count:], _hiding_later_keys(tape, count).T
-        tape.add(np.add, own, tape.broadcast(later.reshape(count, 1, 1, count), own), own)
+    if op.softmax.causal:
+        hiding = _hiding_by_distance(tape, op.softmax, count, keys).T[:, np.newaxis, np.newaxis]
+        # Only the block's own keys can come after a query, and only the first leave its window.
+        ends = (
+            [np.s_[-count:], np.s_[:count]] if op.softmax.first_key(keys - 1) else [np.s_[-count:]]
+        )
+        for some in ends:
+            tape.add(
+                np.add,
+                scores[:, some],
+                tape.broadcast(hiding[some], scores[:, some]),
+                scores[:, some],
+            )
     for hiding in hidings:
         tape.add(np.add, rows, hiding, rows)
     sums = _exponentiate(tape, rows, axis=1)

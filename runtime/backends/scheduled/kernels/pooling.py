@@ -35,19 +35,11 @@ def _averaging_factors(
 ) -> Array | np.float32:
     """1 / the number of cells that count, for each window in these rows."""
     outputs = (rows, *map(range, y.shape[3:]))
-    counts = map(_counted_cells, op.window.axes, op.counted, x.shape[2:], outputs)
+    counts = map(op.divisors, range(len(outputs)), x.shape[2:], outputs)
     divisors = np.prod(np.meshgrid(*counts, indexing="ij"), axis=0)
     factors = np.asarray(1 / divisors, np.float32)
     first = np.float32(factors.flat[0])
     return first if (factors == first).all() else tape.broadcast(factors, y)
-
-
-def _counted_cells(
-    dim: WindowAxis, counted: tuple[int, int], size: int, outputs: range
-) -> np.ndarray:
-    starts = np.array(outputs) * dim.stride - dim.before
-    ends = np.minimum(starts + dim.kernel, size + counted[1])
-    return np.asarray(ends - np.maximum(starts, -counted[0]))
 
 
 def pool(
@@ -73,10 +65,10 @@ def pool(
 def _along(
     tape: Tape, combine: np.ufunc, dim: WindowAxis, start: int, x: Array, out: Array, axis: int
 ) -> None:
-    """out[i] = combine over taps of x[start + i·stride + tap], wherever that cell exists."""
+    """out[i] = combine over taps of x[start + i·stride + tap·dilation], where that cell exists."""
     x, out = np.moveaxis(x, axis, 0), np.moveaxis(out, axis, 0)
     taps = []
-    for tap in range(start, start + dim.kernel):
+    for tap in range(start, start + dim.extent, dim.dilation):
         read = range(tap, tap + len(out) * dim.stride, dim.stride)
         outputs, present = views.inside(read, len(x))
         taps.append((out[outputs], x[present]))
@@ -155,7 +147,7 @@ def _start_scatter(tape: Tape, window: ops.Window, dy: Array, dx: Array) -> bool
     axes = zip(views.two_axes(window), dy.shape[2:], dx.shape[2:], strict=True)
     if not all(views.covers_once(axis) and axis.covered(n) == size for axis, n, size in axes):
         tape.fill(dx, 0)
-    return all(axis.stride >= axis.kernel for axis in window.axes)
+    return all(axis.stride >= axis.extent for axis in window.axes)
 
 
 def _taps(window: ops.Window, dy: Array, dx: Array) -> Iterator[tuple[tuple[slice, ...], ...]]:

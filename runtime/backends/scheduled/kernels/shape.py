@@ -5,7 +5,7 @@ import numpy as np
 from dlfc.compiler import ops
 from dlfc.runtime.backends.arrays import Array, along
 from dlfc.runtime.backends.plain import KERNELS
-from dlfc.runtime.backends.plain.kernels import indexing
+from dlfc.runtime.backends.plain.kernels import border_copies, indexing, unpadded
 from dlfc.runtime.backends.scheduled.kernels import views
 from dlfc.runtime.backends.scheduled.kernels.job import Job, direct
 from dlfc.runtime.backends.scheduled.tape import Tape
@@ -53,10 +53,17 @@ def scatter_add(job: Job) -> None:
 
 @direct(ops.Pad)
 def pad(job: Job) -> None:
-    starts = (before for before, _ in job.op.padding)
-    inner = (slice(at, at + size) for at, size in zip(starts, job.x.shape[2:], strict=True))
     job.tape.fill(job.out, 0)
-    job.tape.copy(job.out[:, :, *inner], job.x)
+    job.tape.copy(unpadded(job.out, job.op.padding), job.x)
+
+
+@direct(ops.BorderPad)
+def border_pad(job: Job) -> None:
+    job.tape.copy(unpadded(job.out, job.op.padding), job.x)
+    for axis, size in enumerate(job.x.shape[2:]):
+        lines = np.moveaxis(job.out, axis + 2, 0)
+        for cell, source in border_copies(job.op, axis, size):
+            job.tape.add(np.copyto, lines[cell], lines[source])
 
 
 # Upsampling goes along one axis at a time. Old cell i gives the new cells i·scale + p, where p is
