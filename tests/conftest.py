@@ -7,6 +7,9 @@ import pytest
 # Test processes run side by side, so BLAS threads would only get in each other's way.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+# These tests need PyTorch, so they run only when they are named: `pytest tests/peers`.
+collect_ignore = ["peers"]
+
 
 def fail_if_unexpectedly_skipped(report):
     """If EXPECTED_SKIPS is set, its lines are the only reasons for which a test may be skipped."""
