@@ -27,6 +27,7 @@ from dlfc.runtime.data.scaling import Scaling, standardized
 from dlfc.runtime.data.source import NO_WEIGHTS
 from dlfc.runtime.data.splits import limited, part_named, with_test_split
 from dlfc.runtime.data.texts import holds_texts
+from dlfc.runtime.data.tokens import unpadded
 from dlfc.viz import plots
 from dlfc.viz.reports import clusters as cluster_report
 
@@ -117,7 +118,9 @@ def _layer_features(model: Model, layer: str | None) -> points.Features:
     name = layer or points.usual_layer(model.program).name
     model.program.result_named(name)  # a wrong name is found before the data is read
     description = f"the results of {name} in {model.program.name}"
-    return points.Features(description, lambda batch: model.outputs(batch, name)[name])
+    return points.Features(
+        description, lambda batch: model.outputs(unpadded(model.program, batch), name)[name]
+    )
 
 
 def _evenly_spaced(members: np.ndarray, most: int) -> np.ndarray:

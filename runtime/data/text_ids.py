@@ -26,7 +26,7 @@ from dlfc.runtime.data.dataset import Dataset, ReadOptions, Split
 from dlfc.runtime.data.notes import note
 from dlfc.runtime.data.texts import brief, decoder_of, takes_texts, texts_in
 from dlfc.runtime.data.tokenizing.choice import chosen_tokenizer
-from dlfc.runtime.data.tokenizing.fitting import UNKNOWN
+from dlfc.runtime.data.tokenizing.fitting import MOST_FITTED, UNKNOWN
 from dlfc.runtime.data.tokenizing.tokenizer import FROM_FILE, KINDS, Tokenizer
 from dlfc.runtime.data.tokens import padded, padded_tokens
 
@@ -174,7 +174,7 @@ def tokenized(data: Dataset, options: ReadOptions) -> Dataset:
     _check_takes(program, data)
     layers, decoder = list(program.inputs.values()), decoder_of(program)
     proof = [check_causal(program, training=True)] if decoder else []
-    tokenizers = _tokenizers(options, [list(each) for each in data.train.arrays().values()])
+    tokenizers = _tokenizers(options, list(map(_fitted_part, data.train.arrays().values())))
     # Both splits go into one array, so that they are padded alike.
     texts = zip(*(split.arrays().values() for split in data.splits), strict=True)
     inputs, labels, lines = {}, None, []
@@ -193,6 +193,11 @@ def tokenized(data: Dataset, options: ReadOptions) -> Dataset:
 
     summary = (*data.summary, *lines, *proof)
     return replace(data.changed(with_ids), tokenizers=tokenizers, summary=summary)
+
+
+def _fitted_part(texts: np.ndarray) -> list[str]:
+    """A few million words show which are common, so of more it takes an evenly spread part."""
+    return list(texts[:: 1 + sum(map(len, texts)) // MOST_FITTED])
 
 
 def _check_takes(program: Program, data: Dataset) -> None:

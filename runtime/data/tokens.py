@@ -1,6 +1,6 @@
 """Token ids as a caller gives them, checked, and padded into one array."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,12 @@ def padded(rows: Sequence[np.ndarray], padding: int) -> np.ndarray:
     array = np.full((len(rows), lengths.max()), padding, np.int64)
     array[np.arange(array.shape[1]) < lengths[:, np.newaxis]] = np.concatenate(rows)
     return array
+
+
+def unpadded(program: Program, arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """A split's arrays as a model takes them from its caller, with each sample's own tokens."""
+    tokens = {name: [row[row != PADDING] for row in arrays[name]] for name in program.token_inputs}
+    return {**arrays, **tokens}
 
 
 def _rows(layer: Layer, samples: Any) -> Sequence[np.ndarray]:

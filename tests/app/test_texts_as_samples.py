@@ -158,7 +158,8 @@ def test_a_regressor_answers_in_the_units_of_its_targets(tmp_path):
     net = dlfc.parse("network N { input tokens(9, 30); embedding(8); global_maxpool; dense(1) }")
     model = net.compile()
     model.fit(dlfc.Data(table, tokenizer="words"), steps=300, lr=0.02)
-    np.testing.assert_allclose(model(TEXTS)[:, 0], prices, atol=3_000)
+    errors = model(TEXTS)[:, 0] - prices
+    assert np.sqrt(np.mean(errors**2)) < np.std(prices) / 5
 
 
 def test_fit_on_pairs_forces_the_teacher():
@@ -184,6 +185,24 @@ def test_two_texts_may_have_one_label(tmp_path):
     model.fit(data, steps=100, lr=0.05)
     assert model.evaluate(data).accuracy == 1
     assert model.run(tmp_path / "a.csv").values["output"].shape == (len(rows), 2)
+
+
+def test_neighbours_compare_texts_by_a_layer(trained):
+    _, model = trained
+    table = trained[0][0].with_name("a.csv")
+    assert dlfc.knn(table, model=model).accuracy == 1
+    with pytest.raises(Error, match="holds texts"):
+        dlfc.knn("reviews")
+
+
+def test_weights_remember_which_way_they_translate(tmp_path):
+    rows = [("source", "target"), *((str(n), f"number {n}") for n in range(50))]
+    table, model = write_rows(tmp_path / "a.csv", rows), dlfc.parse(PAIRS).compile()
+    model.fit(dlfc.Data(table, target="source"), steps=2)
+    assert (
+        model.evaluate(dlfc.Data(table)).loss
+        == model.evaluate(dlfc.Data(table, target="source")).loss
+    )
 
 
 def test_a_run_on_texts_resumes_exactly(tmp_path):

@@ -21,8 +21,8 @@ from dlfc.runtime.data.formats.text_samples import (
     TEXT_FILES,
     read_text_file,
     read_text_folder,
-    wants_texts,
 )
+from dlfc.runtime.data.texts import takes_texts
 
 TABLES = (".csv", ".tsv", ".txt", ".data", ".test", ".dat", WORKBOOK)
 ARCHIVES = (".tar.gz", ".tgz", ".tar")
@@ -33,7 +33,9 @@ KINDS = (
 
 def read_path(path: Path, options: ReadOptions) -> Dataset:
     # Tables of texts are often published without a suffix.
-    is_text = wants_texts(options) and path.suffix.lower() in (*TABLES, "") and not path.is_dir()
+    is_text = (
+        takes_texts(options.program) and path.suffix.lower() in (*TABLES, "") and not path.is_dir()
+    )
     if is_text and (texts := read_text_file(path, options)):
         return texts
     if path.suffix.lower() in TABLES and not path.is_dir():
@@ -72,7 +74,7 @@ def _read_folder(folder: Path, options: ReadOptions) -> Dataset:
         return read_cifar_files(batches, folder, options.tell)
     if binaries:
         return read_idx(binaries)
-    if wants_texts(options):
+    if takes_texts(options.program):
         return read_text_folder(folder, options, _data_inside)
     if not any(find_files(folder, [])) and not has_files_in_subfolders(folder):
         raise Error(
@@ -108,6 +110,11 @@ def _read_file(path: Path, options: ReadOptions) -> Dataset:
         return read_cifar_files([path], path.parent, options.tell)
     if IDX_NAME.fullmatch(name):
         raise Error(f"{path} is one IDX file of a set", help=f"give its folder, {path.parent}")
+    if options.inference and takes_texts(options.program):
+        raise Error(
+            f"{path} is not a kind of text that dlfc reads",
+            help="give a .txt file, a folder of them, a table, or --text",
+        )
     if options.inference:  # a photo is known by its content, whatever its name
         return Dataset.of(split_of(Photos([str(path)])))
     raise Error(f"{path} is not a kind of data that dlfc reads", help=f"give {KINDS}")

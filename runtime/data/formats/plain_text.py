@@ -24,7 +24,7 @@ def read_text(path: Path, tell: Tell) -> str:
     """Lines end in a plain newline. Blank lines at the end of a file are left out."""
     with file_errors("read", path):
         is_folder = path.is_dir()
-    text = _joined_files(path, tell) if is_folder else _read_file(path)
+    text = _joined_files(path, tell) if is_folder else read_file(path)
     if not text:
         raise Error(f"{path} holds no text")
     return text + "\n" if "\n" in text else text
@@ -36,7 +36,7 @@ def _joined_files(folder: Path, tell: Tell) -> str:
     texts: dict[str, None] = {}
     copies = []
     for path in _text_files(folder, others):
-        if (text := _read_file(path)) in texts:
+        if (text := read_file(path)) in texts:
             copies.append(path.name)
         elif text:
             texts[text] = None
@@ -56,7 +56,7 @@ def _text_files(folder: PathLike, others: list[str]) -> Iterator[Path]:
             others.append(entry.name)
 
 
-def _read_file(path: Path) -> str:
+def read_file(path: Path) -> str:
     """Without the end of its last line."""
     help = "save it as plain text, in UTF-8"
     with file_errors("read", path):

@@ -110,6 +110,8 @@ class TextColumns:
             raise Error("a decoder writes one text, but --target names several columns")
         if self._targets:
             return [*self._texts(1, numbers_too=True), *self._targets]
+        if self._trained[1:]:  # the weights may have learned it either way round
+            return [each.place for each in self._trained[:2]]
         texts = self._texts(2, numbers_too=True)
         return sorted(texts, key=lambda place: self._layout.key(place).casefold() == "target")
 
@@ -142,7 +144,7 @@ class TextColumns:
             f"{wanted}, but {self._path} has texts in the columns {self._names(found)}",
             help=f"remove the others, or call the right one {trained_on}"
             if self._options.inference
-            else f"leave the others out, as with --ignore {self._key(found[-1])}",
+            else "leave out each of the others with --ignore COLUMN",
         )
 
     def _target(self, texts: list[int]) -> int:
@@ -162,16 +164,12 @@ class TextColumns:
         if found[1:]:
             raise Error(
                 f"it is unclear which column of {self._path} to predict: {self._names(found)}",
-                help=f"name it, as with --target {self._key(found[-1])}",
+                help="name it with --target COLUMN",
             )
         return found[0].place
 
     def _names(self, columns: Sequence[_Column]) -> str:
         return quoted(self._layout.key(each.place) for each in columns)
-
-    def _key(self, column: _Column) -> str:
-        key = self._layout.key(column.place)
-        return f'"{key}"' if " " in key else key
 
 
 def _narrowed(

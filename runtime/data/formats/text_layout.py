@@ -34,12 +34,17 @@ def is_tab_separated(lines: Sequence[str]) -> bool:
     return len(counts) == 1 and any("\t" in line.strip() for line in filled)
 
 
-def find_cells(lines: list[str], path: Path) -> tuple[str, list[Row]]:
+def find_cells(
+    lines: list[str], path: Path, known_headings: Collection[str]
+) -> tuple[str, list[Row]]:
     """The delimiter, and the rows that are not empty."""
     if is_tab_separated(lines):
         return "\t", _line_by_line(lines, "\t")
     with _long_cells():
         delimiter = "," if path.suffix.lower() == WORKBOOK else _delimiter(lines[:SAMPLED_LINES])
+        first = next(filter(None, map(str.strip, lines)), "").casefold()
+        if first in {*TEXT_HEADINGS, *map(str.casefold, known_headings)} and not is_number(first):
+            delimiter = None
         rows = list(split_rows(lines, delimiter or ","))
         if not delimiter and any(len(cells) > 1 for _, cells in rows):
             return ",", _line_by_line(lines, "\n")  # one column, whose commas are its own

@@ -19,6 +19,7 @@ from dlfc.runtime.data.formats.folders import (
     read_all_files,
     read_class_folders,
 )
+from dlfc.runtime.data.formats.plain_text import TEXT, read_file
 from dlfc.runtime.data.formats.table_layout import TableLayout
 from dlfc.runtime.data.formats.table_targets import read_targets, rows_with_targets
 from dlfc.runtime.data.formats.table_text import csv_lines
@@ -27,36 +28,21 @@ from dlfc.runtime.data.formats.text_columns import TextColumns
 from dlfc.runtime.data.formats.text_layout import find_cells, find_table, is_tab_separated
 from dlfc.runtime.data.labels import quoted
 from dlfc.runtime.data.text_ids import is_language_model
-from dlfc.runtime.data.texts import Texts, decoder_of, split_of_texts, takes_texts
-
-TEXT_FILE = ".txt"
-
-
-def wants_texts(options: ReadOptions) -> bool:
-    """A network that answers at each step of one text has no use for labelled texts."""
-    if not options.program or not takes_texts(options.program):
-        return False
-    is_paired = len(options.program.inputs) == 2
-    return options.inference or is_paired or not answers_each_step(options.program)
-
-
-def _lines_of(path: Path, options: ReadOptions | None = None) -> list[str]:
-    with csv_lines(path, *([options.tell] if options else [])) as lines:
-        return list(lines)
+from dlfc.runtime.data.texts import Texts, decoder_of, split_of_texts
 
 
 def _read_files(paths: list[str]) -> Texts:
-    return Texts(["".join(_lines_of(Path(path))).strip() for path in paths], paths)
+    return Texts([read_file(Path(path)).strip() for path in paths], paths)
 
 
-TEXT_FILES = FileKind(f"{TEXT_FILE} file", lambda: (TEXT_FILE,), _read_files)
+TEXT_FILES = FileKind(f"{TEXT} file", lambda: (TEXT,), _read_files)
 
 
 def read_text_folder(folder: Path, options: ReadOptions, advice: Callable[[Path], str]) -> Dataset:
     if not any(find_files(folder, [], TEXT_FILES)) and not has_files_in_subfolders(
         folder, TEXT_FILES
     ):
-        raise Error(f"{folder} holds no {TEXT_FILE} files", help=advice(folder))
+        raise Error(f"{folder} holds no {TEXT} files", help=advice(folder))
     if options.inference:
         return read_all_files(folder, options.tell, TEXT_FILES)
     data = read_class_folders(folder, options.tell, options.classes, TEXT_FILES)
@@ -64,7 +50,7 @@ def read_text_folder(folder: Path, options: ReadOptions, advice: Callable[[Path]
         raise Error(
             f"the texts of {folder} have no classes",
             notes=[_ONE_RESULT],
-            help=f"put each in the folder of its class: CLASS/FILE{TEXT_FILE}",
+            help=f"put each in the folder of its class: CLASS/FILE{TEXT}",
         )
     return data
 
@@ -75,27 +61,31 @@ _ONE_RESULT = "the network gives one result for each text, so it learns from lab
 def read_text_file(path: Path, options: ReadOptions) -> Dataset | None:
     """A table of texts or, for `dlfc run`, one text. None for a table of token ids."""
     assert options.program
-    lines = _lines_of(path, options)
+    with csv_lines(path, options.tell) as found:
+        lines = list(found)
     is_single = len(options.program.inputs) == 1
     if is_single and not options.tokenizers and _are_numbers(lines):
         return None
-    if path.suffix.lower() == TEXT_FILE and options.inference and is_single:
+    if path.suffix.lower() == TEXT and options.inference and is_single:
         is_table = len(lines) > 1 and is_tab_separated(lines)
         if options.tokenizers and (not is_table or is_language_model(options.program)):
             return Dataset.of(split_of(_read_files([str(path)])))
-    delimiter, cells = find_cells(lines, path)
     known = [*options.target, *options.ignore, *options.trained_on]
+    delimiter, cells = find_cells(lines, path, known)
     layout, rows = find_table(cells, delimiter, path, known)
     columns = TextColumns(layout, rows, options, path)
     if is_single and not columns.hold_texts():
         return None
     if is_single and layout.width == 1 and not options.inference:
+        if answers_each_step(options.program):
+            return None
         raise Error(
             f"{path} has texts, but no labels",
             notes=[_ONE_RESULT],
-            help="give a table with a column of labels, or CLASS/FILE.txt folders; to predict the "
-            "next token, the output must keep the steps: no `take`, `final=true` or global pool",
+            help="give a table with a column of labels, or CLASS/FILE.txt folders",
         )
+    if len(cells) > len(rows) + bool(layout.headings):
+        options.tell(f"{path}: the data starts on line {layout.first_line}")
     return _table_of_texts(path, layout, rows, columns, options)
 
 

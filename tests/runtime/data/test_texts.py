@@ -6,6 +6,7 @@ from collections import Counter
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pytest
 from dateutil import parser
 
@@ -110,6 +111,24 @@ def test_a_choice_that_is_unclear_is_left_to_the_user(tmp_path):
     with pytest.raises(Error, match=r"(?s)`mood` and `stars`.*--target"):
         read(path, ignore=("title",))
     assert read(path, ignore=("title",), target=("stars",)) == [(row[1], row[3]) for row in rows]
+
+
+def test_a_workbook(tmp_path):
+    samples = [("two\tlines,\nof text", "no"), *SAMPLES]
+    pd.DataFrame(samples, columns=["Answer", "Mood"]).to_excel(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx") == samples
+
+
+def test_under_one_heading_each_line_is_one_text(tmp_path):
+    lines = ["Well, no", "Oh, that is good"]
+    (tmp_path / "a.csv").write_text("\n".join(["opinion", *lines]), "utf-8")
+    assert read(tmp_path / "a.csv", inference=True, trained_on=("opinion",)) == list(zip(lines))
+
+
+def test_a_classifier_that_lacks_its_pool_is_told_so(tmp_path):
+    model = dlfc.parse(CLASSIFIER.replace("global_avgpool;", "")).compile()
+    with pytest.raises(Error, match="answers at each step"):
+        model.fit(dlfc.Data(write_rows(tmp_path / "a.csv", HEADED)))
 
 
 def test_a_table_of_ids_stays_one(tmp_path):
