@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dlfc.model import Model
     from dlfc.network import Network, layers, load, parse
     from dlfc.results import compare
+    from dlfc.tokenization import tokens
 
 __all__ = [
     "Data",
@@ -31,6 +32,7 @@ __all__ = [
     "layers",
     "load",
     "parse",
+    "tokens",
 ]
 
 _MODULES = {
@@ -38,6 +40,7 @@ _MODULES = {
     **dict.fromkeys(("Network", "layers", "load", "parse"), "network"),
     **{"Data": "data", "Error": "compiler.base.diagnostics", "Model": "model"},
     "compare": "results",
+    "tokens": "tokenization",
 }
 
 

@@ -14,7 +14,7 @@ from dlfc.runtime.data.notes import LOGGER
 
 COMMANDS = (
     *("compile", "summary", "draw", "explore", "run", "train", "eval", "compare", "generate"),
-    *("knn", "cluster", "charts", "export", "import", "ir", "examples", "layers"),
+    *("knn", "cluster", "charts", "tokens", "export", "import", "ir", "examples", "layers"),
 )
 BAD_INPUT = 1  # click exits with 2 for a wrong call
 GC_THRESHOLD = 50_000  # a large graph's objects all stay alive, so frequent collections waste time

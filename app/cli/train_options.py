@@ -28,7 +28,8 @@ train_options = options.all_of(
         "--epochs",
         type=COUNT,
         metavar="N",
-        help="Passes over the data.  [default: about 10; a small set, until it stops improving]",
+        help="Passes over the data; of a long text, parts of one.  "
+        "[default: about 10; a small set, until it stops improving]",
     ),
     click.option("--steps", type=COUNT, metavar="N", help="Stop after this many updates."),
     click.option(
@@ -96,7 +97,8 @@ train_options = options.all_of(
         "--validation",
         type=FRACTION,
         metavar="X",
-        help="The fraction of the samples to set aside.  [default: 0.1; below 50 samples, 0]",
+        help="The fraction of the samples to set aside.  [default: 0.1; below 50 samples, 0; "
+        "of a text, 0.01]",
     ),
     click.option(
         "--seed",

@@ -9,6 +9,14 @@ from dlfc.compiler.ir.program import Program
 from dlfc.compiler.layers.inputs import vocabulary_of
 
 
+def scores_each_token(program: Program) -> bool:
+    """Whether the output has a score for each token of the last input, at each step or once."""
+    *_, tokens = program.token_inputs.values()
+    output, vocabulary = first_output(program), vocabulary_of(tokens)
+    by_step = output.result.type.is_sequence and output.shape == (*tokens.shape, vocabulary)
+    return by_step or output.shape in ((vocabulary,), (1, vocabulary))
+
+
 def scoring_graph(program: Program) -> Graph:
     """The network up to its logits. They are for each step, or for the last one alone."""
     if not program.token_inputs:
@@ -18,8 +26,7 @@ def scoring_graph(program: Program) -> Graph:
         )
     *_, tokens = program.token_inputs.values()
     output, vocabulary = first_output(program), vocabulary_of(tokens)
-    by_step = output.result.type.is_sequence and output.shape == (*tokens.shape, vocabulary)
-    if not by_step and output.shape not in ((vocabulary,), (1, vocabulary)):
+    if not scores_each_token(program):
         raise Error(
             f"{program.name} is no language model: its output is {times(output.shape)}, "
             f"and not a score for each of its {vocabulary:,} tokens",

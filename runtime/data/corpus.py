@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dlfc.compiler.analysis.language_models import scores_each_token
 from dlfc.compiler.autodiff.objective import answers_each_step, first_output
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, times
@@ -32,6 +33,7 @@ from dlfc.runtime.data.tokenizing.long_texts import ids_of_parts
 from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer
 
 TEST_FRACTION, VALIDATION_FRACTION = 0.1, 0.01
+SLOW_TO_CUT = 10**7  # characters
 FEWEST_VALIDATION_TOKENS = 20  # the loss of fewer says nothing
 
 
@@ -91,13 +93,6 @@ def _only_tokens(program: Program | None) -> Layer | None:
     return inputs[0] if len(inputs) == 1 and inputs[0].tokens else None
 
 
-def _scores_each_token(program: Program, tokens: Layer) -> bool:
-    output, vocabulary = first_output(program), vocabulary_of(tokens)
-    if answers_each_step(program):
-        return output.shape == (*tokens.shape, vocabulary)
-    return output.result.type.size == output.result.type.features == vocabulary
-
-
 def _path(name: str) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for `~nobody`)
 
@@ -105,9 +100,9 @@ def _path(name: str) -> Path:
 def is_corpus(name: str, options: ReadOptions) -> bool:
     """The network decides. For any but a language model, a `.txt` file is a table."""
     program = options.program
-    if not program or not (tokens := _only_tokens(program)) or options.target:
+    if not program or not _only_tokens(program) or options.target:
         return False
-    predicts_tokens = answers_each_step(program) or _scores_each_token(program, tokens)
+    predicts_tokens = answers_each_step(program) or scores_each_token(program)
     return predicts_tokens and bool(name) and holds_text(_path(name))
 
 
@@ -127,7 +122,7 @@ def _why_no_corpus(name: str, program: Program | None) -> str | None:
     if not program or not (tokens := _only_tokens(program)):
         return None
     suffix = Path(name).suffix.lower()
-    if _scores_each_token(program, tokens):
+    if scores_each_token(program):
         is_text = suffix in (".md", ".text", ".rst", ".tex", ".py", ".html", ".raw", "")
         return f"a text to learn is a {TEXT} file, or a folder of them" if is_text else None
     if suffix != TEXT:
@@ -148,11 +143,13 @@ def read_corpus(name: str, options: ReadOptions, pixels: str | None) -> Corpus:
         raise Error(f"{'--pixels' if pixels else '--split-by'} is not for a text", help="omit it")
     text = read_text(_path(name), options.tell)
     borders = _borders(len(text), options.validation)
-    training_text = fitting_sample(text, borders[0])
-    tokenizer = chosen_tokenizer(options, tokens, training_text, characters_of=text)
+    to_fit = training_text(text, options.validation)
+    tokenizer = chosen_tokenizer(options, tokens, to_fit, characters_of=text)
     window = Window(
         tokens.name, tokens.shape[0], answers_each_step(program), not program.fixed_inputs
     )
+    if len(text) > SLOW_TO_CUT and tokenizer.alphabet is None:
+        options.tell(f"cutting {len(text):,} characters into tokens, which takes a while")
     ids, first, second = _ids(name, tokenizer, text, borders)
     fewest = max(FEWEST_VALIDATION_TOKENS, window.fewest_tokens)
     if options.validation is None and second - first < fewest:
@@ -172,6 +169,11 @@ def read_corpus(name: str, options: ReadOptions, pixels: str | None) -> Corpus:
         characters=len(text),
         digest=blake2b(seen.ids.data, digest_size=16).hexdigest(),
     )
+
+
+def training_text(text: str, validation: float | None = None) -> list[str]:
+    """What a new tokenizer learns from."""
+    return fitting_sample(text, _borders(len(text), validation)[0])
 
 
 def _borders(characters: int, validation: float | None) -> tuple[int, int]:
@@ -203,7 +205,7 @@ def _ids(
 
 
 def _check_output(program: Program, tokens: Layer) -> None:
-    if _scores_each_token(program, tokens):
+    if scores_each_token(program):
         return
     output, vocabulary = first_output(program), vocabulary_of(tokens)
     raise Error(

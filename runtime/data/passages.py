@@ -105,9 +105,10 @@ class Passage:
         """With at most this many windows to score, evenly spread."""
         return replace(self, stride=max(1, -(-len(self) // most)))
 
-    def counts(self, vocabulary: int) -> np.ndarray:
-        """How often each token occurs. NumPy counts in int64, so it gets a part at a time."""
-        total = np.zeros(vocabulary, np.int64)
-        for start in range(0, len(self.ids), TOKENS_AT_ONCE):
-            total += np.bincount(self.ids[start : start + TOKENS_AT_ONCE], minlength=vocabulary)
-        return total
+
+def token_counts(ids: np.ndarray, vocabulary: int) -> np.ndarray:
+    """How often each token occurs. NumPy counts in int64, so it gets a part at a time."""
+    total = np.zeros(vocabulary, np.int64)
+    for start in range(0, len(ids), TOKENS_AT_ONCE):
+        total += np.bincount(ids[start : start + TOKENS_AT_ONCE], minlength=vocabulary)
+    return total

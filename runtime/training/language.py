@@ -16,7 +16,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.backends.arrays import Runner
 from dlfc.runtime.data.corpus import Corpus
-from dlfc.runtime.data.passages import Passage
+from dlfc.runtime.data.passages import Passage, token_counts
 from dlfc.runtime.training.evaluation import Answers, Evaluation, OnBatch, answers_of, summed_up
 from dlfc.runtime.training.metrics import ClassCounts, Metrics
 from dlfc.runtime.training.task import Task
@@ -79,7 +79,7 @@ def measure_text(
         raise corpus.too_short(passage, part, passage.window.fewest_tokens, help)
     assert task.classes
     passage, size = passage.limited(limit), corpus.tokenizers[0].size
-    counts = (passage if part == "all" else corpus.training).counts(size)
+    counts = token_counts((passage if part == "all" else corpus.training).ids, size)
     found = ClassCounts(task.classes)
 
     def add(values: Answers) -> None:

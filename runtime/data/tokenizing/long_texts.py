@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tokenizers import Encoding
 
 MARGIN = 256  # characters
-MARGINS_IN_A_PIECE = 128
+MARGINS_IN_A_PIECE = 16  # the library is faster on short pieces
 AT_ONCE = 2**19  # characters, whose pieces the library cuts on several cores
 
 
@@ -63,8 +63,7 @@ def _cut(
     for first, last in parts:
         ids = [np.zeros(0, dtype)]
         for piece in _pieces(tokenizer, text, first, last, margin):
-            near_border = (piece.start - margin // 2, piece.start + margin // 2)
-            if before and not np.array_equal(before.ids(*near_border), piece.ids(*near_border)):
+            if before and not before.agrees_with(piece, margin // 2):
                 return None
             ids.append(piece.ids(piece.start, piece.end).astype(dtype))
             before = piece
@@ -83,15 +82,25 @@ class _Piece:
     def ids(self, start: int, end: int) -> np.ndarray:
         return self._ids[self._first_from(start) : self._first_from(end)]
 
+    def agrees_with(self, after: "_Piece", reach: int) -> bool:
+        """About the tokens within `reach` of their border. One that runs further may be cut off."""
+        near, kept = (self.end - reach, self.end + reach), self._first_from(self.end)
+        is_whole = not kept or self._origin + self._characters(kept - 1)[1] <= self.end + reach
+        return is_whole and np.array_equal(self.ids(*near), after.ids(*near))
+
     def _first_from(self, place: int) -> int:
         if place >= self._last:  # some tokenizers say that a last space starts where it ends
             return len(self._ids)
-        return bisect_left(range(len(self._ids)), place - self._origin, key=self._start_of)
+        return bisect_left(
+            range(len(self._ids)),
+            place - self._origin,
+            key=lambda token: self._characters(token)[0],
+        )
 
-    def _start_of(self, token: int) -> int:
+    def _characters(self, token: int) -> tuple[int, int]:
         characters = self._tokens.token_to_chars(token)
         assert characters  # only a token that the library adds by itself has none
-        return characters[0]
+        return characters
 
 
 def _pieces(

@@ -57,6 +57,12 @@ class Tokenizer:
         """One more than the largest id."""
         return max(self.library.get_vocab().values(), default=-1) + 1
 
+    @cached_property
+    def unknown(self) -> int | None:
+        """The id that stands for whatever it has no token for."""
+        token = getattr(self.library.model, "unk_token", None)
+        return None if token is None else self.library.token_to_id(token)
+
     def __str__(self) -> str:
         kind = "a tokenizer from a file" if self.kind == FROM_FILE else f"`{self.kind}`"
         return f"{kind} with a vocabulary of {self.size:,}"

@@ -1,0 +1,77 @@
+"""`dlfc tokens`"""
+
+import os
+from pathlib import Path
+
+import click
+
+from dlfc.cli import options, terminal
+from dlfc.cli.opening import open_network
+from dlfc.runtime.data.formats.plain_text import TEXT
+from dlfc.tokenization import SHOWN, tokens
+
+
+@click.command("tokens")
+@click.argument("arguments", nargs=-1, metavar="[NET.dl] [TEXT|FILE.txt]")
+@options.define_option
+@click.option(
+    "--data",
+    type=options.PATH,
+    metavar="FILE.txt",
+    help="The text that a new tokenizer is fitted to, or a folder. Without TEXT, it is cut too.",
+)
+@click.option("--weights", type=options.PATH, metavar="FILE", help="Use these weights' tokenizer.")
+@click.option("--tokenizer", metavar="chars|words|bpe|FILE", help="By default, as `train` chooses.")
+@click.option(
+    "--vocabulary",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The most tokens of a new tokenizer, if no network says so.",
+)
+@click.option("--decoder", is_flag=True, help="Of two `tokens` inputs, take the last.")
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"Show only the first N tokens.  [default: {SHOWN}; in JSON, all]",
+)
+@options.format_option
+def command(
+    arguments: tuple[str, ...],
+    defines: dict[str, str],
+    data: Path | None,
+    weights: Path | None,
+    tokenizer: str | None,
+    vocabulary: int | None,
+    decoder: bool,
+    limit: int | None,
+    style: str,
+) -> None:
+    """Show how a text is cut into tokens."""
+    words, net = list(arguments), None
+    if words and _names_a_file(words[0], ".dl"):
+        net = open_network(Path(words.pop(0)), defines, weights=weights)
+    elif defines:
+        raise click.UsageError("-D needs a network")
+    if len(words) > 1 or not (words or data):
+        raise click.UsageError("give one text, in quotes, or a .txt file")
+    text = words[0] if words else None
+    if text and _names_a_file(text, TEXT):
+        if data:
+            raise click.UsageError("give the file once: by itself, or as --data")
+        data, text = Path(text), None
+    found = tokens(
+        text,
+        data=data,
+        weights=weights,
+        tokenizer=tokenizer,
+        net=net,
+        vocabulary=vocabulary,
+        decoder=decoder,
+    )
+    terminal.show(found.as_json(limit) if style == "json" else found.format(limit))
+
+
+def _names_a_file(word: str, suffix: str) -> bool:
+    """A sentence may end in such a name, but a mistyped name should not be cut as a text."""
+    return word.lower().endswith(suffix) and (" " not in word or os.path.exists(word))  # noqa: PTH110 (Path's own raises for a long text)
