@@ -61,6 +61,15 @@ def test_the_page_on_generation_runs_and_shows_what_the_stage_does(monkeypatch):
     assert all(line.rstrip("…") in stage for line in shown)
 
 
+def test_the_page_on_text_runs(tmp_path, monkeypatch):
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "shakespeare.txt").write_text("one line, and then the next\n" * 50)
+    (code,) = (each for each in blocks(text_of("docs/text.md"), "python") if "perplexity" in each)
+    exec(code, names := {})
+    assert names["scores"].loss < names["scores"].baseline_loss
+
+
 def test_every_command_and_pass_is_described():
     assert all(f"`dlfc {name}" in text_of("docs/commands.md") for name in COMMANDS)
     assert all(
