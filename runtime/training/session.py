@@ -20,7 +20,7 @@ from dlfc.runtime.data.notes import note
 from dlfc.runtime.data.ranges import check_ranges, ranges_of, sample_of
 from dlfc.runtime.data.scaling import standardized
 from dlfc.runtime.data.source import DataSource
-from dlfc.runtime.data.splits import limited, usual_validation, with_validation
+from dlfc.runtime.data.splits import check_fraction, limited, usual_validation, with_validation
 from dlfc.runtime.training import checkpoint
 from dlfc.runtime.training.loop import OnStep, State, TrainingLoop
 from dlfc.runtime.training.matching import matched
@@ -123,6 +123,8 @@ class TrainingSession:
         options = known.read_options(self.program, to_train=True)
         if not self.program.token_inputs:
             return options
+        if validation is not None and not callable(validation):
+            check_fraction(validation)
         # An embedding that is kept needs its own tokenizer, whatever else has been reset.
         kept = bool(start.reset) and not are_embeddings_reset(self.program, start.untrained)
         return replace(
