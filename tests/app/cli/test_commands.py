@@ -62,8 +62,9 @@ def test_a_quick_command_needs_no_heavy_library(arguments, heavy):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_ir_at_every_stage(stage):
-    result = "the scores" if stage in ("backward", "training") else "output"
-    assert f" {result}=%" in dlfc_command("ir", LENET, "--stage", stage).stdout
+    result = "the scores" if stage in ("backward", "training", "decode") else "output"
+    net = EXAMPLES / "char_gpt.dl" if stage == "decode" else LENET
+    assert f" {result}=%" in dlfc_command("ir", net, "--stage", stage).stdout
 
 
 def test_the_schedule_gives_each_kernel_with_its_reason():
