@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     help="A sample to follow through the layers, read as `run` does. One for each input.",
 )
 @click.option("--text", "texts", multiple=True, help="A text to follow. One for each input.")
+@click.option("--truncate", is_flag=True, help="Cut a text that has too many tokens.")
 @options.weight_options
 @options.classes_option
 @options.pixels_option
@@ -42,6 +43,7 @@ def command(
     output: Path | None,
     inputs: tuple[Path, ...],
     texts: tuple[str, ...],
+    truncate: bool,
     weights: Path | None,
     allow_mismatch: bool,
     seed: int,
@@ -70,7 +72,7 @@ def command(
         if classes:
             named = Predictions(program, model.record, None, classes).classes
             model.classes = next(iter(named.values()))
-        batch = next(model.read(*inputs, texts=texts, pixels=pixels), None)
+        batch = next(model.read(*inputs, texts=texts, truncate=truncate, pixels=pixels), None)
         # The page may be mailed, so it names the file and not its folders.
         page = (
             model.explore(batch.arrays, name=batch.names[0] if texts else Path(batch.names[0]).name)

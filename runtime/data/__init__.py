@@ -4,6 +4,7 @@
 2. `splits` holds out a test split. It does so before any network is known, so that every network
    is tested on the same samples.
 3. `preparation` applies a table's `encoding`, and gives samples the shapes of a network's inputs.
+   For texts, that is the work of `text_ids`.
 
 `source` takes all three steps for training, and `batches` takes 1 and 3 for `dlfc run`. `feeds`
 checks the arrays of a Python caller, and `prices/` draws price charts to train on.

@@ -16,12 +16,12 @@ import numpy as np
 
 from dlfc.compiler import ops
 from dlfc.compiler.analysis.causality import check_causal
+from dlfc.compiler.analysis.language_models import scores_each_token
 from dlfc.compiler.autodiff import first_output
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike
 from dlfc.compiler.base.notation import counted, listed
 from dlfc.compiler.ir.program import Layer, Program
-from dlfc.compiler.layers.inputs import vocabulary_of
 from dlfc.runtime.data.dataset import Dataset, ReadOptions, Split
 from dlfc.runtime.data.notes import note
 from dlfc.runtime.data.texts import brief, decoder_of, takes_texts, texts_in
@@ -44,10 +44,7 @@ class TextIds:
 
 def is_language_model(program: Program) -> bool:
     """Whether it has one `tokens` input, and gives a score for each token of its vocabulary."""
-    if not takes_texts(program) or len(program.inputs) > 1:
-        return False
-    (layer,) = program.inputs.values()
-    return first_output(program).shape[-1] == vocabulary_of(layer)
+    return takes_texts(program) and len(program.inputs) == 1 and scores_each_token(program)
 
 
 def text_ids(program: Program, layer: Layer, tokenizer: Tokenizer, texts: Sequence[str]) -> TextIds:

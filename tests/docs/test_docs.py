@@ -68,6 +68,9 @@ def test_the_page_on_text_runs(tmp_path, monkeypatch):
     (code,) = (each for each in blocks(text_of("docs/text.md"), "python") if "perplexity" in each)
     exec(code, names := {})
     assert names["scores"].loss < names["scores"].baseline_loss
+    (code,) = (each for each in blocks(text_of("docs/text.md"), "python") if "reviews" in each)
+    exec(code, names := {})
+    assert names["model"].classes == ("negative", "positive")
 
 
 def test_every_command_and_pass_is_described():
