@@ -34,7 +34,9 @@ class Data(DataSource):
         """
         weights = record.read_options(None, to_train=False) if record else NO_WEIGHTS
         chosen = part_named(self.load(weights), split)
-        return next(iter(chosen.arrays().values())), chosen.targets
+        return next(iter(chosen.arrays().values())), None if chosen.targets is None else np.asarray(
+            chosen.targets
+        )
 
     def __repr__(self) -> str:
         return f"<Data {self.source}>"

@@ -7,7 +7,7 @@ from itertools import chain
 from math import isfinite
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,7 +31,7 @@ from dlfc.runtime.backends.onnx.engine import Engine, engine_for
 from dlfc.runtime.backends.scheduled import Executor
 from dlfc.runtime.backends.scheduled.executor import Profile, profile
 from dlfc.runtime.backends.scheduled.threads import this_machine
-from dlfc.runtime.data.batches import Batch, batches_of, batches_of_texts
+from dlfc.runtime.data.batches import Batch, batches_of, batches_of_texts, latest_window
 from dlfc.runtime.data.corpus import Corpus, training_digest
 from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.data.feeds import Feed, checked_dataset, checked_feeds, with_ids
@@ -39,6 +39,7 @@ from dlfc.runtime.data.formats.photos import OnDamage
 from dlfc.runtime.data.notes import LOGGER, first_notes, note
 from dlfc.runtime.data.ranges import check_ranges, sample_of
 from dlfc.runtime.data.scaling import standardized
+from dlfc.runtime.data.series import are_steps
 from dlfc.runtime.data.source import as_names
 from dlfc.runtime.data.splits import limited, part_named
 from dlfc.runtime.data.text_ids import with_tokenizer
@@ -244,6 +245,13 @@ class Model:
             note(f"left out what could not be read: {listed(damaged)}")
         return predictions
 
+    def forecast(self, table: PathLike | ArrayLike) -> Array:
+        """What follows the last window of a file, a DataFrame or an array of rows. With weights
+        that were trained on a table, it is steps × targets."""
+        options = self.record.read_options(self.program, to_train=False)
+        values: Array = next(iter(self.outputs(latest_window(table, options)).values()))[0]
+        return values.reshape(self.record.forecast.steps, -1) if self.record.forecast else values
+
     def stream(
         self,
         prompt: GivenPrompt,
@@ -357,6 +365,8 @@ class Model:
         *,
         to_train: bool,
     ) -> Data | Dataset:
+        if labels is None and are_steps(x, self.program):
+            return Data(cast(ArrayLike, x))
         if not isinstance(x, Data | Dataset):
             options = record.read_options(self.program, to_train=to_train)
             choice = None if tokenizer is None else str(tokenizer)

@@ -29,6 +29,7 @@ from dlfc.runtime.data.text_ids import is_language_model
 from dlfc.runtime.weights.class_names import read_class_names
 from dlfc.runtime.weights.record import Record
 from dlfc.viz.plots.output_images import ImageResult, PixelScale, png_files
+from dlfc.viz.reports.forecasts import forecast_lines
 from dlfc.viz.reports.results import (
     OutputColumns,
     class_count,
@@ -60,6 +61,11 @@ class Predictions:
         self.classes, self._quantities = _trained_names(program, self.layers, record)
         if classes:
             self.classes = _given_names(Path(classes), program, self.layers, record.loss)
+        self._forecasts = {
+            name: (record.forecast.ahead, record.targets)
+            for name in self._quantities
+            if record.forecast and record.targets
+        }
         self.samples: list[str] = []
         self.ids: dict[str, dict[int, str]] = {}  # a table's id column, by heading and by sample
         self.damaged: dict[str, Error] = {}  # each photo that could not be read, and why
@@ -123,6 +129,8 @@ class Predictions:
                 if tokens is not None and self._tokenizer and np.isfinite(result).all():
                     yield printable(title)
                     yield from next_token_lines(self._program, self._tokenizer, tokens, result, top)
+                elif name in self._forecasts and not classes:
+                    yield from forecast_lines(title, result, *self._forecasts[name])
                 else:
                     yield from result_lines(title, layer, result, classes, top)
 
@@ -306,6 +314,11 @@ def _trained_names(
     trained = first_output(program)
     keys = [name for name, layer in wanted.items() if layer is trained]
     loss, targets = record.loss, record.targets or ()
+    if record.forecast:
+        headings = record.forecast.headings(targets)
+        return {}, dict.fromkeys(keys, headings) if len(
+            headings
+        ) == trained.result.type.size else {}
     count = class_count(trained, loss)
     if record.classes and count == len(record.classes):
         return dict.fromkeys(keys, record.classes), {}

@@ -173,6 +173,13 @@ class Scores(Metrics):
         title = f"{self.title} ({self.split})"
         plots.save_confusion_matrix(path, self.confusion, self.classes, title=title)
 
+    def save_plot(self, path: PathLike) -> None:
+        """The latest forecasts against what came, as SVG, PNG or PDF."""
+        if not (trace := self.trace) or not self.targets:
+            raise Error("this picture needs a forecaster, and a table that is a time series")
+        curves, title = (trace.actual, trace.predicted, trace.naive), f"{self.title} ({self.split})"
+        plots.save_forecast(path, trace.rows, trace.ahead, curves, self.targets, title=title)
+
     def as_json(self) -> str:
         confusion = None if self.confusion is None else self.confusion.tolist()
         return json.dumps(self._fields() | {"confusion": confusion}, allow_nan=False)
@@ -186,6 +193,8 @@ class Scores(Metrics):
         fields["by_class"] = _named([each._asdict() for each in self.by_class], self.classes)
         targets = [x._asdict() | {"beats_baseline": x.beats_baseline} for x in self.by_target]
         fields["by_target"] = _named(targets, self.targets)
+        if self.by_step:
+            fields["by_step"] = [finite_fields(each._asdict()) for each in self.by_step]
         return finite_fields(fields)
 
 

@@ -81,6 +81,13 @@ data_options = all_of(
     ),
     column_options,
     _reading_option(
+        "--horizon",
+        type=click.IntRange(min=1),
+        metavar="H",
+        help="How many rows ahead a `sequence` network forecasts. By default, as many as its "
+        "output has room for.",
+    ),
+    _reading_option(
         "--tokenizer",
         metavar="chars|words|bpe|FILE",
         help="How a text is cut into tokens. By default, as for the weights, or else chars for a "

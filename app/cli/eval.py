@@ -28,6 +28,7 @@ from dlfc.viz import plots
 )
 @options.format_option
 @picture_options
+@options.picture_option("--plot", "a forecast against what came")
 @options.backend_options
 @options.optimize_option
 @options.threads_option
@@ -44,15 +45,17 @@ def command(
     style: str,
     confusion: Path | None,
     boundary: Path | None,
+    plot: Path | None,
     **how: Any,
 ) -> None:
     """Score the test split, beside a baseline that ignores the input."""
-    network = open_network(net, defines, weights=weights, outputs=[confusion, boundary])
+    pictures = [confusion, boundary, plot]
+    network = open_network(net, defines, weights=weights, outputs=pictures)
     program = network.program
     if weights is None and program.weights and not network.imported:
         raise Error("eval needs trained weights", help="give --weights FILE, from `dlfc train`")
-    check_outputs([confusion, boundary], [weights, Path(data)])
-    for path in filter(None, (confusion, boundary)):
+    check_outputs(pictures, [weights, Path(data)])
+    for path in filter(None, pictures):
         plots.check_plot_path(path)
     model, samples = (
         network.compile(weights, **how),
@@ -65,4 +68,7 @@ def command(
     if confusion:
         scores.save_confusion(confusion)
         terminal.note(f"wrote {confusion}")
+    if plot:
+        scores.save_plot(plot)
+        terminal.note(f"wrote {plot}")
     terminal.show(scores.as_json() if style == "json" else str(scores))

@@ -150,6 +150,8 @@ def _splits(data: Dataset) -> Iterator[str]:
         yield f"another {len(data.test):,} are held out for `dlfc eval`"
     if data.train.spans is not None and data.rule.by not in (None, RANDOM):
         yield f"the parts follow each other in time, by `{data.rule.by}` (see --split-by)"
+    elif data.forecast:
+        yield "the parts follow each other in time, with gaps so that no two forecast one row"
     elif data.train.spans is not None:
         yield "the parts follow each other in time, with gaps so that no two share a day"
 

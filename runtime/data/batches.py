@@ -1,21 +1,24 @@
 """The files that `dlfc run` is given, as batches in which each sample has a name."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dlfc.compiler.autodiff import first_output
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import file_errors
+from dlfc.compiler.base.files import PathLike, file_errors
 from dlfc.compiler.base.notation import counted, listed
 from dlfc.compiler.ir.program import Layer
 from dlfc.runtime.data.dataset import SAMPLES, Dataset, ReadOptions, split_of
 from dlfc.runtime.data.formats import read_path
 from dlfc.runtime.data.formats.photos import OnDamage, PhotoError, Photos
 from dlfc.runtime.data.preparation import encoded, layers_by_key, prepared_inputs
+from dlfc.runtime.data.series import Source, as_source, is_time_series, last_window, table_text
 from dlfc.runtime.data.text_ids import ids_to_run
 from dlfc.runtime.data.texts import (
     brief,
@@ -60,7 +63,13 @@ def batches_of(
         and takes_texts(program)
         and not any(p.suffix.lower() == ".npy" for p in paths)
     )
-    if len(program.inputs) == 1 or all(archives) or are_texts:
+    are_series = [is_time_series(path, options) for path in paths]
+    if any(are_series):
+        for path, is_series in zip(paths, are_series, strict=True):
+            yield from (
+                [latest_batch(path, options)] if is_series else batches_of([path], options, pixels)
+            )
+    elif len(program.inputs) == 1 or all(archives) or are_texts:
         for data in _read(paths, options):
             if holds_texts(data):
                 yield from _text_batches(data, options)
@@ -124,6 +133,27 @@ def _id_batches(
         some = {name: array[rows] for name, array in arrays.items()}
         ids = named.ids and (named.ids[0], named.ids[1][rows])
         yield Batch(named.names[rows], some, ids=ids, texts=named.texts[rows])
+
+
+def latest_window(table: PathLike | ArrayLike, options: ReadOptions) -> dict[str, np.ndarray]:
+    """That of a file, a DataFrame or an array of rows, by the name of the input."""
+    source = (
+        as_source(os.fspath(table)) if isinstance(table, str | os.PathLike) else table_text(table)
+    )
+    if not source or not is_time_series(source, options):
+        raise Error(
+            "a forecast needs a network whose one input is a `sequence`, and a table of its steps",
+            help="give a CSV file, a DataFrame or an array of rows; for windows, call model(x)",
+        )
+    return latest_batch(source, replace(options, target=(), inference=True)).arrays
+
+
+def latest_batch(table: Source, options: ReadOptions) -> Batch:
+    """The last window of a time series."""
+    assert options.program
+    window, time = last_window(table, str(table), options)
+    arrays = dict.fromkeys(options.program.inputs, window)
+    return Batch([str(table)], arrays, ids=("after", [time]) if time else None)
 
 
 def _read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Dataset]:

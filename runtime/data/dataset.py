@@ -8,6 +8,7 @@ import numpy as np
 
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.encoding import Choices, Encoding
+from dlfc.runtime.data.forecast import Forecast
 from dlfc.runtime.data.notes import Tell, note
 from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer
 
@@ -75,6 +76,7 @@ class Dataset:
     labels: tuple[int, ...] | None = None  # each class's number in the file, if it is renumbered
     encoding: Encoding | None = None  # of a table, once its samples have been encoded
     gaps: tuple[int, ...] = ()  # and how many cells were empty in each of its columns
+    forecast: Forecast | None = None  # if that table was cut into windows
     ids: tuple[str, Sequence[str]] | None = None  # the heading and the cells that name its rows
     tokenizers: tuple[Tokenizer, ...] = ()  # if it was text: one for each `tokens` input
     summary: tuple[str, ...] = ()  # sentences on how its texts were read and cut into tokens
@@ -120,6 +122,8 @@ class ReadOptions:
     classes: tuple[str, ...] = ()  # those that the weights know
     encoding: Encoding | None = None  # of the table that they were trained on
     new_encoding: bool = False  # whether to make one, if there is none
+    forecast: Forecast | None = None  # how that table was cut into windows
+    horizon: int | None = None  # the user's choice for `Forecast.horizon`
     tokenizers: tuple[Tokenizer, ...] = ()  # those of the weights, one for each `tokens` input
     tokenizer: str | None = None  # the user's choice: a kind, or a file
     new_tokenizer: bool = True  # whether one may be fitted unasked, if the weights have none

@@ -11,7 +11,7 @@ had a part in training. The weights store them, so that every later table is enc
 import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -99,6 +99,7 @@ class ColumnEncoding:
     fill: float | None = None  # for numbers: what stands for a gap
     categories: tuple[str, ...] = ()  # otherwise: an input for each of these
     other: bool = False  # and perhaps one more for all the rest
+    carried: bool = False  # in a time series, a gap takes the value before it, if there is one
 
     @property
     def is_numeric(self) -> bool:
@@ -137,6 +138,14 @@ class Encoding:
         )
         return Encoding(tuple(columns), raw.form)
 
+    def carrying(self, raw: RawColumns) -> "Encoding":
+        """For a time series, whose median would tell an early gap something about later rows."""
+        columns = (
+            replace(column, carried=column.is_numeric and place not in raw.fills)
+            for place, column in enumerate(self.columns)
+        )
+        return Encoding(tuple(columns), self.form)
+
     @cached_property
     def features(self) -> tuple[str, ...]:
         return tuple(name for column in self.columns for name in column.features)
@@ -153,10 +162,13 @@ class Encoding:
 
     def filled(self, features: np.ndarray) -> np.ndarray:
         """Without NaN. An array that has none is not copied."""
-        has_gaps = features.dtype.kind == "f" and (gaps := np.isnan(features)).any()
-        return (
-            np.where(gaps, self._fills.reshape(gaps.shape[1:]), features) if has_gaps else features
-        )
+        if features.dtype.kind != "f" or not np.isnan(features).any():
+            return features
+        carried = [column.carried for column in self.columns for _ in column.features]
+        if any(carried):
+            features = np.where(carried, carried_forward(features), features)
+        rows = features.reshape(-1, len(self._fills))
+        return np.where(np.isnan(rows), self._fills, rows).reshape(features.shape)
 
     def apply(self, raw: RawColumns, source: str, tell: Tell) -> np.ndarray:
         """Rows × features."""
@@ -176,7 +188,7 @@ class Encoding:
 
     def as_json(self) -> dict[str, Any]:
         columns = [
-            {"name": each.name, "fill": each.fill}
+            {"name": each.name, "fill": each.fill} | ({"carried": True} if each.carried else {})
             if each.is_numeric
             else {"name": each.name, "categories": each.categories, "other": each.other}
             for each in self.columns
@@ -217,10 +229,17 @@ class Encoding:
             )
 
 
+def carried_forward(values: np.ndarray) -> np.ndarray:
+    """Steps × features, or a batch of such, with each NaN replaced by the last number above it."""
+    steps = np.arange(values.shape[-2])[:, np.newaxis]
+    last_known = np.maximum.accumulate(np.where(np.isnan(values), 0, steps), axis=-2)
+    return np.take_along_axis(values, last_known, axis=-2)
+
+
 def _stored_column(stored: Mapping[str, Any]) -> ColumnEncoding:
     name = str(stored["name"])
     if "fill" in stored:
-        return ColumnEncoding(name, float(stored["fill"]))
+        return ColumnEncoding(name, float(stored["fill"]), carried=bool(stored.get("carried")))
     return ColumnEncoding(name, None, tuple(map(str, stored["categories"])), bool(stored["other"]))
 
 

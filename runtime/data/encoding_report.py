@@ -44,7 +44,8 @@ def wrong_width(
 def _by_column(columns: list[tuple[ColumnEncoding, int]], number: str) -> Iterator[_Line]:
     for column, gaps in columns:
         if column.is_numeric:
-            text = f"{number}; a gap is {column.fill:g}" if gaps else number
+            fill = "the value before it" if column.carried else f"{column.fill:g}"
+            text = f"{number}; a gap is {fill}" if gaps else number
         else:
             names = ["a gap" if each == GAP else shorten(each, 16) for each in column.categories]
             names += ["any other"] if column.other else []

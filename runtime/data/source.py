@@ -4,7 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
+from numbers import Integral
 from pathlib import Path
+
+from numpy.typing import ArrayLike
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike
@@ -13,15 +16,24 @@ from dlfc.runtime.data.corpus import is_corpus, noting_what_a_corpus_is, read_co
 from dlfc.runtime.data.dataset import Dataset, ReadOptions
 from dlfc.runtime.data.encoding import Choices
 from dlfc.runtime.data.formats import TABLES
+from dlfc.runtime.data.formats.table_series import TableText
 from dlfc.runtime.data.named import read_data
 from dlfc.runtime.data.notes import first_notes
 from dlfc.runtime.data.preparation import encoded, prepared
+from dlfc.runtime.data.series import as_source, is_time_series, series_dataset, table_text
 from dlfc.runtime.data.splits import with_test_split
 
 NO_WEIGHTS = ReadOptions(new_encoding=True)
 
 
-def loaded(source: str, options: ReadOptions, pixels: str | None) -> Dataset:
+def loaded(source: str | TableText, options: ReadOptions, pixels: str | None) -> Dataset:
+    if not pixels and is_time_series(as_source(source), options):
+        return series_dataset(as_source(source), str(source), options)
+    if isinstance(source, TableText):
+        raise Error(
+            f"{source} can be a `Data` only as the time series of a `sequence` input",
+            help="save it as a file; or give samples to `fit(x, labels)` as they are",
+        )
     if is_corpus(source, options):
         return read_corpus(source, options, pixels)
     with noting_what_a_corpus_is(source, options.program):
@@ -46,7 +58,7 @@ class DataSource:
 
     def __init__(
         self,
-        source: PathLike,
+        source: PathLike | ArrayLike,
         *,
         target: str | Sequence[str] = (),
         ignore: str | Sequence[str] = (),
@@ -56,13 +68,20 @@ class DataSource:
         categorical: str | Sequence[str] = (),
         fill: Mapping[str, float] | None = None,
         tokenizer: PathLike | None = None,
+        horizon: int | None = None,
     ) -> None:
-        if not isinstance(source, str | os.PathLike):
+        self._table = table_text(source)
+        if not self._table and not isinstance(source, str | os.PathLike):
             raise Error(
                 f"data must be a name or a path, but it is a {type(source).__name__}",
                 help="save it as a file; or give samples to `fit(x, labels)` as they are",
             )
-        self.source, self.pixels = os.fspath(source), pixels
+        if horizon is not None and (not isinstance(horizon, Integral) or horizon < 1):
+            raise Error(f"horizon must be a positive whole number, but it is {horizon!r}")
+        self.source = (
+            os.fspath(source) if isinstance(source, str | os.PathLike) else str(self._table)
+        )
+        self.pixels, self.horizon = pixels, horizon and int(horizon)
         self.target, self.ignore = as_names(target), as_names(ignore)
         self.split_by = split_by
         self.tokenizer = None if tokenizer is None else os.fspath(tokenizer)
@@ -71,7 +90,7 @@ class DataSource:
 
     @cached_property
     def _load(self) -> Callable[[ReadOptions], Dataset]:
-        return lru_cache(1)(partial(loaded, self.source, pixels=self.pixels))
+        return lru_cache(1)(partial(loaded, self._table or self.source, pixels=self.pixels))
 
     def __getstate__(self) -> dict[str, object]:
         """A copy, or another process, reads the data for itself."""
@@ -84,6 +103,7 @@ class DataSource:
             target=self._target_for(weights.target),
             ignore=self.ignore,
             split_by=self.split_by,
+            horizon=self.horizon,
             tokenizer=self.tokenizer,
             choices=self.choices,
             tell=first_notes(),
@@ -95,7 +115,7 @@ class DataSource:
     def _target_for(self, trained: tuple[str, ...]) -> tuple[str, ...]:
         """The columns that the weights were trained on, unless others are given. If the same ones
         are given in another order, each must still go to its own output."""
-        if not self.target and Path(self.source).suffix.lower() in TABLES:
+        if not self.target and (self._table or Path(self.source).suffix.lower() in TABLES):
             return trained
         same = sorted(map(str.casefold, self.target)) == sorted(map(str.casefold, trained))
         return trained if same else self.target

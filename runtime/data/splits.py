@@ -18,6 +18,7 @@ from dlfc.runtime.data.dataset import RANDOM, USUAL_RULE, Dataset, ReadOptions, 
 from dlfc.runtime.data.hashes import ROWS_AT_ONCE, copy_numbers, split_hashes
 from dlfc.runtime.data.labels import is_one_hot
 from dlfc.runtime.data.texts import texts_in
+from dlfc.runtime.data.windows import futures_of
 
 TEST_FRACTION = 0.2
 FEWEST_DISTINCT, MANY_DISTINCT, FEW_COPIES = 5, 30, 4
@@ -41,7 +42,7 @@ def with_test_split(data: Dataset, options: ReadOptions) -> Dataset:
     if whole.spans is None:
         train, test = _stratified(whole, _strata(data), data.rule)
     else:
-        train, test = _by_time(whole, whole.spans, TEST_FRACTION, data.rule)
+        train, test = by_time(whole, TEST_FRACTION, data.rule)
     if not train:
         raise Error(
             f"every sample of {data.name} overlaps the latest ones, which are for testing",
@@ -60,7 +61,7 @@ def with_validation(
     if split.spans is None:
         train, validation = _at_random(split, fraction, VALIDATION_SEED, _groups(split, rule))
     else:
-        train, validation = _by_time(split, split.spans, fraction, rule)
+        train, validation = by_time(split, fraction, rule)
     if not train:
         raise Error(
             f"a validation fraction of {fraction:g} leaves no sample to train on",
@@ -76,7 +77,10 @@ def check_fraction(fraction: object) -> None:
 
 def usual_validation(split: Split) -> float:
     """A tenth. Of a very small set, that would be too few samples to say anything."""
-    return 0.1 if len(split) >= 50 else 0
+    if len(split) < 50:
+        return 0
+    # Among the windows of a series, the gap before that tenth may take most of the rest.
+    return 0 if futures_of(split) and 2 * len(by_time(split, 0.1)[0]) < len(split) else 0.1
 
 
 def limited(split: Split, most: int | None) -> Split:
@@ -103,6 +107,8 @@ def part_named(data: Dataset, part: str) -> Split:
         return data.test if part == "test" else data.train
     if len(data.splits) == 1:
         return data.train
+    if futures := futures_of(data.train):  # with the windows in the gap between the two
+        return futures.windows.split(*data.train.inputs)
     targets = [split.targets for split in data.splits if split.targets is not None]
     inputs = {name: _Joined(name, data.train, data.test) for name in data.train.inputs}
     return Split.of(inputs, np.concatenate(targets) if targets else None)
@@ -127,18 +133,18 @@ def _first_groups(
     return split.part(~held), split.part(held)
 
 
-def _by_time(
-    split: Split, spans: np.ndarray, fraction: float, rule: SplitRule
-) -> tuple[Split, Split]:
+def by_time(split: Split, fraction: float, rule: SplitRule = USUAL_RULE) -> tuple[Split, Split]:
     """The earlier samples of a time series, and the latest fraction.
 
     Neighbouring windows are nearly the same, and the label of one is in the picture of the next.
     So the earlier part keeps only the samples that end before any of the latest begins.
     """
-    first, last = spans.T
+    assert split.spans is not None
+    first, last = split.spans.T
     border = np.sort(first)[-max(1, round(fraction * len(split)))]
     is_late = first >= border
-    is_late |= _are_copies_of(is_late, split, rule)
+    if not futures_of(split):  # equal windows are the series repeating itself, and no copies
+        is_late |= _are_copies_of(is_late, split, rule)
     return split.part((last < border) & ~is_late), split.part(is_late)
 
 

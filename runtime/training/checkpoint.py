@@ -110,7 +110,11 @@ def data_fingerprint(split: Split) -> str:
         for some in np.array_split(rows, 1 + len(rows) * samples[rows[:1]].nbytes // HASHED_BYTES):
             digest.update(np.ascontiguousarray(samples[some], np.float32).tobytes())
     if split.targets is not None:
-        digest.update(np.ascontiguousarray(split.targets, np.float32).data)
+        step = max(1, HASHED_BYTES // np.asarray(split.targets[:1]).nbytes)
+        for start in range(0, len(split), step):
+            digest.update(
+                np.ascontiguousarray(split.targets[start : start + step], np.float32).data
+            )
     return digest.hexdigest()
 
 

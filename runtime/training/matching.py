@@ -18,6 +18,7 @@ from dlfc.compiler.layers.inputs import vocabulary_of
 from dlfc.runtime.data.corpus import Corpus
 from dlfc.runtime.data.dataset import Dataset, Split
 from dlfc.runtime.data.source import DataSource
+from dlfc.runtime.training.forecasting import forecast_task
 from dlfc.runtime.training.language import next_token_task
 from dlfc.runtime.training.steps import checked_targets
 from dlfc.runtime.training.task import Task, task_for, wrong_class_count
@@ -32,6 +33,8 @@ def matched(
         data = data.load(known.read_options(program, to_train=to_train))
     if isinstance(data, Corpus):
         return next_token_task(program, loss), data
+    if data.forecast:
+        return forecast_task(program, data, loss), data
     if not data.name:  # a caller's own arrays need not have every class
         data = _with_labels_that_fit(program, data, known, loss, to_train)
         return task_for(program, checked_targets(program, data.train), loss, data.classes), data

@@ -1,7 +1,8 @@
 """The figures that a report needs, each beside the baseline: an answer that ignores the input.
 
-The baseline always gives the commonest class, or the mean, of the training split. Everything is
-summed batch by batch, so memory does not grow with the data. A figure of 0/0 is None.
+The baseline always gives the commonest class, or the mean, of the training split; for a forecast,
+it repeats the last value. Everything is summed batch by batch, so memory does not grow with the
+data. A figure of 0/0 is None.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,7 +16,9 @@ from dlfc.compiler.autodiff import SCORES, TARGET
 from dlfc.runtime.backends.arrays import Runner
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.splits import limited
+from dlfc.runtime.data.windows import Futures, futures_of
 from dlfc.runtime.training.evaluation import Answers, Evaluation, batches, evaluate
+from dlfc.runtime.training.forecast_metrics import NaiveForecast, StepScores, Trace
 from dlfc.runtime.training.steps import count_answers
 from dlfc.runtime.training.task import Task
 
@@ -47,7 +50,7 @@ class TargetScores(NamedTuple):
 
 @dataclass(frozen=True)
 class Metrics(Evaluation):
-    baseline_from: str = "train"  # or "evaluated", where there is no training split
+    baseline_from: str = "train"  # or "evaluated" without a training split, or "last value"
 
     confusion: np.ndarray | None = None  # a row for each true class, a column for each predicted
     by_class: Sequence[ClassScores] = ()
@@ -63,6 +66,8 @@ class Metrics(Evaluation):
     baseline_mae: float | None = None
     baseline_r2: float | None = None
     by_target: Sequence[TargetScores] = ()
+    by_step: Sequence[StepScores] = ()  # of a forecast
+    trace: Trace | None = None
 
     @property
     def macro(self) -> ClassScores | None:
@@ -83,6 +88,8 @@ class Metrics(Evaluation):
 
 def measure(run: Runner, task: Task, split: Split, train: Split | None) -> Metrics:
     """Without a training split, the baseline is taken from the samples that are evaluated."""
+    if futures := futures_of(split):
+        return Metrics(**_measure_forecast(run, task, split, futures), baseline_from="last value")
     kind = _measure_classes if task.classes else _measure_values
     facts = kind(run, task, split, train or split)
     return Metrics(**facts, baseline_from="train" if train else "evaluated")
@@ -178,9 +185,11 @@ class ErrorSums:
         self._first: np.ndarray | None = None
         self._moments = np.zeros((2, len(mean)))
 
-    def add(self, targets: np.ndarray, predicted: np.ndarray) -> None:
+    def add(
+        self, targets: np.ndarray, predicted: np.ndarray, baseline: np.ndarray | None = None
+    ) -> None:
         self._count += len(targets)
-        for row, answers in enumerate((predicted, self._mean)):
+        for row, answers in enumerate((predicted, self._mean if baseline is None else baseline)):
             errors = answers - targets
             self._squares[row] += np.square(errors).sum(axis=0)
             self._sizes[row] += np.abs(errors).sum(axis=0)
@@ -206,20 +215,44 @@ def _measure_values(run: Runner, task: Task, split: Split, known: Split) -> dict
     objective, sums = task.objective, ErrorSums(_mean_target(run, task, known))
 
     def add(values: Answers) -> None:
-        targets, scores = (
-            values[name].reshape(len(values[name]), -1).astype(np.float64)
-            for name in (TARGET, SCORES)
-        )
-        are_logits = objective.loss == "binary_cross_entropy"
-        sums.add(targets, (1 + np.tanh(scores / 2)) / 2 if are_logits else scores)  # the sigmoid
+        sums.add(*_as_rows(task, values, len(values[SCORES])))
 
     result, size = evaluate(run, task, split, add), prod(objective.answer_shape)
     # Some pixels hardly vary, so a mean of each pixel's own R² would be hugely negative.
     is_one = objective.reconstructs or len(objective.answer_shape) > 1 or size > MOST_TARGETS
     columns = [slice(None)] if is_one else [slice(i, i + 1) for i in range(size)]
-    by_target = list(map(sums.scores, columns))
+    return vars(result) | _with_means(list(map(sums.scores, columns)))
+
+
+@np.errstate(all="ignore")
+def _measure_forecast(run: Runner, task: Task, split: Split, futures: Futures) -> dict[str, Any]:
+    forecast, naive = futures.windows.forecast, NaiveForecast(futures)
+    count = len(forecast.sources)  # of targets. The output has them all for one step, then the next
+    sums = ErrorSums(np.zeros(forecast.steps * count))
+
+    def add(values: Answers) -> None:
+        targets, predicted = _as_rows(task, values, values[SCORES].size // (forecast.steps * count))
+        sums.add(targets, predicted, naive.beside(predicted))
+
+    result, by_step = evaluate(run, task, split, add), []
+    for step, ahead in enumerate(forecast.ahead):
+        places = range(step * count, (step + 1) * count)
+        means = _with_means([sums.scores(slice(place, place + 1)) for place in places])
+        by_step.append(StepScores(ahead, means["rmse"], means["baseline_rmse"]))
+    by_target = [sums.scores(slice(target, None, count)) for target in range(count)]
+    return vars(result) | _with_means(by_target) | {"by_step": by_step, "trace": naive.trace()}
+
+
+def _as_rows(task: Task, values: Answers, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The targets, and the values that were predicted for them."""
+    targets, scores = (values[x].reshape(rows, -1).astype(np.float64) for x in (TARGET, SCORES))
+    are_logits = task.objective.loss == "binary_cross_entropy"
+    return targets, (1 + np.tanh(scores / 2)) / 2 if are_logits else scores  # the sigmoid
+
+
+def _with_means(by_target: Sequence[TargetScores]) -> dict[str, Any]:
     means = zip(TargetScores._fields, map(_mean, zip(*by_target, strict=True)), strict=True)
-    return vars(result) | dict(means) | {"by_target": by_target}
+    return dict(means) | {"by_target": by_target}
 
 
 def _mean(figures: Iterable[float | None]) -> float | None:

@@ -22,6 +22,7 @@ from dlfc.runtime.data.scaling import standardized
 from dlfc.runtime.data.source import DataSource
 from dlfc.runtime.data.splits import check_fraction, limited, usual_validation, with_validation
 from dlfc.runtime.training import checkpoint
+from dlfc.runtime.training.forecasting import forecast_plan
 from dlfc.runtime.training.loop import OnStep, State, TrainingLoop
 from dlfc.runtime.training.matching import matched
 from dlfc.runtime.training.output import RunOutput
@@ -170,6 +171,7 @@ class TrainingSession:
             columns=known.columns if known.encoding else data.columns or names.columns,
             targets=data.targets or names.targets,
             encoding=data.encoding or known.encoding,
+            forecast=data.forecast or known.forecast,
             tokenizers=data.tokenizers or known.tokenizers,
             loss=loss,
             ranges=ranges_of(some),
@@ -199,6 +201,7 @@ class TrainingSession:
                 *([SCALED_TARGETS] if data.summary and record.target_scaling else []),
             ]
         lines = encoding_lines(data.encoding, data.gaps, bool(record.input_scaling))
+        lines += forecast_plan(record)
         if record.target_scaling:
             lines.append(SCALED_TARGETS)
         if data.labels:

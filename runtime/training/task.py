@@ -46,11 +46,11 @@ class Task:
     def targets_of(self, split: Split) -> np.ndarray:
         """One for each sample, or for each real step. The methods below take them so."""
         assert split.targets is not None
-        return answers(self.objective, split, split.targets)
+        return answers(self.objective, split, np.asarray(split.targets))
 
     def encoded(self, targets: np.ndarray) -> np.ndarray:
         """As the loss's graph takes them. Class numbers are integers, whatever the file held."""
-        shape = self.objective.target_type.shape
+        targets, shape = np.asarray(targets), self.objective.target_type.shape
         if self.objective.per_step:
             shape = (targets.shape[1], shape[1])
         shaped = targets.reshape(-1, *shape)

@@ -10,6 +10,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.dataset import RULE_OF_0_1, USUAL_RULE, ReadOptions, SplitRule
 from dlfc.runtime.data.encoding import Encoding
+from dlfc.runtime.data.forecast import Forecast
 from dlfc.runtime.data.ranges import Range
 from dlfc.runtime.data.scaling import Scaling
 from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer
@@ -24,6 +25,7 @@ class Record:
     targets: Sequence[str] | None = None  # and those of the output's
     labels: Sequence[int] | None = None  # each class's number in the data, if it was renumbered
     encoding: Encoding | None = None  # of that table's cells
+    forecast: Forecast | None = None  # if that table was cut into windows
     tokenizers: Sequence[Tokenizer] = ()  # one for each `tokens` input
     input_scaling: Scaling | None = None
     target_scaling: Scaling | None = None
@@ -51,6 +53,7 @@ class Record:
             rule=self.rule,
             classes=tuple(map(str, () if self.classes is None else self.classes)),
             encoding=self.encoding,
+            forecast=self.forecast,
             tokenizers=tuple(self.tokenizers),
             new_tokenizer=self.untrained,
             new_encoding=knows_no_input and not takes_ids and (to_train or self.untrained),
@@ -60,7 +63,7 @@ class Record:
         facts = {field.name: getattr(self, field.name) for field in fields(self)}
         for name in _NAMES:  # a user may have set them, as any sequence of anything
             facts[name] = [] if facts[name] is None else list(map(str, facts[name]))
-        for name in ("split", "input_scaling", "target_scaling"):
+        for name in ("split", "forecast", "input_scaling", "target_scaling"):
             facts[name] = facts[name] and asdict(facts[name])
         facts["tokenizers"] = [each.as_json() for each in self.tokenizers]
         if self.encoding:
@@ -110,6 +113,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(_NAMES, _texts),
     "labels": lambda labels: tuple(map(int, labels)),
     "encoding": Encoding.from_json,
+    "forecast": Forecast.from_json,
     "tokenizers": lambda each: tuple(map(Tokenizer.from_json, each)),
     **dict.fromkeys(("input_scaling", "target_scaling"), Scaling.from_json),
     "ranges": lambda pairs: [(float(low), float(high)) for low, high in pairs],

@@ -99,4 +99,5 @@ def _after_reset(record: Record, is_reset: Sequence[bool]) -> Record:
         record = replace(
             record, classes=None, labels=None, targets=None, loss=None, target_scaling=None
         )
+        record = replace(record, forecast=None)
     return record

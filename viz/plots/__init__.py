@@ -96,6 +96,22 @@ def save_decision_boundary(
     decision_boundary(probabilities, points, labels, classes, axes).save(path, title)
 
 
+def save_forecast(
+    path: PathLike,
+    rows: "np.ndarray",
+    ahead: Sequence[int],
+    curves: Sequence["np.ndarray"],
+    targets: Sequence[str],
+    *,
+    title: str,
+) -> None:
+    """The actual values, the forecasts and the baseline's, each as windows × steps × targets."""
+    check_plot_path(path)
+    from dlfc.viz.plots.forecast import forecast_plot
+
+    forecast_plot(rows, ahead, curves, targets).save(path, title)
+
+
 def save_contact_sheet(
     path: PathLike, strips: Sequence[Strip], *, title: str, summary: str
 ) -> None:

@@ -18,6 +18,8 @@ Fields = Mapping[str, Any]
 UNDEFINED = "–"
 SOURCES = {"train": "the training split", "evaluated": "these samples"}
 NO_BETTER = "This is no better than the baseline"
+LAST_VALUE = "last value"
+MOST_STEPS = 8  # of a forecast, that get a row
 
 
 def score_lines(scores: Fields, confusion: np.ndarray | None) -> list[str]:
@@ -26,11 +28,13 @@ def score_lines(scores: Fields, confusion: np.ndarray | None) -> list[str]:
         lines.append(f"loss      {amount(scores['loss'])} ({scores['loss_name']})")
     lines.append(f"samples   {scores['samples']:,} ({scores['split']})")
     if not scores["beats_baseline"]:
-        lines += ["", _verdict(scores["by_target"])]
+        lines += ["", _verdict(scores["by_target"], scores["baseline_from"] == LAST_VALUE)]
     if scores["by_class"]:
         lines += ["", *_class_table(scores["by_class"], scores["macro"])]
     if len(scores["by_target"]) > 1:
         lines += ["", *_target_table(scores["by_target"])]
+    if len(scores.get("by_step", ())) > 1:
+        lines += ["", *_step_table(scores["by_step"])]
     if confusion is not None:
         lines += ["", *confusion_lines(confusion, scores["classes"])]
     return list(map(printable, lines))
@@ -77,15 +81,27 @@ def _value_figures(scores: Fields) -> list[str]:
         f"RMSE      {amount(scores['rmse'])} (baseline {amount(scores['baseline_rmse'])})",
         f"MAE       {amount(scores['mae'])} (baseline {amount(scores['baseline_mae'])})",
         f"R²        {share(scores['r2'])} ({beside_r2})",
-        f"baseline  always the mean of {SOURCES[scores['baseline_from']]}",
+        "baseline  repeats the last value of each window"
+        if scores["baseline_from"] == LAST_VALUE
+        else f"baseline  always the mean of {SOURCES[scores['baseline_from']]}",
     ]
 
 
-def _verdict(targets: Sequence[Fields]) -> str:
+def _verdict(targets: Sequence[Fields], is_forecast: bool) -> str:
+    verdict = "This is no better than repeating the last value" if is_forecast else NO_BETTER
     if len(targets) < 2:
-        return f"{NO_BETTER}."
+        return f"{verdict}."
     names = (f"`{_name(row)}`" for row in targets if not row["beats_baseline"])
-    return f"{NO_BETTER} for {listed(names)}."
+    return f"{verdict} for {listed(names)}."
+
+
+def _step_table(steps: Sequence[Fields]) -> list[str]:
+    """Of many steps, a few from the first to the last."""
+    rows = [["Ahead", "RMSE", "Baseline"]]
+    for place in np.linspace(0, len(steps) - 1, min(len(steps), MOST_STEPS)).round().astype(int):
+        row = steps[place]
+        rows.append([f"+{row['ahead']}", amount(row["rmse"]), amount(row["baseline_rmse"])])
+    return ruled(rows, ">>>")
 
 
 def _class_table(classes: Sequence[Fields], macro: Fields) -> list[str]:

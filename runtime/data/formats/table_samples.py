@@ -36,12 +36,12 @@ from dlfc.runtime.data.formats.tables import Table, compact, open_table
 MOST_REASONS = 10
 
 
-class _TextFoundLateError(Exception):
+class TextFoundLateError(Exception):
     """Columns that began with numbers hold text further down. The file must be read again."""
 
 
 @dataclass(frozen=True)
-class _Cells:
+class Cells:
     lines: list[int]
     numbers: dict[int, np.ndarray]  # by column, with NaN for a gap
     texts: dict[int, list[str]]
@@ -55,7 +55,7 @@ def read_table(path: Path, options: ReadOptions) -> Dataset:
     options = replace(options, tell=cache(options.tell))  # a second reading would repeat the notes
     try:
         return _read(path, options, ())
-    except _TextFoundLateError as found:
+    except TextFoundLateError as found:
         return _read(path, options, found.args)
 
 
@@ -68,7 +68,7 @@ def _read(path: Path, options: ReadOptions, with_text: Collection[int]) -> Datas
         named = named_columns([*options.target, *options.ignore], layout, path)
         targets = named[: len(options.target)]
         dates = TimeColumns(layout, table.first_rows, targets, options, path)
-        inputs = _Inputs(table, named, dates.formats, options)
+        inputs = InputColumns(table, named, dates.formats, options)
         ids = id_column(layout, inputs.columns, options) if options.inference else None
         also = [*targets, *dates.candidates, *([] if ids is None else [ids])]
         cells = inputs.read(with_text, also)
@@ -115,7 +115,7 @@ def _advice(layout: TableLayout, options: ReadOptions) -> str | None:
     return f"name the column to predict with --target: {all_columns(layout)}"
 
 
-class _Inputs:
+class InputColumns:
     """The columns that may go into the input."""
 
     def __init__(
@@ -182,7 +182,7 @@ class _Inputs:
         heading = self._layout.headings[column] if self._layout.headings else ""
         return "id" if kinds.NO_HEADING.fullmatch(heading) else heading
 
-    def read(self, with_text: Collection[int], also: Collection[int]) -> _Cells:
+    def read(self, with_text: Collection[int], also: Collection[int]) -> Cells:
         """Every row. The columns in `also` are wanted as text, whatever else they are."""
         as_text = {*with_text, *self._categorical}
         if self._is_new:
@@ -200,9 +200,9 @@ class _Inputs:
                 parts.append(compact(values))
                 late.update(found)
         if late:
-            raise _TextFoundLateError(*late)
+            raise TextFoundLateError(*late)
         by_column = np.concatenate(parts).T if parts else ()
-        return _Cells(lines, dict(zip(numeric, by_column, strict=True)), texts)
+        return Cells(lines, dict(zip(numeric, by_column, strict=True)), texts)
 
     def _begins_with_text(self, column: int) -> bool:
         cells = {row[column] for row in self._table.first_rows[:-1] if column < len(row)}
@@ -221,7 +221,7 @@ class _Inputs:
             self._table.numbers(cells, with_text[:1], "in training, this column held numbers")
         return values, with_text
 
-    def raw_columns(self, cells: _Cells, targets: Sequence[int]) -> RawColumns:
+    def raw_columns(self, cells: Cells, targets: Sequence[int]) -> RawColumns:
         categories = {
             column: self._categories(column, cells)
             for column in self.columns
@@ -238,11 +238,11 @@ class _Inputs:
         fills = {self.columns.index(column): value for column, value in self._fills.items()}
         return RawColumns(names, np.column_stack(arrays), texts, self._form(targets), fills)
 
-    def _categories(self, column: int, cells: _Cells) -> list[str]:
+    def _categories(self, column: int, cells: Cells) -> list[str]:
         self._table.check_quotes(column, cells.texts[column], cells.lines)
         return list(map(cache(kinds.category_of), cells.texts[column]))
 
-    def _choose(self, cells: _Cells, categories: dict[int, list[str]]) -> None:
+    def _choose(self, cells: Cells, categories: dict[int, list[str]]) -> None:
         for column in list(self.columns):
             heading = self._layout.headings[column] if self._layout.headings else None
             if column in categories:
@@ -255,7 +255,7 @@ class _Inputs:
                 self._leave_out([column], reason)
 
     def _check_is_text(
-        self, column: int, heading: str | None, counts: Counter[str], cells: _Cells
+        self, column: int, heading: str | None, counts: Counter[str], cells: Cells
     ) -> None:
         name, key = self._layout.name(column), self._layout.key(column)
         if column in self._fills:
