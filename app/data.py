@@ -6,6 +6,7 @@ import numpy as np
 
 from dlfc.runtime.data.source import NO_WEIGHTS, DataSource
 from dlfc.runtime.data.splits import part_named
+from dlfc.runtime.data.texts import texts_in
 from dlfc.runtime.weights.record import Record
 
 
@@ -34,9 +35,10 @@ class Data(DataSource):
         """
         weights = record.read_options(None, to_train=False) if record else NO_WEIGHTS
         chosen = part_named(self.load(weights), split)
-        return next(iter(chosen.arrays().values())), None if chosen.targets is None else np.asarray(
-            chosen.targets
-        )
+        samples, *others = chosen.arrays().values()
+        if chosen.targets is None:  # of a pair of texts, the second is the target
+            return samples, others[0] if others and texts_in(chosen) else None
+        return samples, np.asarray(chosen.targets)
 
     def __repr__(self) -> str:
         return f"<Data {self.source}>"

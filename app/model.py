@@ -63,7 +63,7 @@ from dlfc.runtime.weights import (
     stored_record,
 )
 from dlfc.runtime.weights.record import Record
-from dlfc.runtime.weights.start import Start, start_from
+from dlfc.runtime.weights.start import Start, keeps_embeddings, start_from
 from dlfc.text_results import TextScores
 from dlfc.viz import plots
 
@@ -370,7 +370,9 @@ class Model:
         if not isinstance(x, Data | Dataset):
             options = record.read_options(self.program, to_train=to_train)
             choice = None if tokenizer is None else str(tokenizer)
-            return checked_dataset(x, labels, replace(options, tokenizer=choice))
+            is_new = options.new_tokenizer and not keeps_embeddings(self.program, self._start)
+            options = replace(options, tokenizer=choice, new_tokenizer=is_new)
+            return checked_dataset(x, labels, options)
         if tokenizer:
             raise Error("a data set names its own tokenizer", help="write Data(…, tokenizer=…)")
         if labels is not None:

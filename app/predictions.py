@@ -13,11 +13,11 @@ from dlfc.compiler.autodiff.objective import (
     could_reconstruct,
     first_output,
     scaled_input,
-    varying_steps,
 )
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_writable, protect_inputs, write_whole
 from dlfc.compiler.base.notation import counted, listed, printable, times
+from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.program import Layer, Program
 from dlfc.next_tokens import next_token_lines
 from dlfc.runtime.backends.plain import run_graph
@@ -75,7 +75,7 @@ class Predictions:
         self._inputs = [Path(path) for path in (*inputs, classes) if path]
         self._photos: list[str] = []
         self._has_results = False
-        self._tokens: list[np.ndarray | None] = []  # of each sample that is a text
+        self._tokens: list[dict[Node, np.ndarray]] = []  # each text's ids, by its input
         is_continued = is_language_model(program) and not self.classes and not self._titled
         self._tokenizer = next(iter(record.tokenizers), None) if is_continued else None
 
@@ -85,8 +85,10 @@ class Predictions:
             self.ids.setdefault(heading, {}).update(enumerate(cells, len(self.samples)))
         if batch.texts:
             self.ids.setdefault("text", {}).update(enumerate(batch.texts, len(self.samples)))
-        tokens = batch.arrays[varying_steps(self._program) or next(iter(batch.arrays))]
-        self._tokens += list(tokens) if tokens.dtype == object else [None] * len(batch.names)
+        inputs = self._program.graph.inputs
+        texts = {inputs[name]: ids for name, ids in batch.arrays.items() if ids.dtype == object}
+        rows = range(len(batch.names))
+        self._tokens += [{node: ids[row] for node, ids in texts.items()} for row in rows]
         self.samples += batch.names
         self._photos += batch.photos
         self._batches.append(values)
@@ -124,11 +126,11 @@ class Predictions:
                     self.classes.get(name),
                 )
                 result, tokens = values[name][index], self._tokens[index]
-                if tokens is not None and layer is first_output(self._program):
-                    result = result[: len(tokens)] if varying_steps(self._program) else result
-                if tokens is not None and self._tokenizer and np.isfinite(result).all():
+                result = _without_padding(result, layer, tokens)
+                if tokens and self._tokenizer and np.isfinite(result).all():
+                    (text,) = tokens.values()
                     yield printable(title)
-                    yield from next_token_lines(self._program, self._tokenizer, tokens, result, top)
+                    yield from next_token_lines(self._program, self._tokenizer, text, result, top)
                 elif name in self._forecasts and not classes:
                     yield from forecast_lines(title, result, *self._forecasts[name])
                 else:
@@ -283,6 +285,16 @@ def _layer_named(program: Program, name: str) -> Layer:
     if value := program.inner_values.get(name):
         return replace(program.layers[name.rpartition(".")[0]], result=value)
     return program.result_named(name)
+
+
+def _without_padding(
+    result: np.ndarray, layer: Layer, ids: Mapping[Node, np.ndarray]
+) -> np.ndarray:
+    """A longer text of the same batch has padded a sequence. One of the full length has no padding,
+    and may have gained steps."""
+    source = layer.tokens if layer.result.type.is_sequence else None
+    is_short = source and source in ids and len(ids[source]) < source.shape[0]
+    return result[: len(ids[source])] if source and is_short else result
 
 
 def _joined(batches: Sequence[np.ndarray]) -> np.ndarray:

@@ -17,7 +17,7 @@ from dlfc.runtime.data.dataset import Dataset, ReadOptions
 from dlfc.runtime.data.encoding import Choices
 from dlfc.runtime.data.formats import TABLES
 from dlfc.runtime.data.formats.table_series import TableText
-from dlfc.runtime.data.named import read_data
+from dlfc.runtime.data.named import NAMED, read_data
 from dlfc.runtime.data.notes import first_notes
 from dlfc.runtime.data.preparation import encoded, prepared
 from dlfc.runtime.data.series import as_source, is_time_series, series_dataset, table_text
@@ -46,6 +46,13 @@ def _fill(name: str, value: object) -> float:
     if reason := fault(text):
         raise Error(f"cannot fill the gaps of `{name}` with `{text}`, which {reason}")
     return as_number(text)
+
+
+def _is_table(source: str) -> bool:
+    """One of texts may have no suffix."""
+    if suffix := Path(source).suffix.lower():
+        return suffix in TABLES
+    return source not in NAMED and os.path.isfile(source)  # noqa: PTH113 (Path's own can raise)
 
 
 def as_names(names: str | Iterable[object]) -> tuple[str, ...]:
@@ -115,7 +122,7 @@ class DataSource:
     def _target_for(self, trained: tuple[str, ...]) -> tuple[str, ...]:
         """The columns that the weights were trained on, unless others are given. If the same ones
         are given in another order, each must still go to its own output."""
-        if not self.target and (self._table or Path(self.source).suffix.lower() in TABLES):
+        if not self.target and (self._table or _is_table(self.source)):
             return trained
         same = sorted(map(str.casefold, self.target)) == sorted(map(str.casefold, trained))
         return trained if same else self.target

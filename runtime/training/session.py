@@ -32,7 +32,7 @@ from dlfc.runtime.training.task import Task
 from dlfc.runtime.training.text_loop import TextLoop
 from dlfc.runtime.training.warnings import warn_of_chained_norms, warn_of_unscaled_pixels
 from dlfc.runtime.weights.record import Record
-from dlfc.runtime.weights.start import Start, are_embeddings_reset
+from dlfc.runtime.weights.start import Start, keeps_embeddings
 
 FEW_EPOCHS = 100  # up to this many, each epoch is saved
 SAVES_OF_MANY = 20  # a longer run is saved at least this often
@@ -126,8 +126,7 @@ class TrainingSession:
             return options
         if validation is not None and not callable(validation):
             check_fraction(validation)
-        # An embedding that is kept needs its own tokenizer, whatever else has been reset.
-        kept = bool(start.reset) and not are_embeddings_reset(self.program, start.untrained)
+        kept = keeps_embeddings(self.program, start)
         return replace(
             options, validation=validation, new_tokenizer=options.new_tokenizer and not kept
         )

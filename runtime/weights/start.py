@@ -57,7 +57,7 @@ def start_from(
     if untrained:
         weights = untrained_weights(program, seed) | weights
         record = _after_reset(record, [name in untrained for name in program.weights])
-        if are_embeddings_reset(program, untrained):
+        if _are_embeddings_reset(program, untrained):
             record = replace(record, tokenizers=())
     return Start(weights, record, seed, file, reset, untrained)
 
@@ -84,7 +84,12 @@ def _check_network(
         )
 
 
-def are_embeddings_reset(program: Program, untrained: Collection[str]) -> bool:
+def keeps_embeddings(program: Program, start: Start) -> bool:
+    """An embedding that is kept needs its own tokenizer, whatever else has been reset."""
+    return bool(start.reset) and not _are_embeddings_reset(program, start.untrained)
+
+
+def _are_embeddings_reset(program: Program, untrained: Collection[str]) -> bool:
     """New tables may stand for any tokens."""
     readers = (user for each in program.token_inputs.values() for user in program.users[each])
     return all(weight.name in untrained for layer in readers for weight in layer.weights)

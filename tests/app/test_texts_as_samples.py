@@ -142,6 +142,29 @@ def test_weights_that_learned_ids_get_no_new_tokenizer():
     for call in (model.fit, model.evaluate):
         with pytest.raises(Error, match="no tokenizer"):
             call(TEXTS, LABELS)
+    with pytest.raises(Error, match="no tokenizer"):
+        dlfc.parse(CLASSIFIER).compile(model.weights, reset=["dense1"]).fit(TEXTS, LABELS)
+
+
+def test_a_layers_result_has_the_length_of_its_own_text(trained):
+    _, model = trained
+    texts = ["good", "The soup was good"]
+    lines = model.run(texts=texts, layer="embedding1").lines()
+    for line, ids in zip(lines, model.record.tokenizers[0].encode_all(texts), strict=True):
+        assert f"{len(ids)}×8" in line
+
+
+def test_weights_remember_the_target_of_a_table_without_a_suffix(tmp_path):
+    rows = [(text, n % 3, label) for n, (text, label) in enumerate(SAMPLES)]
+    table = write_rows(tmp_path / "table", [("text", "label", "mood"), *rows])
+    model = dlfc.parse(CLASSIFIER).compile()
+    model.fit(dlfc.Data(table, target="mood"), steps=1)
+    assert model.evaluate(dlfc.Data(table)).classes == ("no", "yes")
+
+
+def test_the_arrays_of_pairs_are_what_fit_takes():
+    pairs = zip(*dlfc.Data("dates").arrays("test"), strict=True)
+    assert list(pairs) == generated_texts.dates()[1]
 
 
 @pytest.mark.parametrize(
