@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from math import isfinite
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, cast
@@ -12,9 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dlfc.compiler.analysis.causality import check_causal
 from dlfc.compiler.analysis.differences import describe
-from dlfc.compiler.autodiff import SCORES
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_suffix, file_errors
 from dlfc.compiler.base.notation import listed
@@ -23,8 +20,8 @@ from dlfc.compiler.ir.program import Program
 from dlfc.compiler.schedule.plan import Target
 from dlfc.data import Data
 from dlfc.predictions import Predictions
-from dlfc.results import Diagnosis, History, Scores, check_picture, title_of
-from dlfc.runtime.backends.arrays import Array, Runner
+from dlfc.results import Diagnosis, History, Scores
+from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.bound_weights import BoundWeights
 from dlfc.runtime.backends.by_length import ByLength
 from dlfc.runtime.backends.onnx.engine import Engine, engine_for
@@ -32,7 +29,6 @@ from dlfc.runtime.backends.scheduled import Executor
 from dlfc.runtime.backends.scheduled.executor import Profile, profile
 from dlfc.runtime.backends.scheduled.threads import this_machine
 from dlfc.runtime.data.batches import Batch, batches_of, batches_of_texts, latest_window
-from dlfc.runtime.data.corpus import Corpus, training_digest
 from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.data.feeds import Feed, checked_dataset, checked_feeds, with_ids
 from dlfc.runtime.data.formats.photos import OnDamage
@@ -41,17 +37,14 @@ from dlfc.runtime.data.ranges import check_ranges, sample_of
 from dlfc.runtime.data.scaling import standardized
 from dlfc.runtime.data.series import are_steps
 from dlfc.runtime.data.source import as_names
-from dlfc.runtime.data.splits import limited, part_named
 from dlfc.runtime.data.text_ids import with_tokenizer
 from dlfc.runtime.generation.language_model import LanguageModel
 from dlfc.runtime.generation.prompts import GivenPrompt, prompt_of
 from dlfc.runtime.generation.sampling import TEMPERATURE, TOKENS, Sampling
 from dlfc.runtime.training import diagnosis
 from dlfc.runtime.training.backprop import Backprop
-from dlfc.runtime.training.language import measure_text
 from dlfc.runtime.training.loop import State
 from dlfc.runtime.training.matching import matched
-from dlfc.runtime.training.metrics import measure
 from dlfc.runtime.training.session import TrainingSession
 from dlfc.runtime.training.standardization import in_own_units
 from dlfc.runtime.training.task import Task
@@ -64,14 +57,12 @@ from dlfc.runtime.weights import (
 )
 from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.start import Start, keeps_embeddings, start_from
-from dlfc.text_results import TextScores
-from dlfc.viz import plots
+from dlfc.scoring import Scoring
 
 if TYPE_CHECKING:
     from dlfc.viz.explorer import Page
 
 Examples = Feed | Data | Dataset  # samples that have targets, or come with them
-MOST_PLOTTED_POINTS = 5_000
 
 
 class TrainedFileError(Error):
@@ -389,9 +380,10 @@ class Model:
         check_ranges(self.program, sample_of(data.test), record.ranges, self._note_once)
         return task, data
 
-    def _scorer(self, task: Task) -> Runner:
-        """It gives the scores that the loss reads."""
-        return self._bound.runner_for(task.objective.forward(self.program.graph))
+    def _scoring(self, x: Examples, labels: ArrayLike | None, loss: str | None) -> Scoring:
+        task, data = self._matched(x, labels, loss or self.record.loss)
+        run = self._bound.runner_for(task.objective.forward(self.program.graph))
+        return Scoring(self.program, self.record, run, task, data)
 
     def evaluate(
         self,
@@ -407,49 +399,7 @@ class Model:
         Without `loss`, it is the one that the weights were trained with, if they say. `split` is
         the part of a `Data` to score: `test`, `train` or `all`.
         """
-        task, data = self._matched(x, labels, loss or self.record.loss)
-        run = self._scorer(task)
-        if data.name and task.objective.reconstructs:
-            note("the loss compares the output with the network's own input")
-        unseen = self._is_unseen(data, split)
-        if isinstance(data, Corpus):
-            check_causal(self.program, training=False)
-            found = measure_text(run, task, data, split, limit)
-            return TextScores.of(found, self.program, data, split, unseen)
-        train = data.train if data.name and split != "all" else None  # it gives the baseline
-        result = measure(run, task, limited(part_named(data, split), limit), train)
-        if data.name and not isfinite(result.loss):
-            raise Error(f"the loss is {result.loss}: the network overflows on {data.name}")
-        classes, part = (
-            data.classes or (None if data.name else self.classes),
-            split if data.name else "all",
-        )
-        return Scores(
-            **vars(result),
-            classes=classes,
-            targets=data.targets or self.record.targets,
-            split=part,
-            unseen=unseen,
-            title=title_of(self.program, data),
-        )
-
-    def _is_unseen(self, data: Dataset, split: str) -> bool | None:
-        """Whether training saw none of these samples. None if we cannot tell, and it says so."""
-        if not data.held_out or not self.is_trained:
-            return None
-        if not self.record.trained_on:
-            why = "the weights do not record that they were trained on this data alone"
-        elif self.record.trained_on != training_digest(data):
-            why = f"{data.name} is not the data that the weights were trained on"
-        else:
-            if split == "test":
-                note("this is the part that `dlfc train` held out; --split all takes all")
-            return split == "test"
-        note(f"{why}, so dlfc cannot tell which of its samples they have seen")
-        if split == "test":
-            share = "the last tenth" if isinstance(data, Corpus) else "a fifth of the samples"
-            note(f"this is {share}; if all are new, --split all takes all")
-        return None
+        return self._scoring(x, labels, loss).scores(split, limit)
 
     def save_boundary(
         self,
@@ -462,21 +412,7 @@ class Model:
         limit: int | None = None,
     ) -> None:
         """Draw a `vector(2)` classifier's decision boundary, under the samples of `evaluate`."""
-        task, data = self._matched(x, labels, loss or self.record.loss)
-        run = self._scorer(task)
-        check_picture(self.program, task, boundary=True)
-        shown = limited(limited(part_named(data, split), limit), MOST_PLOTTED_POINTS)
-        assert shown.targets is not None
-        ((name, points),) = shown.arrays().items()
-        plots.save_decision_boundary(
-            path,
-            lambda grid: task.probabilities(run({name: grid})[SCORES]),
-            points,
-            task.actual(shown.targets),
-            classes=data.classes or self.classes,
-            axes=data.features or self.columns,
-            title=title_of(self.program, data) + (f" ({split})" if data.name else ""),
-        )
+        self._scoring(x, labels, loss).save_boundary(path, split, limit)
 
     def diagnose(self, x: Examples, labels: ArrayLike | None = None, **options: Any) -> Diagnosis:
         """Vanishing gradients and dead units, on what `fit` would train on with these options."""

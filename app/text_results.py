@@ -1,20 +1,19 @@
-"""What evaluating a language model gives back."""
+"""What evaluating a language model or a decoder gives back."""
 
 import json
 from dataclasses import dataclass
-from math import isfinite
 from typing import Any
 
-from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Program
 from dlfc.results import Scores, finite_fields, title_of
-from dlfc.runtime.data.corpus import Corpus
+from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.training.language import TextMetrics
 from dlfc.viz.reports.text import perplexity_lines, visible
 
 REPORTED = (
     *("loss", "perplexity", "accuracy", "baseline_loss", "baseline_perplexity", "baseline"),
     *("baseline_from", "beats_baseline", "loss_name", "split", "unseen", "samples", "tokens"),
+    "exact",
 )
 
 
@@ -22,14 +21,12 @@ REPORTED = (
 class TextScores(Scores, TextMetrics):
     @staticmethod
     def of(
-        found: TextMetrics, program: Program, corpus: Corpus, split: str, unseen: bool | None
+        found: TextMetrics, program: Program, data: Dataset, split: str, unseen: bool | None
     ) -> "TextScores":
-        if not isfinite(found.loss):
-            raise Error(f"the loss is {found.loss}: the network overflows on {corpus.name}")
         # Only a confusion matrix shows the names, and a large vocabulary has none.
         ids = range(0 if found.confusion is None else len(found.confusion))
-        names = [visible(corpus.tokenizers[0].spelling(token)) for token in ids] or None
-        title = title_of(program, corpus)
+        names = [visible(data.tokenizers[-1].spelling(token)) for token in ids] or None
+        title = title_of(program, data)
         return TextScores(**vars(found), classes=names, split=split, unseen=unseen, title=title)
 
     def as_json(self) -> str:

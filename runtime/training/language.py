@@ -3,6 +3,10 @@
 The loss is the mean of −ln p over the tokens, where p is the probability that the network gave the
 token that came. The *perplexity* is e to the power of the loss: the network is as unsure as one
 that chooses evenly among that many tokens.
+
+A decoder is also scored by its *exact matches*: the samples for which greedy generation gives the
+whole right text. It does so just when the right token is the likeliest at every step, given the
+right ones before it. So one pass with teacher forcing finds them, and nothing is generated.
 """
 
 from collections.abc import Iterator
@@ -16,9 +20,18 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.backends.arrays import Runner
 from dlfc.runtime.data.corpus import Corpus
+from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.passages import Passage, token_counts
-from dlfc.runtime.training.evaluation import Answers, Evaluation, OnBatch, answers_of, summed_up
+from dlfc.runtime.training.evaluation import (
+    Answers,
+    Evaluation,
+    OnBatch,
+    answers_of,
+    evaluate,
+    summed_up,
+)
 from dlfc.runtime.training.metrics import ClassCounts, Metrics
+from dlfc.runtime.training.steps import step_counts
 from dlfc.runtime.training.task import Task
 
 LOSS = "cross_entropy"
@@ -30,6 +43,7 @@ class TextMetrics(Metrics):
 
     tokens: int = 0  # that were predicted
     baseline_loss: float = nan
+    exact: float | None = None  # of a decoder, whose `samples` are pairs
 
     @property
     def perplexity(self) -> float:
@@ -93,6 +107,32 @@ def measure_text(
         baseline_from="evaluated" if part == "all" else "train",
         tokens=passage.answers,
         baseline_loss=unigram_loss(counts, predicted),
+    )
+
+
+def measure_pairs(
+    run: Runner, task: Task, split: Split, train: Split | None, tokenizer_size: int
+) -> TextMetrics:
+    assert task.classes
+    known = task.actual(task.targets_of(train or split))
+    counts, found = np.bincount(known, minlength=tokenizer_size), ClassCounts(task.classes)
+    are_right: list[np.ndarray] = []
+
+    def add(values: Answers) -> None:
+        actual, predicted = task.actual(values[TARGET]), task.predicted(values[SCORES])
+        found.add(actual, predicted)
+        are_right.append(actual == predicted)
+
+    facts = vars(evaluate(run, task, split, add)) | found.facts(int(counts.argmax()))
+    steps = step_counts(split, task.objective.tokens, task.objective.shape[0])
+    whole = np.logical_and.reduceat(np.concatenate(are_right), np.cumsum(steps) - steps)
+    predicted = np.array([each.support for each in facts["by_class"][: len(counts)]])
+    return TextMetrics(
+        **facts,
+        baseline_from="train" if train else "evaluated",
+        tokens=int(steps.sum()),
+        baseline_loss=unigram_loss(counts, predicted),
+        exact=float(whole.mean()),
     )
 
 

@@ -248,3 +248,18 @@ def test_the_examples_learn_their_named_sets():
     best = dates({"source": sources, "target": targets}).argmax(-1).tolist()
     written = [dates.record.tokenizers[1].decode(ids) for ids in best]
     assert np.mean([x == f"{y}</s>" for x, y in zip(written, targets, strict=True)]) >= 0.99
+
+
+def test_the_exact_matches_are_those_of_greedy_generation():
+    sources = [
+        f"{a}{b}{c}"[: 1 + (a + b) % 3] for a in range(5) for b in range(5) for c in range(2)
+    ]
+    targets = [source[::-1] for source in sources]
+    model = dlfc.load(EXAMPLES / "dates.dl").compile()
+    model.fit(sources, targets, steps=25)
+    generated = [model.generate(source, 5, temperature=0) for source in sources]
+    right = np.mean(np.array(generated) == targets)
+    scores = model.evaluate(sources, targets)
+    assert 0 < right < 1
+    assert scores.exact == right
+    assert str(scores).startswith(f"exact       {right:.4f}")

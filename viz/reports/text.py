@@ -11,14 +11,16 @@ SIGNS = {" ": "␣", "\n": "\\n", "\t": "\\t"}
 
 
 def perplexity_lines(scores: Fields) -> list[str]:
-    lines = [
+    exact = scores["exact"]
+    samples = counted(scores["samples"], "window" if exact is None else "text")
+    lines = [] if exact is None else [f"exact       {share(exact)} (of the texts, in every token)"]
+    lines += [
         f"loss        {amount(scores['loss'])} (baseline {amount(scores['baseline_loss'])})",
         f"perplexity  {amount(scores['perplexity'])} "
         f"(baseline {amount(scores['baseline_perplexity'])})",
         f"accuracy    {share(scores['accuracy'])} (baseline {share(scores['baseline'])})",
         f"baseline    the token frequencies of {SOURCES[scores['baseline_from']]} alone",
-        f"tokens      {scores['tokens']:,} in {counted(scores['samples'], 'window')} "
-        f"({scores['split']})",
+        f"tokens      {scores['tokens']:,} in {samples} ({scores['split']})",
     ]
     return lines if scores["beats_baseline"] else [*lines, "", f"{NO_BETTER}."]
 
