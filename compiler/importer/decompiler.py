@@ -52,14 +52,24 @@ def decompile(graph: StepGraph, name: str, origin: str, path: str) -> Decompiled
     layers = [layer for layer in program.layers.values() if layer.weights and not layer.shares]
     weights = {
         f"{layer.name}.{role}": array
-        for layer, step in zip(layers, owners, strict=True)
-        for role, array in step.weights.items()
+        for layer, own in zip(layers, _weights_by_layer(owners), strict=True)
+        for role, array in own.items()
     }
     inputs = dict(zip(program.inputs, graph.inputs, strict=True))
     outputs = dict(zip(program.outputs, graph.outputs, strict=True))
     # Warnings are advice to an author, and this source has no author.
     program = replace(program, warnings=(), aliases=inputs)
     return Decompiled(program, source, weights, inputs, outputs)
+
+
+def _weights_by_layer(steps: list[ImportedStep]) -> list[dict[str, np.ndarray]]:
+    """`attention` stands for several layers, so it has roles such as `q_proj.weight`."""
+    found: dict[tuple[ImportedStep, str], dict[str, np.ndarray]] = {}
+    for step in steps:
+        for name, array in step.weights.items():
+            layer, _, role = name.rpartition(".")
+            found.setdefault((step, layer), {})[role] = array
+    return list(found.values())
 
 
 def _flat_program(name: str, graph: StepGraph) -> Program:

@@ -67,7 +67,10 @@ def _apply_rule(graph: StepGraph, rule: Rule) -> None:
     new: dict[ImportedStep, ImportedStep] = {}
     for step in graph.steps():
         step.sources = [new[source] for source in step.sources]
-        new[step] = replacement = rule(step, uses) or step
+        replacement = rule(step, uses) or step
+        if replacement.is_sequence != step.is_sequence:  # later layers would read other axes
+            replacement = step
+        new[step] = replacement
         if replacement is not step:  # a count that is too high only prevents a rewrite
             uses[replacement] += uses[step] - (replacement in step.sources)
     graph.outputs = {name: new[step] for name, step in graph.outputs.items()}
@@ -128,7 +131,7 @@ def _activation_last(output: ImportedStep, uses: Uses) -> ImportedStep:
     if not _ends_with(output, PROBABILITIES, ["permute"]):
         return output
     last = output.sources[0]
-    if uses[last] > 1 or uses[output] > 1:
+    if uses[last] > 1 or uses[output] > 1 or last.is_sequence:
         return output
     moved = layer_step("permute", last.sources, **output.arguments)
     if last.kind == "sigmoid":
@@ -181,7 +184,7 @@ def _find_shared_weights(graph: StepGraph) -> None:
         if not step.stored_as or first is step or first.arguments != step.arguments:
             continue
         equal = all(np.array_equal(own, first.weights[role]) for role, own in step.weights.items())
-        if equal and (graph.is_ours or np.ptp(step.weights["weight"]) > 0):
+        if equal and (graph.is_ours or any(map(np.ptp, step.weights.values()))):
             first.shared_with = step.shared_with = first
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,16 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.frontend.lower.builder import LayerBuilder
-from dlfc.compiler.ir import Shape
+from dlfc.compiler.ir import DType, Shape, TensorType
+from dlfc.compiler.ir.program import Layer
 from dlfc.compiler.layers import Definition, definition_of
 from dlfc.compiler.layers.arguments import UnfitValueError, value_text
+from dlfc.compiler.ops import Input
 
 UNSUPPORTED = "unsupported"
 AFFINE = "affine"  # x·scale + shift, until `simplify.py` finds the layer that it belongs to
+# The layers whose last source may be written as a label among their arguments, with that argument.
+LABEL_ARGUMENTS = {"attention": "over", "unembed": "label"}
 NOWHERE = Span(Source("", ""), 0, 0)
 
 
@@ -43,6 +47,16 @@ class ImportedStep:
     name: str = ""  # where the model has a useful one
     stored_as: str = ""  # the file's name for the main weight
     shared_with: "ImportedStep | None" = field(default=None, repr=False)  # its weights' first user
+    is_sequence: bool = False  # steps first and features last
+
+    @property
+    def label(self) -> "ImportedStep | None":
+        """The source that an argument names, as in `unembed(words)`."""
+        return self.sources[1] if self.kind in LABEL_ARGUMENTS and self.sources[1:] else None
+
+    @property
+    def operands(self) -> list["ImportedStep"]:
+        return self.sources[:1] if self.label else self.sources
 
     @property
     def definition(self) -> Definition:
@@ -56,6 +70,9 @@ class StepGraph:
     inputs: dict[str, ImportedStep]
     outputs: dict[str, ImportedStep]
     is_ours: bool = False  # whether dlfc exported it
+    open_lengths: frozenset[str] = (
+        frozenset()
+    )  # the tokens inputs that the file takes at any length
 
     @property
     def only_input(self) -> ImportedStep | None:
@@ -97,7 +114,7 @@ def layer_step(
     _check_arguments(kind, written)
     builder = LayerBuilder()
     try:
-        inputs = [builder.placeholder(source.shape, NOWHERE) for source in sources]
+        inputs = [_placeholder(builder, source) for source in sources]
         layer = builder.add(kind, step.definition, arguments, inputs, NOWHERE, "")
     except Error as error:
         raise UnsupportedError(error.diagnostics[0].message) from None
@@ -105,8 +122,17 @@ def layer_step(
     for role, shape in declared.items():
         found = step.weights[role].shape
         expect(found == shape, f"its {role} is {times(found)}, where {times(shape)} is needed")
-    step.shape = layer.shape
+    step.shape, step.is_sequence = layer.shape, layer.result.type.is_sequence
     return step
+
+
+def _placeholder(builder: LayerBuilder, step: ImportedStep) -> Layer:
+    """A layer with the type of this step's result. Tokens also tell their vocabulary."""
+    dtype = DType.INT64 if step.kind == "tokens" else DType.FLOAT32
+    kind = TensorType(step.shape, dtype=dtype, feature_axis=int(step.is_sequence))
+    node = builder.graph.emit(Input(step.kind, kind))
+    layer = builder.placeholder(step.shape, NOWHERE)
+    return replace(layer, result=node, arguments=step.arguments if step.kind == "tokens" else {})
 
 
 def _check_arguments(kind: str, written: Mapping[str, Any]) -> None:
@@ -204,7 +230,8 @@ class TensorView:
 
 
 def reshaped(step: ImportedStep, shape: Shape) -> ImportedStep:
-    if shape == step.shape:
+    """The result is a plain tensor, even if the step is a sequence of that shape."""
+    if shape == step.shape and not step.is_sequence:
         return step
     if len(shape) == 1:
         return layer_step("flatten", [step])

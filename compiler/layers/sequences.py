@@ -75,23 +75,29 @@ def unembed(ctx: LayerContext, label: Labelled) -> Node:
 @layer(
     _table_layer(keeps_shape=True),
     aliases="PositionalEncoding PositionEmbedding PositionalEmbedding",
+    defaults={"rows": "…"},
 )
-def positions(ctx: LayerContext, kind: PositionKind, *, offset: Offset = 0) -> Node:
+def positions(
+    ctx: LayerContext, kind: PositionKind, *, offset: Offset = 0, rows: OptionalCount = None
+) -> Node:
     """Adds to each step a row that says where it stands, since attention cannot tell.
 
     The rows are `learned`, or `sinusoidal`: sin(t/10000^(2i/D)) at feature 2i, and the cosine at
-    2i + 1. The first step takes row `offset`, which is 2 in RoBERTa.
+    2i + 1. The first step takes row `offset`, which is 2 in RoBERTa. `rows` gives the table more
+    rows than the steps need, as a model has that was trained on longer texts.
     """
     steps, width = ctx.sequence().shape
-    rows = offset + steps
+    if rows and rows < offset + steps:
+        raise ctx.error(f"{ctx.name} needs {offset + steps} rows, but has {rows}", "rows")
+    rows = rows or offset + steps
     if kind is Word.SINUSOIDAL:
         table = ctx.emit(ops.Sinusoids(rows, width))
     else:  # under `reuse`, a shorter sequence takes the first rows of the table
         rows = max(rows, ctx.original.weights[0].shape[0]) if ctx.original else rows
         table = ctx.weight("weight", (rows, width), TABLE)
-        ctx.explain_params(
-            "(offset + steps) × width" if offset else "steps × width", f"{rows} × {width}"
-        )
+        needed = "(offset + steps)" if offset else "steps"
+        rule = f"{needed if rows == offset + steps else 'rows'} × width"
+        ctx.explain_params(rule, f"{rows} × {width}")
     if offset:
         table = ctx.emit(ops.Slice(0, offset, rows - offset), table)
     return ctx.emit(ops.AddPositions(), ctx.x, table)

@@ -77,12 +77,13 @@ def disagreement(
     other: Runner,
     samples: int = 2,
     whole: Collection[str] = (),
+    given: Mapping[str, np.ndarray] | None = None,
 ) -> str | None:
     """What differs on random inputs, if anything does by more than rounding explains. If they
     agree only within a relaxed tolerance, a note says so. The inputs named in `whole` take only
-    whole numbers."""
+    whole numbers, and those in `given` take the place of random ones."""
     inputs = random_inputs(program, samples)
-    inputs |= {name: np.round(np.abs(inputs[name])) for name in whole}
+    inputs |= {name: np.round(np.abs(inputs[name])) for name in whole} | dict(given or {})
     expected, found = _plainly(program, weights)(inputs), other(inputs)
     relaxed, floats = [], {n: array for n, array in inputs.items() if array.dtype.kind == "f"}
     for name, wanted in expected.items():

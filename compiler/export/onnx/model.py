@@ -13,7 +13,7 @@ from dlfc.compiler.export.onnx.mappings import MAPPINGS, Names, TensorMaker, Wri
 from dlfc.compiler.export.onnx.sequence_mappings import mask_name, real_steps
 from dlfc.compiler.ir import DType, Graph, Node
 from dlfc.compiler.ir.program import Category, Program
-from dlfc.compiler.ops import Input, Linear, Reshape, Weight
+from dlfc.compiler.ops import Input, Linear, Reshape, Slice, Weight
 from dlfc.compiler.passes.lengths import LengthAxes, length_axes
 
 # Newer opsets lack CUDA kernels for Pad, Resize and the pools in some ONNX Runtime releases, and
@@ -22,6 +22,7 @@ OPSET = 17
 IR_VERSION = 8
 BATCH = "batch"
 INPUT_KINDS = "dlfc.inputs"  # in the metadata: an image takes pixels of 0–255
+INPUT_LENGTHS = "dlfc.lengths"  # and the most tokens of each input, since its length is symbolic
 
 
 def to_onnx(
@@ -44,8 +45,7 @@ def to_onnx(
             writer.node, writer.layer_name = node, _principal_layer(program, node)
             for position, source in enumerate(node.inputs):
                 if source not in names:
-                    stored_as = _stored_name(writer.layer_name, node, position)
-                    names[source] = writer.store(stored_as, array_of(source))
+                    names[source] = _stored(writer, names, node, position)
             names[node] = MAPPINGS[node.op](writer, node.op, *(names[x] for x in node.inputs))
     results = {
         node: _with_zero_padding(writer, names[node], node, axes[node])
@@ -54,7 +54,10 @@ def to_onnx(
     _name_outputs(writer, graph, results)
     model = _model(program, graph, writer, names, axes)
     kinds = {name: layer.kind for name, layer in program.inputs.items()}
-    helper.set_model_props(model, {INPUT_KINDS: json.dumps(kinds), **(metadata or {})})
+    facts = {INPUT_KINDS: json.dumps(kinds)}
+    if lengths := {name: program.inputs[name].shape[0] for name in program.variable_inputs}:
+        facts[INPUT_LENGTHS] = json.dumps(lengths)
+    helper.set_model_props(model, {**facts, **(metadata or {})})
     return model
 
 
@@ -79,6 +82,22 @@ def _principal_layer(program: Program, node: Node) -> str:
     layers = [program.layers[name] for name in node.origin.layers]
     main = (each for each in layers if each.is_weighted or each.category is Category.POOLING)
     return next(main, layers[-1]).name
+
+
+def _stored(writer: Writer, names: dict[Node, str], user: Node, position: int) -> str:
+    """A table of which only some rows are read is stored whole, so that no weight is lost."""
+    source = user.inputs[position]
+    if not isinstance(source.op, Slice) or not isinstance(source.inputs[0].op, Weight):
+        return writer.store(
+            _stored_name(writer.layer_name, user, position), writer.array_of(source)
+        )
+    (table,), rows = source.inputs, source.op
+    assert isinstance(table.op, Weight)
+    if table not in names:
+        names[table] = writer.store(table.op.key, writer.array_of(table))
+    starts = writer.integers("starts", [rows.start])
+    ends = writer.integers("ends", [rows.start + rows.size])
+    return writer.emit("Slice", names[table], starts, ends, writer.integers("axes", [rows.axis]))
 
 
 def _stored_name(layer: str, user: Node, position: int) -> str:

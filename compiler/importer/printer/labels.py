@@ -77,6 +77,7 @@ def _preferred_labels(
     """For each node that can have a label, the best one, which may be empty."""
     nodes = [node for line in lines for node in line.outside_loops()]
     targets = {node.target for node in nodes if node.kind not in LOOPS} - {entry}
+    targets |= {node.mentions for line in lines for node in line.walk()} - {entry}
     return {
         node: public.get(node.result) or _preferred_label(node, targets)
         for node in nodes
@@ -88,6 +89,8 @@ def _preferred_label(node: SourceNode, targets: Collection[ImportedStep | None])
     """A label that is referred to starts with a letter, so that it is not read as a number."""
     name = node.name if can_label(node.name) else ""
     if node.result in targets and not name[:1].isalpha():
+        if node.result.kind == "embedding":
+            return "words"
         return "shared" if node.result.shared_with else "skip"
     return name
 

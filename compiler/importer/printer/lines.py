@@ -29,6 +29,7 @@ class SourceNode:
     parts: list["SourceNode"] = field(default_factory=list)
     name: str = ""
     target: ImportedStep | None = None  # what a label or `reuse` refers to, or what enters a loop
+    mentions: ImportedStep | None = None  # what an argument names, even from inside a loop
 
     @property
     def calls_block(self) -> bool:
@@ -56,7 +57,8 @@ def lines_of(graph: StepGraph) -> tuple[list[SourceNode], list[ImportedStep]]:
     """The lines after the inputs' declarations, and the steps that own weights in their order."""
     _separate_outputs(graph)
     linearizer = _Linearizer(graph)
-    for step in graph.outputs.values():
+    mentioned = [step.label for step in graph.steps() if step.label]
+    for step in (*mentioned, *graph.outputs.values()):
         linearizer.write(step)
     return _in_lines(linearizer.nodes, graph), linearizer.owners
 
@@ -91,7 +93,7 @@ class _Linearizer:
         if path:
             self.nodes += self.go_to(start)
         for step in path:
-            node = self.merge(step) if len(step.sources) > 1 else self.layer(step)
+            node = self.merge(step) if len(step.operands) > 1 else self.layer(step)
             self.nodes.append(node)
             self.current = step
 
@@ -100,12 +102,12 @@ class _Linearizer:
         path = []
         while step not in self.written:
             path.append(step)
-            step = self.fork(step) or max(step.sources, key=self.depths.__getitem__)
+            step = self.fork(step) or max(step.operands, key=self.depths.__getitem__)
         return step, path[::-1]
 
     def fork(self, merge: ImportedStep) -> ImportedStep | None:
         """Where its operands branch off, if they are plain chains and several have weights."""
-        if merge.kind != "concat" and len(merge.sources) <= 2:  # a shortcut is clearer as lines
+        if merge.kind != "concat" and len(merge.operands) <= 2:  # a shortcut is clearer as lines
             return None
         starts, weighted = set(), set()
         for end in merge.sources:
@@ -119,7 +121,7 @@ class _Linearizer:
 
     def is_private(self, step: ImportedStep) -> bool:
         """Whether it needs no label, and so can stand inside a merge's brackets."""
-        return len(step.sources) == 1 and self.uses[step] == 1 and not step.shared_with
+        return len(step.operands) == 1 and self.uses[step] == 1 and not step.shared_with
 
     def go_to(self, step: ImportedStep) -> list[SourceNode]:
         moves = step is not self.current
@@ -136,7 +138,7 @@ class _Linearizer:
             start, path = self.path_to(source)
             operands.append(chain([*self.go_to(start), *map(self.layer, path)], source))
         self.written.add(step)
-        return SourceNode(step.kind, step, parts=operands)
+        return SourceNode(step.kind, step, dict(step.arguments), operands)
 
     def layer(self, step: ImportedStep) -> SourceNode:
         self.written.add(step)
@@ -145,13 +147,15 @@ class _Linearizer:
             return SourceNode(REUSE, step, target=original)
         if step.weights:
             self.owners.append(step)
-        return SourceNode(step.kind, step, _written_arguments(step), name=step.name)
+        arguments = _written_arguments(step)
+        return SourceNode(step.kind, step, arguments, name=step.name, mentions=step.label)
 
 
 def _written_arguments(step: ImportedStep) -> dict[str, Any]:
     """A depthwise convolution says `channels`, and so looks the same at any width."""
     arguments = dict(step.arguments)
-    channels = step.sources[0].shape[0] if step.sources and step.sources[0].shape else 0
+    x = step.sources[0] if step.sources else step
+    channels = x.shape[x.is_sequence] if x.shape else 0
     if arguments.get("groups") == channels > 1:
         depthwise = [name for name in ("filters", "groups") if arguments.get(name) == channels]
         arguments |= dict.fromkeys(depthwise, "channels")
@@ -160,7 +164,8 @@ def _written_arguments(step: ImportedStep) -> dict[str, Any]:
 
 def _in_lines(nodes: list[SourceNode], graph: StepGraph) -> list[SourceNode]:
     """A step that is referred to ends its line, so that its label cannot seem to mean more."""
-    targets = {part.target for node in nodes for part in node.walk()}
+    parts = [part for node in nodes for part in node.walk()]
+    targets = {each for part in parts for each in (part.target, part.mentions)}
     targets.update(graph.outputs.values())
     lines: list[list[SourceNode]] = []
     for node in nodes:

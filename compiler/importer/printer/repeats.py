@@ -56,7 +56,7 @@ class Fragment:
                 for name, value in node.arguments.items()
             ]
             target = places.get(node.target) if node.target else None
-            form.append((node.kind, tuple(fixed), len(node.parts), target))
+            form.append((node.kind, tuple(fixed), len(node.parts), target, node.mentions))
         return tuple(form)
 
     def sizes(self) -> list[tuple[str, Any]]:
@@ -177,11 +177,19 @@ class _Lines:
         self.last_use: dict[ImportedStep, int] = {}  # the last line that refers to each
         self.targets: list[list[ImportedStep]] = []
         self.fixed = set()  # lines with shared weights, whose labels must stay visible
+        self.mentioning = set()  # a loop can see the labels outside it, but a block cannot
         for index, line in enumerate(lines):
             for node in line.walk():
                 self.line_of.setdefault(node.result, index)
                 if node.result.shared_with or node.kind == REUSE:
                     self.fixed.add(index)
+                if step := node.mentions:
+                    self.mentioning.add(index)
+                    self.last_use[step] = index
+                    if step.kind == "embedding":  # its label must be that of the layer itself
+                        self.fixed.add(self.line_of[step])
+                    if step is self.entry:  # inside a loop, `input` is another value
+                        self.fixed.add(index)
             self.targets.append([each.target for each in line.outside_loops() if each.target])
             self.last_use.update(dict.fromkeys(self.targets[-1], index))
         self.last_use.update(dict.fromkeys(graph.outputs.values(), len(lines)))
@@ -210,7 +218,10 @@ class _Lines:
             start = min([start, *(self.line_of[step] + 1 for step in self.targets[index])])
             index -= 1
         unit = range(start, last + 1)
-        return unit if self.is_closed(unit) else None
+        return unit if self.can_be_block(unit) else None
+
+    def can_be_block(self, span: range) -> bool:
+        return self.is_closed(span) and self.mentioning.isdisjoint(span)
 
 
 def _with_blocks(text: _Lines) -> tuple[dict[str, Template], list[SourceNode]]:
@@ -253,7 +264,7 @@ def _repeated_units(text: _Lines) -> list[list[range]]:
 def _with_leading_lines(text: _Lines, units: list[range], taken: set[int]) -> list[range]:
     """A line that stands before every use belongs to the block, as SqueezeNet's 1×1 does."""
     longer = [range(unit.start - 1, unit.stop) for unit in units]
-    free = all(unit.start not in taken and text.is_closed(unit) for unit in longer)
+    free = all(unit.start not in taken and text.can_be_block(unit) for unit in longer)
     if not free or len({text.fragment(unit).form() for unit in longer}) > 1:
         return units
     if not any(node.result.weights for node in text.lines[longer[0].start].parts):

@@ -7,11 +7,15 @@ from dlfc.compiler.base.notation import times
 from dlfc.compiler.importer.printer.labels import labels_for, public_names
 from dlfc.compiler.importer.printer.lines import GO_TO, LOOPS, REUSE, SourceNode, chain
 from dlfc.compiler.importer.printer.repeats import WIDTH, Template
-from dlfc.compiler.importer.steps import ImportedStep, StepGraph, decimal
+from dlfc.compiler.importer.steps import LABEL_ARGUMENTS, ImportedStep, StepGraph, decimal
 from dlfc.compiler.layers import definition_of
 
 INDENT = "    "
 COLUMNS = 92  # a longer merge or loop is broken into several lines
+
+
+class _Label(str):
+    """An argument that is written as it is."""
 
 
 def source_text(
@@ -60,10 +64,12 @@ class _Scope:
         entry: ImportedStep | None,
         reserved: Collection[str],
         public: Mapping[ImportedStep, str],
+        outer: Mapping[ImportedStep | None, str] | None = None,  # what a loop's layers mention
     ) -> None:
         self.lines, self.reserved = lines, reserved
         self.labels = labels_for(lines, entry, reserved, public)
         self.results = {entry: "input"} | {each.result: name for each, name in self.labels.items()}
+        self.mentionable = {**self.results, **(outer or {})}
 
     def statements(self) -> list[str]:
         return list(map(self.wrapped, self.lines))
@@ -93,13 +99,19 @@ class _Scope:
         if node.parts:
             return self.merge(label, node)
         keyword = "" if node.result.sources else "input "
-        return label + keyword + layer_call(node.kind, node.arguments)
+        named = (
+            {LABEL_ARGUMENTS[node.kind]: _Label(self.mentionable[node.mentions])}
+            if node.mentions
+            else {}
+        )
+        return label + keyword + layer_call(node.kind, node.arguments | named)
 
     def merge(self, label: str, node: SourceNode) -> str:
-        text = label + _call(node.kind, map(self.chain, node.parts))
+        options = list(_arguments(node.kind, node.arguments))
+        text = label + _call(node.kind, [*map(self.chain, node.parts), *options])
         if len(text) <= COLUMNS:
             return text
-        operands = (f"{self.wrapped(operand)}," for operand in node.parts)
+        operands = (f"{each}," for each in (*map(self.wrapped, node.parts), *options))
         return f"{label}{node.kind}(\n{_indented(operands)})"
 
     def loop(self, label: str, node: SourceNode) -> str:
@@ -109,7 +121,10 @@ class _Scope:
             header = f"{label}for {', '.join(variables)} in {_text(tuple(rows))}"
         else:
             header = f"{label}repeat {node.arguments['count']}"
-        body = _Scope(node.parts, node.target, {*self.reserved, *variables}, {}).statements()
+        mentioned = (each.mentions for each in node.walk() if each.mentions)
+        outer: dict[ImportedStep | None, str] = {each: self.mentionable[each] for each in mentioned}
+        reserved = {*self.reserved, *variables, *outer.values()}
+        body = _Scope(node.parts, node.target, reserved, {}, outer).statements()
         text = f"{header} {{ {body[0]} }}"
         fits = len(body) == 1 and len(text) <= COLUMNS and "\n" not in text
         return text if fits else _braced(header, body)
@@ -146,7 +161,7 @@ def _text(value: object) -> str:
         return f"[{', '.join(map(_text, value))}]"
     if isinstance(value, float):
         return _number(decimal(value))
-    return str(value).lower()
+    return value if isinstance(value, _Label) else str(value).lower()
 
 
 def _number(value: float) -> str:
