@@ -8,7 +8,7 @@ ACTIVATIONS = [
     *["relu"] * 5,
     *("relu6", "leaky_relu(0.2)", "leaky_relu(-0.5)", "leaky_relu(2)", "elu", "elu(-0.5)"),
     *("sigmoid", "tanh", "gelu", "silu", "hardsigmoid", "hardswish"),
-    *("prelu", "prelu(shared=true)", "softplus", "clip(-1, 0.5)"),
+    *("prelu", "prelu(shared=true)", "softplus", "clip(-1, 0.5)", "tanh -> exp"),
 ]
 LARGEST_VALUE = 60_000
 
@@ -82,16 +82,28 @@ class _Grower:
                 lambda: self.pick(
                     ["groupnorm(1)", "groupnorm(2)", "lrn(3, alpha=2)", "part(1, 2)"]
                 ),
+                self.stored_scaling,
+                self.bare_norm,
                 lambda: f"{self.pick(['softmax', 'log_softmax'])}(axis={self.pick([0, 0, 1, 2])})",
             ]
         )()
 
     def followers(self):
-        norm = self.pick([*["batchnorm"] * 6, "groupnorm(2)", "lrn(5, alpha=2)"])
+        others = ["groupnorm(2)", "lrn(5, alpha=2)", self.bare_norm(), "scale", "scale -> shift"]
+        norm = self.pick([*["batchnorm"] * 7, *others])
         options = [norm, self.scaling(), self.pick(ACTIVATIONS), self.pool("maxpool")]
         chances = [0.5, 0.15, 0.7, 0.3 * bool(self.shape[1:])]
         chosen = (o for o, p in zip(options, chances, strict=True) if self.random.random() < p)
         return "".join(f" -> {each}" for each in chosen)
+
+    def bare_norm(self):
+        opening = self.pick(["batchnorm(", "layernorm(", "groupnorm(1, ", "groupnorm(2, "])
+        return f"{opening}affine=false)"
+
+    def stored_scaling(self):
+        shape = self.pick(["channels", 1, [self.pick([1, size]) for size in self.shape]])
+        learned = self.pick(["true", "true", "false"])
+        return f"{self.pick(['scale', 'shift'])}(shape={shape}, learned={learned})"
 
     def width(self):
         return self.pick([2, 3, 5, 8, 12, 16, 32, 48, 128])
@@ -134,6 +146,7 @@ class _Grower:
         return (
             f"{kind}({self.per_axis(2, 2, 3)}, {self.per_axis(1, 2, 2, 3)}, "
             f"padding={self.pick([0, 'same', self.padding(1)])}, "
+            f"dilation={self.per_axis(1, 1, 1, 1, 2)}, "
             f"ceil={self.pick(['true', 'false'])}{counting * (kind == 'avgpool')})"
         )
 
@@ -152,6 +165,8 @@ class _Grower:
                 f"permute({', '.join(map(str, axes))})",
                 f"reshape({self.pick(['2, -1', '-1, 2, 2', '4, 2, -1', f'{self.shape[0]}, -1'])})",
                 f"pad({self.padding(2)})",
+                f"pad({self.padding(2)}, mode={self.pick(['reflect', 'edge'])})",
+                f"conv({self.pick([4, 8, 12])}, 1) -> pixel_shuffle(2)",
                 f"crop({self.per_axis(2, 3, 5)})",
                 f"upsample({self.per_axis(1, 2, 3)}, mode={self.pick(['nearest', 'bilinear'])})",
                 f"global_{self.pick(['avg', 'max'])}pool(keep={self.pick(['true', 'false'])})",
