@@ -37,6 +37,8 @@ def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Networ
 
         imported = import_onnx(path, defines)
         network = Network(imported.program, imported=imported)
+        for text in imported.file.notes:
+            note(text)
         if imported.weights and network.record.untrained:
             note(f"{path} was exported without trained weights, so its results mean nothing")
         return network

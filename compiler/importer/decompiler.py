@@ -18,7 +18,15 @@ from dlfc.compiler.importer.printer.text import layer_call, source_text
 from dlfc.compiler.importer.simplify import simplified
 from dlfc.compiler.importer.steps import NOWHERE, UNSUPPORTED, ImportedStep, StepGraph
 from dlfc.compiler.ir import Graph, Origin
-from dlfc.compiler.ir.program import Category, Effect, Layer, LayerFacts, Notation, Program
+from dlfc.compiler.ir.program import (
+    Category,
+    DeclaredWeight,
+    Effect,
+    Layer,
+    LayerFacts,
+    Notation,
+    Program,
+)
 from dlfc.compiler.ops import Opaque
 
 LONGEST_NAME = 200
@@ -42,7 +50,8 @@ def decompile(graph: StepGraph, name: str, origin: str, path: str) -> Decompiled
     with deep_recursion():
         steps = simplified(graph).steps()
         gaps = _gap_errors(steps)
-        shorten_names(steps)
+        if not graph.keeps_names:
+            shorten_names(steps)
         if any(step.kind == UNSUPPORTED for step in steps):
             return Decompiled(replace(_flat_program(name, graph), gaps=gaps), "", {}, {}, {})
         lines, owners = lines_of(graph)
@@ -79,11 +88,12 @@ def _flat_program(name: str, graph: StepGraph) -> Program:
     scope = OpenScope("", frozenset(names.values()), {})
     layers: dict[ImportedStep, Layer] = {}
     sharing: dict[ImportedStep | None, Layer] = {}
+    counted = {step.stored_as for step in steps if step.weights and step.kind != UNSUPPORTED}
     for step in steps:
         label = _label(scope, names[step], step.kind)
         sources = [layers[source] for source in step.sources]
         if step.kind == UNSUPPORTED:
-            layers[step] = _gap(builder, step, sources, label)
+            layers[step] = _gap(builder, step, sources, label, counted)
             continue
         text = layer_call(step.kind, step.arguments)
         span, original = Span(Source(name, text), 0, len(text)), sharing.get(step.shared_with)
@@ -108,12 +118,23 @@ def _label(scope: OpenScope, preferred: str, kind: str) -> str:
     return scope.automatic_name(kind, NOWHERE)
 
 
-def _gap(builder: LayerBuilder, step: ImportedStep, sources: list[Layer], name: str) -> Layer:
+def _gap(
+    builder: LayerBuilder, step: ImportedStep, sources: list[Layer], name: str, counted: set[str]
+) -> Layer:
+    """Its weights count, but for those whose names in the file are `counted` already."""
     builder.graph.origin = Origin((name,))
     node = builder.graph.emit(Opaque(step.shape), *(source.result for source in sources))
     operator = step.arguments["operator"]
     call = f"{operator} ({UNSUPPORTED if step.arguments['reason'] else 'unknown shape'})"
-    return Layer(name, operator, GAP, {}, call, NOWHERE, tuple(sources), node)
+    buffers = step.arguments.get("buffers", ())
+    weights = tuple(
+        DeclaredWeight(f"{name}.{number}", array.shape, name, 0.0, stored_as not in buffers)
+        for number, (stored_as, array) in enumerate(step.weights.items())
+        if stored_as not in counted
+    )
+    counted.update(step.weights)
+    facts = replace(GAP, category=step.arguments.get("category", GAP.category))
+    return Layer(name, operator, facts, {}, call, NOWHERE, tuple(sources), node, weights)
 
 
 def _gap_errors(steps: list[ImportedStep]) -> tuple[Diagnostic, ...]:

@@ -1,29 +1,23 @@
 """Peephole rewrites, which turn short runs of steps into the layers that a person would write.
 
-Many of them deal with arithmetic by a constant, which may become a bias, the scale of a
-normalization, or a layer of its own. Until then it is an AFFINE step, with these arguments:
-
-    parts      (operator, numbers) in order: one pair, or two once they are joined
-    axis       the axis along which the numbers vary, or None for one number
-    is_scalar  whether the file gave that one number no axes, which shows that it is not a weight
+Those that deal with arithmetic by a constant are in `constants.py`.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection
+from functools import partial
 
 import numpy as np
 
+from dlfc.compiler.importer import constants
 from dlfc.compiler.importer.steps import (
-    AFFINE,
     ImportedStep,
     StepGraph,
-    TensorView,
-    decimal,
     layer_step,
     per_axis,
     reshaped,
 )
-from dlfc.compiler.layers.arguments import FLOAT32_SMALLEST, Word
+from dlfc.compiler.layers.arguments import Word
 
 Uses = Counter[ImportedStep]  # how often each step is read
 Rule = Callable[[ImportedStep, Uses], ImportedStep | None]
@@ -31,26 +25,27 @@ RESHAPES = ("reshape", "flatten")
 GLOBAL_POOLS = ("global_avgpool", "global_maxpool")
 PROBABILITIES = ("sigmoid", "softmax", "log_softmax")
 ELEMENTWISE = ("dropout", "relu", "tanh", "sigmoid")
-LINEAR = ("conv", "conv_transpose", "dense")
-NORMS = ("batchnorm", "groupnorm", "layernorm")
-FEW = 4  # this many numbers are written in the source, wherever they stand
-MANY = 4096  # and this many before the first weights, where they prepare the data
-EPS = 1e-5
 
 
 def simplified(graph: StepGraph) -> StepGraph:
     for rule in (
+        _recognize_pixel_shuffle,
         _merge_moves,
         _recognize_group_norm,
-        _fold_into_weights,
-        _join_pairs,
-        _place_scalings(graph),
+        partial(constants.join_weights, graph),
+        constants.storing(graph),
+        constants.join_pairs,
+        constants.as_numbers,
+        _recognize_two_classes,
         _merge_moves,
         _permute_first,
-        _permute_weights_instead,
         _keep_global_axes,
     ):
         _apply_rule(graph, rule)
+    if not graph.keeps_names:
+        readers = Counter(step.stored_as for step in graph.steps())
+        _apply_rule(graph, partial(_permute_weights_instead, readers))
+    _apply_rule(graph, _separating_biases(graph))
     _extend_earlier_concats(graph)
     _find_shared_weights(graph)
     if not graph.is_ours:
@@ -106,13 +101,39 @@ def _recognize_group_norm(step: ImportedStep, uses: Uses) -> ImportedStep | None
         return None
     norm = step.sources[0]
     x, groups = norm.sources[0].sources[0], norm.arguments["groups"]
-    bare = (norm.weights["weight"] == 1).all() and not norm.weights["bias"].any()
+    gamma, beta = norm.weights.get("weight", 1), norm.weights.get("bias", 0)
+    bare = np.all(gamma == 1) and not np.any(beta)
     if not bare or x.shape != step.shape or x.shape[0] % groups or groups != norm.shape[0]:
         return None
-    weights = {"weight": np.ones(x.shape[0], np.float32), "bias": np.zeros(x.shape[0], np.float32)}
-    whole = layer_step("groupnorm", [x], weights, **norm.arguments)
-    whole.name = norm.name
-    return whole
+    return layer_step("groupnorm", [x], groups=groups, eps=norm.arguments["eps"], affine=False)
+
+
+def _recognize_pixel_shuffle(step: ImportedStep, uses: Uses) -> ImportedStep | None:
+    """C·r²×H×W → C×r×r×H×W → C×H×r×W×r → C×rH×rW"""
+    if not _ends_with(step, ["reshape"], ["permute"], ["reshape"]):
+        return None
+    permute, runs = step.sources[0], step.sources[0].sources[0]
+    if permute.arguments["axes"] != (0, 3, 1, 4, 2):
+        return None
+    channels, scale, other_scale, height, width = runs.shape
+    if scale != other_scale or step.shape != (channels, height * scale, width * scale):
+        return None
+    x = reshaped(runs.sources[0], (channels * scale * scale, height, width))
+    return layer_step("pixel_shuffle", [x], scale=scale)
+
+
+def _recognize_two_classes(step: ImportedStep, uses: Uses) -> ImportedStep | None:
+    """scikit-learn's [1 − σ(z), σ(z)] is softmax([−z/2, z/2]), which is known for probabilities."""
+    if step.kind != "concat" or step.shape != (2,) or step.sources[-1].kind != "sigmoid":
+        return None
+    rest, sigmoid = step.sources
+    if not _ends_with(rest, ["rescale"], ["rescale"]) or rest.sources[0].sources != [sigmoid]:
+        return None
+    subtraction = [{"factor": -1, "offset": 0}, {"factor": 1, "offset": 1}]
+    if [rest.sources[0].arguments, rest.arguments] != subtraction:
+        return None
+    halves = [layer_step("rescale", sigmoid.sources, factor=each) for each in (-0.5, 0.5)]
+    return layer_step("softmax", [layer_step("concat", halves)])
 
 
 def _permute_first(step: ImportedStep, uses: Uses) -> ImportedStep | None:
@@ -140,9 +161,9 @@ def _activation_last(output: ImportedStep, uses: Uses) -> ImportedStep:
     return layer_step(last.kind, [moved], axis=axis)
 
 
-def _permute_weights_instead(dense: ImportedStep, uses: Uses) -> None:
+def _permute_weights_instead(readers: Counter[str], dense: ImportedStep, uses: Uses) -> None:
     """permute → flatten → dense: a channels-last model's last transpose goes into the weights."""
-    if dense.kind != "dense":
+    if dense.kind != "dense" or (dense.stored_as and readers[dense.stored_as] > 1):
         return
     flatten = dense.sources[0]
     while flatten.kind in ELEMENTWISE and uses[flatten] == 1:
@@ -175,137 +196,53 @@ def _extend_earlier_concats(graph: StepGraph) -> None:
             by_operands[operands] = step
 
 
-def _find_shared_weights(graph: StepGraph) -> None:
-    """Layers that read one tensor share it, unless its numbers are all alike: exporters store
-    equal tensors once, and all new batch norms are equal."""
-    firsts: dict[tuple[str, str], ImportedStep] = {}
+def _separating_biases(graph: StepGraph) -> Rule:
+    """Layers share all their weights or none. Where only the kernel is shared, each bias becomes
+    a `shift`, so that the kernel still counts once."""
+    readers: dict[tuple[str, str], list[ImportedStep]] = {}
     for step in graph.steps():
-        first = firsts.setdefault((step.kind, step.stored_as), step)
-        if not step.stored_as or first is step or first.arguments != step.arguments:
-            continue
-        equal = all(np.array_equal(own, first.weights[role]) for role, own in step.weights.items())
-        if equal and (graph.is_ours or any(map(np.ptp, step.weights.values()))):
-            first.shared_with = step.shared_with = first
+        if step.kind in constants.LINEAR and step.stored_as:
+            readers.setdefault((step.kind, step.stored_as), []).append(step)
+    partly_shared: set[ImportedStep] = set()
+    for first, *others in readers.values():
+        alike = [step for step in others if _has_same_kernel(step, first)]
+        if not all(_can_share(step, first) for step in alike) and _is_varied(first, graph):
+            partly_shared.update([first, *alike])
 
-
-# Arithmetic by a constant
-
-
-def _scale_and_shift(step: ImportedStep) -> tuple[np.ndarray, np.ndarray]:
-    """The parts, multiplied out to x·scale + shift."""
-    scale, shift = np.ones(1, np.float32), np.zeros(1, np.float32)
-    for operator, constant in step.arguments["parts"]:
-        match operator:
-            case "Add" | "Sub":
-                shift = shift + (constant if operator == "Add" else -constant)
-            case "Mul":
-                scale, shift = scale * constant, shift * constant
-            case "Div":
-                scale, shift = scale / constant, shift / constant
-    return scale, shift
-
-
-def _operators(step: ImportedStep) -> list[str]:
-    return [operator for operator, _ in step.arguments["parts"]]
-
-
-def _owner(step: ImportedStep, uses: Uses, kinds: tuple[str, ...]) -> ImportedStep | None:
-    """The layer just before, if it has a weight for each of the constant's numbers."""
-    layer = step.sources[0]
-    if layer.kind not in kinds or uses[layer] > 1 or step.arguments["is_scalar"]:
-        return None
-    axis = len(layer.shape) - 1 if layer.kind in ("dense", "layernorm") else 0
-    varying = step.arguments["axis"]
-    fits = layer.shape[axis] == 1 if varying is None else varying == axis
-    return layer if fits else None
-
-
-def _fold_into_weights(step: ImportedStep, uses: Uses) -> ImportedStep | None:
-    """MatMul and Add are `dense`. A norm takes in the scale and shift that follow it."""
-    if step.kind != AFFINE:
-        return None
-    linear = _owner(step, uses, LINEAR) if _operators(step) == ["Add"] else None
-    layer = linear if linear and not linear.arguments["bias"] else _owner(step, uses, NORMS)
-    return layer and _folded(layer, *_scale_and_shift(step))
-
-
-def _folded(layer: ImportedStep, scale: np.ndarray, shift: np.ndarray) -> ImportedStep:
-    """(W·x + b)·scale + shift = (scale·W)·x + (scale·b + shift)"""
-    weight = layer.weights["weight"]
-    if (scale != 1).any():
-        layer.weights["weight"] = weight * scale.reshape(-1, *[1] * (weight.ndim - 1))
-    if "bias" in layer.weights:
-        layer.weights["bias"] = layer.weights["bias"] * scale + shift
-    elif (scale == 1).all():
-        layer.weights["bias"], layer.arguments["bias"] = shift, True
-    return layer
-
-
-def _join_pairs(step: ImportedStep, uses: Uses) -> None:
-    """x·a + b is one `rescale`, and (x − a)/b one `normalize`."""
-    if step.kind != AFFINE or step.sources[0].kind != AFFINE or uses[step.sources[0]] > 1:
-        return
-    first = step.sources[0]
-    axes = {first.arguments["axis"], step.arguments["axis"]} - {None}
-    if _operators(first) + _operators(step) in (["Mul", "Add"], ["Sub", "Div"]) and len(axes) <= 1:
-        step.arguments["parts"] = first.arguments["parts"] + step.arguments["parts"]
-        step.arguments["axis"] = next(iter(axes), None)
-        step.sources = first.sources[:]
-
-
-def _place_scalings(graph: StepGraph) -> Rule:
-    """What is left becomes numbers in the source if they are few, and weights if they are many."""
-    learned: set[ImportedStep] = set()  # the steps that have weights, or come after one that has
-
-    def rule(step: ImportedStep, uses: Uses) -> ImportedStep:
-        after_weights = not learned.isdisjoint(step.sources)
-        most = FEW if after_weights and not graph.is_ours else MANY
-        result = _placed(step, uses, most) if step.kind == AFFINE else step
-        if after_weights or result.weights:
-            learned.add(result)
-        return result
+    def rule(step: ImportedStep, uses: Uses) -> ImportedStep | None:
+        if step not in partly_shared or "bias" not in step.weights:
+            return None
+        bias, step.arguments["bias"] = step.weights.pop("bias"), False
+        axis = constants.weights_axis(step)
+        shape = tuple(size if i == axis else 1 for i, size in enumerate(step.shape))
+        return constants.stored_step("shift", step, bias.reshape(shape), learned=True)
 
     return rule
 
 
-def _placed(step: ImportedStep, uses: Uses, most_numbers: int) -> ImportedStep:
-    parts, (scale, shift) = step.arguments["parts"], _scale_and_shift(step)
-    is_short = max(len(scale), len(shift)) <= most_numbers
-    written = is_short and all(_is_writable(*part) for part in parts)
-    layer = _owner(step, uses, ("conv", "dense"))
-    if not written and layer and len(parts) == 1:
-        return _folded(layer, scale, shift)
-    x = TensorView.of(step.sources[0]).leading(step.arguments["axis"] or 0)
-    return (_as_numbers(x, step) if written else _as_batchnorm(x, scale, shift)).materialized()
+def _has_same_kernel(step: ImportedStep, other: ImportedStep) -> bool:
+    is_alike = step.arguments | {"bias": False} == other.arguments | {"bias": False}
+    return is_alike and np.array_equal(step.weights["weight"], other.weights["weight"])
 
 
-def _is_writable(operator: str, constant: np.ndarray) -> bool:
-    """A factor must be far enough from 0 and from ∞ that float32 holds its reciprocal too."""
-    sizes = np.abs(constant, dtype=np.float64)
-    safe = (sizes > 10 * FLOAT32_SMALLEST) & (sizes < 0.1 / FLOAT32_SMALLEST)
-    return operator in ("Add", "Sub") or bool(safe.all())
+def _find_shared_weights(graph: StepGraph) -> None:
+    """Layers that read one tensor share it."""
+    readers: dict[tuple[str, str], list[ImportedStep]] = {}
+    for step in graph.steps():
+        if step.stored_as and step.weights:
+            earlier = readers.setdefault((step.kind, step.stored_as), [])
+            if first := next((x for x in earlier if _can_share(step, x)), None):
+                first.shared_with = step.shared_with = first
+            elif _is_varied(step, graph):
+                earlier.append(step)
 
 
-def _as_numbers(x: TensorView, step: ImportedStep) -> TensorView:
-    numbers = {operator: _numbers(constant) for operator, constant in step.arguments["parts"]}
-    match numbers:
-        case {"Div": float(divisor)} if len(numbers) == 1:
-            return x.then("rescale", factor=1 / divisor)
-        case {"Sub": _} | {"Div": _}:
-            return x.then("normalize", mean=numbers.get("Sub", 0), std=numbers.get("Div", 1))
-    return x.then("rescale", factor=numbers.get("Mul", 1), offset=numbers.get("Add", 0))
+def _can_share(step: ImportedStep, first: ImportedStep) -> bool:
+    pairs = ((own, first.weights[role]) for role, own in step.weights.items())
+    return first.arguments == step.arguments and all(np.array_equal(*pair) for pair in pairs)
 
 
-def _numbers(constant: np.ndarray) -> float | tuple[float, ...]:
-    values = tuple(map(decimal, constant))
-    return values[0] if len(set(values)) == 1 else values
-
-
-def _as_batchnorm(x: TensorView, scale: np.ndarray, shift: np.ndarray) -> TensorView:
-    """It probably was a batch norm, before its exporter multiplied the statistics out."""
-    vectors = {"weight": scale, "bias": shift, "running_mean": 0, "running_var": 1 - EPS}
-    weights = {
-        role: np.broadcast_to(np.asarray(vector, np.float32), x.step.shape[:1])
-        for role, vector in vectors.items()
-    }
-    return x.then("batchnorm", weights=weights, eps=EPS)
+def _is_varied(step: ImportedStep, graph: StepGraph) -> bool:
+    """One tensor of equal numbers shows no sharing: exporters store equal tensors once, and all new
+    batch norms are equal."""
+    return graph.knows_roles or any(np.ptp(array) > 0 for array in step.weights.values())

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,19 @@ from dlfc.compiler.layers.arguments import UnfitValueError, value_text
 from dlfc.compiler.ops import Input
 
 UNSUPPORTED = "unsupported"
-AFFINE = "affine"  # x·scale + shift, until `simplify.py` finds the layer that it belongs to
+AFFINE = "affine"  # x·scale + shift, until `constants.py` finds the layer that it belongs to
 # The layers whose last source may be written as a label among their arguments, with that argument.
 LABEL_ARGUMENTS = {"attention": "over", "unembed": "label"}
 NOWHERE = Span(Source("", ""), 0, 0)
+
+
+class Role(IntEnum):
+    """What a model says of a constant. One that is computed from several has the highest role."""
+
+    LITERAL = 0  # its exporter wrote it out, as it does the γ = 1 of a norm without weights
+    STORED = 1  # it is stored like a weight, but nothing says whether it was trained
+    BUFFER = 2
+    PARAMETER = 3
 
 
 class UnsupportedError(Exception):
@@ -73,6 +83,12 @@ class StepGraph:
     open_lengths: frozenset[str] = (
         frozenset()
     )  # the tokens inputs that the file takes at any length
+    keeps_names: bool = False  # whether the weights must keep their names and their order of values
+
+    @property
+    def knows_roles(self) -> bool:
+        """Whether every parameter is marked as one, so that no other constant can be one."""
+        return self.is_ours or self.keeps_names
 
     @property
     def only_input(self) -> ImportedStep | None:

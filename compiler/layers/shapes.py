@@ -162,7 +162,7 @@ def pixel_shuffle(ctx: LayerContext, scale: Count) -> Node:
             help=f"give the layer before it {channels + -channels % cells} filters",
         )
     kept = channels // cells
-    ctx.explain("channels", "channels / scale²", f"{channels} / {scale}²", kept)
+    ctx.explain("channels", "channels / scale²", f"{channels} / ({scale} × {scale})", kept)
     runs = ctx.emit(Reshape((kept, scale, scale, height, width)), ctx.x)
     interleaved = ctx.emit(Transpose((0, 3, 1, 4, 2)), runs)
     return ctx.emit(Reshape((kept, height * scale, width * scale)), interleaved)

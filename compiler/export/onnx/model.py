@@ -23,6 +23,7 @@ IR_VERSION = 8
 BATCH = "batch"
 INPUT_KINDS = "dlfc.inputs"  # in the metadata: an image takes pixels of 0–255
 INPUT_LENGTHS = "dlfc.lengths"  # and the most tokens of each input, since its length is symbolic
+BUFFERS = "dlfc.buffers"  # and the weights that are not trained, where no operator shows that
 
 
 def to_onnx(
@@ -57,6 +58,9 @@ def to_onnx(
     facts = {INPUT_KINDS: json.dumps(kinds)}
     if lengths := {name: program.inputs[name].shape[0] for name in program.variable_inputs}:
         facts[INPUT_LENGTHS] = json.dumps(lengths)
+    fixed = [x for x in program.layers.values() if x.arguments.get("learned") is False]
+    if buffers := [weight.name for layer in fixed for weight in layer.own_weights]:
+        facts[BUFFERS] = json.dumps(buffers)
     helper.set_model_props(model, {**facts, **(metadata or {})})
     return model
 

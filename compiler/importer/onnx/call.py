@@ -14,7 +14,7 @@ from onnx import NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
 from dlfc.compiler.base import limits
 from dlfc.compiler.importer.printer.labels import dotted
-from dlfc.compiler.importer.steps import TensorView, UnsupportedError, decimal, expect
+from dlfc.compiler.importer.steps import Role, TensorView, UnsupportedError, decimal, expect
 from dlfc.compiler.ir import Shape
 
 # Exporters apply these operators to weights and shapes. None of them loops, and none is random.
@@ -25,10 +25,10 @@ FOLDABLE = frozenset(
     Squeeze Sub Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
 )
 # These leave a weight the same weight, so it keeps its name.
-MOVES = ("Cast", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
+MOVES = ("Cast", "CastLike", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
 SMALL = 64  # elements; shape inference reads only operands that hold sizes
 WEIGHT_ENDINGS = re.compile(
-    r"""\.weight$                                       # PyTorch
+    r"""\.(weight|running_mean)$                        # PyTorch
       | (/([A-Z]\w*|convolution|depthwise|conv(2d)?_transpose(?=/R)|separable_conv2d(?=/R)))*
         /ReadVariableOp.*                               # TensorFlow
       | /(\w*kernel|gamma|weights)(:\d+)?$              # Keras
@@ -46,6 +46,7 @@ class KnownTensor:
     array: np.ndarray
     at_other_batch: np.ndarray | None = None  # None if it is the same
     stored_as: str = ""  # the name in the file of the tensor that it came from
+    role: Role = Role.LITERAL
 
 
 Value = KnownTensor | TensorView
@@ -108,6 +109,13 @@ class OnnxCall:
         expect(known.at_other_batch is None, _batch_reason(index))
         return known.array
 
+    def weight(self, index: int, neutral: float) -> KnownTensor | None:
+        """An optional weight. Exporters fill in the neutral value for one that a layer lacks."""
+        if not self.has(index):
+            return None
+        known, array = self.known(index), self.constant(index)
+        return None if known.role is Role.LITERAL and (array == neutral).all() else known
+
     def numbers(self, index: int, name: str, default: Any = None) -> Any:
         """Read numbers that older opsets give as an attribute, and newer ones as an input."""
         return self.constant(index).tolist() if self.has(index) else self.get(name, default)
@@ -132,11 +140,11 @@ class OnnxCall:
     def named(self, result: TensorView, weight: int) -> TensorView:
         """Give a layer the name that goes with this input, its main weight."""
         result.step.stored_as = self.known(weight).stored_as
-        result.step.name = _layer_name(result.step.stored_as, self.node.name)
+        result.step.name = layer_name(result.step.stored_as, self.node.name)
         return result
 
 
-def _layer_name(weight: str, node: str) -> str:
+def layer_name(weight: str, node: str) -> str:
     """A name from `layer1.0.conv1.weight`, or else from `/layer1/layer1.0/conv1/Conv`.
 
     A name such as `onnx::Conv_497` or `Parameter5` says nothing, and gives none.
@@ -183,11 +191,16 @@ def folded(call: OnnxCall, other_batch: int) -> list[KnownTensor]:
         operands = [_other_array(x, other_batch) for x in call.inputs]
         second = evaluated(call.node, call.opset, operands)
     moved = call.inputs[0] if call.node.op_type in MOVES else None
+    if call.node.op_type == "Identity" and call.node.output[0].endswith(".weight"):
+        moved = None  # PyTorch stores equal weights once, and gives each its own name in this way
+    read = call.inputs[:1] if call.node.op_type in MOVES else call.inputs
+    roles = [each.role for each in read if isinstance(each, KnownTensor)]
     return [
         KnownTensor(
             array,
             None if array is other or np.array_equal(array, other) else other,
             moved.stored_as if isinstance(moved, KnownTensor) else name,
+            max(roles) if roles and array.dtype.kind != "i" else Role.LITERAL,
         )
         for array, other, name in zip(first, second, call.node.output, strict=True)
     ]

@@ -7,6 +7,7 @@ idioms that only one exporter writes are matched node by node.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from math import erf, prod, sqrt
 
 import numpy as np
@@ -16,7 +17,7 @@ from dlfc.compiler import ops
 from dlfc.compiler.export.onnx.mappings import mean_corrections
 from dlfc.compiler.importer.onnx.call import KnownTensor, OnnxCall, Value, evaluated
 from dlfc.compiler.importer.onnx.operators.activations import prelu_from
-from dlfc.compiler.importer.onnx.operators.normalization import layer_norm_from
+from dlfc.compiler.importer.onnx.operators.normalization import normalized
 from dlfc.compiler.importer.onnx.operators.resizing import upsampled
 from dlfc.compiler.importer.onnx.operators.shape import new_shape
 from dlfc.compiler.importer.onnx.operators.windows import conv_transpose, pool, window_axes
@@ -25,7 +26,8 @@ from dlfc.compiler.layers.arguments import Word
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Neg")
 CURVES = ("Clip", "Erf", "HardSigmoid", "Max", "Min", "Relu", "Sigmoid")
-OF_NORMS = ("Pow", "Reciprocal", "ReduceMean", "Sqrt")
+MEANS = ("GlobalAveragePool", "ReduceMean")
+OF_NORMS = ("Pow", "Reciprocal", "Sqrt", *MEANS)
 RESPONSE_NORM = ("Mul", "Reshape", "AveragePool", "Reshape", "Mul", "Add", "Pow", "Div")
 LONGEST_FORMULA = 16  # nodes
 LARGEST_PROBE = 2**22  # elements in a sample
@@ -82,8 +84,8 @@ class Idioms:
         """The layer that ends at this node, if any. The steps of its earlier nodes go unused."""
         for formula in self._formulas(call):
             kinds = {each.node.op_type for each in formula.calls}
-            is_norm = kinds >= {"ReduceMean", "Sqrt"} and _clips_only_statistics(formula)
-            if is_norm and (norm := _layer_norm(formula)):
+            is_norm = "Sqrt" in kinds and not kinds.isdisjoint(MEANS)
+            if is_norm and _clips_only_statistics(formula) and (norm := _norm(formula)):
                 return norm
             is_curve = kinds <= {*ARITHMETIC, *CURVES} and not kinds.isdisjoint(CURVES)
             if is_curve and (activation := _activation(formula) or _prelu(formula)):
@@ -169,10 +171,12 @@ def _sliced_transpose(conv: OnnxCall, cut: OnnxCall) -> TensorView | None:
     return conv_transpose(_with_pads(conv, (conv.get("pads") + more).tolist()))
 
 
-def _corrected_mean(pad: OnnxCall, mean: OnnxCall, product: OnnxCall) -> TensorView | None:
+def _corrected_mean(pad: OnnxCall, mean: OnnxCall, scaled: OnnxCall) -> TensorView | None:
     """Our export writes asymmetric padding that does not count as zeros, a mean and a factor."""
-    factors, kernel = product.inputs[1], mean.get("kernel_shape")
+    factors, kernel = scaled.inputs[1], mean.get("kernel_shape")
     if not isinstance(factors, KnownTensor) or mean.x.step.kind != "pad" or pad.has(3):
+        return None
+    if pad.get("mode", "constant") != "constant" or min(pad.numbers(1, "pads")) < 0:
         return None
     amounts, rank = pad.numbers(1, "pads"), len(kernel) + 2
     pads = amounts[2:rank] + amounts[rank + 2 :]
@@ -260,29 +264,42 @@ def _clips_only_statistics(formula: Formula) -> bool:
     )
 
 
-def _layer_norm(formula: Formula) -> TensorView | None:
-    """Fit y = γ·z + β, where z = (x − mean)/√(variance + ε), and see whether it holds.
+def _norm(formula: Formula) -> TensorView | None:
+    """See whether y = γ·z + β, where z = (x − mean)/√(variance + ε) over the axes of its means.
 
-    A sample of zeros gives β, and least squares then give γ = Σ z·(y − β) / Σ z². Each small
-    constant of the formula is tried as ε, which the smallest sample puts to the test.
+    Each small number of the formula is tried as ε, which the smallest sample puts to the test. Each
+    of its larger constants is tried as γ and as β, and the norm may also lack them.
     """
-    mean = next(call for call in formula.calls if call.node.op_type == "ReduceMean")
-    shape, axes = formula.x.shape, mean.numbers(1, "axes") or [0]
-    first = min(axis % (len(shape) + 1) for axis in axes) - 1
-    if first < 0 or prod(shape) > LARGEST_PROBE:
+    shape, axes = formula.x.shape, _averaged_axes(formula)
+    operands = (value for call in formula.calls for value in call.inputs)
+    floats = [x for x in operands if isinstance(x, KnownTensor) and x.array.dtype.kind == "f"]
+    vectors = [each for each in floats if each.array.size > 1]
+    if 0 in axes or len(vectors) > 2 or prod(shape) > LARGEST_PROBE:
         return None
     sizes = np.reshape([0, 1, 1, 4, 1e-3], (-1, *[1] * len(shape)))
     x = (np.random.default_rng(0).normal(size=(len(sizes), *shape)) * sizes).astype(np.float32)
-    found = formula(x)
-    if found.shape != x.shape:
+    y = formula(x)
+    if y.shape != x.shape:
         return None
-    rows, y = (each.reshape(-1, prod(shape[first:])).astype(np.float64) for each in (x, found))
-    centred, beta = rows - rows.mean(1, keepdims=True), y[0]
-    numbers = (each.item() for each in formula.constants if each.size == 1)
+    centred = x - x.mean(axes, np.float64, keepdims=True)
+    numbers = [each.array.item() for each in floats if each.array.size == 1]
     for eps in (decimal(number) for number in numbers if 0 < number < 1):
-        standard = centred / np.sqrt(centred.var(1, keepdims=True) + eps)
-        gamma = np.vecdot(standard.T, (y - beta).T) / np.vecdot(standard.T, standard.T).clip(1e-30)
-        gamma = np.ones_like(gamma) if np.allclose(gamma, 1, rtol=1e-6) else gamma
-        if np.abs(standard * gamma + beta - y).max() <= 1e-5 * np.abs(y).max():
-            return layer_norm_from(formula.x, first, eps, gamma, beta)[1]
+        z = centred / np.sqrt(centred.var(axes, keepdims=True) + eps)
+        for gamma, beta in product([*vectors, None], repeat=2):
+            if (gamma is not None) + (beta is not None) != len(vectors):
+                continue
+            wanted = z * (gamma.array if gamma else 1) + (beta.array if beta else 0)
+            if np.abs(wanted - y).max() <= 1e-5 * np.abs(y).max():
+                return normalized(formula.x, [axis - 1 for axis in axes], eps, gamma, beta)
     return None
+
+
+def _averaged_axes(formula: Formula) -> tuple[int, ...]:
+    """The axes of all its means, counted with the batch. One mean may be taken in several parts."""
+    rank, axes = len(formula.x.shape) + 1, set()
+    for call in formula.calls:
+        if call.node.op_type == "GlobalAveragePool":
+            axes |= set(range(2, rank))
+        elif call.node.op_type == "ReduceMean":
+            axes |= {axis % rank for axis in call.numbers(1, "axes") or [0]}
+    return tuple(sorted(axes))

@@ -16,7 +16,7 @@ from dlfc.compiler.base.files import file_errors
 from dlfc.compiler.base.notation import listed, printable, shorten
 from dlfc.compiler.export.onnx.model import INPUT_KINDS
 from dlfc.compiler.importer.printer.labels import LONGEST_LABEL, can_label
-from dlfc.compiler.importer.steps import ImportedStep, UnsupportedError, layer_step
+from dlfc.compiler.importer.steps import ImportedStep, Role, UnsupportedError, layer_step
 
 # An opset is a version of ONNX's operators. Before this one, broadcasting followed other rules.
 OLDEST_OPSET = 7
@@ -32,6 +32,8 @@ class OnnxFile:
     model: onnx.ModelProto
     opset: int
     data_files: tuple[Path, ...]  # those beside it that hold its weights
+    roles: Mapping[str, Role] | None = None  # of a module's tensors, if it is a module's export
+    notes: tuple[str, ...] = ()  # each says how `model` differs from the file
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -141,10 +143,10 @@ def real_inputs(file: OnnxFile) -> list[ValueInfoProto]:
     used = {each.name for each in graph.output}.union(*(node.input for node in graph.node))
     found = [each for each in graph.input if each.name in used - stored]
     for each in found:
-        if len(each.type.tensor_type.shape.dim) < 2:
+        if len(each.type.tensor_type.shape.dim) < 1:
             raise Error(
                 f"the input `{each.name}` of {file.path} is not a batch of vectors or tensors",
-                notes=["dlfc takes the first axis for the batch, and needs at least one more"],
+                notes=["dlfc takes the first axis for the batch, and this has none"],
             )
     if not found:
         raise Error(f"{file.path} has no input")
@@ -228,8 +230,8 @@ def _exported_as(file: OnnxFile, name: str) -> object:
 def _input_step(shape: list[int], is_image: bool) -> ImportedStep:
     if is_image and len(shape) == 3:
         return layer_step("image", [], channels=shape[0], height=shape[1], width=shape[2])
-    if len(shape) == 1:
-        return layer_step("vector", [], size=shape[0])
+    if len(shape) <= 1:  # with only the batch axis, it is N×1
+        return layer_step("vector", [], size=shape[0] if shape else 1)
     return layer_step("tensor", [], sizes=tuple(shape))
 
 

@@ -7,7 +7,7 @@ matters only if it reaches an output, since a recognized idiom may still replace
 import re
 from collections.abc import Mapping, Sequence
 
-from onnx import NodeProto, TensorProto, ValueInfoProto, numpy_helper
+from onnx import TensorProto, ValueInfoProto, numpy_helper
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.importer.onnx import operators, reading  # noqa: F401  (it registers them)
@@ -17,12 +17,13 @@ from dlfc.compiler.importer.onnx.call import (
     OnnxCall,
     Value,
     folded,
-    inferred_shapes,
 )
+from dlfc.compiler.importer.onnx.gaps import Gaps, gap_step, step_of, with_stand_ins
 from dlfc.compiler.importer.onnx.idioms import Idioms
 from dlfc.compiler.importer.onnx.reading import STANDARD, OnnxFile
+from dlfc.compiler.importer.onnx.roles import role_of, stored_name
+from dlfc.compiler.importer.onnx.single_sample import as_output, for_one_sample
 from dlfc.compiler.importer.steps import (
-    UNSUPPORTED,
     ImportedStep,
     StepGraph,
     TensorView,
@@ -32,6 +33,7 @@ from dlfc.compiler.importer.steps import (
 
 # These are raised when a node lacks operands, or has attributes of the wrong kind or length.
 MALFORMED = (IndexError, KeyError, TypeError, ValueError, AttributeError, ArithmeticError)
+ONLY_IN_IDIOMS = ("Erf", "Reciprocal", "Sqrt", "Tile")
 CASTABLE_TYPES = re.compile(r"u?int(8|16|32|64)|bool|float16|double")
 
 
@@ -48,6 +50,7 @@ class _Translator:
             tensor.name: self.stored(tensor) for tensor in self.graph.initializer
         }
         self.idioms = Idioms(self.values)
+        self.gaps = Gaps(file, self.values)
 
     def translate(self, inputs: dict[str, ImportedStep]) -> StepGraph:
         for described in reading.real_inputs(self.file):
@@ -58,11 +61,12 @@ class _Translator:
             self.values.update(zip(node.output, self.results(call), strict=False))
             self.idioms.note(call)
         outputs = {each.name: self.output(each.name) for each in self.graph.output}
-        return StepGraph(inputs, outputs, self.file.is_ours)
+        return StepGraph(inputs, outputs, self.file.is_ours, keeps_names=self.file.roles is not None)
 
     def stored(self, tensor: TensorProto) -> KnownTensor:
         try:
-            return KnownTensor(numpy_helper.to_array(tensor), stored_as=tensor.name)
+            name, role = stored_name(self.file, tensor.name), role_of(self.file, tensor.name)
+            return KnownTensor(numpy_helper.to_array(tensor), None, name, role)
         except MALFORMED as error:
             raise Error(
                 f"the tensor `{tensor.name}` in {self.file.path} is truncated or damaged",
@@ -79,8 +83,8 @@ class _Translator:
     def output(self, name: str) -> ImportedStep:
         value = self.value(name)
         if not isinstance(value, TensorView):
-            return _gap("output", name, "it does not depend on the samples", [])
-        return _step_of(value)
+            return gap_step("output", name, "it does not depend on the samples", [])
+        return step_of(as_output(value))
 
     def results(self, call: OnnxCall) -> Sequence[Value]:
         """A value for each output of the node, with gaps for those that it cannot give."""
@@ -93,13 +97,15 @@ class _Translator:
             found, reason = [], f"its operands or attributes do not fit it ({error})"
         if len(found) >= len(call.node.output):
             return found
-        return [*found, *self.gaps(call, reason)[len(found) :]]
+        return [*found, *for_one_sample(call, self.gaps.left_by(call, reason))[len(found) :]]
 
     def translation(self, call: OnnxCall) -> Sequence[Value]:
         op_type, computed = call.node.op_type, call.computed_inputs
         expect(call.node.domain in STANDARD, f"dlfc has no operators of {call.node.domain}")
         after_a_gap = any(not value.step.shape for value in computed)
-        if after_a_gap and op_type in (*OPERATORS, "Shape"):
+        if after_a_gap and op_type == "Shape" and (sized := with_stand_ins(call, self.other_batch)):
+            return folded(sized, self.other_batch)
+        if after_a_gap and op_type in (*OPERATORS, "Shape", *ONLY_IN_IDIOMS):
             raise UnsupportedError("")  # it only lacks a shape, so it gets no error of its own
         casts_a_constant = op_type == "CastLike" and isinstance(call.inputs[0], KnownTensor)
         if not computed or op_type in ("Shape", "Size") or casts_a_constant:
@@ -110,40 +116,13 @@ class _Translator:
         result = OPERATORS[op_type](call)
         return [result] if isinstance(result, TensorView) else result
 
-    def gaps(self, call: OnnxCall, reason: str) -> list[Value]:
-        """A gap gets its shape if ONNX can infer it, so that later nodes can be translated."""
-        sources = list(map(_step_of, call.computed_inputs))
-        can_infer = sources and all(step.shape for step in sources)
-        found: list[Value] = []
-        for whole in inferred_shapes(call) if can_infer else [None] * len(call.node.output):
-            gap = _gap(call.node.op_type, _node_name(call.node), reason, sources)
-            if whole and whole[0] == call.batch:
-                gap.shape = whole[1:] or (1,)
-                found.append(TensorView(gap, tuple(range(len(whole) - 1))))
-            else:
-                found.append(TensorView(gap, ()))
-        return found
-
 
 def _input_value(described: ValueInfoProto, step: ImportedStep) -> TensorView:
     """An input of another type is a gap, which a `Cast` to float32 may close again."""
     kind = reading.type_name(described)
+    axes = tuple(range(len(described.type.tensor_type.shape.dim) - 1))
     if kind == "float":
-        return TensorView.of(step)
-    gap = _gap("input", described.name, f"it holds {kind}, not float32", [step])
+        return TensorView(step, axes)
+    gap = gap_step("input", described.name, f"it holds {kind}, not float32", [step])
     gap.shape, gap.arguments["castable"] = step.shape, bool(CASTABLE_TYPES.fullmatch(kind))
-    return TensorView.of(gap)
-
-
-def _step_of(value: TensorView) -> ImportedStep:
-    return value.materialized() if value.step.shape else value.step
-
-
-def _gap(op_type: str, node: str, reason: str, sources: list[ImportedStep]) -> ImportedStep:
-    return ImportedStep(
-        UNSUPPORTED, {"operator": op_type, "reason": reason}, list(sources), (), name=node
-    )
-
-
-def _node_name(node: NodeProto) -> str:
-    return str(node.name or next(iter(node.output), ""))
+    return TensorView(gap, axes)

@@ -20,14 +20,18 @@ def check_import(imported: Imported, weights: Mapping[str, Array]) -> str | None
     types = {
         ours: helper.tensor_dtype_to_np_dtype(kinds[name]) for ours, name in imported.inputs.items()
     }
+    ranks = {each.name: len(each.type.tensor_type.shape.dim) for each in file.model.graph.input}
     if not can_compare(program):
         return "it is too large"
 
     def original(inputs: Mapping[str, np.ndarray]) -> dict[str, Array]:
-        session = Engine(optimize=False).session(file.path)
-        results = session.run({imported.inputs[n]: x.astype(types[n]) for n, x in inputs.items()})
-        # A result with nothing but the batch axis is a column here.
-        columns = (each[:, np.newaxis] if each.ndim == 1 else each for each in results)
+        model = file.model.SerializeToString() if file.notes else file.path
+        feeds = {imported.inputs[n]: x.astype(types[n]) for n, x in inputs.items()}
+        # An array with nothing but the batch axis is a column here.
+        feeds = {name: x[:, 0] if ranks[name] == 1 else x for name, x in feeds.items()}
+        results = Engine(optimize=False).session(model).run(feeds)
+        samples = len(next(iter(feeds.values())))
+        columns = (each.reshape(samples, -1) if each.ndim <= 1 else each for each in results)
         by_name = dict(zip((each.name for each in file.model.graph.output), columns, strict=True))
         return {ours: by_name[name] for ours, name in imported.outputs.items()}
 

@@ -83,7 +83,7 @@ def test_a_model_with_gaps_is_shown_but_not_run():
         assert "incomplete" in result.stderr and "Cos" in result.stdout
         assert style == "csv" or "incomplete" in result.stdout.lower()
     table = json.loads(dlfc_command("summary", "net.onnx", "--format", "json").stdout)
-    assert (table["params"], table["complete"]) == (108 + 720, False)
+    assert (table["params"], table["complete"]) == (108 + 720 + 10, False)
     for style in ("graph", "volumes"):
         dlfc_command("draw", "net.onnx", "-o", "net.svg", "--style", style)
         picture = Path("net.svg").read_text(encoding="utf-8")

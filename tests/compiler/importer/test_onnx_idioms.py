@@ -82,21 +82,27 @@ IDIOMS = [
     ),
     (
         lambda m, x: m.Gemm(m.Flatten(x), m.weight(120, 3), 1.5, alpha=2.0, beta=-1.0),
-        "flatten; dense(3)",
+        "flatten; dense(3, bias=false); rescale(1, offset=-1.5)",
     ),
     (lambda m, x: m.Div(x, 255.0), "rescale(1/255)"),
     (lambda m, x: m.Div(x, 100000.5), "rescale(1/100000.5)"),
     (lambda m, x: m.Relu(m.Slice(x, [0], batch_size(m), [0])), "relu"),
-    (lambda m, x: standardized(m, m.Flatten(x), floored=True), "flatten -> layernorm"),
+    (
+        lambda m, x: standardized(m, m.Flatten(x), floored=True),
+        "flatten -> layernorm(affine=false)",
+    ),
     (
         lambda m, x: m.Div(m.Sub(x, np.arange(4.0).reshape(4, 1, 1)), 0.1),
         "normalize([0, 1, 2, 3], 0.1)",
     ),
     (
         lambda m, x: m.Add(m.Mul(conv(m, x, 8), m.weight(8, 1, 1)), m.weight(8, 1, 1)),
-        "conv(8, 3, padding=1, bias=false) -> batchnorm",
+        "conv(8, 3, padding=1, bias=false) -> scale -> shift",
     ),
-    (lambda m, x: m.Mul(conv(m, x, 8), m.weight(8, 1, 1)), "conv(8, 3, padding=1, bias=false)"),
+    (
+        lambda m, x: m.Mul(conv(m, x, 8), m.weight(8, 1, 1)),
+        "conv(8, 3, padding=1, bias=false) -> scale",
+    ),
     (lambda m, x: m.Flatten(m.ReduceMean(x, axes=[2, 3])), "global_avgpool"),
     (
         lambda m, x: m.Mul(x, m.Sigmoid(m.GlobalMaxPool(x))),

@@ -13,6 +13,7 @@ PLAIN = {
     "Relu": "relu",
     "Sigmoid": "sigmoid",
     "Tanh": "tanh",
+    "Exp": "exp",
     "Softplus": "softplus",
     "HardSwish": "hardswish",
 }

@@ -1,19 +1,21 @@
 """Arithmetic with constants and between branches, and products with a matrix."""
 
+import re
 from collections.abc import Sequence
 from math import prod
 
 import numpy as np
 
-from dlfc.compiler.importer.onnx.call import KnownTensor, OnnxCall, operator
+from dlfc.compiler.importer.onnx.call import KnownTensor, OnnxCall, layer_name, operator
+from dlfc.compiler.importer.printer.labels import dotted
 from dlfc.compiler.importer.steps import (
     AFFINE,
     ImportedStep,
+    Role,
     TensorView,
     expect,
     layer_step,
     per_axis,
-    reshaped,
 )
 from dlfc.compiler.ir import Shape
 
@@ -29,7 +31,7 @@ def arithmetic(call: OnnxCall) -> TensorView:
         operands[-1], op_type = operands[-1].then("rescale", factor=-1), "Add"
     x = merged("mul" if op_type == "Mul" else "add", operands) if operands[1:] else operands[0]
     for index in constants:
-        x = affine(x, op_type, call.constant(index))
+        x = affine(x, op_type, call.constant(index), call.known(index))
     return x.then("rescale", factor=1 / len(call.inputs)) if call.node.op_type == "Mean" else x
 
 
@@ -81,21 +83,37 @@ def varying_axes(x: TensorView, constant: np.ndarray) -> list[int]:
     return [axis for axis, size in enumerate(sizes) if size > 1]
 
 
-def affine(x: TensorView, op_type: str, constant: np.ndarray) -> TensorView:
-    """x + c, x − c, x·c or x / c. `simplify.py` decides later what c becomes."""
+def affine(
+    x: TensorView, op_type: str, constant: np.ndarray, origin: KnownTensor | None = None
+) -> TensorView:
+    """x + c, x − c, x·c or x / c, where c holds the numbers of `origin`. `constants.py` decides
+    later what c becomes."""
     axes = varying_axes(x, constant)
     expect(np.isfinite(constant).all(), "a constant is not finite")
     expect(op_type != "Div" or constant.all(), "it divides by zero")
-    if len(axes) > 1:  # a number for each cell: on the flattened value, each cell is a channel
-        cells = np.broadcast_to(constant, (1, *x.shape)).reshape(1, -1)
-        flat = affine(TensorView.of(reshaped(x.materialized(), (cells.size,))), op_type, cells)
-        return TensorView.of(reshaped(flat.step, x.shape))
+    order = [x.axes.index(place) for place in range(len(x.step.shape)) if place in x.axes]
+    order = [axis for axis in order if axis in axes]  # as the step has them
+    numbers = constant.reshape([x.shape[axis] for axis in axes]).astype(np.float32)
+    numbers = numbers.transpose([axes.index(axis) for axis in order])
+    varying = [x.axes[axis] for axis in order]
     arguments = {
-        "parts": [(op_type, constant.astype(np.float32).ravel())],
-        "axis": x.axes[axes[0]] if axes else None,
+        "parts": [(op_type, numbers.ravel())],
+        "axis": varying[0] if varying else None,
+        "shape": tuple(size if i in varying else 1 for i, size in enumerate(x.step.shape)),
         "is_scalar": constant.ndim == 0,
+        "role": origin.role if origin else Role.LITERAL,
     }
-    return TensorView(ImportedStep(AFFINE, arguments, [x.step], x.step.shape), x.axes)
+    step = ImportedStep(AFFINE, arguments, [x.step], x.step.shape, is_sequence=x.step.is_sequence)
+    if origin:
+        step.stored_as, step.name = origin.stored_as, _constant_name(origin)
+    return TensorView(step, x.axes)
+
+
+def _constant_name(constant: KnownTensor) -> str:
+    """`head` from `head.bias`. A parameter or a buffer may also have a name of its own: `gamma`."""
+    name = layer_name(re.sub(r"\.bias$", ".weight", constant.stored_as), "")
+    is_named = constant.role >= Role.BUFFER and re.fullmatch(r"[\w.]+", constant.stored_as)
+    return name or (dotted(constant.stored_as) if is_named else "")
 
 
 @operator("Gemm")
@@ -110,8 +128,8 @@ def gemm(call: OnnxCall) -> TensorView:
     if isinstance(call.inputs[2], TensorView):
         other = call.computed(2)
         return merged("add", [y, other if beta == 1 else other.then("rescale", factor=beta)])
-    bias = call.constant(2) * np.float32(beta)
-    return affine(y, "Add", np.broadcast_to(bias, np.broadcast_shapes(bias.shape, y.shape)))
+    bias = call.weight(2, neutral=0)
+    return affine(y, "Add", bias.array * np.float32(beta), bias) if bias else y
 
 
 @operator("MatMul")

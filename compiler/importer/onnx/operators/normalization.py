@@ -1,11 +1,14 @@
 """Normalizations."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 
-from dlfc.compiler.importer.onnx.call import OnnxCall, operator
-from dlfc.compiler.importer.steps import TensorView, expect, reshaped
+from dlfc.compiler.importer.onnx.call import KnownTensor, OnnxCall, operator
+from dlfc.compiler.importer.onnx.operators.arithmetic import affine, varying_axes
+from dlfc.compiler.importer.steps import Role, TensorView, expect, reshaped
 
 
 def _setting(call: OnnxCall, name: str, default: float) -> float:
@@ -17,49 +20,79 @@ def _setting(call: OnnxCall, name: str, default: float) -> float:
 def batch_norm(call: OnnxCall) -> TensorView:
     is_training = call.get("training_mode") or any(call.node.output[1:])
     expect(not is_training, "it is in training mode, and so works across the batch axis")
-    roles = ("weight", "bias", "running_mean", "running_var")
+    is_affine = bool(call.weight(1, neutral=1) or call.weight(2, neutral=0))
+    roles = enumerate(("weight", "bias", "running_mean", "running_var"), start=1)
     old_share = call.get("momentum", 0.9)  # our momentum is the new batch's share
     y = call.x.leading(0).then(
         "batchnorm",
-        weights={role: call.constant(index) for index, role in enumerate(roles, start=1)},
+        weights={role: call.constant(index) for index, role in roles if is_affine or index > 2},
         eps=_setting(call, "epsilon", 1e-5) or 1e-37,  # ours must be positive
         momentum=min(max(round(1 - old_share, 6), 0), 1),
+        affine=is_affine,
     )
-    return call.named(y, 1)
+    return call.named(y, 1 if is_affine else 3)
 
 
 @operator("InstanceNormalization", "GroupNormalization")
 def group_norm(call: OnnxCall) -> TensorView:
     x = call.x.leading(0)
-    channels = x.shape[0]
+    groups, eps = call.get("num_groups", x.shape[0]), _setting(call, "epsilon", 1e-5)
+    y = x.then("groupnorm", groups=groups, eps=eps, affine=False)
+    count = len(call.constant(1))
+    if not call.weight(1, neutral=1) and not call.weight(2, neutral=0):
+        return y
+    if count == x.shape[0]:
+        weights = {"weight": call.constant(1), "bias": call.constant(2)}
+        return call.named(x.then("groupnorm", weights=weights, groups=groups, eps=eps), 1)
     # At opset 18, a group norm has one scale and shift for each group.
-    vectors = {"weight": call.constant(1), "bias": call.constant(2)}
-    weights = {role: np.repeat(vector, channels // len(vector)) for role, vector in vectors.items()}
-    groups, eps = call.get("num_groups", channels), _setting(call, "epsilon", 1e-5)
-    return call.named(x.then("groupnorm", weights=weights, groups=groups, eps=eps), 1)
+    rows = TensorView.of(reshaped(y.materialized(), (count, prod(x.shape) // count)))
+    for op_type, index in (("Mul", 1), ("Add", 2)):
+        weight = replace(call.known(index), role=Role.PARAMETER)
+        rows = affine(rows, op_type, call.constant(index).reshape(count, 1), weight)
+    return TensorView.of(reshaped(rows.step, x.shape))
 
 
 @operator("LayerNormalization")
 def layer_norm(call: OnnxCall) -> TensorView:
-    x, first = call.x, call.axis(call.get("axis", -1))
-    vectors = (call.constant(1), call.constant(2) if call.has(2) else np.float32(0))
-    gamma, beta = (np.broadcast_to(each, x.shape[first:]).ravel() for each in vectors)
-    layer, result = layer_norm_from(x, first, _setting(call, "epsilon", 1e-5), gamma, beta)
-    call.named(layer, 1)
-    return result
+    axes = range(call.axis(call.get("axis", -1)), len(call.x.axes))
+    weights = (call.weight(1, neutral=1), call.weight(2, neutral=0))
+    # As operands of this operator they are weights, whatever the file calls them.
+    gamma, beta = (each and replace(each, role=Role.PARAMETER) for each in weights)
+    return normalized(call.x, axes, _setting(call, "epsilon", 1e-5), gamma, beta)
 
 
-def layer_norm_from(
-    x: TensorView, first: int, eps: float, gamma: np.ndarray, beta: np.ndarray
-) -> tuple[TensorView, TensorView]:
-    """Normalize over all the axes from `first` on. Our layer takes only a vector or a matrix, so x
-    is reshaped. Returns the layer, and its result in the shape of x."""
-    rows, features = prod(x.shape[:first]), prod(x.shape[first:])
-    matrix = TensorView.of(
-        reshaped(x.materialized(), (rows, features) if rows > 1 else (features,))
-    )
-    layer = matrix.then("layernorm", weights={"weight": gamma, "bias": beta}, eps=eps)
-    return layer, TensorView.of(reshaped(layer.step, x.shape))
+def normalized(
+    x: TensorView,
+    axes: Sequence[int],
+    eps: float,
+    gamma: KnownTensor | None,
+    beta: KnownTensor | None,
+) -> TensorView:
+    """γ·z + β, where z is x standardized over these axes. The norm is made without weights, and
+    takes in γ and β later, if they have the shape of its own."""
+    kept = [axis for axis in range(len(x.axes)) if axis not in axes]
+    parts = [(op_type, each) for op_type, each in (("Mul", gamma), ("Add", beta)) if each]
+    varying = [varying_axes(x, each.array) for _, each in parts]
+    if len(kept) == 1 and len(axes) > 1 and all(each in ([], kept) for each in varying):
+        channels = x.shape[kept[0]]  # an instance norm
+        y = x.leading(kept[0], whole=True).then("groupnorm", groups=channels, eps=eps, affine=False)
+    else:  # `layernorm` takes only a vector or a matrix
+        moved = x.transposed([*kept, *axes])
+        rows, features = (prod(x.shape[axis] for axis in each) for each in (kept, axes))
+        shape = (rows, features) if rows > 1 or len(kept) == len(axes) == 1 else (features,)
+        step = moved.materialized()
+        y = TensorView.of(step if step.shape == shape else reshaped(step, shape))
+        y = y.then("layernorm", eps=eps, affine=False)
+        if all(each == [axis for axis in axes if x.shape[axis] > 1] for each in varying):
+            for op_type, each in parts:
+                y = affine(y, op_type, each.array.ravel(), each)
+            parts = []
+        back = np.argsort([*kept, *axes]).tolist()
+        step = y.step if shape == moved.shape else reshaped(y.step, moved.shape)
+        y = TensorView.of(step).transposed(back)
+    for op_type, each in parts:
+        y = affine(y, op_type, each.array, each)
+    return y
 
 
 @operator("LRN")

@@ -1,4 +1,4 @@
-"""Operators that take a part of a tensor, or enlarge it.
+"""Operators that take a part of a tensor, pad it or enlarge it.
 
 Resize has many modes. Each is accepted where it gives the same result as `upsample`.
 """
@@ -11,7 +11,14 @@ import numpy as np
 from dlfc.compiler.importer.onnx.call import OnnxCall, operator
 from dlfc.compiler.importer.onnx.operators.shape import with_spatial_axes
 from dlfc.compiler.importer.onnx.reading import SYMBOLIC_BATCHES
-from dlfc.compiler.importer.steps import TensorView, expect, per_axis
+from dlfc.compiler.importer.steps import (
+    TensorView,
+    expect,
+    layer_step,
+    per_axis,
+    reshaped,
+    short_padding,
+)
 from dlfc.compiler.layers.arguments import Word
 
 TO_THE_END = 2**31 - 1  # exporters write the largest integer, of 32 bits or of 64
@@ -30,6 +37,7 @@ ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "floor": np.floor,
     "ceil": np.ceil,
 }
+PAD_MODES = {"constant": Word.ZEROS, "reflect": Word.REFLECT, "edge": Word.EDGE}
 PROBED_CELLS = 2**16
 
 
@@ -89,6 +97,37 @@ def _part(x: TensorView, kept: dict[int, range]) -> TensorView:
         x = x.then("crop", size=per_axis(sizes), start=None if centred else per_axis(starts))
     strides = [cells.step for cells in ranges]
     return x.then("maxpool", size=1, stride=per_axis(strides)) if max(strides) > 1 else x
+
+
+@operator("Pad")
+def pad(call: OnnxCall) -> TensorView:
+    """A negative amount cuts cells off, before the positive ones add any."""
+    x, amounts = call.x, call.numbers(1, "pads")
+    axes = call.numbers(3, "axes", range(len(x.axes) + 1))
+    written = zip(axes, amounts[: len(axes)], amounts[len(axes) :], strict=True)
+    pairs = {call.axis(axis): (before, after) for axis, before, after in written if before or after}
+    kept = {i: range(max(-a, 0), x.shape[i] + min(b, 0)) for i, (a, b) in pairs.items()}
+    added = {i: (max(a, 0), max(b, 0)) for i, (a, b) in pairs.items() if max(a, b) > 0}
+    x = _part(x, kept)
+    if not added:
+        return x
+    mode = PAD_MODES.get(call.get("mode", "constant"))
+    has_value = mode is Word.ZEROS and np.any(call.numbers(2, "value", 0))
+    expect(mode and not has_value, "dlfc pads only with zeros, a reflection or the edge")
+    x, spatial = with_spatial_axes(x, added)
+    return x.then("pad", padding=short_padding([added.get(i, (0, 0)) for i in spatial]), mode=mode)
+
+
+@operator("DepthToSpace")
+def depth_to_space(call: OnnxCall) -> TensorView:
+    """In mode CRD, the cells of one new channel are neighbours among the old channels, as in
+    `pixel_shuffle`. In mode DCR, the new channels of one cell are, so they are reordered first."""
+    x, scale = call.x.materialized(), call.get("blocksize")
+    (channels, height, width), cells = x.shape, scale * scale
+    if call.get("mode", "DCR") == "DCR" and channels > cells > 1:
+        by_cell = reshaped(x, (cells, channels // cells, height * width))
+        x = reshaped(layer_step("permute", [by_cell], axes=(1, 0, 2)), x.shape)
+    return TensorView.of(layer_step("pixel_shuffle", [x], scale=scale))
 
 
 @operator("Resize", "Upsample")

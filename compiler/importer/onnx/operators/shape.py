@@ -14,7 +14,6 @@ from dlfc.compiler.importer.steps import (
     layer_step,
     leading_to,
     reshaped,
-    short_padding,
 )
 from dlfc.compiler.ir import Shape
 
@@ -52,7 +51,7 @@ def transpose(call: OnnxCall) -> TensorView:
 
 @operator("Reshape")
 def reshape(call: OnnxCall) -> TensorView:
-    return _with_shape(call, new_shape(call))
+    return with_shape(call, new_shape(call))
 
 
 def new_shape(call: OnnxCall) -> Shape:
@@ -67,7 +66,7 @@ def new_shape(call: OnnxCall) -> Shape:
 @operator("Flatten")
 def flatten(call: OnnxCall) -> TensorView:
     whole, axis = (call.batch, *call.x.shape), call.get("axis", 1)
-    return _with_shape(call, (prod(whole[:axis]), prod(whole[axis:])))
+    return with_shape(call, (prod(whole[:axis]), prod(whole[axis:])))
 
 
 @operator("Squeeze")
@@ -88,7 +87,7 @@ def unsqueeze(call: OnnxCall) -> TensorView:
     return call.x.transposed([None if axis in added else next(old) for axis in range(rank)])
 
 
-def _with_shape(call: OnnxCall, whole: Shape) -> TensorView:
+def with_shape(call: OnnxCall, whole: Shape) -> TensorView:
     x, (batch, *sizes) = call.x, whole
     expect(batch == call.batch, "it works across the batch axis")
     expect(prod(sizes) == prod(x.shape), "its shape holds another number of values")
@@ -108,20 +107,6 @@ def concat(call: OnnxCall) -> TensorView:
     expect(len(others) == 1, "its operands differ in their other axes")
     model = max(operands, key=lambda x: x.axes[axis] == 0).leading(axis)
     return TensorView(layer_step("concat", [x.like(model) for x in operands]), model.axes)
-
-
-@operator("Pad")
-def pad(call: OnnxCall) -> TensorView:
-    x, amounts = call.x, call.numbers(1, "pads")
-    axes = call.numbers(3, "axes", range(len(x.axes) + 1))
-    written = zip(axes, amounts[: len(axes)], amounts[len(axes) :], strict=True)
-    pairs = {call.axis(axis): (before, after) for axis, before, after in written if before or after}
-    if not pairs:
-        return x
-    zeros = call.get("mode", "constant") == "constant" and not np.any(call.numbers(2, "value", 0))
-    expect(zeros, "dlfc pads only with zeros")
-    x, spatial = with_spatial_axes(x, pairs)
-    return x.then("pad", padding=short_padding([pairs.get(axis, (0, 0)) for axis in spatial]))
 
 
 def with_spatial_axes(x: TensorView, changed: Collection[int]) -> tuple[TensorView, list[int]]:

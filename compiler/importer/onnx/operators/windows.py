@@ -5,8 +5,11 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from dlfc.compiler.importer.onnx.call import OnnxCall, operator
 from dlfc.compiler.importer.steps import (
+    Role,
     TensorView,
     expect,
     layer_step,
@@ -53,7 +56,19 @@ def _window_arguments(call: OnnxCall, axes: Sequence[WindowAxis]) -> dict[str, A
 def conv(call: OnnxCall) -> TensorView:
     weight = call.constant(1)
     arguments = _window_arguments(call, window_axes(call, weight.shape[2:]))
+    if _is_dilated_mean(call):
+        size, dilation = per_axis(weight.shape[2:]), per_axis(call.get("dilations"))
+        arguments |= {"size": size, "dilation": dilation, "count_padding": True}
+        return TensorView.of(layer_step("avgpool", [call.x.materialized()], **arguments))
     return _convolution(call, "conv", len(weight), **arguments)
+
+
+def _is_dilated_mean(call: OnnxCall) -> bool:
+    """Our export writes a dilated `avgpool` as a convolution of each channel with 1/size."""
+    kernels, name = call.constant(1), call.known(1).stored_as
+    is_depthwise = kernels.shape[:2] == (call.x.shape[0], 1) and not call.has(2)
+    is_fixed = call.known(1).role is Role.LITERAL and name.endswith(".means")
+    return is_fixed and is_depthwise and bool((kernels == np.float32(1 / kernels[0].size)).all())
 
 
 @operator("ConvTranspose")
@@ -87,7 +102,8 @@ def conv_transpose(call: OnnxCall) -> TensorView:
 
 
 def _convolution(call: OnnxCall, kind: str, filters: int, **arguments: Any) -> TensorView:
-    weights = {"weight": call.constant(1), **({"bias": call.constant(2)} if call.has(2) else {})}
+    bias = call.weight(2, neutral=0)
+    weights = {"weight": call.constant(1), **({"bias": bias.array} if bias else {})}
     step = layer_step(
         kind,
         [call.x.materialized()],
@@ -96,7 +112,7 @@ def _convolution(call: OnnxCall, kind: str, filters: int, **arguments: Any) -> T
         kernel=per_axis(weights["weight"].shape[2:]),
         dilation=per_axis(call.get("dilations", [1])),
         groups=call.get("group", 1),
-        bias=call.has(2),
+        bias=bias is not None,
         **arguments,
     )
     return call.named(TensorView.of(step), 1)
@@ -109,9 +125,8 @@ def pool(call: OnnxCall) -> TensorView:
         window_axes(call, kernel),
         "maxpool" if call.node.op_type == "MaxPool" else "avgpool",
     )
-    expect(all(axis.dilation == 1 for axis in axes), "dlfc's pools have no dilation")
     size, arguments = per_axis(kernel), _window_arguments(call, axes)
-    padding = arguments["padding"]
+    padding, arguments["dilation"] = arguments["padding"], per_axis([x.dilation for x in axes])
     if tuple(kernel) == x.shape[1:] and padding == 0:
         return _reduced(x, f"global_{kind}", range(1, len(x.axes)), keep=True)
     if arguments["stride"] == size:
