@@ -1,12 +1,21 @@
 """A checked network, without weights."""
 
+import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dlfc.compiler.base.diagnostics import Diagnostic, Error
-from dlfc.compiler.base.files import PathLike, check_suffix, check_writable, write_whole
+from dlfc.compiler.base.files import (
+    HUB_PREFIX,
+    PathLike,
+    check_suffix,
+    check_writable,
+    protect_inputs,
+    write_whole,
+)
 from dlfc.compiler.base.notation import shorten
 from dlfc.compiler.frontend import compile_file, compile_text
 from dlfc.compiler.ir.program import Program
@@ -15,6 +24,7 @@ from dlfc.runtime.data.notes import note
 if TYPE_CHECKING:  # the heavy libraries are imported by the methods that need them
     from dlfc.compiler.importer.onnx import Imported
     from dlfc.model import Model
+    from dlfc.runtime.pretrained import Pretrained
     from dlfc.runtime.weights import WeightSource
     from dlfc.runtime.weights.record import Record
     from dlfc.viz.diagram import Figure
@@ -27,11 +37,23 @@ EXPORTERS = {
 }
 
 
+def is_pretrained(path: PathLike) -> bool:
+    """Whether it names a Hugging Face model: `hf:OWNER/NAME`, a folder, or the config in one."""
+    is_on_hub = str(path).startswith(HUB_PREFIX)
+    return is_on_hub or os.path.isdir(path) or Path(path).name == "config.json"  # noqa: PTH112
+
+
 def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Network":
-    """Read and check a `.dl` file, or an `.onnx` file, which brings its own weights.
+    """Read and check a `.dl` file, or a model that brings its own weights: an `.onnx` file, a
+    Hugging Face folder, or `hf:OWNER/NAME`.
 
     `defines` is `-D`: it replaces top-level `let`s, or gives the sizes that ONNX leaves open.
     """
+    if is_pretrained(path):
+        from dlfc.runtime.pretrained import open_pretrained
+
+        pretrained = open_pretrained(path, defines)
+        return Network(pretrained.program, pretrained=pretrained)
     if Path(path).suffix.lower() == ".onnx":
         from dlfc.compiler.importer.onnx import import_onnx
 
@@ -64,9 +86,20 @@ class Network:
         self,
         program: Program,
         imported: "Imported | None" = None,
+        pretrained: "Pretrained | None" = None,
     ) -> None:
         self.program = program
         self.imported = imported  # its `source` and `weights`, if it came from an ONNX file
+        self.pretrained = pretrained  # or its `source` and its files, if from Hugging Face
+
+    @property
+    def has_weights(self) -> bool:
+        return bool(self.imported or self.pretrained)
+
+    @property
+    def source(self) -> str:
+        """Its text in the language, whether a person or an importer wrote that."""
+        return self.imported.source if self.imported else self.program.root.span.source.text
 
     @property
     def name(self) -> str:
@@ -82,14 +115,18 @@ class Network:
 
     @property
     def data_files(self) -> tuple[Path, ...]:
-        """The files beside an ONNX file that hold its weights."""
+        """The files beside an ONNX file that hold its weights, or those of a model's folder."""
+        if self.pretrained:
+            return self.pretrained.repository.files()
         return self.imported.file.data_files if self.imported else ()
 
     @property
     def record(self) -> "Record":
-        """What an ONNX file remembers of its training."""
+        """What an ONNX file remembers of its training, or a Hugging Face model says of it."""
         from dlfc.runtime.weights.record import Record
 
+        if self.pretrained:
+            return self.pretrained.record
         if not self.imported:
             return Record()
         return Record.from_metadata(self.imported.file.metadata, str(self.imported.file.path))
@@ -98,6 +135,9 @@ class Network:
         """With each `-D` that a weights file recorded, unless it has been given another value."""
         from dlfc.runtime.weights import stored_record
 
+        if weights is None and self.pretrained:
+            stored = self.pretrained.as_stored()
+            return Network(stored.program, pretrained=stored)
         lets, recorded = self.program.hyperparameters, stored_record(weights).defines or {}
         added = {
             n: text for n, text in recorded.items() if n in lets and n not in self.program.defines
@@ -152,22 +192,27 @@ class Network:
         return optimizer_report(pass_records(graph, 1, target), first_round(graph, 1, target))
 
     def save_source(self, path: PathLike, *, force: bool = False) -> None:
-        """Write an ONNX file's network as `FILE.dl`, and its weights as `FILE.safetensors`."""
+        """Write an imported network as `FILE.dl`, and its weights as `FILE.safetensors`."""
         from dlfc.runtime.backends.onnx.import_check import check_import
 
         source, weights = Path(path), Path(path).parent / f"{Path(path).stem}.safetensors"
-        if not self.imported:
-            raise Error(f"{self.name} did not come from an ONNX file, so it has its source already")
+        if not self.has_weights:
+            raise Error(
+                f"{self.name} did not come from an ONNX file or from Hugging Face, "
+                "so it has its source already"
+            )
         check_suffix(source, ".dl")
         for each in (source, weights):
+            protect_inputs(each, *self.data_files)
             if each.exists() and not force:
                 raise Error(f"{each} exists already", help="choose another -o, or add --force")
             check_writable(each)
-        model = self.compile(optimize=False)
-        if obstacle := check_import(self.imported, model.weights):
+        network = self.for_weights(None)
+        model = network.compile(optimize=False)
+        if self.imported and (obstacle := check_import(self.imported, model.weights)):
             note(shorten(f"the import was not checked, since {obstacle}", 300))
         model.save(weights, force=True)
-        write_whole(source, self.imported.source.encode())
+        write_whole(source, network.source.encode())
 
     def compile(
         self,
@@ -182,9 +227,9 @@ class Network:
         allow_mismatch: bool = False,
         tokenizer: PathLike | None = None,
     ) -> "Model":
-        """Bind weights: a safetensors file or a dict of arrays. Without any, an ONNX file's own, or
-        else untrained ones from `seed`. The device `cuda` implies the backend `onnxruntime`.
-        The layers named in `reset` start untrained, whatever the weights have for them.
+        """Bind weights: a safetensors file, shards, or a dict of arrays. Without any, an imported
+        model's own, or else untrained ones from `seed`. The device `cuda` implies the backend
+        `onnxruntime`. The layers named in `reset` start untrained, whatever the weights have.
 
         A file that records another network is an error, as are pixels on another scale than those
         of its training, unless `allow_mismatch` is true. `tokenizer` is a `tokenizer.json`, for
@@ -195,19 +240,22 @@ class Network:
         network, record = self.for_weights(weights), None
         if weights is None and self.imported:
             weights, record = self.imported.weights, self.record
-        return Model(
-            network.program,
-            weights,
-            seed=seed,
-            optimize=optimize,
-            threads=threads,
-            backend=backend,
-            device=device,
-            reset=reset,
-            allow_mismatch=allow_mismatch,
-            record=record,
-            tokenizer=tokenizer,
-        )
+        with ExitStack() as files:
+            if weights is None and network.pretrained:
+                weights, record = files.enter_context(network.pretrained.tensors()), network.record
+            return Model(
+                network.program,
+                weights,
+                seed=seed,
+                optimize=optimize,
+                threads=threads,
+                backend=backend,
+                device=device,
+                reset=reset,
+                allow_mismatch=allow_mismatch,
+                record=record,
+                tokenizer=tokenizer,
+            )
 
     def _repr_svg_(self) -> str:
         return self.draw()._repr_svg_()

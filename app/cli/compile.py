@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import bind_weights, export_model, open_network
+from dlfc.cli.opening import bind_weights, export_model, open_network, stem_of
 from dlfc.compiler.base.files import protect_inputs
 from dlfc.compiler.base.limits import WEIGHT_BYTES
 from dlfc.compiler.base.notation import byte_size
@@ -37,7 +37,7 @@ def command(
     """Print the table and the passes; write a diagram and ONNX."""
     from dlfc.model import TrainedFileError
 
-    diagram, exported = folder / f"{net.stem}.svg", folder / f"{net.stem}.onnx"
+    diagram, exported = folder / f"{stem_of(net)}.svg", folder / f"{stem_of(net)}.onnx"
     network = open_network(net, defines, weights=weights, outputs=[diagram, exported])
     for path in (diagram, exported):
         protect_inputs(path, weights)

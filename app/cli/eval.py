@@ -52,7 +52,7 @@ def command(
     pictures = [confusion, boundary, plot]
     network = open_network(net, defines, weights=weights, outputs=pictures)
     program = network.program
-    if weights is None and program.weights and not network.imported:
+    if weights is None and program.weights and not network.has_weights:
         raise Error("eval needs trained weights", help="give --weights FILE, from `dlfc train`")
     check_outputs(pictures, [weights, Path(data)])
     for path in filter(None, pictures):

@@ -9,7 +9,7 @@ from dlfc.cli.opening import open_network
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import check_suffix
 from dlfc.compiler.base.notation import counted
-from dlfc.network import EXPORTERS
+from dlfc.network import EXPORTERS, is_pretrained
 
 
 @click.command("import")
@@ -24,16 +24,16 @@ from dlfc.network import EXPORTERS
 )
 @click.option("--force", is_flag=True, help="Replace an existing source and weights.")
 def command(net: Path, defines: dict[str, str], output: Path, force: bool) -> None:
-    """Turn an ONNX file into readable source and its weights."""
-    if net.suffix.lower() != ".onnx":
+    """Turn an ONNX file or a Hugging Face model into readable source and its weights."""
+    if net.suffix.lower() != ".onnx" and not is_pretrained(net):
         raise Error(
-            f"import takes a file that ends in .onnx, and not {net}",
+            f"import takes a file that ends in .onnx, a model's folder or hf:OWNER/NAME, "
+            f"and not {net}",
             help=EXPORTERS.get(net.suffix.lower()),
         )
     check_suffix(output, ".dl")
     weights = output.parent / f"{output.stem}.safetensors"
-    network = open_network(net, defines, outputs=[output, weights])
+    network = open_network(net, defines, outputs=[output, weights]).for_weights(None)
     network.save_source(output, force=force)
-    assert network.imported
-    lines, params = counted(network.imported.source.count("\n"), "line"), network.program.params
+    lines, params = counted(network.source.count("\n"), "line"), network.program.params
     terminal.note(f"wrote {output} ({lines}) and {weights} ({counted(params, 'parameter')})")

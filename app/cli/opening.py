@@ -9,8 +9,8 @@ import click
 
 from dlfc.cli import terminal
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import check_writable, protect_inputs
-from dlfc.network import Network, load
+from dlfc.compiler.base.files import HUB_PREFIX, check_writable, protect_inputs
+from dlfc.network import Network, is_pretrained, load
 
 if TYPE_CHECKING:
     from dlfc.model import Model
@@ -29,7 +29,7 @@ def open_network(
     if weights:
         network = network.for_weights(weights)
     for output in filter(None, outputs):
-        protect_inputs(output, net, *network.data_files)
+        protect_inputs(output, None if network.pretrained else net, *network.data_files)
     if network.program.gaps and not gaps_allowed:
         *others, last = network.program.gaps
         raise Error.of([*others, replace(last, help="`summary` and `draw` can still show it")])
@@ -37,9 +37,18 @@ def open_network(
     return network
 
 
+def stem_of(net: Path) -> str:
+    """What to call the files that are made from it. A model's name may have dots: `Qwen2.5-7B`."""
+    if str(net).startswith(HUB_PREFIX):
+        return Path(str(net).removeprefix(HUB_PREFIX).partition("@")[0]).name
+    if not is_pretrained(net):
+        return net.stem
+    return (net if net.is_dir() else net.parent).resolve().name
+
+
 def bind_weights(network: Network, weights: Path | None, seed: int, **options: Any) -> "Model":
     model = network.compile(weights, seed=seed, **options)
-    if weights is None and network.program.weights and not network.imported:
+    if weights is None and network.program.weights and not network.has_weights:
         terminal.note(f"note: no --weights, so the weights are untrained (seed {seed})")
     return model
 

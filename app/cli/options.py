@@ -58,7 +58,10 @@ mismatch_option = click.option(
 )
 weights_option = all_of(
     click.option(
-        "--weights", type=PATH, metavar="FILE", help="A .safetensors file with the weights."
+        "--weights",
+        type=PATH,
+        metavar="FILE",
+        help="A .safetensors file, or the index or the folder of shards.",
     ),
     mismatch_option,
 )

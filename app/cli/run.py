@@ -81,7 +81,7 @@ def command(
         raise click.UsageError("--pixel-range needs -o FILE.png")
     network = open_network(net, defines, weights=weights, outputs=[output])
     model = bind_weights(network, weights, seed, **how)
-    predictions = Predictions(network.program, model.record, layer, classes, inputs, pixels)
+    predictions = Predictions(model.program, model.record, layer, classes, inputs, pixels)
     if output:
         predictions.check_path(output, pixel_range)
         check_outputs([output], [weights, classes, how["tokenizer"], *inputs])

@@ -75,7 +75,7 @@ def command(
     written = [output, checkpoint, history, plot, confusion, boundary]
     recorded = checkpoint if resume and checkpoint.exists() else init
     network = open_network(net, defines, weights=recorded, outputs=written)
-    if reset and not init and not network.imported:
+    if reset and not init and not network.has_weights:
         raise click.UsageError("--reset needs --init: without it, every layer starts untrained")
     check_outputs(written, [init, Path(data)])
     given = {name: value for name, value in settings.items() if value not in (None, ())}

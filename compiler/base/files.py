@@ -12,6 +12,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 
 PathLike = str | os.PathLike[str]
+HUB_PREFIX = "hf:"  # in place of a path, `hf:OWNER/NAME` names a model on the Hugging Face Hub
 
 _temporary_folders: set[Path] = set()
 

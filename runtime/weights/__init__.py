@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -15,18 +16,17 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.base.spelling import did_you_mean
-from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.data.feeds import real_numbers
 from dlfc.runtime.weights.mismatches import checked_names, layer_of
 from dlfc.runtime.weights.record import Record
+from dlfc.runtime.weights.shards import Tensors, is_index, open_checkpoint, weights_file
 from dlfc.runtime.weights.tensor_files import open_tensors, write_tensors
 
-WeightSource = PathLike | Mapping[str, ArrayLike]
+WeightSource = PathLike | Mapping[str, ArrayLike] | Tensors
 
 SUFFIX = ".safetensors"
-FLOAT_TYPES = ("F16", "BF16", "F32", "F64")
 
 
 def check_size(program: Program) -> None:
@@ -40,52 +40,50 @@ def load_weights(
     weights in `without` are left out, whatever the source has for them."""
     check_size(program)
     skipped = {layer_of(name) for name in without}
+    if isinstance(source, Tensors):
+        return _checked(program, source, skipped)
     if isinstance(source, str | os.PathLike):
-        with open_tensors(Path(source)) as tensors:
-            shapes = {n: tuple(tensors.get_slice(n).get_shape()) for n in tensors.keys()}  # noqa: SIM118
-            return _checked(program, shapes, partial(_read, tensors, source), str(source), skipped)
+        with open_checkpoint(Path(source)) as tensors:
+            return _checked(program, tensors, skipped, weights_file(Path(source)).parent)
     if not isinstance(source, Mapping):
         raise Error(f"weights must be a path or a dict of arrays, not a {type(source).__name__}")
     arrays = {str(n): real_numbers(value, f"the weight `{n}`") for n, value in source.items()}
     shapes = {name: array.shape for name, array in arrays.items()}
-
-    def copy(name: str) -> Array:
-        return _as_float32(name, arrays[name], copy=True)
-
-    return _checked(program, shapes, copy, "the given dict", skipped)
+    return _checked(program, Tensors("the given dict", shapes, lambda n: arrays[n].copy()), skipped)
 
 
 def _checked(
-    program: Program,
-    shapes: Mapping[str, Shape],
-    read: Callable[[str], Array],
-    source: str,
-    skipped: Collection[str],
+    program: Program, tensors: Tensors, skipped: Collection[str], folder: Path | None = None
 ) -> dict[str, Array]:
     """PyTorch lists a tied weight under each layer that uses it. Such copies must be equal."""
-    ties = {
-        f"{layer.name}.{weight.name.rpartition('.')[2]}": weight.name
-        for layer in program.layers.values()
-        for weight in layer.weights
-        if weight.owner != layer.name
-    }
-    own = {name: shape for name, shape in shapes.items() if name not in ties}
-    weights = {name: read(name) for name in checked_names(program, own, source, skipped)}
-    for copy, name in ties.items():
-        if copy in shapes and name in weights and not np.array_equal(read(copy), weights[name]):
-            raise Error(
-                f"`{copy}` and `{name}` differ in {source}, but {program.name} shares one tensor",
-                program.layers[layer_of(copy)].span,
-                help="write the layer out in place of `reuse`, so that it has its own weights",
-            )
-    return weights
+    copies: dict[str, list[str]] = {}
+    own = dict(tensors.shapes)
+    for layer in program.layers.values():
+        for weight in layer.weights:
+            copy = f"{layer.name}.{weight.name.rpartition('.')[2]}"
+            if weight.owner != layer.name and own.pop(copy, None) is not None:
+                copies.setdefault(weight.name, []).append(copy)
+    names = checked_names(program, replace(tensors, shapes=own), skipped, folder)
+    weights: dict[str, Array] = {}
+    # Converting a tensor takes spare memory, so the largest are read while little else is held.
+    for name in sorted(names, key=lambda name: -program.weights[name].size):
+        weights[name] = _as_float32(name, tensors.read(name))
+        for copy in copies.get(name, ()):
+            if not np.array_equal(_as_float32(copy, tensors.read(copy)), weights[name]):
+                raise Error(
+                    f"`{copy}` and `{name}` differ in {tensors.source}, "
+                    f"but {program.name} shares one tensor",
+                    program.layers[layer_of(copy)].span,
+                    help="write the layer out in place of `reuse`, so that it has its own weights",
+                )
+    return {name: weights[name] for name in names}
 
 
 def stored_record(source: WeightSource | None) -> Record:
-    """What a weights file remembers. A dict of arrays remembers nothing."""
-    if not isinstance(source, str | os.PathLike):
+    """What a weights file remembers. Shards, and a dict of arrays, remember nothing."""
+    if not isinstance(source, str | os.PathLike) or is_index(file := weights_file(Path(source))):
         return Record()
-    with open_tensors(Path(source)) as tensors:
+    with open_tensors(file) as tensors:
         return Record.from_metadata(tensors.metadata() or {}, str(source))
 
 
@@ -101,20 +99,9 @@ def save_weights(weights: Mapping[str, ArrayLike], path: PathLike, record: Recor
     write_tensors(path, weights, record.metadata())
 
 
-def _read(tensors: Any, path: PathLike, name: str) -> Array:
-    if (kind := tensors.get_slice(name).get_dtype()) not in FLOAT_TYPES:
-        raise Error(
-            f"`{name}` in {path} holds {kind} values, and not {listed(FLOAT_TYPES, 'or')}",
-            help="quantized weights need their scales applied first: save them as float32",
-        )
-    if kind == "BF16":
-        import ml_dtypes  # noqa: F401  (it teaches NumPy the type, and is slow to load)
-    return _as_float32(name, tensors.get_tensor(name))
-
-
-def _as_float32(name: str, array: np.ndarray, copy: bool = False) -> Array:
+def _as_float32(name: str, array: np.ndarray) -> Array:
     with np.errstate(over="ignore"):
-        converted = array.astype(np.float32, order="C", copy=copy)
+        converted = array.astype(np.float32, order="C", copy=False)
     if not np.isfinite(converted).all():
         raise Error(
             f"the weight `{name}` holds NaN or infinite values",

@@ -15,6 +15,7 @@ from dlfc.runtime.data.tokenizing.tokenizer import FILE_NAME, Tokenizer, read_to
 from dlfc.runtime.weights import WeightSource, load_weights, weights_named
 from dlfc.runtime.weights.initialization import untrained_weights
 from dlfc.runtime.weights.record import Record
+from dlfc.runtime.weights.shards import weights_file
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def start_from(
             raise Error("reset needs weights: without them, every layer starts untrained")
         weights = untrained_weights(program, seed)
         return Start(weights, Record(untrained=True), seed, untrained=tuple(weights))
-    file = Path(source) if isinstance(source, str | os.PathLike) else None
+    file = weights_file(Path(source)) if isinstance(source, str | os.PathLike) else None
     untrained = weights_named(program, reset)
     weights = load_weights(program, source, without=untrained)
     if allow_mismatch:

@@ -17,6 +17,7 @@ from dlfc.compiler.base.files import PathLike, file_errors, write_whole
 FORMAT_KEY = "dlfc.format"
 FORMATS = ("1", "2")  # a file is in the first, unless its metadata needs a later one
 LENGTH_BYTES = 8  # a file opens with the length of its JSON header
+NO_PICKLES = "dlfc never unpickles, because a pickle can run any code"
 
 
 def write_tensors(
@@ -45,7 +46,8 @@ def open_tensors(path: Path) -> Iterator[Any]:
         with path.open("rb") as file:
             start = file.read(64)
         try:
-            with safetensors.safe_open(path, framework="numpy") as tensors:
+            # A mapped file would stay in memory, beside the copies of its tensors.
+            with safetensors.safe_open(path, framework="numpy", backend="pread") as tensors:
                 version = (tensors.metadata() or {}).get(FORMAT_KEY, FORMATS[0])
                 if version not in FORMATS:
                     raise Error(
@@ -62,7 +64,7 @@ def _not_safetensors(path: Path, start: bytes, cause: Exception) -> Error:
     if start.startswith((b"PK\x03\x04", b"\x80")):
         return Error(
             f"{path} is a zip or pickle file, and not safetensors",
-            notes=["dlfc never unpickles, because a pickle can run any code"],
+            notes=[NO_PICKLES],
             help="in PyTorch: safetensors.torch.save_file({name: tensor.contiguous().clone() "
             'for name, tensor in model.state_dict().items()}, "net.safetensors")',
         )

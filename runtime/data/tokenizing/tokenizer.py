@@ -183,10 +183,10 @@ def read_tokenizer(path: Path) -> Tokenizer:
         cause = first.notes if path.is_file() else ()
         message = f"{path} is not a tokenizer" if path.is_file() else first.message
         raise Error(message, notes=cause, help=help) from None
-    return Tokenizer(plain.definition, ends=_ends(plain, path.parent))
+    return Tokenizer(plain.definition, ends=end_tokens(plain, path.parent))
 
 
-def _ends(tokenizer: Tokenizer, folder: Path) -> tuple[int, ...]:
+def end_tokens(tokenizer: Tokenizer, folder: Path) -> tuple[int, ...]:
     for name in ("generation_config.json", "config.json", "tokenizer_config.json"):
         config = read_json(folder / name) if (folder / name).is_file() else {}
         ids, token = config.get("eos_token_id"), config.get("eos_token")
