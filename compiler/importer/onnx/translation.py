@@ -61,7 +61,9 @@ class _Translator:
             self.values.update(zip(node.output, self.results(call), strict=False))
             self.idioms.note(call)
         outputs = {each.name: self.output(each.name) for each in self.graph.output}
-        return StepGraph(inputs, outputs, self.file.is_ours, keeps_names=self.file.roles is not None)
+        return StepGraph(
+            inputs, outputs, self.file.is_ours, keeps_names=self.file.roles is not None
+        )
 
     def stored(self, tensor: TensorProto) -> KnownTensor:
         try:
