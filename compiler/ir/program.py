@@ -194,6 +194,8 @@ class Scope:
     children: tuple["Layer | Scope", ...] = field(repr=False)
     reuses: str | None = None  # the scope that `reuse` made this one from
     result: Layer | None = field(default=None, repr=False)  # the current value at its end
+    # A block's arguments by name, defaults included. A label stands as the layer that it names.
+    arguments: Mapping[str, object] = field(default_factory=dict, repr=False)
 
     @property
     def block_name(self) -> str:

@@ -25,7 +25,7 @@ RECTIFIERS = (Effect.RECTIFIES, Effect.ZEROES)
 def untrained_weights(program: Program, seed: int) -> dict[str, Array]:
     check_size(program)
     rectified = _before_a_rectifier(program) - _first_on_a_vector(program)
-    transformer = _transformer_variances(program) | _table_variances(program)
+    transformer = _transformer_variances(program) | table_variances(program)
 
     def variance(weight: DeclaredWeight) -> float | None:
         if isinstance(rule := weight.initializer, Normal):
@@ -52,7 +52,7 @@ def _draw(weight: DeclaredWeight, seed: int, variance: float | None) -> Array:
     return array
 
 
-def _table_variances(program: Program) -> dict[str, float]:
+def table_variances(program: Program) -> dict[str, float]:
     """A table's rows are values of size 1, so that the positions added to them do not drown them.
 
     But a table that also gives the scores must be small, so that they start nearly equal. So must

@@ -253,8 +253,13 @@ class Lowering:
         call: Partial | None = None,
     ) -> StepResult:
         inner = here.scope.inner(name, self.written_labels(body), here.span, call)
+        arguments = {
+            name: each.value.result if isinstance(each.value, StepResult) else each.value
+            for name, each in frame.variables.items()
+        }
         result = self.body(body, here.entry, inner, frame)
         scope = inner.close(kind, str(call or ""), here.span, result)
+        scope = replace(scope, arguments=arguments) if call else scope
         return StepResult(result, here.entry, scope, frame.labels)
 
     def block(self, block: UserBlock, call: Partial, here: StepContext) -> StepResult:
