@@ -115,7 +115,7 @@ class Network:
 
     @property
     def data_files(self) -> tuple[Path, ...]:
-        """The files beside an ONNX file that hold its weights, or those of a model's folder."""
+        """The files beside an ONNX file that hold its weights, or a pretrained model's."""
         if self.pretrained:
             return self.pretrained.repository.files()
         return self.imported.file.data_files if self.imported else ()
@@ -132,26 +132,36 @@ class Network:
         return Record.from_metadata(self.imported.file.metadata, str(self.imported.file.path))
 
     def for_weights(self, weights: "WeightSource | None") -> "Network":
-        """With each `-D` that a weights file recorded, unless it has been given another value."""
+        """With each `-D` that a weights file recorded, unless it has been given another value.
+
+        Without a file, a Hugging Face model is fitted to its own weights, which are then fetched.
+        """
         from dlfc.runtime.weights import stored_record
 
         if weights is None and self.pretrained:
             stored = self.pretrained.as_stored()
             return Network(stored.program, pretrained=stored)
         lets, recorded = self.program.hyperparameters, stored_record(weights).defines or {}
+        takes = self.pretrained.takes if self.pretrained else lets.__contains__
         added = {
-            n: text for n, text in recorded.items() if n in lets and n not in self.program.defines
+            n: text for n, text in recorded.items() if takes(n) and n not in self.program.defines
         }
         if not added or self.imported:
             return self
-        source, defines = self.program.root.span.source, {**self.program.defines, **added}
-        network = Network(compile_text(source.text, source.name, defines))
-        changed = [n for n in added if network.program.hyperparameters[n] != lets[n]]
+        network = self._with_defines({**self.program.defines, **added})
+        changed = [n for n in added if network.program.hyperparameters[n] != lets.get(n)]
         if changed:
             note(
                 f"using {' '.join(f'-D {n}={added[n]}' for n in changed)}, as {weights} was trained"
             )
         return network
+
+    def _with_defines(self, defines: Mapping[str, object]) -> "Network":
+        if self.pretrained:
+            pretrained = replace(self.pretrained, defines=defines)
+            return Network(pretrained.program, pretrained=pretrained)
+        source = self.program.root.span.source
+        return Network(compile_text(source.text, source.name, defines))
 
     def summary(self, *, depth: int | None = None, explain: bool = False) -> "Summary":
         """Shapes and counts, layer by layer. It allocates no weights."""

@@ -2,8 +2,9 @@
 
 import io
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from math import isfinite, isqrt
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import numpy as np
 from dlfc.compiler.autodiff.objective import (
     could_reconstruct,
     first_output,
+    last_computing_layer,
     scaled_input,
 )
 from dlfc.compiler.base.diagnostics import Error
@@ -19,7 +21,7 @@ from dlfc.compiler.base.files import PathLike, check_writable, protect_inputs, w
 from dlfc.compiler.base.notation import counted, listed, printable, times
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.program import Layer, Program
-from dlfc.next_tokens import next_token_lines
+from dlfc.next_tokens import mask_token, masked_token_lines, next_token_lines, token_class_lines
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.data.batches import Batch
 from dlfc.runtime.data.notes import note
@@ -32,6 +34,7 @@ from dlfc.viz.plots.output_images import ImageResult, PixelScale, png_files
 from dlfc.viz.reports.forecasts import forecast_lines
 from dlfc.viz.reports.results import (
     OutputColumns,
+    as_probabilities,
     class_count,
     class_counts,
     result_lines,
@@ -76,8 +79,9 @@ class Predictions:
         self._photos: list[str] = []
         self._has_results = False
         self._tokens: list[dict[Node, np.ndarray]] = []  # each text's ids, by its input
-        is_continued = is_language_model(program) and not self.classes and not self._titled
-        self._tokenizer = next(iter(record.tokenizers), None) if is_continued else None
+        self._tokenizer = None if self._titled else next(iter(record.tokenizers), None)
+        self._is_language_model = is_language_model(program) and not self.classes
+        self._token_classes = _token_classes(program, record)
 
     def add(self, batch: Batch, values: Mapping[str, np.ndarray]) -> None:
         if batch.ids:
@@ -121,20 +125,42 @@ class Predictions:
             ids = (f"{heading} {ids[index]}" for heading, ids in self.ids.items() if index in ids)
             sample = ", ".join([place, *ids])
             for name, layer in self.layers.items():
-                title, classes = (
-                    f"{sample} ({name})" if self._titled else sample,
-                    self.classes.get(name),
-                )
-                result, tokens = values[name][index], self._tokens[index]
-                result = _without_padding(result, layer, tokens)
-                if tokens and self._tokenizer and np.isfinite(result).all():
-                    (text,) = tokens.values()
-                    yield printable(title)
-                    yield from next_token_lines(self._program, self._tokenizer, text, result, top)
-                elif name in self._forecasts and not classes:
-                    yield from forecast_lines(title, result, *self._forecasts[name])
-                else:
-                    yield from result_lines(title, layer, result, classes, top)
+                title = f"{sample} ({name})" if self._titled else sample
+                result = _without_padding(values[name][index], layer, self._tokens[index])
+                yield from self._result_lines(title, name, result, self._tokens[index], top)
+
+    def _result_lines(
+        self, title: str, name: str, result: np.ndarray, tokens: Mapping[Node, np.ndarray], top: int
+    ) -> Iterable[str]:
+        layer, classes = self.layers[name], self.classes.get(name)
+        texts = list(tokens.values())
+        if len(texts) == 1 and (lines := self._token_lines(texts[0], result, top)):
+            return [printable(title), *lines]
+        if name in self._forecasts and not classes:
+            return forecast_lines(title, result, *self._forecasts[name])
+        if classes and layer is first_output(self._program):
+            result = as_probabilities(last_computing_layer(self._program), result, self._loss)
+        return result_lines(title, layer, result, classes, top)
+
+    def _token_lines(self, ids: np.ndarray, result: np.ndarray, top: int) -> list[str]:
+        """They are empty if the result is not about the text's tokens."""
+        program, tokenizer = self._program, self._tokenizer
+        if not tokenizer or not np.isfinite(result).all():
+            return []
+        if self._token_classes and len(result) == len(ids):
+            last = last_computing_layer(program)
+            scores = np.exp(result) if last.kind == "log_softmax" else result
+            probabilities = as_probabilities(last, scores, self._loss)
+            return list(token_class_lines(tokenizer, ids, probabilities, self._token_classes))
+        if not self._is_language_model:
+            return []
+        if self._mask is None:
+            return list(next_token_lines(program, tokenizer, ids, result, top))
+        return list(masked_token_lines(program, tokenizer, ids, result, top, self._mask))
+
+    @cached_property
+    def _mask(self) -> int | None:
+        return mask_token(self._program, self._tokenizer) if self._tokenizer else None
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
@@ -339,6 +365,13 @@ def _trained_names(
     if count and (loss == "cross_entropy" or yes_or_no):  # its labels were numbers
         return dict.fromkeys(keys, tuple(map(str, range(count)))), quantities
     return {}, quantities
+
+
+def _token_classes(program: Program, record: Record) -> Sequence[str] | None:
+    """Their names, if the output has the scores of classes for each token."""
+    output = first_output(program).result.type
+    fits = record.classes and output.is_sequence and output.features == len(record.classes)
+    return record.classes if fits else None
 
 
 def _given_names(

@@ -21,6 +21,7 @@ from dlfc.runtime.data.tokenizing.fitting import fitted
 from dlfc.runtime.data.tokenizing.long_texts import ids_of_parts
 from dlfc.runtime.data.tokenizing.tokenizer import FILE_NAME, KINDS, Tokenizer, read_tokenizer
 from dlfc.runtime.weights import stored_record
+from dlfc.runtime.weights.shards import weights_file
 from dlfc.viz.reports.text import token_lines
 
 SHOWN = 60  # tokens
@@ -76,9 +77,9 @@ def tokens(
 ) -> Tokens:
     """Cut the `text`, or else all of `data`, which is a `.txt` file or a folder of them.
 
-    The tokenizer is that of the `weights`, or else a file, or else a new one for the `vocabulary`
-    or the `net`. A new one is fitted to `data` as for a language model, or else to the text itself.
-    With two `tokens` inputs, `decoder` picks the last.
+    The tokenizer is that of the `weights` or of a pretrained `net`, or else a file, or else a new
+    one for the `vocabulary` or the `net`. A new one is fitted to `data` as for a language model, or
+    else to the text itself. With two `tokens` inputs, `decoder` picks the last.
     """
     if not (isinstance(text, str) or (text is None and data is not None)):
         raise Error("give a text as a string, or a file as `data`")
@@ -91,6 +92,11 @@ def tokens(
     whole = "" if data is None else read_text(Path(data), first_notes())
     if weights is not None:
         chosen = _stored(Path(weights))[place]
+        check_same(chosen, choice)
+    elif net and net.pretrained and (choice is None or net.record.tokenizers):
+        if not net.record.tokenizers:
+            raise Error(f"{net.pretrained.repository} has no tokenizer", help="give --tokenizer")
+        chosen = net.record.tokenizers[place]
         check_same(chosen, choice)
     elif choice is not None and choice not in KINDS:
         chosen = read_tokenizer(Path(choice))
@@ -105,7 +111,7 @@ def tokens(
 
 
 def _stored(weights: Path) -> Sequence[Tokenizer]:
-    record, beside = stored_record(weights), weights.with_name(FILE_NAME)
+    record, beside = stored_record(weights), weights_file(weights).with_name(FILE_NAME)
     if record.tokenizers:
         return record.tokenizers
     if not record.network and beside.is_file():

@@ -7,12 +7,13 @@ import click
 
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import open_network
+from dlfc.network import is_pretrained
 from dlfc.runtime.data.formats.plain_text import TEXT
 from dlfc.tokenization import SHOWN, tokens
 
 
 @click.command("tokens")
-@click.argument("arguments", nargs=-1, metavar="[NET.dl] [TEXT|FILE.txt]")
+@click.argument("arguments", nargs=-1, metavar="[NET] [TEXT|FILE.txt]")
 @options.define_option
 @click.option(
     "--data",
@@ -49,7 +50,8 @@ def command(
 ) -> None:
     """Show how a text is cut into tokens."""
     words, net = list(arguments), None
-    if words and _names_a_file(words[0], ".dl"):
+    is_followed = len(words) > 1 or data  # a lone word is a text, even if a folder has that name
+    if words and (_names_a_file(words[0], ".dl") or (is_followed and is_pretrained(words[0]))):
         net = open_network(Path(words.pop(0)), defines, weights=weights)
     elif defines:
         raise click.UsageError("-D needs a network")

@@ -28,6 +28,7 @@ from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.shards import Tensors, open_checkpoint
 
 PREPROCESSOR = "preprocessor_config.json"
+CLASSES = "classes"
 IMAGE_TYPES = ("vit", "resnet")
 
 
@@ -41,7 +42,12 @@ class Pretrained:
 
     @cached_property
     def translation(self) -> Translation:
-        return translate(self.config, self.preprocessor, pooler=self.pooler)
+        classifier = CLASSES in (self.defines or {})
+        return translate(self.config, self.preprocessor, pooler=self.pooler, classifier=classifier)
+
+    def takes(self, name: str) -> bool:
+        """Whether `-D` may give it. `classes` makes a classifier of any model."""
+        return name == CLASSES or name in self.program.hyperparameters
 
     @property
     def source(self) -> str:

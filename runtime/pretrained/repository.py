@@ -1,10 +1,11 @@
 """The files of a model: those in a folder, or those on the Hub, each fetched when it is needed."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.files import HUB_PREFIX, PathLike, file_errors
+from dlfc.compiler.base.files import HUB_PREFIX, PathLike
 from dlfc.compiler.base.notation import shorten
 from dlfc.compiler.importer.huggingface.config import Config
 from dlfc.runtime.data.notes import note
@@ -34,8 +35,11 @@ class Repository:
         return weights_file(self.folder)
 
     def files(self) -> tuple[Path, ...]:
-        with file_errors("read", self.folder):
-            return tuple(filter(Path.is_file, self.folder.iterdir()))
+        """Those that no output may replace: the config and the weights."""
+        names = {CONFIG, WHOLE}
+        with suppress(Error):  # a missing or damaged index is reported when it is needed
+            names |= set(shard_names(self.folder / INDEX).values())
+        return tuple(self.folder / name for name in sorted(names))
 
 
 class HubRepository(Repository):

@@ -84,10 +84,13 @@ def _similar(name: str, others: list[str]) -> str | None:
 def _missing(program: Program, name: str, surplus: list[str], tensors: Tensors) -> Diagnostic:
     weight = program.weights[name]
     similar, stored = _similar(name, surplus), tensors.known_as.get(name, name)
+    help = f"it has `{similar}`: {LABELS}" if similar else None
+    if tensors.known_as:  # an importer chose the labels, so the layer is really missing
+        help = f"to train that layer from the start, use `dlfc train --reset {weight.owner}`"
     return Diagnostic(
         f"{tensors.source} has no tensor `{stored}`, of shape {times(weight.shape)}",
         program.layers[weight.owner].span,
-        help=f"it has `{similar}`: {LABELS}" if similar else None,
+        help=help,
     )
 
 

@@ -54,8 +54,8 @@ COUNTS = {
     "unet": (31_031_745, 0, 12_041_846_784),
     "vgg16": (138_357_544, 0, 15_470_264_320),
     "xor": (17, 0, 12),
-    # BERT's published count, less the table of two token types. The others are worked out here.
-    "bert": (109_482_240 - 2 * 768, 0, 12 * 512 * (12 * 768**2 + 2 * 512 * 768) + 768**2),
+    # BERT's published count. The others are worked out here.
+    "bert": (109_482_240, 0, 12 * 512 * (12 * 768**2 + 2 * 512 * 768) + 768**2),
     "forecaster": (
         (7 * 3 + 1) * 32 + (32 * 3 + 1) * 32 + 3 * 64 * (32 + 64 + 2) + 65 * 24,
         0,

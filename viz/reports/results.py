@@ -29,6 +29,16 @@ def result_lines(
     yield from lined_up(rows, "<><<")
 
 
+def as_probabilities(layer: Layer, values: np.ndarray, loss: str | None) -> np.ndarray:
+    """Raw scores, or *logits*, as their loss reads them. The classes are on the last axis."""
+    if layer.computed_by.facts.loss or values.shape[-1] == 1 or not np.isfinite(values).all():
+        return values
+    if loss == "cross_entropy":  # eᶻ/Σeᶻ
+        powers = np.exp(values - values.max(-1, keepdims=True))
+        return np.asarray(powers / powers.sum(-1, keepdims=True))
+    return (1 + np.tanh(values / 2)) / 2 if loss == "binary_cross_entropy" else values
+
+
 def _class_cells(number: int, classes: Sequence[str] | None) -> list[str]:
     """Where the data numbers its classes 2 and 4, a second number would only mislead."""
     if classes and all(re.fullmatch(r"-?[0-9]+", name) for name in classes):

@@ -20,7 +20,13 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.importer.huggingface.config import Config
 from dlfc.compiler.importer.huggingface.families import FAMILIES
-from dlfc.compiler.importer.huggingface.translation import BARE, Family, Request, Translation
+from dlfc.compiler.importer.huggingface.translation import (
+    BARE,
+    CLASSIFIES,
+    Family,
+    Request,
+    Translation,
+)
 
 # Any class may have these fields. Each changes the arithmetic, unless it is empty or false.
 REFUSED = {
@@ -35,12 +41,19 @@ REFUSED = {
 
 
 def translate(
-    config: Config, preprocessor: Config | None = None, *, pooler: bool = True
+    config: Config,
+    preprocessor: Config | None = None,
+    *,
+    pooler: bool = True,
+    classifier: bool = False,
 ) -> Translation:
-    """`preprocessor` says how pixels are scaled. Without `pooler`, a bare model has none."""
+    """`preprocessor` says how pixels are scaled. Without `pooler`, a bare model has none. With
+    `classifier`, a class that is no classifier gets its family's in place of its own head."""
     config.refuse_any(REFUSED, "auto_map")
     family, head = _architecture(config)
     config.refuse_any(REFUSED)
+    if classifier and not head.endswith(CLASSIFIES):
+        head = next(each for each in family.heads if each.endswith(CLASSIFIES))
     return family.translate(Request(family, head, config, preprocessor, pooler))
 
 
@@ -56,8 +69,9 @@ def _architecture(config: Config) -> tuple[Family, str]:
                 raise config.refusal("architectures", f"it has {listed(classes)}")
             return family, classes[names[0]] if names else BARE
     known = listed((family.model_type for family in FAMILIES), most=len(FAMILIES))
+    described = f"the class {names[0]}" if names else "a model"
     raise Error(
-        f"{config.path} is of {listed([*names[:1], kind] if kind else names[:1], 'and the type')}, "
+        f"{config.path} is for {described}{f' of the type {kind}' if kind else ''}, "
         "which dlfc cannot import",
         notes=[f"it knows the types {known}"],
         help="if the model has an ONNX file, give that",

@@ -11,6 +11,7 @@ from dlfc.compiler.importer.huggingface.config import Config
 from dlfc.compiler.importer.huggingface.names import Names
 
 BARE = "Model"  # the class without a head, as in `BertModel`
+CLASSIFIES = "Classification"  # how the name of a classifier's class ends
 TANH_GELU = ("gelu_new", "gelu_fast", "gelu_pytorch_tanh", "gelu_python_tanh", "gelu_accurate")
 ACTIVATIONS = {
     **{name: name for name in ("gelu", "relu", "relu6", "leaky_relu", "silu", "hardswish")},
@@ -57,7 +58,7 @@ class Request:
 
     @property
     def classifies(self) -> bool:
-        return self.head.endswith("Classification")
+        return self.head.endswith(CLASSIFIES)
 
     def filled(self, template: str, names: Names, **values: object) -> Translation:
         """Every template also gets the `name` of the class, its `head`, and its `classes`."""

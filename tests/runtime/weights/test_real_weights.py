@@ -1,6 +1,5 @@
 """Pretrained networks from Hugging Face, unchanged, on real photographs and a real sentence."""
 
-import json
 import re
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import numpy as np
 import pytest
 import sklearn.datasets
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
-from safetensors.numpy import load_file
 
 import dlfc
 from support.command_line import dlfc_command
@@ -67,31 +65,59 @@ def test_a_language_model_continues_a_text_as_transformers_does():
     assert model.record.tokenizers[0].ends == (2,)
 
 
-def from_gpt2(checkpoint):
-    """GPT-2 stores each matrix transposed, and those of q, k and v side by side. No check of shapes
-    would notice if the square `attn.c_proj` were left as it is."""
-    names = {"attn.c_proj": "attn.o_proj", "mlp.c_fc": "fc", "mlp.c_proj": "proj"}
-    weights = {}
-    for stored, array in checkpoint.items():
-        name = stored.removeprefix("transformer.")
-        if "c_attn" in name:
-            for letter, part in zip("qkv", np.split(array.T, 3), strict=True):
-                weights[name.replace("c_attn", f"{letter}_proj")] = part
-        elif theirs := next((each for each in names if each in name), None):
-            weights[name.replace(theirs, names[theirs])] = array.T
-        elif not name.endswith("attn.bias"):  # that is its causal mask
-            weights[name] = array
-    return weights
+def on_the_hub(repository):
+    downloaded(repository, "model.safetensors")
+    return f"hf:{repository}"
 
 
-def test_gpt2_is_refused_as_it_is_stored_and_continues_a_text_once_it_is_rearranged():
+@pytest.mark.parametrize(
+    ("repository", "continuation"),  # as `transformers` gives them
+    [
+        ("HuggingFaceTB/SmolLM2-135M-Instruct", " the work of Claude Shannon in the 1940"),
+        ("openai-community/gpt2", " the discovery of the first neural network, the L1,"),
+        (
+            "distilbert/distilgpt2",
+            " the discovery of the first neural network, the first neural network",
+        ),
+    ],
+)
+def test_a_language_model_from_the_hub(repository, continuation):
+    prompt, greedy = "The history of neural networks begins with", ("--temperature", 0)
+    result = dlfc_command("generate", on_the_hub(repository), prompt, "--tokens", 12, *greedy)
+    assert result.stdout == f"{prompt}{continuation}\n"
+
+
+def test_gpt2_as_it_is_stored_gets_one_error_that_points_to_its_folder():
+    downloaded("distilbert/distilgpt2", "config.json")
     checkpoint = downloaded("distilbert/distilgpt2", "model.safetensors")
-    ids = json.loads(Path(downloaded("distilbert/distilgpt2", "vocab.json")).read_bytes())
-    net = dlfc.load(EXAMPLES / "gpt2.dl", {"depth": 6})
-    with pytest.raises(dlfc.Error):
-        net.compile(checkpoint)
-    prompt = [464, 2106, 286, 17019, 7686, 6140, 351]  # The history of neural networks begins with
-    greedy = " the discovery of the first neural network , the first neural network"
-    following = [ids[word if word == "," else f"Ġ{word}"] for word in greedy.split()]
-    (scores,) = net.compile(from_gpt2(load_file(checkpoint)))([prompt + following[:-1]])
-    assert scores[len(prompt) - 1 :].argmax(-1).tolist() == following
+    with pytest.raises(dlfc.Error, match="the folder is a network too") as caught:
+        dlfc.load(EXAMPLES / "gpt2.dl", {"depth": 6}).compile(checkpoint)
+    assert len(caught.value.diagnostics) == 1
+
+
+@pytest.mark.parametrize(
+    ("repository", "probability"),
+    [("google/vit-base-patch16-224", 0.893), ("microsoft/resnet-50", 0.999)],
+)
+def test_a_classifier_of_images_from_the_hub(repository, probability):
+    result = dlfc_command("run", on_the_hub(repository), PALACE)
+    best = re.search(r"([\d.]+) +class 698 +palace", result.stdout.splitlines()[1])
+    assert float(best[1]) == pytest.approx(probability, abs=1e-3)
+
+
+def test_a_classifier_of_texts_from_the_hub_whose_tokenizer_is_only_a_vocabulary():
+    net = on_the_hub("distilbert/distilbert-base-uncased-finetuned-sst-2-english")
+    result = dlfc_command("run", net, "--text", "The lecture was long, but never dull.")
+    assert result.stdout.splitlines()[1].split() == ["0.9928", "class", "1", "POSITIVE"]
+
+
+def test_sentence_embeddings_from_the_hub():
+    model = dlfc.load(on_the_hub("sentence-transformers/all-MiniLM-L6-v2")).compile()
+    texts = [
+        "A cat sleeps on the sofa.",
+        "A kitten naps on the couch.",
+        "Interest rates rose in March.",
+    ]
+    means = model(texts)["mean"]
+    cat, *others = means / np.linalg.norm(means, axis=1, keepdims=True)
+    np.testing.assert_allclose(np.dot(others, cat), [0.763, -0.010], atol=1e-3)
