@@ -156,7 +156,9 @@ def _model(
             inputs,
             [described(name, node) for name, node in graph.outputs.items()],
             value_info=[  # so that viewers such as Netron show a shape on every edge
-                described(name, node) for node, name in names.items() if name in inner
+                described(name, node)
+                for node, name in names.items()
+                if name in inner and node.batched
             ],
         ),
         ir_version=IR_VERSION,
