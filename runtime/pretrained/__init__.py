@@ -95,7 +95,7 @@ def open_pretrained(place: PathLike, defines: Mapping[str, object] | None = None
     repository = repository_at(place)
     if (config := repository.config(CONFIG)) is None:
         raise Error(
-            f"{repository} has no {CONFIG}",
+            f"cannot read {repository} as a model: it has no {CONFIG}",
             help="give a .dl or .onnx file, or a model as `save_pretrained` writes it",
         )
     takes_images = translate(config).model_type in IMAGE_TYPES

@@ -200,10 +200,12 @@ def end_tokens(tokenizer: Tokenizer, folder: Path) -> tuple[int, ...]:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    with file_errors("read", path), utf8_errors(path):
-        text = path.read_text(encoding="utf-8-sig")
+    """JSON is UTF-8 or UTF-16, with or without a byte order mark, and `json` reads them all."""
+    with file_errors("read", path):
+        content = path.read_bytes()
     try:
-        data = json.loads(text)
+        with utf8_errors(path):
+            data = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise Error(f"{path} is not valid JSON", notes=[str(error)]) from None
     if not isinstance(data, dict):
