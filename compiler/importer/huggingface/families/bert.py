@@ -25,11 +25,10 @@ let classes = {{ classes }}
 let norm = layernorm(eps={{ eps }})
 
 block Encoder {
-    attn: attention(heads{{ option("causal", causal, false) }}\
-{{ option("dropout", attention_dropout, 0) }}){{ then_dropout(attended_dropout) }}
-    add(identity, input) -> norm1: norm
-    fc1: dense(hidden) -> {{ activation }} -> fc2: dense(width){{ then_dropout(dropout) }}
-    add(identity, norm1) -> norm2: norm
+    add(input, attn: attention(heads{{ option("causal", causal, false) }}\
+{{ option("dropout", attention_dropout, 0) }}){{ then_dropout(attended_dropout) }}) -> norm1: norm
+    add(norm1, fc1: dense(hidden) -> {{ activation }} -> \
+fc2: dense(width){{ then_dropout(dropout) }}) -> norm2: norm
 }
 
 network {{ name }} {

@@ -35,17 +35,21 @@ block Attention(gain) {
 % endif
 % set attention = "Attention(" + gain + ")" if gain else "attention(heads, " + options + ")"
 block Decoder{{ "(layer)" if by_layer else "" }} {
-    ln_1: norm -> attn: {{ attention }}{{ then_dropout(dropout) }}
-    attended: add(identity, input)
-    ln_2: norm -> fc: dense(hidden) -> {{ activation }} -> \
-proj: dense(width){{ then_dropout(dropout) }}
-    add(identity, attended)
+    attended: add(
+        input,
+        ln_1: norm -> attn: {{ attention }}{{ then_dropout(dropout) }},
+    )
+    add(
+        attended,
+        ln_2: norm -> fc: dense(hidden) -> {{ activation }} -> \
+proj: dense(width){{ then_dropout(dropout) }},
+    )
 }
 
 network {{ name }} {
     input tokens(context, vocabulary)
     wte: embedding(width)
-    wpe: positions(learned){{ then_dropout(input_dropout) }}
+    wpe: positions(learned, rows={{ context }}){{ then_dropout(input_dropout) }}
 % if by_layer
     h: for layer in range(depth) { Decoder(layer) }
 % else

@@ -86,7 +86,7 @@ block Decoder{{ parameters }} {
         {{ options }}, rotary_base={{ rotary.base }}{{ option("bias", o_bias, true) }},
     )
 % endif
-    attended: add(identity, input)
+    attended: add(input, self_attn)
     add(attended, post_attention_layernorm: norm -> mlp: Gated)
 }
 

@@ -33,9 +33,9 @@ block Residual(width, stride) {
     layer.2: Unit(width, 1)
 % endif
     if is_resized {
-        add(identity, input -> shortcut: Unit(width, 1, stride))
+        add(layer.{{ 2 if bottleneck else 1 }}, input -> shortcut: Unit(width, 1, stride))
     } else {
-        add(identity, input)
+        add(layer.{{ 2 if bottleneck else 1 }}, input)
     }
     {{ activation }}
 }

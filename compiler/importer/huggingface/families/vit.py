@@ -33,11 +33,10 @@ block Attention {
 % endif
 % set call = "attention(heads" + option("head_size", head_size) + options + ")"
 block Encoder {
-    norm1: norm -> attn: {{ call if qkv_bias else "Attention" }}{{ then_dropout(dropout) }}
-    attended: add(identity, input)
-    norm2: norm -> fc1: dense(hidden) -> {{ activation }} -> \
-fc2: dense(width){{ then_dropout(dropout) }}
-    add(identity, attended)
+    attended: add(input, norm1: norm -> attn: {{ call if qkv_bias else "Attention" }}\
+{{ then_dropout(dropout) }})
+    add(attended, norm2: norm -> fc1: dense(hidden) -> {{ activation }} -> \
+fc2: dense(width){{ then_dropout(dropout) }})
 }
 
 network {{ name }} {
