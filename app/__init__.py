@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dlfc.network import Network, layers, load, parse
     from dlfc.results import compare
     from dlfc.tokenization import tokens
+    from dlfc.torch_modules import from_torch
 
 __all__ = [
     "Data",
@@ -28,6 +29,7 @@ __all__ = [
     "charts",
     "cluster",
     "compare",
+    "from_torch",
     "knn",
     "layers",
     "load",
@@ -40,6 +42,7 @@ _MODULES = {
     **dict.fromkeys(("Network", "layers", "load", "parse"), "network"),
     **{"Data": "data", "Error": "compiler.base.diagnostics", "Model": "model"},
     "compare": "results",
+    "from_torch": "torch_modules",
     "tokens": "tokenization",
 }
 

@@ -251,6 +251,8 @@ def _checked(
 ) -> np.ndarray:
     array = _as_array(values, "the array", columns, encoding)
     sample, is_image = layer.shape, layer.kind == "image"
+    if sample == (1,) and array.ndim == 1:  # one number for each sample
+        array = array[:, np.newaxis]
     if result := as_batch([array], layer, is_image):
         return encoding.filled(result[0]) if encoding else result[0]
     if encoding and array.shape[1:] == (len(encoding.features),) == (layer.result.type.size,):

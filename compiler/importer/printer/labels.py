@@ -16,6 +16,8 @@ LONGEST_LABEL = 80
 
 def dotted(name: str) -> str:
     """The name, with only the characters that a label may have."""
+    if len(name) <= LONGEST_LABEL and re.fullmatch(r"\w+(\.\w+)*", name):
+        return name
     parts = (re.sub(r"[\W_]+", "_", part).strip("_") for part in re.split(r"[./]", name))
     return ".".join(filter(None, parts))[-LONGEST_LABEL:].strip("._")
 
@@ -25,6 +27,17 @@ def can_label(name: str) -> bool:
     value = built_in.look_up(name)
     harmless = value is None or (isinstance(value, Partial) and name in ("conv", "dense"))
     return harmless and fold_name(name) not in KEYWORDS and any(map(str.isalpha, name))
+
+
+def can_refer_to(name: str) -> bool:
+    """A label that is referred to starts with a letter, so that it is not read as a number."""
+    return can_label(name) and name[:1].isalpha()
+
+
+def can_name_weights(name: str) -> bool:
+    """Where nothing refers to it, a label may also be a number, a keyword or a layer's name."""
+    value = built_in.look_up(name)
+    return name not in ("", "input") and (value is None or isinstance(value, Partial))
 
 
 def common_start(names: Iterable[str], separators: str = "._") -> str:
@@ -65,7 +78,8 @@ def labels_for(
             continue
         if node.result not in public:
             name = f"{name}_rest" if is_scope and name in beginnings else name
-            name = _unused(name, taken, beginnings if is_scope else ())
+            if name in taken or (is_scope and name in beginnings) or not can_name_weights(name):
+                name = _unused(name, taken, beginnings if is_scope else ())
         labels[node] = name
         taken.add(name)
     return labels
@@ -86,9 +100,8 @@ def _preferred_labels(
 
 
 def _preferred_label(node: SourceNode, targets: Collection[ImportedStep | None]) -> str:
-    """A label that is referred to starts with a letter, so that it is not read as a number."""
-    name = node.name if can_label(node.name) else ""
-    if node.result in targets and not name[:1].isalpha():
+    name = node.name if can_name_weights(node.name) else ""
+    if node.result in targets and not can_refer_to(name):
         if node.result.kind == "embedding":
             return "words"
         return "shared" if node.result.shared_with else "skip"

@@ -157,10 +157,12 @@ def _inner_names(fragments: Sequence[Fragment]) -> Iterator[str]:
 
 
 def with_blocks_and_loops(
-    lines: list[SourceNode], graph: StepGraph
+    lines: list[SourceNode], graph: StepGraph, loops: bool = True
 ) -> tuple[dict[str, Template], list[SourceNode]]:
     """The blocks by name, and the network's lines."""
     blocks, lines = _with_blocks(_Lines(lines, graph))
+    if not loops:
+        return blocks, lines
     lines = _with_loops(_Lines(lines, graph), periods=[1], most_variables=0)
     periods = range(1, LONGEST_PERIOD + 1)
     return blocks, _with_loops(_Lines(lines, graph), periods, MOST_LOOP_VARIABLES)

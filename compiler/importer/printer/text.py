@@ -65,10 +65,12 @@ class _Scope:
         reserved: Collection[str],
         public: Mapping[ImportedStep, str],
         outer: Mapping[ImportedStep | None, str] | None = None,  # what a loop's layers mention
+        hidden: Collection[str] = (),  # the labels around a loop
     ) -> None:
         self.lines, self.reserved = lines, reserved
         self.labels = labels_for(lines, entry, reserved, public)
         self.results = {entry: "input"} | {each.result: name for each, name in self.labels.items()}
+        self.hidden = {*hidden, *self.labels.values()}
         self.mentionable = {**self.results, **(outer or {})}
 
     def statements(self) -> list[str]:
@@ -104,7 +106,8 @@ class _Scope:
             if node.mentions
             else {}
         )
-        return label + keyword + layer_call(node.kind, node.arguments | named)
+        call = layer_call(node.kind, node.arguments | named)
+        return label + keyword + (f"{call}()" if call in self.hidden else call)  # not the label
 
     def merge(self, label: str, node: SourceNode) -> str:
         options = list(_arguments(node.kind, node.arguments))
@@ -124,7 +127,7 @@ class _Scope:
         mentioned = (each.mentions for each in node.walk() if each.mentions)
         outer: dict[ImportedStep | None, str] = {each: self.mentionable[each] for each in mentioned}
         reserved = {*self.reserved, *variables, *outer.values()}
-        body = _Scope(node.parts, node.target, reserved, {}, outer).statements()
+        body = _Scope(node.parts, node.target, reserved, {}, outer, self.hidden).statements()
         text = f"{header} {{ {body[0]} }}"
         fits = len(body) == 1 and len(text) <= COLUMNS and "\n" not in text
         return text if fits else _braced(header, body)

@@ -21,6 +21,8 @@ def check_import(imported: Imported, weights: Mapping[str, Array]) -> str | None
         ours: helper.tensor_dtype_to_np_dtype(kinds[name]) for ours, name in imported.inputs.items()
     }
     ranks = {each.name: len(each.type.tensor_type.shape.dim) for each in file.model.graph.input}
+    if file.roles is not None:
+        return None  # it came from a module, and has been checked against that
     if not can_compare(program):
         return "it is too large"
 
