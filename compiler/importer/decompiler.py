@@ -11,12 +11,12 @@ from dlfc.compiler.base.notation import listed
 from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.frontend import compile_text
 from dlfc.compiler.frontend.lower.builder import LayerBuilder, OpenScope
-from dlfc.compiler.importer.printer.labels import can_refer_to, shorten_names
-from dlfc.compiler.importer.printer.lines import GO_TO, lines_of
+from dlfc.compiler.importer.printer.labels import shorten_names
+from dlfc.compiler.importer.printer.lines import lines_of
 from dlfc.compiler.importer.printer.repeats import with_blocks_and_loops
 from dlfc.compiler.importer.printer.text import layer_call, source_text
 from dlfc.compiler.importer.simplify import simplified
-from dlfc.compiler.importer.steps import NOWHERE, UNSUPPORTED, ImportedStep, StepGraph, layer_step
+from dlfc.compiler.importer.steps import NOWHERE, UNSUPPORTED, ImportedStep, StepGraph
 from dlfc.compiler.ir import Graph, Origin
 from dlfc.compiler.ir.program import (
     Category,
@@ -54,8 +54,6 @@ def decompile(graph: StepGraph, name: str, origin: str, path: str) -> Decompiled
             shorten_names(steps)
         if any(step.kind == UNSUPPORTED for step in steps):
             return Decompiled(replace(_flat_program(name, graph), gaps=gaps), "", {}, {}, {})
-        if graph.keeps_names:
-            _keep_labels_free(graph)
         lines, owners = lines_of(graph)
         layouts = [with_blocks_and_loops(lines, graph)]
         if graph.keeps_names:  # a loop, or even a block, may give its layers other names
@@ -83,23 +81,6 @@ def _compiled(
         for role, array in own.items()
     }
     return source, program, weights
-
-
-def _keep_labels_free(graph: StepGraph) -> None:
-    """A layer would lose its name to that of an output, or to one that can be referred to. So an
-    `identity` after it takes that other name."""
-    steps, (lines, _) = graph.steps(), lines_of(graph)
-    targets = {node.target for line in lines for node in line.walk() if node.kind == GO_TO}
-    outputs = set(graph.outputs.values()) if len(graph.outputs) > 1 else set()
-    after = {
-        step: layer_step("identity", [step])
-        for step in steps
-        if step.weights and step.name
-        if step in outputs or (step in targets and not can_refer_to(step.name))
-    }
-    for step in steps:
-        step.sources[: len(step.operands)] = [after.get(each, each) for each in step.operands]
-    graph.outputs = {name: after.get(step, step) for name, step in graph.outputs.items()}
 
 
 def _weights_by_layer(steps: list[ImportedStep]) -> list[dict[str, np.ndarray]]:

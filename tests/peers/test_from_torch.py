@@ -107,6 +107,7 @@ SAME_NAMES = {
         lambda: Made(lambda m, x: (m.mu(x), m.var(x)), mu=nn.Linear(6, 2), var=nn.Linear(6, 2)),
         VECTOR,
     ),
+    "twins": (lambda: Made(lambda m, a, b: (m.f(a), m.f(b)), f=nn.Linear(6, 2)), VECTOR * 2),
     "named_like_layers": (
         lambda: Made(
             lambda m, x: m.norm(m.layernorm(m.relu(x).relu()) + x),

@@ -8,7 +8,7 @@ from dlfc.compiler.base.spelling import fold_name
 from dlfc.compiler.frontend.lower import built_in
 from dlfc.compiler.frontend.lower.values import Partial
 from dlfc.compiler.frontend.parse.tokens import KEYWORDS
-from dlfc.compiler.importer.printer.lines import CHAIN, GO_TO, LOOPS, SourceNode
+from dlfc.compiler.importer.printer.lines import CHAIN, GO_TO, LOOPS, REUSE, SourceNode
 from dlfc.compiler.importer.steps import ImportedStep
 
 LONGEST_LABEL = 80
@@ -83,6 +83,21 @@ def labels_for(
         labels[node] = name
         taken.add(name)
     return labels
+
+
+def displaced_names(
+    lines: Sequence[SourceNode], labels: Mapping[SourceNode, str]
+) -> dict[SourceNode, str]:
+    """The model's names for the nodes that needed another label: an output's, or one that can be
+    referred to. Such a node keeps its name if an `identity` after it takes that label."""
+    nodes = [node for line in lines for node in line.walk()]
+    named_itself = {node.mentions for node in nodes} | {x.target for x in nodes if x.kind == REUSE}
+    return {
+        node: node.name
+        for node in labels
+        if node.name not in labels.values()
+        and (can_refer_to if node.result in named_itself else can_name_weights)(node.name)
+    }
 
 
 def _preferred_labels(

@@ -4,7 +4,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from dlfc.compiler.base.notation import times
-from dlfc.compiler.importer.printer.labels import labels_for, public_names
+from dlfc.compiler.importer.printer.labels import (
+    can_refer_to,
+    displaced_names,
+    labels_for,
+    public_names,
+)
 from dlfc.compiler.importer.printer.lines import GO_TO, LOOPS, REUSE, SourceNode, chain
 from dlfc.compiler.importer.printer.repeats import WIDTH, Template
 from dlfc.compiler.importer.steps import LABEL_ARGUMENTS, ImportedStep, StepGraph, decimal
@@ -27,7 +32,8 @@ def source_text(
 ) -> str:
     paragraphs = [f"# Imported from {origin}."]
     for block, template in blocks.items():
-        scope = _Scope(template.body.lines, template.body.entry, {*blocks, *template.variables}, {})
+        body, reserved = template.body, {*blocks, *template.variables}
+        scope = _Scope(body.lines, body.entry, reserved, {}, keeps_names=graph.keeps_names)
         paragraphs.append(_braced(f"block {_call(block, template.variables)}", scope.statements()))
 
     inputs = public_names(graph.inputs, "input", blocks)
@@ -35,7 +41,13 @@ def source_text(
     declared = [
         chain([SourceNode(step.kind, step, step.arguments)]) for step in graph.inputs.values()
     ]
-    scope = _Scope([*declared, *lines], graph.only_input, blocks, inputs | outputs)
+    scope = _Scope(
+        [*declared, *lines],
+        graph.only_input,
+        blocks,
+        inputs | outputs,
+        keeps_names=graph.keeps_names,
+    )
     ending = [f"output {', '.join(outputs.values())}"] if outputs else []
     paragraphs.append(_braced(f"network {name}", [*scope.statements(), *ending]))
     return "\n\n".join(paragraphs) + "\n"
@@ -66,18 +78,23 @@ class _Scope:
         public: Mapping[ImportedStep, str],
         outer: Mapping[ImportedStep | None, str] | None = None,  # what a loop's layers mention
         hidden: Collection[str] = (),  # the labels around a loop
+        keeps_names: bool = False,
     ) -> None:
         self.lines, self.reserved = lines, reserved
         self.labels = labels_for(lines, entry, reserved, public)
         self.results = {entry: "input"} | {each.result: name for each, name in self.labels.items()}
-        self.hidden = {*hidden, *self.labels.values()}
-        self.mentionable = {**self.results, **(outer or {})}
+        self.displaced = displaced_names(lines, self.labels) if keeps_names else {}
+        self.hidden = {*hidden, *self.labels.values(), *self.displaced.values()}
+        own: dict[ImportedStep | None, str] = {
+            node.result: name for node, name in self.displaced.items() if can_refer_to(name)
+        }
+        self.mentionable = {**self.results, **own, **(outer or {})}
 
     def statements(self) -> list[str]:
         return list(map(self.wrapped, self.lines))
 
     def chain(self, line: SourceNode) -> str:
-        return " -> ".join(map(self.step, line.parts)) or "identity"
+        return " -> ".join(map(self.step, line.parts)) or self.bare("identity")
 
     def wrapped(self, line: SourceNode) -> str:
         rows: list[str] = []
@@ -89,11 +106,20 @@ class _Scope:
         return "\n".join(rows) or "identity"
 
     def step(self, node: SourceNode) -> str:
-        label = f"{self.labels[node]}: " if node in self.labels else ""
+        if node in self.displaced:
+            after = f"{self.labels[node]}: {self.bare('identity')}"
+            return f"{self.labelled(f'{self.displaced[node]}: ', node)} -> {after}"
+        return self.labelled(f"{self.labels[node]}: " if node in self.labels else "", node)
+
+    def bare(self, call: str) -> str:
+        """Brackets tell a layer without arguments from a label of the same name."""
+        return f"{call}()" if call in self.hidden else call
+
+    def labelled(self, label: str, node: SourceNode) -> str:
         if node.kind == GO_TO:
             return self.results[node.target]
         if node.kind == REUSE:
-            return f"{label}reuse({self.results[node.target]})"
+            return f"{label}reuse({self.mentionable[node.target]})"
         if node.kind in LOOPS:
             return self.loop(label, node)
         if node.calls_block:
@@ -106,8 +132,7 @@ class _Scope:
             if node.mentions
             else {}
         )
-        call = layer_call(node.kind, node.arguments | named)
-        return label + keyword + (f"{call}()" if call in self.hidden else call)  # not the label
+        return label + keyword + self.bare(layer_call(node.kind, node.arguments | named))
 
     def merge(self, label: str, node: SourceNode) -> str:
         options = list(_arguments(node.kind, node.arguments))

@@ -18,13 +18,12 @@ MERGES = ("Add", "Sub", "Mul", "Sum", "Mean", "Concat")  # whose operands may al
 # The docs' reasons for a refusal, each with the words of its errors.
 REASONS = {
     "Types other than float32": "not float32|only float32",
-    "No axis besides the batch": "not a batch of",
+    "No batch axis": "not a batch of",
     "Work across the batch axis": "batch axis",
     "Three or more spatial axes": "spatial axes|more than two axes|channels×height×width",
     "Resizing that is not `upsample`": "only enlarges|interpolation|coordinate mode|proportions",
     "Training mode": "training mode",
-    "Dilated pools, and padding that fills a window": "no dilation|less than its size",
-    "Padding that is not zeros, or negative": "only with zeros|cannot have padding",
+    "Padding that wraps, or has another value than 0": "only with zeros",
     "Empty, reversed or scattered slices": "empty|backwards|one run|leaves \\w+ open",
     "Odd uses of `Clip`, `Max`, `Min`, `MatMul`, `PRelu`, `Pow` and `Softmax`": (
         "below high|not one number|not one matrix|more than one axis|no square|one element"

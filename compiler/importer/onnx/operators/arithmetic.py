@@ -120,6 +120,7 @@ def _constant_name(constant: KnownTensor) -> str:
 def gemm(call: OnnxCall) -> TensorView:
     """α·A·B + β·C"""
     expect(not call.get("transA"), "transA works across the batch axis")
+    expect(call.x.axes, "it works across the batch axis")
     matrix, alpha, beta = call.constant(1), call.get("alpha", 1.0), call.get("beta", 1.0)
     weight = matrix if call.get("transB") else matrix.T
     y = call.named(_dense(call.x, weight if alpha == 1 else weight * np.float32(alpha)), 1)
