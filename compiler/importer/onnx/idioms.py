@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import erf, prod, sqrt
+from typing import Any
 
 import numpy as np
 from onnx import helper
@@ -21,7 +22,7 @@ from dlfc.compiler.importer.onnx.operators.normalization import normalized
 from dlfc.compiler.importer.onnx.operators.resizing import upsampled
 from dlfc.compiler.importer.onnx.operators.shape import new_shape
 from dlfc.compiler.importer.onnx.operators.windows import conv_transpose, pool, window_axes
-from dlfc.compiler.importer.steps import TensorView, decimal
+from dlfc.compiler.importer.steps import TensorView, decimal, layer_step
 from dlfc.compiler.layers.arguments import Word
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Neg")
@@ -94,6 +95,8 @@ class Idioms:
             return _sliced_transpose(*chain)
         if chain := self._chain(call, 0, ("Pad", "AveragePool", "Mul")):
             return _corrected_mean(*chain)
+        if chain := self._chain(call, 0, ("Conv", "Mul")):
+            return _corrected_dilated_mean(*chain)
         if chain := self._chain(call, 1, RESPONSE_NORM):
             return _response_norm(*chain)
         return self._repetition(call) if call.node.op_type == "Reshape" else None
@@ -189,6 +192,21 @@ def _corrected_mean(pad: OnnxCall, mean: OnnxCall, scaled: OnnxCall) -> TensorVi
         return None
     wanted = mean_corrections(ops.AvgPool(window, ((0, 0),) * len(kernel)), pad.x.shape[1:])
     return pool(padded) if np.array_equal(factors.array, wanted) else None
+
+
+def _corrected_dilated_mean(conv: OnnxCall, scaled: OnnxCall) -> TensorView | None:
+    """Our export writes a dilated mean whose padding does not count as a Conv and a factor."""
+    mean, factors = scaled.inputs
+    if not isinstance(mean, TensorView) or not isinstance(factors, KnownTensor):
+        return None
+    if mean.step.kind != "avgpool":
+        return None
+    window = ops.Window(tuple(window_axes(conv, conv.constant(1).shape[2:])))
+    wanted = mean_corrections(ops.AvgPool(window, ((0, 0),) * len(window.axes)), conv.x.shape[1:])
+    if not np.array_equal(factors.array, wanted):
+        return None
+    arguments: dict[str, Any] = mean.step.arguments | {"count_padding": False}
+    return TensorView.of(layer_step("avgpool", mean.step.sources, **arguments))
 
 
 def _response_norm(*calls: OnnxCall) -> TensorView | None:

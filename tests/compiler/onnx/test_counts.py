@@ -24,7 +24,7 @@ SETTINGS = ("Clip", "Dropout", "Pad", "Pow", "Resize", "Upsample")
 
 
 def stored_tensors(model):
-    """The shape of each float tensor that a node reads, but for single numbers and settings."""
+    """The shape of each float tensor that reaches an output, but for scalars and settings."""
     graph = model.graph
     tensors = {tensor.name: tensor for tensor in graph.initializer}
     tensors |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
@@ -32,7 +32,11 @@ def stored_tensors(model):
     for node in graph.node:
         if node.op_type == "ConstantOfShape":
             shapes[node.output[0]] = numpy_helper.to_array(tensors[node.input[0]]).tolist()
-    read = {name for node in graph.node if node.op_type not in SETTINGS for name in node.input}
+    needed, read = {each.name for each in graph.output}, set()
+    for node in reversed(graph.node):
+        if not needed.isdisjoint(node.output):
+            needed.update(node.input)
+            read.update(() if node.op_type in SETTINGS else node.input)
     return {name: tuple(shape) for name, shape in shapes.items() if shape and name in read}
 
 

@@ -58,7 +58,8 @@ def conv(call: OnnxCall) -> TensorView:
     arguments = _window_arguments(call, window_axes(call, weight.shape[2:]))
     if _is_dilated_mean(call):
         size, dilation = per_axis(weight.shape[2:]), per_axis(call.get("dilations"))
-        arguments |= {"size": size, "dilation": dilation, "count_padding": True}
+        arguments |= {"size": size, "dilation": dilation}
+        arguments["count_padding"] = True if arguments["padding"] is Word.SAME else None
         return TensorView.of(layer_step("avgpool", [call.x.materialized()], **arguments))
     return _convolution(call, "conv", len(weight), **arguments)
 
