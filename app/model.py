@@ -438,9 +438,14 @@ class Model:
         agreed with NumPy's. False if a value is too large to try that.
 
         Untrained weights replace a file that may hold trained ones only with `force`.
+        A path that ends in `.py` gets PyTorch source, and `force` then replaces an edited file.
         """
         from dlfc.runtime.backends.onnx.exporting import export, is_untrained_export
+        from dlfc.runtime.weights.pytorch_source import is_python, save_pytorch
 
+        if is_python(path):
+            save_pytorch(self.program, self.record, path, force)
+            return True
         self._check_output(Path(path), ".onnx", force, is_untrained_export)
         metadata = self.record.for_onnx().metadata()
         graph = in_own_units(self.program, self.record, self.program.graph)

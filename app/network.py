@@ -224,6 +224,13 @@ class Network:
         model.save(weights, force=True)
         write_whole(source, network.source.encode())
 
+    def export(self, path: PathLike, *, force: bool = False) -> None:
+        """Write PyTorch source as `FILE.py`. It allocates no weights, and knows no stored scaling:
+        for that, export the trained `Model`. `force` replaces a file that has been edited."""
+        from dlfc.runtime.weights.pytorch_source import save_pytorch
+
+        save_pytorch(self.program, self.record, path, force)
+
     def compile(
         self,
         weights: "WeightSource | None" = None,

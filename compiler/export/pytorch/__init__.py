@@ -3,7 +3,7 @@
 It reads the tree of layers and scopes, and not the graph, since blocks and loops are to survive:
 
 >>> import dlfc
->>> net = dlfc.parse("network N { input vector(3); repeat 4 { dense(3) }; relu }")
+>>> net = dlfc.parse("network N { input vector(3); repeat 4 { dense(3) } -> relu }")
 >>> print(*to_pytorch(net.program).splitlines()[-6:], sep="\\n")
     def __init__(self):
         super().__init__()

@@ -158,8 +158,9 @@ class Class:
             column = {use: each.value for use, each in zip(row, next(columns), strict=True)}
             if len(set(column.values())) == 1:
                 return hole.value
-            expression = self._expression(hole, column)
-            return self._attribute(hole.name, expression) if in_forward else expression
+            factor, name = self._parameter(hole, column)
+            name = self._attribute(name, name) if in_forward else name
+            return name if factor == 1 else f"{factor} * {name}"
 
         line = row.get(self.table.uses[0], _first(row))
         comment = line.comment if self.table.uses[0] in row else ""
@@ -167,22 +168,22 @@ class Class:
 
     def _attribute(self, name: str, expression: str) -> str:
         if expression not in self._stored:
-            wanted = expression if expression.isidentifier() else name
-            self._stored[expression] = f"self.{self._attributes.new(wanted)}"
+            self._stored[expression] = f"self.{self._attributes.new(name)}"
         return self._stored[expression]
 
-    def _expression(self, hole: Hole, column: Column) -> str:
-        """A parameter that has these values or a multiple of them, or else a new one."""
+    def _parameter(self, hole: Hole, column: Column) -> tuple[int, str]:
+        """A factor and a parameter whose product has these values. It may be a new parameter."""
         known = [each for each in self.parameters if each.quantity == hole.quantity]
         for factor in (1, *range(2, 9 if hole.quantity == FEATURES else 0)):
             for each in known:
                 if _is_multiple(column, factor, each.values):
-                    return _times(factor, each.name)
+                    return factor, each.name
             for name, values in self._arguments.items():
                 if _is_multiple(column, factor, values):
                     del self._arguments[name]
-                    return _times(factor, self._add(name, values, hole).name)
-        return self._add(hole.name, column, hole).name
+                    return factor, self._add(name, values, hole).name
+        name = f"inner_{hole.name}" if hole.name in self._arguments else hole.name
+        return 1, self._add(name, column, hole).name
 
     def _add(self, name: str, values: Column, hole: Hole) -> Parameter:
         default = hole.default or "None" * (len(values) < len(self.table.uses))
@@ -198,7 +199,7 @@ class Class:
             self._conditions[uses] = self._new_condition(uses, subject)
         name, test = self._conditions.get(uses) or self._conditions[others]
         test = self._attribute(name, test) if in_forward else test
-        return test if uses in self._conditions else f"not {test}"
+        return test if uses in self._conditions else _opposite(test)
 
     def _new_condition(self, uses: frozenset[Use], subject: str) -> tuple[str, str]:
         for each in self.parameters:
@@ -220,7 +221,7 @@ class Class:
         written, previous = [], ""
         for test, group in groupby(zip(tests, lines, strict=False), key=lambda pair: pair[0]):
             if test:
-                is_opposite = f"not {test}" == previous or test == f"not {previous}"
+                is_opposite = _opposite(test) == previous or test == _opposite(previous)
                 written.append(Line("else:" if is_opposite else f"if {test}:"))
                 test = "else" if is_opposite else test
             margin = INDENT * bool(test)
@@ -267,8 +268,8 @@ def _is_multiple(column: Column, factor: int, values: Column) -> bool:
     return all(a.isdigit() and int(a) >= 4 and str(factor * int(a)) == b for a, b in pairs)
 
 
-def _times(factor: int, name: str) -> str:
-    return name if factor == 1 else f"{factor} * {name}"
+def _opposite(test: str) -> str:
+    return test.replace(" is not ", " is ") if " is not " in test else f"not {test}"
 
 
 def _with_direct_return(lines: list[Line]) -> list[Line]:

@@ -6,8 +6,9 @@ result takes over the variable of an operand that nothing reads later, so most l
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 
 from dlfc.compiler.export.pytorch.attributes import local_name
 from dlfc.compiler.export.pytorch.helpers import FUNCTIONS
@@ -176,6 +177,7 @@ class Forward:
 
     def _name_variables(self) -> None:
         names = Names(LOCALS, USUAL, self.parameters.values())
+        numbers = count(1)
         holders = {each.name: each for each in self.variables.values()}
         for at, statement in enumerate(self.statements):
             # A loop's operands are read again after its first pass has been assigned.
@@ -186,7 +188,7 @@ class Forward:
                     continue
                 free = [x for x in USUAL if x not in holders or holders[x].last_read <= now]
                 if result in self.branches:
-                    variable.name = names.new(_branch_name(self._label(variable.steps[0])))
+                    variable.name = names.new(_branch_name(self._label(variable.steps[0]), numbers))
                 elif free and not self._is_kept_aside(variable):
                     variable.name = free[0]
                 else:
@@ -247,7 +249,7 @@ def _applied(code: str, module: str, operands: list[str]) -> str:
     return re.sub(r"\.mT\.mT\b", "", with_operands.replace("$self", module))
 
 
-def _branch_name(label: str) -> str:
+def _branch_name(label: str, numbers: Iterator[int]) -> str:
     if label[-1].isdigit():
-        return "branch"
-    return label.rpartition(".")[2].removesuffix("_proj")
+        return f"branch{next(numbers)}"
+    return label.rpartition(".")[2].removesuffix("_proj").removesuffix("_rotary")

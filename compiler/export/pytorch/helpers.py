@@ -180,7 +180,7 @@ class AveragePool(nn.Module):
 
 
 class RandomFlip(nn.Module):
-    """In training, mirrors each sample along each of these axes with probability 1/2."""
+    """In training, mirrors half of the samples along each of these axes."""
 
     def __init__(self, dims):
         super().__init__()
@@ -222,7 +222,7 @@ class LearnedPositions(nn.Module):
 
 
 class SinusoidalPositions(nn.Module):
-    """Adds sin(t / 10000^(2i/D)) to feature 2i of step t, and the cosine to the next."""
+    """At step t, adds sin(t / 10000^(2i/D)) to feature 2i, and cos to 2i + 1."""
 
     def __init__(self, steps, features, offset=0):
         super().__init__()

@@ -1,5 +1,7 @@
 """The translations of the layers that have no window and know nothing of steps."""
 
+from math import sqrt
+
 from dlfc.compiler.export.pytorch.text import call, hole, literal, option, width
 from dlfc.compiler.export.pytorch.translation import Site, translation
 
@@ -121,7 +123,10 @@ def rescale(at: Site, factor: Numbers, offset: Numbers) -> str:
     divisor = float(f"{1 / factor:.5g}") if 0 < factor < 0.1 else 0
     if divisor and 1 / divisor == factor:  # 1/255 says more than 0.00392156862745098
         return f"$0 / {hole('divisor', _short(divisor))}{_plus('offset', offset)}"
-    return f"$0 * {hole('factor', factor)}{_plus('offset', offset)}"
+    written, square = hole("factor", factor), round(min(abs(factor), 1e6) ** 2)
+    if factor % 1 and sqrt(square) == factor:
+        written = written._replace(value=f"{square}**0.5")
+    return f"$0 * {written}{_plus('offset', offset)}"
 
 
 @translation()

@@ -1,6 +1,5 @@
 """From a user's names to Python's. A name that Python or PyTorch would misread is changed."""
 
-import builtins
 import keyword
 import re
 import unicodedata
@@ -21,7 +20,7 @@ MODULE_ATTRIBUTES = frozenset(
 )
 DICT_ATTRIBUTES = frozenset({"clear", "items", "keys", "pop", "update", "values"})
 # What the written code itself needs, and the letters that look like digits.
-GLOBALS = frozenset({*dir(builtins), "self", "torch", "nn", "F", "math", "l", "O", "I"})
+GLOBALS = frozenset("self torch nn F enumerate float len list range super zip l O I".split())  # noqa: SIM905
 
 
 def is_plain(name: str) -> bool:

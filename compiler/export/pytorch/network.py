@@ -51,7 +51,9 @@ def offer_logits(root: Step) -> str | None:
     first = root.results[0]
     is_read = any(first in step.operands for step in root.children if step.results)
     for step in root.children:
-        is_the_layer = step.results == [first] and not (step.has_module or step.shared or step.loops)
+        is_the_layer = step.results == [first] and not (
+            step.has_module or step.shared or step.loops
+        )
         if is_the_layer and first.facts.loss and not is_read:
             step.code = f"$0 if logits else {step.code}"
             return first.kind
@@ -100,7 +102,8 @@ def last_lines(
         for weight in layer.weights:
             if weight.name in variances:
                 role, std = weight.name.rpartition(".")[2], sqrt(variances[weight.name])
-                lines.append(Line(f"nn.init.normal_({module}.{role}, std={std:.3g})"))
+                start = f"nn.init.normal_({module}.{role}, std={std:.3g})"
+                lines.append(Line(start, comment="small, as in dlfc"))
         if not tree.is_used(layer):  # DistributedDataParallel would wait for its gradient
             lines.append(Line(f"{module}.requires_grad_(False)", comment="it reaches no output"))
         if (key := key_of(paths[step])) != layer.name:

@@ -29,10 +29,10 @@ def token_type(at: Site, types: int) -> str:
 
 
 @translation()
-def positions(at: Site, kind: Word, offset: int) -> str:
+def positions(at: Site, kind: Word, offset: int, rows: int | None) -> str:
     is_learned = kind is not Word.SINUSOIDAL
-    rows, features = at.layer.weights[0].shape if is_learned else at.x.shape
-    sizes = hole("steps", rows), width("features", features)
+    steps, features = at.layer.weights[0].shape if is_learned else at.x.shape
+    sizes = hole("steps", steps), width("features", features)
     name = "LearnedPositions" if is_learned else "SinusoidalPositions"
     return at.apply(name, *sizes, option("offset", offset, 0))
 

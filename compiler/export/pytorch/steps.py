@@ -128,10 +128,11 @@ class StepTree:
     def _members(self, scope: Scope) -> list[Step]:
         """Labels such as `downsample.0` and `downsample.1` make a list, as a loop does."""
         steps, members = self._inside(scope), []
+        names = {step.name for step in steps}
         sizes = Counter(prefix for step in steps for prefix in prefixes(step.name))
         for name, group in groupby(steps, lambda step: step.name.rpartition(".")[0]):
             run = list(group)
-            is_whole = len(name) > len(scope.name) and len(run) == sizes[name]
+            is_whole = len(name) > len(scope.name) and len(run) == sizes[name] and name not in names
             loop = self._loop(name, run) if is_whole and run[0].has_module else None
             members += [loop] if loop else run
         return members

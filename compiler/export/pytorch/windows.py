@@ -1,12 +1,12 @@
 """The translations of the layers that work along the height and width, or along the steps.
 
-PyTorch's own `padding` is equal on both sides. Any other is written as `F.pad`.
+PyTorch's own `padding` is equal on both sides, or `same` without a stride. Any other is `F.pad`.
 """
 
 from dataclasses import replace
 
 from dlfc.compiler import ops
-from dlfc.compiler.export.pytorch.text import Hole, call, hole, option, width
+from dlfc.compiler.export.pytorch.text import FEATURES, Hole, call, hole, option, width
 from dlfc.compiler.export.pytorch.translation import Site, op_of, translation
 from dlfc.compiler.layers.arguments import Word
 
@@ -39,7 +39,7 @@ def _convolution(
         option("stride", _one_or_each(op.window.stride), 1),
         *paddings,
         option("dilation", _one_or_each(op.window.dilation), 1),
-        option("groups", op.groups, 1),
+        option("groups", op.groups, 1)._replace(quantity=FEATURES),
         option("bias", bias, True),
     )
     return call(module, x)
@@ -59,7 +59,10 @@ def conv(
     op, x = op_of(at.layer, ops.Conv), at.turned(at.masked("$0"))
     # Under `reuse`, padding=same may be another amount for each size of input.
     is_fixed = all(op_of(each, ops.Conv) == op for each in at.uses)
-    if is_fixed and all(before == after for before, after in op.window.padding):
+    own: object
+    if padding is Word.SAME and max(op.window.stride) == 1:
+        own = "same"
+    elif is_fixed and all(before == after for before, after in op.window.padding):
         own = _one_or_each(_before(op.window))
     else:
         own, x = 0, _padded(x, op.window.padding)
@@ -120,9 +123,14 @@ def maxpool(
     if _is_native(at, window, ceil):
         options = _pool_window(window, _before(window), ceil)
     else:
-        options, x = _pool_window(window, (0,), False), _padded(x, window.padding, "value=-torch.inf")
+        options, x = (
+            _pool_window(window, (0,), False),
+            _padded(x, window.padding, "value=-torch.inf"),
+        )
     spacing = option("dilation", _one_or_each(window.dilation), 1)
-    return at.masked(at.turned(call(at.module(f"nn.MaxPool{len(at.sizes)}d", *options, spacing), x)))
+    return at.masked(
+        at.turned(call(at.module(f"nn.MaxPool{len(at.sizes)}d", *options, spacing), x))
+    )
 
 
 @translation()
@@ -133,16 +141,21 @@ def avgpool(
     padding: object,
     dilation: object,
     ceil: bool,
-    count_padding: object,
+    count_padding: bool | None,
 ) -> str:
     op = op_of(at.layer, ops.AvgPool)
     window, before = op.window, _before(op.window)
+    if not (padding is not Word.SAME if count_padding is None else count_padding):
+        op = replace(op, counted=((0, 0),) * len(before))  # with a mask, the graph divides later
     mask = at.mask() if any(map(any, op.uncounted)) else None  # it then decides the divisor too
     x = at.turned("$0" if mask else at.masked("$0"))
     counts_both = op.counted == tuple(zip(before, before, strict=True))
     is_usual = (counts_both or not any(map(any, op.counted))) and max(window.dilation) == 1
     if is_usual and not mask and _is_native(at, window, ceil):
-        options = *_pool_window(window, before, ceil), option("count_include_pad", counts_both, True)
+        options = (
+            *_pool_window(window, before, ceil),
+            option("count_include_pad", counts_both, True),
+        )
         return at.turned(call(at.module(f"nn.AvgPool{len(at.sizes)}d", *options), x))
     module = at.module(
         "AveragePool",
@@ -186,14 +199,14 @@ def crop(at: Site, size: object, start: object) -> str:
     ends = [("top", "bottom"), ("left", "right")] if at.sizes[1:] else [("start", "stop")]
     cells = ", ".join(
         f"{hole(first, begin)}:{hole(last, begin + count)}"
-        for (first, last), begin, count in zip(ends, op.starts, op.sizes, strict=True)
+        for (first, last), begin, count in zip(ends, op.start, op.size, strict=True)
     )
     return f"$0[:, {cells}]" if at.x.is_sequence else f"$0[..., {cells}]"
 
 
 @translation()
 def upsample(at: Site, scale: object, mode: Word) -> str:
-    scales = op_of(at.layer, ops.Upsample).scales
+    scales = op_of(at.layer, ops.Upsample).scale
     # PyTorch's `nearest` multiplies by 1/scale, which is exact only for a power of 2.
     nearest = "nearest" if all(each.bit_count() == 1 for each in scales) else "nearest-exact"
     name = nearest if mode is Word.NEAREST else "bilinear" if scales[1:] else "linear"

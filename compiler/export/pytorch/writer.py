@@ -16,7 +16,9 @@ from dlfc.compiler.export.pytorch.network import StoredScaling
 from dlfc.compiler.export.pytorch.steps import Mask, Shared, Step, StepTree, Value
 from dlfc.compiler.export.pytorch.text import Hole, call, docstring, filled, hole
 from dlfc.compiler.ir.program import Program, Scope
+from dlfc.compiler.layers import DEFINITIONS, Role
 
+STACKS = {each.name for each in DEFINITIONS.values() if each.role is Role.STACK}
 IMPORTS = {
     "torch": "import torch",
     "F": "import torch.nn.functional as F",
@@ -35,7 +37,7 @@ class Writer:
         # The user's own names are given out first, so that ours give way to them.
         self.names = Names(GLOBALS, FUNCTIONS)
         self.name = self.names.new(program.name)
-        blocks = dict.fromkeys(_block_names(program.root))
+        blocks = sorted(dict.fromkeys(_block_names(program.root)), key=STACKS.__contains__)
         self.block_names = {name: self.names.new(_class_name(name)) for name in blocks}
         self.helpers: dict[str, str] = {}
         self.tree = StepTree(program, self._helper)
@@ -105,8 +107,8 @@ class Writer:
             made = Class(self._name_for(first), table, self.names.given)
             self.constructors |= {use.step: made.constructor(use) for use in table.uses}
             where = ".".join(identifier(f"a{x}")[1:] for x in first.name.split("."))
-            text = f"The shapes are those of its first use, `{where}`."
-            self.classes.append((made, [text if table.uses[1:] else f"It is used as `{where}`."]))
+            text = f"Used {len(table.uses)} times. The shapes are those of `{where}`."
+            self.classes.append((made, [text if table.uses[1:] else f"Used as `{where}`."]))
 
     def _name_for(self, step: Step) -> str:
         assert step.scope
@@ -199,7 +201,7 @@ def _block_names(scope: Scope) -> Iterator[str]:
 
 
 def _class_name(block: str) -> str:
-    return block.title() if block in ("attention", "pyramid") else block
+    return block.title() if block in STACKS else block
 
 
 def _kind_of_attention(step: Step) -> str:
