@@ -18,6 +18,7 @@ a module's statements, `classes` for how the uses of a block share a class, and 
 
 from collections.abc import Mapping
 
+from dlfc.compiler.base.limits import deep_recursion
 from dlfc.compiler.export.pytorch import (  # noqa: F401  (importing registers the translations)
     layers,
     sequences,
@@ -38,4 +39,5 @@ def to_pytorch(
 ) -> str:
     """`variances` is for the weights that must not start as PyTorch would start them."""
     program.check_complete()
-    return Writer(program, (input_scaling, target_scaling), variances or {}).source()
+    with deep_recursion():
+        return Writer(program, (input_scaling, target_scaling), variances or {}).source()
