@@ -17,13 +17,12 @@ from typing import Any
 import numpy as np
 
 from dlfc.runtime.data.dataset import Samples, Split
+from dlfc.runtime.data.drift import drifting_columns
 from dlfc.runtime.data.windows import Futures, futures_of
 
 VALUES_AT_ONCE = 2**20
 FEWEST_PIXELS = 64  # a shorter vector is taken for a table's row
-PERIODS = 5  # into which the training rows are cut, to see whether their means differ
 FEWEST_WINDOWS = 256
-LEAST_DRIFT = 0.1  # the standard deviation of those means, in units of the column's own
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Scaling:
         windows, ends = futures.windows, futures.ends
         rows = windows.features[ends[0] + 1 - windows.forecast.length : ends[-1] + 1]
         # A window of one row has no change to measure.
-        drifts = _drifts(rows) & is_numeric & (windows.forecast.length > 1)
+        drifts = drifting_columns(rows) & is_numeric & (windows.forecast.length > 1)
         origins = tuple(place if each else None for place, each in enumerate(drifts))
         mean, variance = _moments_by_feature(futures, windows.ending_at, origins)
         scaling = _scaling(np.where(is_numeric, mean, 0), np.where(is_numeric, variance, 1))
@@ -139,15 +138,6 @@ def _levels(last_steps: np.ndarray, origins: Sequence[int | None]) -> np.ndarray
     """N × 1 × values: what each value is measured from."""
     chosen = last_steps[:, np.newaxis, [place or 0 for place in origins]].astype(np.float32)
     return np.where([place is not None for place in origins], chosen, np.float32(0))
-
-
-def _drifts(rows: np.ndarray) -> np.ndarray:
-    """For each column, whether its mean changes from period to period by more than noise would:
-    the mean of n independent values has a standard error of σ/√n."""
-    periods = np.array_split(rows, min(PERIODS, len(rows)))
-    means = np.array([period.mean(axis=0, dtype=float) for period in periods])
-    least = max(LEAST_DRIFT, min(0.5, 2 / np.sqrt(len(periods[0]))))
-    return np.asarray(means.std(axis=0) > least * rows.std(axis=0, dtype=float))
 
 
 def _moments_by_feature(
