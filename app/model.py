@@ -252,9 +252,11 @@ class Model:
         top_k: int | None = None,
         top_p: float | None = None,
         seed: int | None = None,
+        truncate: bool = False,
     ) -> Iterator[str] | Iterator[int]:
         """What `generate` returns, as it comes: pieces of text with whole characters, or ids."""
-        return self._continued(prompt, tokens, Sampling(temperature, top_k, top_p), seed)[1]
+        sampling = Sampling(temperature, top_k, top_p)
+        return self._continued(prompt, tokens, sampling, seed, truncate)[1]
 
     def generate(
         self,
@@ -265,19 +267,23 @@ class Model:
         top_k: int | None = None,
         top_p: float | None = None,
         seed: int | None = None,
+        truncate: bool = False,
     ) -> str | list[int]:
         """The continuation alone: a string for a string, and a list of ids for ids.
 
-        An encoder takes the prompt, and its decoder starts afresh. Temperature 0 is greedy.
+        An encoder takes the prompt, and its decoder starts afresh. A text that is too long for it
+        is an error, unless `truncate` has it cut. Temperature 0 is greedy.
         """
-        is_text, pieces = self._continued(prompt, tokens, Sampling(temperature, top_k, top_p), seed)
+        sampling = Sampling(temperature, top_k, top_p)
+        is_text, pieces = self._continued(prompt, tokens, sampling, seed, truncate)
         return "".join(map(str, pieces)) if is_text else list(map(int, pieces))
 
     def _continued(
-        self, given: GivenPrompt, tokens: int, sampling: Sampling, seed: int | None
+        self, given: GivenPrompt, tokens: int, sampling: Sampling, seed: int | None, truncate: bool
     ) -> tuple[bool, Iterator[str] | Iterator[int]]:
         self._language_model = self._language_model or LanguageModel(self.program, self._bound)
-        prompt = prompt_of(self.program, self.record.tokenizers, given, self._feeds)
+        checked = partial(self._feeds, truncate=truncate)
+        prompt = prompt_of(self.program, self.record.tokenizers, given, checked)
         return prompt.is_text, self._language_model.continuation(prompt, tokens, sampling, seed)
 
     def profile(self, x: Feed) -> Profile:

@@ -1,17 +1,30 @@
 """`dlfc generate`"""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import bind_weights, open_network
+from dlfc.cli.opening import bind_weights, names_a_text_file, open_network
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.runtime.data.formats.plain_text import read_file, text_of
 from dlfc.runtime.generation.sampling import TEMPERATURE, TOKENS
 
 
-@click.command("generate")
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if error.possibilities:
+                raise
+            advice = "A prompt that begins with a dash goes last, after `--`."
+            raise click.UsageError(f"{error.message} {advice}", ctx) from None
+
+
+@click.command("generate", cls=_Command)
 @options.network_options
 @click.argument("prompt")
 @options.weights_option
@@ -44,6 +57,7 @@ from dlfc.runtime.generation.sampling import TEMPERATURE, TOKENS
     help="Draw the same each time. By default, each run differs.",
 )
 @click.option("--ids", is_flag=True, help="The prompt and the result are token ids.")
+@options.text_options
 @options.backend_options
 @options.optimize_option
 @options.threads_option
@@ -58,12 +72,19 @@ def command(
     top_p: float | None,
     seed: int | None,
     ids: bool,
+    truncate: bool,
     **how: Any,
 ) -> None:
-    """Continue a text with a language model, or translate one with an encoder and a decoder."""
+    """Continue a text with a language model, or translate one with an encoder and a decoder.
+
+    PROMPT is the text itself, a text file, or - for standard input.
+    """
+    prompt = _text(prompt)
     model = bind_weights(open_network(net, defines, weights=weights), weights, 0, **how)
     given = _numbers(prompt) if ids else prompt
-    pieces = model.stream(given, tokens, temperature, top_k=top_k, top_p=top_p, seed=seed)
+    pieces = model.stream(
+        given, tokens, temperature, top_k=top_k, top_p=top_p, seed=seed, truncate=truncate
+    )
     continues = len(model.program.inputs) == 1  # and a decoder starts a text of its own
     try:
         if continues:
@@ -72,6 +93,16 @@ def command(
             terminal.show_piece(f" {piece}" if ids and (continues or number) else str(piece))
     finally:
         terminal.show("")
+
+
+def _text(prompt: str) -> str:
+    if prompt == "-":
+        return text_of(sys.stdin.buffer.read() if sys.stdin else b"", Path("standard input"))
+    if names_a_text_file(prompt):
+        return read_file(Path(prompt))
+    if "\\n" in prompt and "\n" not in prompt:
+        terminal.note("note: \\n is two characters here; for line breaks, give a .txt file")
+    return prompt.replace("\r\n", "\n")  # as a text to learn has its lines
 
 
 def _numbers(text: str) -> list[int]:

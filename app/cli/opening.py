@@ -1,5 +1,6 @@
 """From the files that commands name to a network and a model, and checks on their outputs."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -76,6 +77,19 @@ def feature_model(
     if weights or defines or any(needing_one):
         raise click.UsageError("--weights, --layer, -D and --pixels need --net")
     return None
+
+
+def names_a_file(word: str, suffix: str) -> bool:
+    """A sentence may end in such a name, but a mistyped name should not be taken as a text."""
+    is_one_word = len(word.split()) == 1
+    return word.lower().endswith(suffix) and (is_one_word or os.path.exists(word))  # noqa: PTH110 (Path's own raises for a long text)
+
+
+def names_a_text_file(word: str) -> bool:
+    """A `.txt` file, or one that exists and has some other suffix, such as `.py`."""
+    from dlfc.runtime.data.formats.plain_text import TEXT  # most commands read no data
+
+    return names_a_file(word, TEXT) or bool(Path(word).suffix and os.path.isfile(word))  # noqa: PTH113 (as above)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

@@ -56,6 +56,15 @@ mismatch_option = click.option(
     is_flag=True,
     help="Use weights that were trained in another network, or on pixels of another scale.",
 )
+text_options = all_of(
+    click.option("--truncate", is_flag=True, help="Cut a text that has too many tokens."),
+    click.option(
+        "--tokenizer",
+        type=PATH,
+        metavar="FILE",
+        help="A tokenizer.json, for weights that have none.",
+    ),
+)
 weights_option = all_of(
     click.option(
         "--weights",

@@ -21,13 +21,7 @@ PROFILE_HEADINGS = ["Kernel", "ms", "Share", "GFLOP/s", "Layers"]
 @options.network_options
 @click.argument("inputs", metavar="[INPUT]...", type=options.PATH, nargs=-1)
 @click.option("--text", "texts", multiple=True, help="A text to run on. May be repeated.")
-@click.option("--truncate", is_flag=True, help="Cut a text that has too many tokens.")
-@click.option(
-    "--tokenizer",
-    type=options.PATH,
-    metavar="FILE",
-    help="A tokenizer.json, for weights that have none.",
-)
+@options.text_options
 @click.option(
     "-o",
     "--output",

@@ -1,14 +1,12 @@
 """`dlfc tokens`"""
 
-import os
 from pathlib import Path
 
 import click
 
 from dlfc.cli import options, terminal
-from dlfc.cli.opening import open_network
+from dlfc.cli.opening import names_a_file, names_a_text_file, open_network
 from dlfc.network import is_pretrained
-from dlfc.runtime.data.formats.plain_text import TEXT
 from dlfc.tokenization import SHOWN, tokens
 
 
@@ -51,14 +49,14 @@ def command(
     """Show how a text is cut into tokens."""
     words, net = list(arguments), None
     is_followed = len(words) > 1 or data  # a lone word is a text, even if a folder has that name
-    if words and (_names_a_file(words[0], ".dl") or (is_followed and is_pretrained(words[0]))):
+    if words and (names_a_file(words[0], ".dl") or (is_followed and is_pretrained(words[0]))):
         net = open_network(Path(words.pop(0)), defines, weights=weights)
     elif defines:
         raise click.UsageError("-D needs a network")
     if len(words) > 1 or not (words or data):
         raise click.UsageError("give one text, in quotes, or a .txt file")
     text = words[0] if words else None
-    if text and _names_a_file(text, TEXT):
+    if text and names_a_text_file(text):
         if data:
             raise click.UsageError("give the file once: by itself, or as --data")
         data, text = Path(text), None
@@ -72,8 +70,3 @@ def command(
         decoder=decoder,
     )
     terminal.show(found.as_json(limit) if style == "json" else found.format(limit))
-
-
-def _names_a_file(word: str, suffix: str) -> bool:
-    """A sentence may end in such a name, but a mistyped name should not be cut as a text."""
-    return word.lower().endswith(suffix) and (" " not in word or os.path.exists(word))  # noqa: PTH110 (Path's own raises for a long text)

@@ -46,8 +46,8 @@ def prompt_of(
     for name, layer in program.token_inputs.items():
         if name in by_input:
             by_input[name].check_fits(layer)
-        if name in samples:
-            samples[name] = _ids(layer, samples[name], by_input.get(name))
+        if name in samples and (layer is last or not _is_text(samples[name], by_input.get(name))):
+            samples[name] = _ids(layer, samples[name], by_input.get(name), len(by_input) == 1)
     tokenizer = by_input.get(last.name)
     ids = _start(last, tokenizer, samples.pop(last.name, None))
     if last.name in program.fixed_inputs and not answers_each_step(program):
@@ -58,14 +58,20 @@ def prompt_of(
     return Prompt(ids, others, tokenizer, bool(tokenizer) and (any(texts) or not texts))
 
 
-def _ids(layer: Layer, sample: Any, tokenizer: Tokenizer | None) -> list[int]:
+def _is_text(sample: Any, tokenizer: Tokenizer | None) -> bool:
+    """An encoder's text stays one, so that it is cut into tokens just as `dlfc run` would."""
+    return bool(tokenizer and isinstance(sample, str) and sample)
+
+
+def _ids(layer: Layer, sample: Any, tokenizer: Tokenizer | None, framed: bool) -> list[int]:
+    """A decoder's text is not `framed`, since training put only the start token before it."""
     if isinstance(sample, str):
         if not tokenizer:
             raise Error(
                 "the weights have no tokenizer, so the prompt must be token ids",
                 help=f"use weights that were trained on text, or give --tokenizer {FILE_NAME}",
             )
-        sample = tokenizer.encode(sample) if sample else []
+        sample = tokenizer.encode(sample, framed=framed) if sample else []
     try:
         ids = np.asarray(sample)
     except (ValueError, TypeError):

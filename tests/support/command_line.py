@@ -9,9 +9,9 @@ from click.testing import CliRunner
 from dlfc.cli.main import dlfc
 
 
-def dlfc_command(*arguments, status=0):
+def dlfc_command(*arguments, status=0, input=None):
     """In this process, which is quick. An exception that escapes fails the test."""
-    result = CliRunner().invoke(dlfc, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(dlfc, list(map(str, arguments)), input, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
 

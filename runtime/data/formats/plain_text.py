@@ -57,10 +57,14 @@ def _text_files(folder: PathLike, others: list[str]) -> Iterator[Path]:
 
 
 def read_file(path: Path) -> str:
+    with file_errors("read", path):
+        return text_of(path.read_bytes(), path)
+
+
+def text_of(content: bytes, path: Path) -> str:
     """Without the end of its last line."""
     help = "save it as plain text, in UTF-8"
-    with file_errors("read", path):
-        text = decoded(path.read_bytes(), path, help)
+    text = decoded(content, path, help)
     if "\0" in text:
         raise Error(f"{path} is not text", notes=["it has a zero byte"], help=help)
     text = text.replace("\r\n", "\n").replace("\r", "\n")

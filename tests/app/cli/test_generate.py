@@ -9,6 +9,7 @@ import pytest
 import dlfc
 from dlfc.runtime.data.tokenizing.fitting import fitted
 from support.command_line import dlfc_command
+from support.texts import PAIRS
 
 
 def reciting(folder, tokenizer, ids, vocabulary=None, favourite=None):
@@ -26,9 +27,9 @@ def reciting(folder, tokenizer, ids, vocabulary=None, favourite=None):
     return model
 
 
-def generated(folder, *arguments, status=0):
+def generated(folder, *arguments, **options):
     files = (folder / "net.dl", "--weights", folder / "w.safetensors")
-    return dlfc_command("generate", *files, *arguments, status=status)
+    return dlfc_command("generate", *files, *arguments, **options)
 
 
 def test_the_command_shows_the_prompt_and_python_returns_the_rest(tmp_path):
@@ -130,3 +131,42 @@ def test_a_decoder_can_describe_an_image():
     prompt = {"photo": np.random.default_rng(0).uniform(0, 255, (1, 4, 4)), "text": [0]}
     cached, plain = (network.compile(optimize=x).generate(prompt, 9, seed=0) for x in (True, False))
     assert cached == plain
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_prompt_may_be_in_a_file_or_on_standard_input(tmp_path, encoding):
+    reciting(tmp_path, fitted("chars", ["\nbé"], 3), [1, 2, 1])
+    content = "bé\r\nb\r\n".encode(encoding)
+    (tmp_path / "p.txt").write_bytes(content)
+    (tmp_path / "p.md").write_bytes(content)
+    for prompt in (tmp_path / "p.txt", tmp_path / "p.md", "-", "bé\r\nb"):
+        assert generated(tmp_path, prompt, "--tokens", 2, input=content).stdout == "bé\nbéb\n"
+
+
+def test_a_prompt_that_the_shell_or_the_options_would_misread_is_explained(tmp_path):
+    reciting(tmp_path, fitted("chars", ["- \\n"], 4), [])
+    assert "after `--`" in generated(tmp_path, "- n", status=2).stderr
+    assert "after `--`" not in generated(tmp_path, "n", "--tokns", 1, status=2).stderr
+    assert generated(tmp_path, "--tokens", 0, "--", "- n").stdout == "- n\n"
+    assert "two characters" in generated(tmp_path, "n\\n").stderr
+
+
+def test_weights_without_a_tokenizer_take_one_from_a_file(tmp_path):
+    tokenizer = fitted("chars", ["abc"], 3)
+    model = reciting(tmp_path, tokenizer, [0, 1, 2])
+    model.record = replace(model.record, tokenizers=())
+    model.save(tmp_path / "w.safetensors")
+    (tmp_path / "t.json").write_text(tokenizer.definition)
+    shown = generated(tmp_path, "a", "--tokens", 2, "--tokenizer", tmp_path / "t.json")
+    assert shown.stdout == "abc\n"
+
+
+def test_an_encoder_takes_its_text_as_it_does_in_run():
+    model = dlfc.parse(PAIRS).compile()
+    model.fit(["one", "two", "ten"], ["1", "2", "10"], tokenizer="words", steps=2)
+    (most,) = model.program.inputs["x"].shape
+    with pytest.raises(dlfc.Error, match="--truncate"):
+        model.generate("one " * most + "two")
+    cut = model.generate("one " * most + "two", seed=0, truncate=True)
+    assert cut == model.generate("one " * most, seed=0)
+    assert model.generate(" ", seed=0) == model.generate("unknown", seed=0)
