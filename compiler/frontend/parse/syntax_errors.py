@@ -51,7 +51,8 @@ STATEMENT_HINTS = [
     (r"[<>] \S+ ‸ [<>]|= \S+ ‸ [<>=]=", "make one comparison at a time, and join them with `and`"),
     (r"(->|→) ‸ (}|;|->|→)?$", "a step must follow `->`"),
     (r"^output\b", "`output` lists labels: put `name:` before each step that is a result"),
-    (r"^input ‸", "an input is `input image(…)`, `input vector(…)` or `input tensor(…)`"),
+    (r"^input ‸ \S+ :", "an input's name goes in front, as in `name: input tokens(…)`"),
+    (r"^input ‸", "after `input` comes `image`, `vector`, `tensor`, `tokens` or `sequence`"),
 ]
 
 EXPECTED = [

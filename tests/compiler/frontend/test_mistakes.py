@@ -89,6 +89,7 @@ CASES = [
     (VECTOR, "dense(2 -> relu", "(", "`)`"),
     (VECTOR, "dense(2))", ")", "closes nothing"),
     (VECTOR, "relu ->", "->", "must follow"),
+    (VECTOR, "input words: tokens(4, 5)", "words", "name goes in front"),
     (VECTOR, "dense(2 ^ 3)", "^", "**"),
     (VECTOR, "add(identity, { relu })", "{", "block"),
     (VECTOR, "if 1 < 2 < 3 { relu }", "<", "one comparison"),
