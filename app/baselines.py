@@ -1,6 +1,6 @@
 """`dlfc.knn`, `dlfc.cluster` and `dlfc.charts`, which do what the commands of those names do."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +11,14 @@ from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_suffix, write_whole
 from dlfc.compiler.base.notation import counted, times
+from dlfc.compiler.passes.lengths import length_axes
 from dlfc.data import Data
 from dlfc.model import Model
 from dlfc.results import Scores
 from dlfc.runtime.baselines import features as points
 from dlfc.runtime.baselines.neighbours import score_neighbours
-from dlfc.runtime.data.dataset import Dataset, Split
+from dlfc.runtime.data.corpus import is_corpus
+from dlfc.runtime.data.dataset import Dataset, ReadOptions, Split
 from dlfc.runtime.data.encoding_report import encoding_lines
 from dlfc.runtime.data.named import read_data
 from dlfc.runtime.data.notes import LOGGER, first_notes, note
@@ -24,6 +26,7 @@ from dlfc.runtime.data.preparation import encoded, prepared
 from dlfc.runtime.data.prices.charts import LABELS, LabelledCharts, charts_of
 from dlfc.runtime.data.prices.reading import read_prices
 from dlfc.runtime.data.scaling import Scaling, standardized
+from dlfc.runtime.data.series import as_source, is_time_series, sequence_input
 from dlfc.runtime.data.source import NO_WEIGHTS
 from dlfc.runtime.data.splits import limited, part_named, with_test_split
 from dlfc.runtime.data.texts import holds_texts
@@ -99,7 +102,7 @@ def _points(
     features = _layer_features(model, layer) if model else points.OWN_VALUES
     weights = model.record.read_options(model.program, to_train=False) if model else NO_WEIGHTS
     options = data.options(replace(weights, target=()))
-    read = read_data(data.source, options)
+    read = _samples(data.source, options)
     if holds_texts(read) and not model:
         raise Error(f"{read.name} holds texts, which have no values to compare", help="give --net")
     read = encoded(with_test_split(read, options) if hold_out else read, options)
@@ -114,13 +117,37 @@ def _points(
     return shown, taken, features
 
 
+def _samples(source: str, options: ReadOptions) -> Dataset:
+    """What a forecaster or a language model learns from is one long sequence, and no samples."""
+    if sequence_input(options.program) and is_time_series(as_source(source), options):
+        raise Error(
+            f"{source} is one time series, and has no separate samples to compare",
+            help="give windows in an .npz file, as `x` of N × length × features and `y`",
+        )
+    try:
+        return read_data(source, options)
+    except Error as error:
+        if not is_corpus(source, options):
+            raise
+        raise Error(
+            f"{source} is one running text, and has no separate samples to compare",
+            notes=[f"as samples, {error.diagnostics[0].message}"],
+            help="give a table with a column of texts, or CLASS/FILE.txt folders",
+        ) from None
+
+
 def _layer_features(model: Model, layer: str | None) -> points.Features:
     name = layer or points.usual_layer(model.program).name
-    model.program.result_named(name)  # a wrong name is found before the data is read
-    description = f"the results of {name} in {model.program.name}"
-    return points.Features(
-        description, lambda batch: model.outputs(unpadded(model.program, batch), name)[name]
-    )
+    program = model.program
+    result = program.result_named(name).result  # a wrong name is found before the data is read
+    axes = length_axes(program.graph, program.variable_inputs)[result]
+
+    def of_batch(batch: Mapping[str, np.ndarray]) -> np.ndarray:
+        values = model.outputs(unpadded(program, batch), name)[name]
+        return points.mean_of_steps(values, {axis: batch[key] for axis, key in axes.items()})
+
+    averaged = ", averaged over the steps" if axes else ""
+    return points.Features(f"the results of {name} in {program.name}{averaged}", of_batch)
 
 
 def _evenly_spaced(members: np.ndarray, most: int) -> np.ndarray:

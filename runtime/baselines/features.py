@@ -9,6 +9,7 @@ import numpy as np
 from dlfc.compiler.autodiff.objective import first_output
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Layer, Program
+from dlfc.compiler.ops import PADDING
 from dlfc.runtime.data.dataset import SAMPLES, Dataset, Split
 from dlfc.runtime.data.formats.photos import Photos, natural_shape
 from dlfc.runtime.data.labels import is_one_hot
@@ -49,6 +50,16 @@ def usual_layer(program: Program) -> Layer:
     """What the last layer with weights reads: the network's own description of a sample."""
     weighted = [layer for layer in program.layers.values() if layer.weights]
     return weighted[-1].sources[0].computed_by if weighted else first_output(program)
+
+
+def mean_of_steps(values: np.ndarray, tokens: Mapping[int, np.ndarray]) -> np.ndarray:
+    """Texts of different lengths become points of one size. `tokens` has the padded ids that
+    each axis of steps comes from, and the values are 0 past the end of each sample."""
+    if not tokens:
+        return values
+    sums = values.sum(axis=tuple(axis + 1 for axis in tokens)).reshape(len(values), -1)
+    steps = np.prod([np.count_nonzero(ids != PADDING, axis=1) for ids in tokens.values()], axis=0)
+    return np.asarray(sums / steps[:, np.newaxis])
 
 
 def with_small_photos(data: Dataset) -> Dataset:

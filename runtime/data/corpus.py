@@ -22,9 +22,10 @@ from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.ir.program import Layer, Program
 from dlfc.compiler.layers.inputs import vocabulary_of
 from dlfc.runtime.data.dataset import Dataset, ReadOptions
-from dlfc.runtime.data.formats import refuse_columns
+from dlfc.runtime.data.formats import SUFFIXES, TABLES, refuse_columns
 from dlfc.runtime.data.formats.plain_text import TEXT, holds_text, read_text
 from dlfc.runtime.data.hashes import digest_of
+from dlfc.runtime.data.named import NAMED
 from dlfc.runtime.data.passages import Passage, Window
 from dlfc.runtime.data.splits import check_fraction, check_part
 from dlfc.runtime.data.tokenizing.choice import chosen_tokenizer
@@ -102,8 +103,17 @@ def is_corpus(name: str, options: ReadOptions) -> bool:
     program = options.program
     if not program or not _only_tokens(program) or options.target:
         return False
-    predicts_tokens = answers_each_step(program) or scores_each_token(program)
-    return predicts_tokens and bool(name) and holds_text(_path(name))
+    if not name:
+        return False
+    if scores_each_token(program) and _is_no_other_data(name):
+        return True
+    return (answers_each_step(program) or scores_each_token(program)) and holds_text(_path(name))
+
+
+def _is_no_other_data(name: str) -> bool:
+    """Source code, Markdown and the like have too many suffixes to list."""
+    is_file = name not in NAMED and os.path.isfile(_path(name))  # noqa: PTH113 (never raises)
+    return is_file and not name.lower().endswith(SUFFIXES)
 
 
 @contextmanager
@@ -123,8 +133,8 @@ def _why_no_corpus(name: str, program: Program | None) -> str | None:
         return None
     suffix = Path(name).suffix.lower()
     if scores_each_token(program):
-        is_text = suffix in (".md", ".text", ".rst", ".tex", ".py", ".html", ".raw", "")
-        return f"a text to learn is a {TEXT} file, or a folder of them" if is_text else None
+        may_be_text = suffix in ("", *TABLES)
+        return f"a text to learn is a {TEXT} file, or a folder of them" if may_be_text else None
     if suffix != TEXT:
         return None
     return (

@@ -26,7 +26,7 @@ from dlfc.runtime.data.frames import (
 )
 from dlfc.runtime.data.labels import class_numbers, classes_of, quoted
 from dlfc.runtime.data.notes import note
-from dlfc.runtime.data.text_ids import ids_to_run, tokenized
+from dlfc.runtime.data.text_ids import ids_to_run, is_language_model, tokenized
 from dlfc.runtime.data.texts import decoder_of, given_texts, split_of_texts, takes_texts
 from dlfc.runtime.data.tokens import checked_tokens
 
@@ -97,6 +97,8 @@ def _text_dataset(x: Any, labels: Any, options: ReadOptions) -> Dataset | None:
     program = options.program
     assert program
     first, *second = program.inputs
+    if labels is None:
+        _check_needs_no_labels(x, options)
     if isinstance(x, Mapping):
         given = dict(x)
     elif decoder_of(program) and labels is not None:  # fit(sources, targets)
@@ -116,6 +118,22 @@ def _text_dataset(x: Any, labels: Any, options: ReadOptions) -> Dataset | None:
         raise Error(f"every input needs the same number of samples, but {sizes}")
     split = split_of_texts(list(texts.values()))
     return tokenized(Dataset(split, split), options)
+
+
+def _check_needs_no_labels(x: Any, options: ReadOptions) -> None:
+    assert options.program
+    name = options.program.name
+    if is_language_model(options.program) and (isinstance(x, str) or given_texts(x)):
+        raise Error(
+            f"{name} is a language model, so its text is a file, which is split and cut to windows",
+            help='save the text, and give dlfc.Data("FILE.txt")',
+        )
+    has_columns = options.trained_on and set(options.trained_on) <= set(headings_of(x) or ())
+    if decoder_of(options.program) and is_frame(x) and not has_columns:
+        raise Error(
+            f"it is unclear which column of the DataFrame {name} reads, and which it writes",
+            help="give the sources and then the targets, as in fit(x['en'], x['fr'])",
+        )
 
 
 def checked_dataset(x: Any, labels: ArrayLike | None, options: ReadOptions) -> Dataset:

@@ -83,6 +83,8 @@ class DataSource:
                 f"data must be a name or a path, but it is a {type(source).__name__}",
                 help="save it as a file; or give samples to `fit(x, labels)` as they are",
             )
+        if isinstance(source, str) and "\n" in source:
+            raise Error("data is the name of a file, and not its text", help="save it as a file")
         if horizon is not None and (not isinstance(horizon, Integral) or horizon < 1):
             raise Error(f"horizon must be a positive whole number, but it is {horizon!r}")
         self.source = (

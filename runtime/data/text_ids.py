@@ -103,6 +103,8 @@ def ids_to_run(
     tokenizer = tokenizers[list(program.token_inputs).index(layer.name)]
 
     def name(index: int) -> str:
+        if len(texts) == 1 and not names:
+            return f"the text {brief(texts[0])}"
         return names[index] if names else f"the text at index {index}, {brief(texts[index])},"
 
     if is_language_model(program) and "" in texts:

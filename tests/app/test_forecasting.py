@@ -286,6 +286,7 @@ SHOPS = pd.concat([weather().assign(shop=name) for name in ("north", "south")])
         ((8, 2, 1), weather().assign(load=["up", "down"] * 60), {}, "text such as `up`"),
         ((8, 4, 1), SHOPS, {}, "a series for each `shop`"),
         ((8, 4, 1), SHOPS.drop(columns="date"), {}, "2 series, one for each `shop`"),
+        ((8, 4, 1), SHOPS.sort_values(["date", "shop"]).iloc[:, 1:], {}, "2 series, one for each"),
         ((8, 2, 1), weather().drop(range(0, 120, 6)), {}, "no 9 consecutive whole rows"),
         ((8, 2, 1), weather().assign(date=[f"W{n}" for n in range(120)]), {}, "cannot all be read"),
     ],
@@ -338,3 +339,14 @@ def test_windows_and_their_targets_are_not_copied_out():
     finally:
         tracemalloc.stop()
     assert peak < rows * size * 4  # the bytes of either
+
+
+def test_a_series_has_no_samples_for_the_neighbours():
+    with pytest.raises(dlfc.Error, match="is one time series"):
+        dlfc.knn(saved(weather()), model=forecaster(8, 2, 1))
+
+
+def test_days_of_the_week_are_no_series_of_their_own():
+    frame = weather()
+    frame = frame.assign(w=frame.pop("date").dt.day_name(), shift=["early", "late"] * 60)
+    forecaster(8, 11, 1).fit(dlfc.Data(saved(frame), target="load"), steps=1)

@@ -194,6 +194,8 @@ def test_fit_on_pairs_forces_the_teacher():
     assert model.record.tokenizers[1].decode(best) == "10</s>"
     with pytest.raises(Error, match="generate"):
         model(sources)
+    with pytest.raises(Error, match="the sources and then the targets"):
+        model.fit(pd.DataFrame({"a": sources, "b": targets}))
 
 
 def test_two_texts_may_have_one_label(tmp_path):
@@ -226,6 +228,38 @@ def test_weights_remember_which_way_they_translate(tmp_path):
         model.evaluate(dlfc.Data(table)).loss
         == model.evaluate(dlfc.Data(table, target="source")).loss
     )
+
+
+@pytest.mark.parametrize("with_headings", [True, False])
+def test_another_table_of_pairs_is_never_read_the_wrong_way_round(tmp_path, with_headings):
+    pairs, model = [(f"no. {n}", f"number {n}") for n in range(50)], dlfc.parse(PAIRS).compile()
+    table = write_rows(tmp_path / "a.csv", [("short", "long")] * with_headings + pairs)
+    model.fit(dlfc.Data(table, target="short" if with_headings else "1"), steps=2)
+    expected = model.evaluate([long for _, long in pairs], [short for short, _ in pairs]).loss
+
+    def loss(rows, **options):
+        data = dlfc.Data(write_rows(tmp_path / "b.csv", rows), **options)
+        return pytest.approx(model.evaluate(data, split="all").loss)
+
+    assert loss([("a", "b"), *pairs], target="a") == expected
+    if with_headings:
+        assert loss([("a", "long"), *pairs]) == loss([("short", "b"), *pairs]) == expected
+        for rows in (pairs, [("a", "b"), *pairs]):
+            with pytest.raises(Error, match="turn column `long` into `short`, but it is unclear"):
+                loss(rows)
+    else:
+        assert loss([("id", "a", "b"), *((n, *x) for n, x in enumerate(pairs))]) == expected
+        assert loss([(n, *x) for n, x in enumerate(pairs)]) == expected
+
+
+def test_a_sequence_is_compared_by_the_mean_of_its_own_steps(trained):
+    _, model = trained
+    table = trained[0][0].with_name("a.csv")
+    found = dlfc.cluster(table, 1, model=model, layer="embedding1")
+    rows = model.weights["embedding1.weight"]
+    means = np.array([rows[ids].mean(0) for ids in model.record.tokenizers[0].encode_all(TEXTS)])
+    expected = np.linalg.norm(means - means.mean(0), axis=1)
+    np.testing.assert_allclose(found.distances, expected, atol=1e-4)
 
 
 def test_a_run_on_texts_resumes_exactly(tmp_path):

@@ -26,6 +26,7 @@ from dlfc.runtime.data.texts import takes_texts
 
 TABLES = (".csv", ".tsv", ".txt", ".data", ".test", ".dat", WORKBOOK)
 ARCHIVES = (".tar.gz", ".tgz", ".tar")
+SUFFIXES = (*TABLES, *ARCHIVES, ".npy", ".npz", ".bin")  # of all the files that are read here
 KINDS = (
     "a folder of images, texts, IDX files or CIFAR-10 binaries, or an .npz, .npy, CSV or .xlsx file"
 )

@@ -34,6 +34,9 @@ COUNTER_HEADING = re.compile(r"t|time([ _]?(stamp|step))?|step|period|epoch|unix
 # Beside a column of months or of hours, these repeat, and are only a part of the time.
 CALENDAR_HEADING = re.compile(r"year|month|week|day|hour|minute|second")
 PERIOD_HEADING = re.compile(r"year|quarter|month|week|period", re.IGNORECASE)
+# These come round again and again within one series.
+CYCLE_HEADING = re.compile(r"day|dow|week|month|quarter|season|hour|time|shift|period", re.I)
+CYCLE_NAME = re.compile(r"mon(day)?|jan(uary)?|q1|spring|morning|night|am|0?\d:\d\d(:00)?", re.I)
 RARE_REPEATS = 0.01  # of the rows. The end of summer time repeats one hour in a year
 IN_FILE_ORDER = "to take the rows as they come, train with --ignore {}"
 
@@ -286,17 +289,30 @@ def _check_has_no_times(raw: RawColumns, names: dict[str, list[str]], path: Path
 
 
 def _check_is_one_series(names: dict[str, list[str]], path: Path, options: ReadOptions) -> None:
-    """Without times, several series show as a column whose values each fill one block of rows."""
+    """Without times, several series show as a column whose values each fill one block of rows,
+    or take turns."""
     settled = {*options.choices.keep, *options.choices.categorical, *options.target}
     settled |= _ignored_in_training(options)
     if encoding := options.encoding:
         settled |= {column.name for column in encoding.columns if len(column.categories) > 1}
     for name, cells in names.items():
         blocks = 1 + sum(map(str.__ne__, cells, cells[1:]))
-        if name not in settled and 1 < blocks == len(set(cells)) <= len(cells) / 3:
+        count = len(set(cells))
+        if name in settled or not 1 < count <= len(cells) / 3:
+            continue
+        if blocks == count or _take_turns(name, cells, count):
             raise Error(
-                f"{path} seems to hold {blocks:,} series, one for each `{name}`, "
+                f"{path} seems to hold {count:,} series, one for each `{name}`, "
                 "and a window must not run from one into the next",
                 help="keep the rows of one series, or give each series its own column; "
                 f"or, if it is one series, use --keep {name} or --ignore {name}",
             )
+
+
+def _take_turns(heading: str, cells: list[str], count: int) -> bool:
+    """Whether its `count` values come round in a fixed order, and are no part of a calendar."""
+    if CYCLE_HEADING.search(heading) or any(map(CYCLE_NAME.fullmatch, set(cells))):
+        return False
+    come_round = np.mean(list(map(str.__eq__, cells, cells[count:])))
+    change = np.mean(list(map(str.__ne__, cells, cells[1:])))
+    return bool(min(come_round, change) >= MOSTLY)

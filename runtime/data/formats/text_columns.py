@@ -85,10 +85,12 @@ class TextColumns:
             if place not in named
         ]
         trained = [c for name in options.trained_on for c in columns_named(name, layout)[:1]]
-        self._trained = [each for place in trained for each in columns if each.place == place]
         self.ids = [each.place for each in columns if each.cells and each.names_rows]
         left_out = set(self.ids) - set(kept) if len(columns) > 1 else ()
         self._free = [each for each in columns if each.cells and each.place not in left_out]
+        # A column that training knew only by its number may be the ids of another file.
+        trained = [p for p in trained if p not in left_out or not layout.key(p).isdecimal()]
+        self._trained = [each for place in trained for each in columns if each.place == place]
 
     def hold_texts(self) -> bool:
         """If not, the table is one of token ids, perhaps with the names of classes."""
@@ -112,8 +114,26 @@ class TextColumns:
             return [*self._texts(1, numbers_too=True), *self._targets]
         if self._trained[1:]:  # the weights may have learned it either way round
             return [each.place for each in self._trained[:2]]
-        texts = self._texts(2, numbers_too=True)
-        return sorted(texts, key=lambda place: self._layout.key(place).casefold() == "target")
+        texts, trained_on = self._texts(2, numbers_too=True), self._options.trained_on
+        trained_on = trained_on if len(trained_on) == len(texts) else ()
+        headings = [(role, name) for role, name in enumerate(trained_on) if not name.isdecimal()]
+        for role, heading in [*headings, (1, "target")]:
+            for place in set(texts) & set(columns_named(heading, self._layout)):
+                return texts if texts[role] == place else texts[::-1]
+        if headings:
+            raise self._unclear_direction(texts)
+        return texts[::-1] if trained_on and int(trained_on[0]) > int(trained_on[1]) else texts
+
+    def _unclear_direction(self, texts: list[int]) -> Error:
+        source, target = self._options.trained_on
+        headings = f"head the columns {quoted([source, target])}"
+        return Error(
+            f"the weights turn column `{source}` into `{target}`, but it is unclear which is "
+            f"which in {self._path}, whose texts are {quoted(map(self._layout.key, texts))}",
+            help=headings
+            if self._options.inference
+            else f"name the decoder's with --target COLUMN, or {headings}",
+        )
 
     def _texts(self, count: int, numbers_too: bool = False) -> list[int]:
         trained = self._trained[:count]

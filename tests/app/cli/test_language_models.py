@@ -267,3 +267,27 @@ def test_tokens_fits_a_tokenizer_as_train_does():
     assert (found["pieces"], found["unknown"]) == (["the", "<unk>", "sat"], 1)
     assert found["characters_per_token"] == pytest.approx(11 / 3)
     assert "--vocabulary" in dlfc_command("tokens", "a", "--tokenizer", "bpe", status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["code.py", "notes.md", "LICENSE"])
+def test_a_text_may_have_any_suffix(name):
+    written()
+    train()
+    Path(name).write_text(TEXT, encoding="utf-8")
+    assert scores(data=name) == scores()
+
+
+def test_a_running_text_has_no_samples_to_cluster():
+    written()
+    train()
+    with pytest.raises(dlfc.Error, match="is one running text"):
+        dlfc.cluster("t.txt", 2, model=model_of())
+
+
+def test_a_text_in_memory_is_pointed_to_a_file():
+    model = dlfc.load(written()).compile()
+    for x in (TEXT, "t.txt", TEXT.splitlines()):
+        with pytest.raises(dlfc.Error, match=r'dlfc.Data\("FILE.txt"\)'):
+            model.fit(x)
+    with pytest.raises(dlfc.Error, match="name of a file, and not its text"):
+        dlfc.Data(TEXT)
