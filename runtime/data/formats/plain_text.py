@@ -9,6 +9,7 @@ from dlfc.compiler.base.notation import counted, listed
 from dlfc.runtime.data.formats.folders import visible_entries
 from dlfc.runtime.data.formats.table_text import decoded
 from dlfc.runtime.data.notes import Tell
+from dlfc.runtime.data.tokenizing.tokenizer import composed
 
 TEXT = ".txt"
 
@@ -24,7 +25,7 @@ def read_text(path: Path, tell: Tell) -> str:
     """Lines end in a plain newline. Blank lines at the end of a file are left out."""
     with file_errors("read", path):
         is_folder = path.is_dir()
-    text = _joined_files(path, tell) if is_folder else read_file(path)
+    text = composed(_joined_files(path, tell) if is_folder else read_file(path))
     if not text:
         raise Error(f"{path} holds no text")
     return text + "\n" if "\n" in text else text

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer
+from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer, composed
 
 if TYPE_CHECKING:
     import tokenizers
@@ -33,6 +33,7 @@ def fitted(
     if those fit a small vocabulary, or else `bpe`. `chars` may turn out larger than `vocabulary`,
     and also gets the `characters_of` that further text, from which no other kind learns anything.
     """
+    texts = list(map(composed, texts))
     marks = [START, END] if start_and_end else []
     letters = [UNKNOWN] * unknown + marks + sorted(set(characters_of).union(*texts))
     if kind is None:

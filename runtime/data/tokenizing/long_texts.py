@@ -26,7 +26,8 @@ AT_ONCE = 2**19  # characters, whose pieces the library cuts on several cores
 def ids_of_parts(tokenizer: Tokenizer, text: str, borders: Sequence[int]) -> list[np.ndarray]:
     """The ids of the whole text, divided at these characters, in the smallest type that fits.
 
-    A token that lies across a border belongs to the part in which it starts.
+    A token that lies across a border belongs to the part in which it starts. The text is
+    `composed` already, as `read_text` gives it, since that would move the borders.
     """
     parts = list(pairwise([0, *borders, len(text)]))
     dtype = np.min_scalar_type(tokenizer.size - 1)

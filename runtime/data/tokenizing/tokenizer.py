@@ -8,6 +8,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -81,6 +82,7 @@ class Tokenizer:
 
     def encode_all(self, texts: Sequence[str], *, framed: bool = True) -> list[list[int]]:
         """`framed` adds what a file's tokenizer puts around each text, such as BERT's [CLS]."""
+        texts = texts if self.kind == FROM_FILE else list(map(composed, texts))
         for text in texts:
             self._check_characters(text)
         found = self.library.encode_batch_fast(list(texts), add_special_tokens=framed)
@@ -158,6 +160,11 @@ class Tokenizer:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def composed(text: str) -> str:
+    """An é may be saved as one character, or as an e and an accent. This is the first form, NFC."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _how_to_enlarge(tokens: Layer, size: int) -> str:

@@ -291,3 +291,13 @@ def test_a_text_in_memory_is_pointed_to_a_file():
             model.fit(x)
     with pytest.raises(dlfc.Error, match="name of a file, and not its text"):
         dlfc.Data(TEXT)
+
+
+@pytest.mark.parametrize("tokenizer", ["chars", "bpe"])
+def test_an_accent_may_be_saved_apart_from_its_letter(tokenizer):
+    written(vocabulary=270)
+    Path("apart.txt").write_text(TEXT.replace("é", "e\u0301"), encoding="utf-8")
+    train("--tokenizer", tokenizer, data="apart.txt")
+    assert scores(data="apart.txt") == scores()
+    model = model_of()
+    assert model.generate("cafe\u0301", seed=0) == model.generate("café", seed=0)

@@ -12,7 +12,7 @@ from dlfc.runtime.data.passages import Passage, Window
 from dlfc.runtime.data.tokenizing import long_texts
 from dlfc.runtime.data.tokenizing.fitting import fitted, fitting_sample
 from dlfc.runtime.data.tokenizing.long_texts import ids_of_parts
-from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer
+from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer, composed
 
 PARTS = [
     "the",
@@ -61,7 +61,7 @@ def foreign(kind, text):
 def test_pieces_give_the_ids_of_the_whole(monkeypatch, kind, seed):
     for name, value in {"MARGIN": 32, "MARGINS_IN_A_PIECE": 3, "AT_ONCE": 500}.items():
         monkeypatch.setattr(long_texts, name, value)
-    text = random_text(seed)
+    text = composed(random_text(seed)) if kind == "chars" else random_text(seed)
     own = kind in ("chars", "words", "bpe")
     tokenizer = fitted(kind, [text], 300) if own else foreign(kind, text)
     parts = ids_of_parts(tokenizer, text, (333, 333, 500))
