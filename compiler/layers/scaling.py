@@ -56,6 +56,7 @@ def _stored(ctx: LayerContext, role: str, value: float, shape: OptionalSize, lea
         count = shape or x.features
         weight = ctx.channel_weight(role, count, value, trainable=learned)
         factors: tuple[int, ...] = (1, count)
+        rule = f"a {role} for each channel" if count == x.features else f"one {role} for all"
     else:
         factors = shape if isinstance(shape, tuple) else (shape or 1,)
         pairs = zip(factors, x.shape, strict=False)
@@ -67,10 +68,13 @@ def _stored(ctx: LayerContext, role: str, value: float, shape: OptionalSize, lea
             )
         if x.is_sequence and factors[0] > 1:
             ctx.needs_whole_length()
-        weight = ctx.weight(role, factors, value, trainable=learned)
+        weight, rule = (
+            ctx.weight(role, factors, value, trainable=learned),
+            f"the sizes of its {role}",
+        )
     numbers = " × ".join(map(str, factors))
     if learned:
-        ctx.explain_params(f"the size of its {role}", numbers)
+        ctx.explain_params(rule, numbers)
     else:
-        ctx.explain("buffers", f"the size of its {role}", numbers, prod(factors))
+        ctx.explain("buffers", rule, numbers, prod(factors))
     return weight

@@ -183,7 +183,9 @@ class LayerTable:
         program = self.program
         totals = [("Parameters", f"{program.params:,}")]
         if program.gaps:
-            totals.insert(0, ("Incomplete", "the counts leave out the unsupported nodes"))
+            totals.insert(
+                0, ("Incomplete", "nodes that were not translated add their weights, but no MACs")
+            )
         if program.buffers:
             totals.append(("Buffers", f"{program.buffers:,}"))
         return [*totals, ("MACs", f"{program.macs:,} for each sample"), *self.memory_totals]
