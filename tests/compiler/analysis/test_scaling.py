@@ -30,3 +30,8 @@ def test_each_input_has_its_own_answer():
     body = "a: input vector(2); b: input vector(2); concat(a -> batchnorm, b) -> dense(1)"
     program = network(body).program
     assert [scales_its_input(program, name) for name in "ab"] == [True, False]
+
+
+def test_an_untrained_scale_and_shift_scale_nothing():
+    program = dlfc.parse("network N { x: input vector(3); scale -> shift -> dense(2) }").program
+    assert not scales_its_input(program, "x")
