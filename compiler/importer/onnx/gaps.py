@@ -49,13 +49,14 @@ def step_of(value: TensorView) -> ImportedStep:
 class Gaps:
     def __init__(self, file: OnnxFile, values: Mapping[str, Value]) -> None:
         graph, self._values = file.model.graph, values
+        self._knows_roles = file.roles is not None
         self._declared = {each.name: each for each in (*graph.value_info, *graph.output)}
 
     def left_by(self, call: OnnxCall, reason: str) -> list[TensorView]:
         """A gap for each output. Its argument `whole` is its shape with the batch axis, which is
         kept even where the batch is no longer the first axis, since it may come back."""
         node, sources = call.node, list(map(step_of, call.computed_inputs))
-        stored = list(self._weights(call))
+        stored = [each for each in self._weights(call) if not self._is_filled_in(each)]
         sized = with_stand_ins(call, call.batch)
         shapes = inferred_shapes(sized) if sized else [None] * len(node.output)
         found = []
@@ -73,6 +74,12 @@ class Gaps:
                 TensorView(gap, tuple(range(len(whole) - 1)) if whole and gap.shape else ())
             )
         return found
+
+    def _is_filled_in(self, constant: KnownTensor) -> bool:
+        """Such as the zeros that a recurrent layer starts from."""
+        if constant.role is not Role.LITERAL:
+            return False
+        return self._knows_roles or bool(np.isin(constant.array, (0, 1)).all())
 
     def _weights(self, call: OnnxCall) -> Iterator[KnownTensor]:
         for index, value in enumerate(call.inputs):
@@ -104,8 +111,7 @@ class Gaps:
 
 def _is_weight(node: NodeProto, constant: KnownTensor) -> bool:
     if CATEGORY_OF.get(node.op_type) in WEIGHTED or node.op_type == "PRelu":
-        is_filled_in = constant.role is Role.LITERAL and np.isin(constant.array, (0, 1)).all()
-        return constant.array.dtype.kind != "i" and not is_filled_in
+        return constant.array.dtype.kind != "i"
     is_quantized_bias = node.op_type == "QLinearConv" and constant.array.dtype == np.int32
     return is_quantized_bias or (node.op_type not in WITHOUT_WEIGHTS and _holds_weights(constant))
 

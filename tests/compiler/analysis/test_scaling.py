@@ -14,6 +14,7 @@ from support.networks import network
         ("dropout -> part(0, 4) -> reshape(1, 4) -> conv(2, 3)", False),
         ("concat(rescale(0.1), identity) -> dense(2)", False),
         ("add(rescale(0.1) -> dense(2), dense(2))", False),
+        ("scale -> shift -> dense(2)", False),
         ("rescale(0.1) -> dense(2)", True),
         ("normalize(5, 2) -> dense(2)", True),
         ("dropout -> batchnorm -> dense(2)", True),
@@ -30,8 +31,3 @@ def test_each_input_has_its_own_answer():
     body = "a: input vector(2); b: input vector(2); concat(a -> batchnorm, b) -> dense(1)"
     program = network(body).program
     assert [scales_its_input(program, name) for name in "ab"] == [True, False]
-
-
-def test_an_untrained_scale_and_shift_scale_nothing():
-    program = dlfc.parse("network N { x: input vector(3); scale -> shift -> dense(2) }").program
-    assert not scales_its_input(program, "x")
