@@ -17,10 +17,9 @@ from onnx import numpy_helper
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed, times
 from dlfc.compiler.importer.decompiler import Decompiled, decompile
-from dlfc.compiler.importer.onnx import Imported
+from dlfc.compiler.importer.onnx import Imported, translated
 from dlfc.compiler.importer.onnx.classifiers import without_label_outputs
 from dlfc.compiler.importer.onnx.reading import OnnxFile, read_onnx
-from dlfc.compiler.importer.onnx.translation import translated
 from dlfc.compiler.importer.printer.labels import can_refer_to, dotted
 from dlfc.compiler.importer.steps import Role
 from dlfc.network import Network

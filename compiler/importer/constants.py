@@ -19,7 +19,6 @@ Until then the constant is an AFFINE step, with these arguments:
     role       what the model says of it
 """
 
-from collections import Counter
 from collections.abc import Callable
 from math import prod
 
@@ -31,12 +30,12 @@ from dlfc.compiler.importer.steps import (
     Role,
     StepGraph,
     TensorView,
+    Uses,
     decimal,
     layer_step,
 )
 from dlfc.compiler.layers.arguments import FLOAT32_SMALLEST
 
-Uses = Counter[ImportedStep]  # how often each step is read
 LINEAR = ("conv", "conv_transpose", "dense")
 ALONG_THE_LAST_AXIS = ("dense", "layernorm", "rmsnorm")
 FEW = 4  # this many numbers are written in the source, wherever they stand

@@ -1,26 +1,28 @@
 """Peephole rewrites, which turn short runs of steps into the layers that a person would write.
 
-Those that deal with arithmetic by a constant are in `constants.py`.
+Those that deal with arithmetic by a constant are in `constants.py`, and those for sequences in
+`regroup.py`.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
 
-from dlfc.compiler.importer import constants
+from dlfc.compiler.importer import constants, regroup
 from dlfc.compiler.importer.steps import (
     ImportedStep,
+    Rule,
     StepGraph,
+    Uses,
+    apply_rule,
     layer_step,
     per_axis,
     reshaped,
 )
 from dlfc.compiler.layers.arguments import Word
 
-Uses = Counter[ImportedStep]  # how often each step is read
-Rule = Callable[[ImportedStep, Uses], ImportedStep | None]
 RESHAPES = ("reshape", "flatten")
 GLOBAL_POOLS = ("global_avgpool", "global_maxpool")
 PROBABILITIES = ("sigmoid", "softmax", "log_softmax")
@@ -28,6 +30,7 @@ ELEMENTWISE = ("dropout", "relu", "tanh", "sigmoid")
 
 
 def simplified(graph: StepGraph) -> StepGraph:
+    regroup.join_weights(graph)
     for rule in (
         _recognize_pixel_shuffle,
         _merge_moves,
@@ -41,34 +44,20 @@ def simplified(graph: StepGraph) -> StepGraph:
         _permute_first,
         _keep_global_axes,
     ):
-        _apply_rule(graph, rule)
+        apply_rule(graph, rule)
     if not graph.keeps_names:
         readers = Counter(step.stored_as for step in graph.steps())
-        _apply_rule(graph, partial(_permute_weights_instead, readers))
-    _apply_rule(graph, _separating_biases(graph))
+        apply_rule(graph, partial(_permute_weights_instead, readers))
+    apply_rule(graph, _separating_biases(graph))
     _extend_earlier_concats(graph)
     _find_shared_weights(graph)
+    regroup.regroup(graph)
     if not graph.is_ours:
         uses = graph.uses()
         graph.outputs = {name: _activation_last(step, uses) for name, step in graph.outputs.items()}
     used = set(graph.steps())
     graph.inputs = {name: step for name, step in graph.inputs.items() if step in used}
     return graph
-
-
-def _apply_rule(graph: StepGraph, rule: Rule) -> None:
-    """A rule may change a step, or return one that takes its place."""
-    uses = graph.uses()
-    new: dict[ImportedStep, ImportedStep] = {}
-    for step in graph.steps():
-        step.sources = [new[source] for source in step.sources]
-        replacement = rule(step, uses) or step
-        if replacement.is_sequence != step.is_sequence:  # later layers would read other axes
-            replacement = step
-        new[step] = replacement
-        if replacement is not step:  # a count that is too high only prevents a rewrite
-            uses[replacement] += uses[step] - (replacement in step.sources)
-    graph.outputs = {name: new[step] for name, step in graph.outputs.items()}
 
 
 def _ends_with(step: ImportedStep, *kinds: Collection[str]) -> bool:

@@ -1,7 +1,7 @@
 """An imported model as a flat graph of our own layers, before it has blocks or loops."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
@@ -105,6 +105,25 @@ class StepGraph:
         return Counter([*read, *self.outputs.values()])
 
 
+Uses = Counter[ImportedStep]  # how often each step is read
+Rule = Callable[[ImportedStep, Uses], ImportedStep | None]
+
+
+def apply_rule(graph: StepGraph, rule: Rule) -> None:
+    """A rule may change a step, or return one that takes its place."""
+    uses = graph.uses()
+    new: dict[ImportedStep, ImportedStep] = {}
+    for step in graph.steps():
+        step.sources = [new[source] for source in step.sources]
+        replacement = rule(step, uses) or step
+        if replacement.is_sequence != step.is_sequence:  # later layers would read other axes
+            replacement = step
+        new[step] = replacement
+        if replacement is not step:  # a count that is too high only prevents a rewrite
+            uses[replacement] += uses[step] - (replacement in step.sources)
+    graph.outputs = {name: new[step] for name, step in graph.outputs.items()}
+
+
 def leading_to(ends: Sequence[ImportedStep]) -> list[ImportedStep]:
     """These steps and all that they depend on, each after its sources."""
     ordered: dict[ImportedStep, None] = {}
@@ -119,6 +138,7 @@ def leading_to(ends: Sequence[ImportedStep]) -> list[ImportedStep]:
 
 def layer_step(
     kind: str,
+    /,
     sources: Sequence[ImportedStep],
     weights: Mapping[str, np.ndarray] | None = None,
     **written: Any,

@@ -1,7 +1,7 @@
 """One node of the file with its operands, and what the `onnx` package can tell about it."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -181,9 +181,11 @@ def operator(*op_types: str) -> Callable[[Function], Function]:
 # Constant folding, and shape inference
 
 
-def folded(call: OnnxCall, other_batch: int) -> list[KnownTensor]:
+def folded(
+    call: OnnxCall, other_batch: int, foldable: Collection[str] = FOLDABLE
+) -> list[KnownTensor]:
     """The results of a node that needs no sample: it reads constants, or only a shape."""
-    expect(call.node.op_type in FOLDABLE, "dlfc does not evaluate it on constants")
+    expect(call.node.op_type in foldable, "dlfc does not evaluate it on constants")
     for shape in inferred_shapes(call):
         limits.WEIGHT_BYTES.check(4 * prod(shape or ()))
     first = second = evaluated(call.node, call.opset, [_array(x, call.batch) for x in call.inputs])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -165,13 +165,12 @@ def fixed_batch(file: OnnxFile) -> int | None:
     return next(iter(sizes), None)
 
 
-def input_steps(file: OnnxFile, defines: Mapping[str, object]) -> dict[str, ImportedStep]:
-    written = {each.name: _written_shape(each) for each in real_inputs(file)}
-    if any(_exported_as(file, name) == "tokens" for name in written):
-        raise Error(
-            f"{file.path} takes tokens, and dlfc cannot read such a network from ONNX",
-            help="use the .dl file that it was exported from, or run it with ONNX Runtime",
-        )
+def input_steps(
+    file: OnnxFile, defines: Mapping[str, object], without: Collection[str] = ()
+) -> dict[str, ImportedStep]:
+    written = {
+        each.name: written_shape(each) for each in real_inputs(file) if each.name not in without
+    }
     open_names = [size for shape in written.values() for size in shape if isinstance(size, str)]
     defined = _defined_sizes(file, list(dict.fromkeys(open_names)), defines)
     shapes = {
@@ -180,14 +179,14 @@ def input_steps(file: OnnxFile, defines: Mapping[str, object]) -> dict[str, Impo
     }
     try:
         return {
-            name: _input_step(shape, _exported_as(file, name) == "image")
+            name: _input_step(shape, exported_as(file, name) == "image")
             for name, shape in shapes.items()
         }
     except UnsupportedError as error:
         raise Error(f"an input of {file.path} cannot be declared: {error}") from None
 
 
-def _written_shape(described: ValueInfoProto) -> list[int | str]:
+def written_shape(described: ValueInfoProto) -> list[int | str]:
     """Each size after the batch's, or where it is open, a name that `-D` can give."""
     shape: list[int | str] = []
     for axis, size in enumerate(described.type.tensor_type.shape.dim[1:], start=1):
@@ -219,7 +218,7 @@ def _defined_sizes(
     return {name: int(str(value)) for name, value in defines.items()}
 
 
-def _exported_as(file: OnnxFile, name: str) -> object:
+def exported_as(file: OnnxFile, name: str) -> object:
     """Only our own exports give an input's kind. Others do not say how to scale their pixels."""
     try:
         return json.loads(file.metadata[INPUT_KINDS])[name]

@@ -5,7 +5,7 @@ matters only if it reaches an output, since a recognized idiom may still replace
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from onnx import TensorProto, ValueInfoProto, numpy_helper
 
@@ -37,11 +37,7 @@ ONLY_IN_IDIOMS = ("Erf", "Reciprocal", "Sqrt", "Tile")
 CASTABLE_TYPES = re.compile(r"u?int(8|16|32|64)|bool|float16|double")
 
 
-def translated(file: OnnxFile, defines: Mapping[str, object]) -> StepGraph:
-    return _Translator(file).translate(reading.input_steps(file, defines))
-
-
-class _Translator:
+class Translator:
     def __init__(self, file: OnnxFile) -> None:
         self.file, self.graph = file, file.model.graph
         fixed = reading.fixed_batch(file)
@@ -54,13 +50,18 @@ class _Translator:
 
     def translate(self, inputs: dict[str, ImportedStep]) -> StepGraph:
         for described in reading.real_inputs(self.file):
-            self.values[described.name] = _input_value(described, inputs[described.name])
+            self.values[described.name] = input_value(described, inputs[described.name])
         for node in self.graph.node:
             operands = [self.value(name) for name in node.input]
             call = OnnxCall(node, operands, self.file.opset, self.batch)
             self.values.update(zip(node.output, self.results(call), strict=False))
             self.idioms.note(call)
         outputs = {each.name: self.output(each.name) for each in self.graph.output}
+        return self.step_graph(inputs, outputs)
+
+    def step_graph(
+        self, inputs: dict[str, ImportedStep], outputs: dict[str, ImportedStep]
+    ) -> StepGraph:
         return StepGraph(
             inputs, outputs, self.file.is_ours, keeps_names=self.file.roles is not None
         )
@@ -119,7 +120,7 @@ class _Translator:
         return [result] if isinstance(result, TensorView) else result
 
 
-def _input_value(described: ValueInfoProto, step: ImportedStep) -> TensorView:
+def input_value(described: ValueInfoProto, step: ImportedStep) -> TensorView:
     """An input of another type is a gap, which a `Cast` to float32 may close again."""
     kind = reading.type_name(described)
     axes = tuple(range(len(described.type.tensor_type.shape.dim) - 1))

@@ -1,6 +1,7 @@
 """Checking an imported network against the file that it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import cache, partial
 
 import numpy as np
 from onnx import helper
@@ -8,9 +9,13 @@ from onnx import helper
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.importer.onnx import Imported
 from dlfc.compiler.importer.onnx.reading import fixed_batch
-from dlfc.runtime.backends.arrays import Array
-from dlfc.runtime.backends.comparison import can_compare, disagreement
-from dlfc.runtime.backends.onnx.engine import Engine
+from dlfc.compiler.importer.onnx.sequences.inputs import companions
+from dlfc.compiler.layers.inputs import vocabulary_of
+from dlfc.compiler.ops import PADDING
+from dlfc.runtime.backends.arrays import Array, Runner
+from dlfc.runtime.backends.by_length import resized
+from dlfc.runtime.backends.comparison import can_compare, compared_lengths, disagreement
+from dlfc.runtime.backends.onnx.engine import Engine, Session
 
 
 def check_import(imported: Imported, weights: Mapping[str, Array]) -> str | None:
@@ -26,20 +31,29 @@ def check_import(imported: Imported, weights: Mapping[str, Array]) -> str | None
     if not can_compare(program):
         return "it is too large"
 
-    def original(inputs: Mapping[str, np.ndarray]) -> dict[str, Array]:
+    @cache
+    def session() -> Session:
         model = file.model.SerializeToString() if file.notes else file.path
+        return Engine(optimize=False).session(model)
+
+    def original(inputs: Mapping[str, np.ndarray]) -> dict[str, Array]:
         feeds = {imported.inputs[n]: x.astype(types[n]) for n, x in inputs.items()}
         # An array with nothing but the batch axis is a column here.
         feeds = {name: x[:, 0] if ranks[name] == 1 else x for name, x in feeds.items()}
-        results = Engine(optimize=False).session(model).run(feeds)
+        for each in companions(file):
+            feeds[each.name] = each.for_whole_samples(*feeds[each.tokens].shape)
+        results = session().run(feeds)
         samples = len(next(iter(feeds.values())))
         columns = (each.reshape(samples, -1) if each.ndim <= 1 else each for each in results)
         by_name = dict(zip((each.name for each in file.model.graph.output), columns, strict=True))
         return {ours: by_name[name] for ours, name in imported.outputs.items()}
 
-    whole = {name for name, kind in types.items() if kind.kind != "f"}
+    whole = {name for name, kind in types.items() if kind.kind != "f"} - {*program.token_inputs}
+    batch = fixed_batch(file)
+    tokens = _random_tokens(imported, batch or 2)
+    runner = partial(_each_alone, original, batch or 1, tokens) if tokens else original
     try:
-        fault = disagreement(program, weights, original, fixed_batch(file) or 2, whole)
+        fault = disagreement(program, weights, runner, batch or 2, whole, tokens)
     except Error as error:
         return f"ONNX Runtime cannot run it: {error.diagnostics[0].notes[0]}"
     if fault:
@@ -49,3 +63,33 @@ def check_import(imported: Imported, weights: Mapping[str, Array]) -> str | None
             help="this is a fault in dlfc or in ONNX Runtime",
         )
     return None
+
+
+def _random_tokens(imported: Imported, samples: int) -> dict[str, np.ndarray]:
+    """Of two lengths, where both the file and the network take more than one."""
+    generator, found = np.random.default_rng(0), {}
+    lengths = compared_lengths(imported.program)
+    for name, layer in imported.program.token_inputs.items():
+        varies = name in lengths and imported.inputs[name] in imported.open_lengths
+        length = lengths[name] if varies else layer.shape[0]
+        found[name] = generator.integers(0, vocabulary_of(layer), (samples, length))
+        if varies:
+            found[name][1:, (length + 1) // 2 :] = PADDING
+    return found
+
+
+def _each_alone(
+    run: Runner, batch: int, tokens: Collection[str], inputs: Mapping[str, np.ndarray]
+) -> dict[str, Array]:
+    """A file may know nothing of padding, so each sample runs at its own length. It is repeated
+    to fill a batch of fixed size. The first sample is the longest."""
+    results = []
+    for row in range(len(next(iter(inputs.values())))):
+        sample = {
+            n: x[row][x[row] != PADDING] if n in tokens else x[row] for n, x in inputs.items()
+        }
+        results.append(run({name: np.stack([x] * batch) for name, x in sample.items()}))
+    return {
+        name: np.concatenate([resized(each[name][:1], first.shape[1], 0) for each in results])
+        for name, first in results[0].items()
+    }

@@ -5,7 +5,6 @@ import onnx
 import pytest
 
 import dlfc
-from support.command_line import dlfc_command
 from support.networks import assert_agree, exported, lively_weights, network
 
 WORDS = "input tokens(12, 50); words: embedding(16)"
@@ -84,16 +83,3 @@ def test_no_matrix_is_stored_twice(steps, optimize):
     stored = exported(net.compile(optimize=optimize)).graph.initializer
     smallest_matrix = 12 * 16
     assert 0 <= sum(np.prod(each.dims) for each in stored) - net.program.params < smallest_matrix
-
-
-@pytest.mark.parametrize("defines", [(), ("-D", "input_length=12")])
-def test_the_summary_of_an_export_with_tokens_points_to_the_source(tmp_path, defines):
-    network(f"{WORDS}; lstm(3)").compile().export(tmp_path / "net.onnx")
-    said = dlfc_command("summary", tmp_path / "net.onnx", *defines, status=1).stderr
-    assert "takes tokens" in said
-    assert ".dl file" in said
-
-
-def test_the_summary_of_an_export_with_a_cell_has_gaps(tmp_path):
-    network("input sequence(5, 4); lstm(3)").compile().export(tmp_path / "net.onnx")
-    assert "LSTM (unsupported)" in dlfc_command("summary", tmp_path / "net.onnx").stdout
