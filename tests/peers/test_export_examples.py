@@ -24,7 +24,7 @@ PAGE = (ROOT / "docs" / "pytorch.md").read_text(encoding="utf-8")
 SHRUNK = {
     "image(224, 224": "image(64, 64",
     "image(128, 128": "image(32, 32",
-    "tokens(8192, 49152)": "tokens(24, 100)",
+    "tokens(context, 49152)": "tokens(24, 100)",
     "tokens(512, 30522)": "tokens(24, 100)",
     ", 37000)": ", 100)",
     "dense(4096)": "dense(256)",
