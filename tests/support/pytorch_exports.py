@@ -28,8 +28,12 @@ def network_class(source):
     return [each for each in namespace.values() if isinstance(each, type)][-1]
 
 
-def loaded(source, weights):
-    module = network_class(source)()
+def loaded(source, weights, dtype=torch.float32):
+    torch.set_default_dtype(dtype)  # `double()` would come after its constants are rounded
+    try:
+        module = network_class(source)()
+    finally:
+        torch.set_default_dtype(torch.float32)
     module.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
     return module.to(DEVICE).eval()
 
@@ -86,7 +90,8 @@ def check_export(net, count=3, weights=None):
         actual, expected = (real_steps(program, samples, layer, x) for x in (found[name], output))
         assert_close(actual, expected, np.abs(expected).max(), 1e-4, f"{name}\n{context}")
     if program.params:
-        check_gradients(program, model.weights, module, samples, context)
+        exact = loaded(source, model.weights, torch.float64)
+        check_gradients(program, model.weights, exact, samples, context)
     return source
 
 
@@ -106,7 +111,7 @@ def check_gradients(program, weights, module, samples, context):
         inputs[key] = np.broadcast_to(places, inputs[key].shape)
     expected = run_graph(step.graph, backprop.weights, inputs, np.float64)
 
-    for each in module.double().modules():
+    for each in module.modules():
         each.training = isinstance(each, nn.modules.batchnorm._BatchNorm | nn.RNNBase)
     output = results_of(program, module(*arguments_for(program, samples, torch.float64)))[name]
     y, t = (real_steps(program, samples, first, x) for x in (output, targets))

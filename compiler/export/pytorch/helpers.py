@@ -68,7 +68,7 @@ class Rescale(nn.Module):
     def __init__(self, factor, offset=0.0, spatial_axes=0):
         super().__init__()
         for name, values in (("factor", factor), ("offset", offset)):
-            constant = torch.tensor(values).float().view(-1, *[1] * spatial_axes)
+            constant = torch.tensor(values).view(-1, *[1] * spatial_axes)
             self.register_buffer(name, constant, persistent=False)
 
     def forward(self, x):
@@ -81,7 +81,7 @@ class Normalize(nn.Module):
     def __init__(self, mean, std, spatial_axes=0):
         super().__init__()
         for name, values in (("mean", mean), ("std", std)):
-            constant = torch.tensor(values).float().view(-1, *[1] * spatial_axes)
+            constant = torch.tensor(values).view(-1, *[1] * spatial_axes)
             self.register_buffer(name, constant, persistent=False)
 
     def forward(self, x):

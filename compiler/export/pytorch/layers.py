@@ -146,7 +146,10 @@ def _plus(name: str, number: float) -> str:
 
 
 def _per_channel(at: Site, helper: str, **constants: Numbers) -> str:
-    values = (option(n, list(v) if isinstance(v, tuple) else v) for n, v in constants.items())
+    values = (
+        option(name, list(map(float, each)) if isinstance(each, tuple) else float(each))
+        for name, each in constants.items()
+    )
     return at.apply(helper, *values, option("spatial_axes", at.x.rank - 1 - at.x.feature_axis, 0))
 
 
