@@ -46,6 +46,8 @@ def from_torch(module: Any, example: Any) -> Network:
     if network.program.gaps:
         reasons = listed([gap.message for gap in network.program.gaps], "and", 3)
         note(f"{copy.name} can be counted and drawn, but not run: {reasons}")
+        if "batch axis" in reasons:
+            note("the first axis of the example is taken for the batch")
     else:
         _check_results(network, copy)
     _explain_count(network, copy)
@@ -204,8 +206,9 @@ def _explain_count(network: ModuleNetwork, copy: TorchModule) -> None:
     if unused:
         quoted = listed([f"`{name}`" for name in unused], "and", 4)
         reasons.append(f"`forward` does not use {quoted} in evaluation mode")
-    if ours != theirs - sum(sizes[name] for name in unused):
-        reasons.append(
-            "each layer has its own copy of a weight that is computed or used in two ways"
-        )
+    used = theirs - sum(sizes[name] for name in unused)
+    if ours > used:
+        reasons.append("a weight that is used in two ways, such as transposed, is stored twice")
+    if ours < used:
+        reasons.append("a weight that is computed from several is stored as their result")
     note(f"{copy.name} has {theirs:,} parameters and the network {ours:,}: {'; '.join(reasons)}")

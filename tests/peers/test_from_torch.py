@@ -205,6 +205,28 @@ def test_names_counts_and_results(name, batch, capfd, caplog):
         assert_same_results(model, trained, examples(shapes, 3))
 
 
+def reader():
+    parts = {"embedding": nn.Embedding(20, 8), "lstm": nn.LSTM(8, 6, 2, batch_first=True)}
+    return Made(lambda m, x: m.fc(m.lstm(m.embedding(x))[0][:, -1]), fc=nn.Linear(6, 2), **parts)
+
+
+def encoder():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    return nn.Sequential(nn.Embedding(20, 8), nn.TransformerEncoder(layer, 2), nn.Linear(8, 3))
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+@pytest.mark.parametrize("build", [reader, encoder])
+def test_networks_of_tokens(build, batch):
+    """`in_proj_weight` is three of our weights, so attention alone has other names."""
+    module = build()
+    net = dlfc.from_torch(module, torch.randint(20, (batch, 5)))
+    assert net.program.params == count(module.parameters())
+    assert all("_proj" in name for name in net.program.weights.keys() ^ module.state_dict().keys())
+    trained = disturbed(module)
+    assert_same_results(net.compile(trained.state_dict()), trained, (torch.randint(20, (3, 5)),))
+
+
 def test_it_can_be_shown_and_saved(tmp_path):
     module = disturbed(residual())
     net = dlfc.from_torch(module, np.zeros((1, 3, 8, 8)))
