@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.importer.onnx.reading import OnnxFile
 
 ML = "ai.onnx.ml"
@@ -81,7 +82,7 @@ class _Outputs:
         if labels is not None:
             if len(labels.dims) != 1:
                 return None
-            self.classes = numpy_helper.to_array(labels).tolist()
+            self.classes = _labels_in(labels)
         return str(node.input[0])
 
     def unwrapped(self, name: str, from_scikit_learn: bool) -> str:
@@ -106,6 +107,13 @@ class _Outputs:
                 found.add(name)
                 pending += _read_by(self.producers[name]) if name in self.producers else []
         return found
+
+
+def _labels_in(tensor: TensorProto) -> list[object]:
+    try:
+        return list(numpy_helper.to_array(tensor).tolist())
+    except (ValueError, TypeError, KeyError):
+        raise Error(f"the labels in the tensor `{tensor.name}` are damaged") from None
 
 
 def _read_by(node: NodeProto) -> list[str]:
