@@ -256,6 +256,8 @@ def _tie_tables(graph: StepGraph) -> None:
     """A dense layer whose weights are an embedding's table is `unembed`. They are compared by
     value, since an exporter stores the transposed table a second time."""
     tables = [step for step in graph.steps() if step.kind == "embedding"]
+    inputs = list(graph.inputs.values())
+    tables.sort(key=lambda step: inputs.index(step.sources[0]))  # the first is the one to be named
 
     def rule(step: ImportedStep, uses: Uses) -> ImportedStep | None:
         if step.kind != "dense" or not (step.is_sequence or len(step.shape) == 1):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from dlfc.compiler.base.notation import times
-from dlfc.compiler.ir import Shape, TensorType
+from dlfc.compiler.ir import DType, Shape, TensorType
 from dlfc.compiler.ir.facts import Algorithm, Fusion, Reads, Scheduling
 from dlfc.compiler.ir.op import SimpleOp, attribute_text, require, require_axis
 from dlfc.compiler.ir.types import along_axis
@@ -80,6 +80,9 @@ class Opaque(Leaf):
     """An operator of an ONNX file that dlfc lacks. It can be shown, but not run."""
 
     shape: Shape  # empty where even that is unknown
+
+    def accepts(self, dtypes: list[DType]) -> bool:
+        return True  # it may read tokens
 
     def shape_rule(self, *inputs: TensorType) -> TensorType:
         return TensorType(self.shape)

@@ -72,8 +72,9 @@ class Formulas:
             self._producers[call.node.output[0]] = call
 
     def ending_at(self, last: SequenceCall) -> View | None:
-        """The layer that ends at this node, if any. The steps of its earlier nodes go unused."""
-        for calls in self._runs(last):
+        """The layer that ends at this node, if any. The steps of its earlier nodes go unused.
+        The longest is tried first, since a layer norm ends with an RMS norm."""
+        for calls in reversed(list(self._runs(last))):
             kinds = {call.node.op_type for call in calls}
             if "ReduceMean" in kinds and kinds.isdisjoint(CURVES) and "Sqrt" in kinds:
                 if y := _norm(calls):

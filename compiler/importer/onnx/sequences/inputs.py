@@ -18,6 +18,7 @@ from dlfc.compiler.importer.onnx.reading import (
     written_shape,
 )
 from dlfc.compiler.importer.onnx.sequences.cells import CELLS
+from dlfc.compiler.importer.onnx.sequences.unrolled import has_unrolled_cells
 from dlfc.compiler.importer.onnx.sequences.views import Sizes
 from dlfc.compiler.importer.steps import ImportedStep
 
@@ -62,7 +63,8 @@ def token_inputs(file: OnnxFile) -> dict[str, int | str]:
 
 def companions(file: OnnxFile) -> list[Companion]:
     tokens, found = token_inputs(file), []
-    for each in real_inputs(file):
+    stored = {tensor.name for tensor in file.model.graph.initializer}
+    for each in (x for x in file.model.graph.input if x.name not in stored):  # even if it is unread
         if file.is_ours:
             owners = [name for name in tokens if mask_name(name) == each.name]
         elif COMPANIONS.search(each.name.lower()) and len(shape := written_shape(each)) == 1:
@@ -81,6 +83,8 @@ def has_sequences(file: OnnxFile) -> bool:
     """It takes tokens, has a recurrent cell, or multiplies two computed values, like attention."""
     computed = {each.name for each in real_inputs(file)}
     if token_inputs(file) or any(exported_as(file, name) == "sequence" for name in computed):
+        return True
+    if has_unrolled_cells(file.model.graph.node):
         return True
     for node in file.model.graph.node:
         reads = [name in computed for name in node.input]

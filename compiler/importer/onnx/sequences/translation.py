@@ -32,6 +32,7 @@ from dlfc.compiler.importer.onnx.sequences.rules import (
     Pending,
     SequenceCall,
 )
+from dlfc.compiler.importer.onnx.sequences.unrolled import rolled_up
 from dlfc.compiler.importer.onnx.sequences.views import (
     BATCH,
     FEATURES,
@@ -108,7 +109,9 @@ class _SequenceTranslator(Translator):
         self.sizes, self.traced = sizes, traced
         if not reading.fixed_batch(file):
             self.batch, self.other_batch = BATCHES
-        nodes = self.graph.node
+        self.nodes = nodes = list(self.graph.node)
+        with suppress(*MALFORMED):  # the nodes' own translations say what is wrong
+            self.nodes = nodes = rolled_up(nodes, self.values)
         outputs = [each.name for each in self.graph.output]
         self.unread = Counter([*outputs, *(name for node in nodes for name in node.input)])
         read = (name for node in nodes if node.op_type != "Shape" for name in node.input)
@@ -119,7 +122,7 @@ class _SequenceTranslator(Translator):
 
     def translate_sequences(self) -> StepGraph:
         steps, open_lengths = self.declared_inputs()
-        for node in self.graph.node:
+        for node in self.nodes:
             operands = [self.value(name) for name in node.input]
             call = SequenceCall(node, operands, self.file.opset, self.batch, self.context)
             results = map(self.settled, self.results_of(call))

@@ -149,6 +149,7 @@ MODULES = {
     "gru": (lambda: Recurrent(nn.GRU, "last", zeros=True, batch_first=True), None),
     "bigru": (lambda: Recurrent(nn.GRU, "last", bidirectional=True, batch_first=True), None),
     "rnn": (lambda: Recurrent(nn.RNN, "every"), None),
+    "birnn": (lambda: Recurrent(nn.RNN, "both", num_layers=2, bidirectional=True), None),
     "series": (lambda: Recurrent(nn.LSTM, "last", False, True, batch_first=True), (7, WIDTH)),
     "text_cnn": (TextCNN, None),
     "attention": (lambda: SelfAttention(batch_first=True), (7, WIDTH)),
