@@ -82,6 +82,16 @@ class Encoder(nn.Module):
         return self.out(self.encoder(x, mask, is_causal=True))
 
 
+class CrossAttention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.memory = nn.Linear(WIDTH, WIDTH)
+        self.layer = nn.TransformerDecoderLayer(WIDTH, 2, 24, batch_first=True)
+
+    def forward(self, x):
+        return self.layer(x, self.memory(x[:, 2:]))
+
+
 class Block(nn.Module):
     def __init__(self, fused):
         super().__init__()
@@ -154,6 +164,7 @@ MODULES = {
     "text_cnn": (TextCNN, None),
     "attention": (lambda: SelfAttention(batch_first=True), (7, WIDTH)),
     "time_first": (lambda: SelfAttention(batch_first=False), (7, WIDTH)),
+    "cross": (CrossAttention, (7, WIDTH)),
     "encoder": (Encoder, None),
     "causal_encoder": (lambda: Encoder(True, norm_first=True, activation="gelu"), None),
     "gpt": (lambda: GPT(fused=False), None),

@@ -64,7 +64,8 @@ def with_rows(call: SequenceCall, x: View, rows: Sequence[np.ndarray], index: in
     offset = None if stored is None else _offset(stored, rows)
     is_cut = stored is not None and len(stored) > 1 and table is not call.known(index)
     if len(rows[0]) == 1:  # then the table is not of positions, unless all its rows are alike
-        if stored is None or not is_cut or offset != 0 or not is_learned(call, table):
+        is_types = is_cut and table.array.ndim == 2  # and not the biases of q, k and v in a row
+        if stored is None or not is_types or offset != 0 or not is_learned(call, table):
             return None
         if len(stored) < x.steps.sizes[0] or (stored != stored[0]).any():
             step = layer_step("token_type", [x.in_order()], {"weight": stored}, types=len(stored))
