@@ -1,1 +1,1 @@
-"""From a graph to the file format of another tool."""
+"""From a network to the file format, or the source code, of another tool."""

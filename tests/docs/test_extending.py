@@ -15,6 +15,7 @@ PAGE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 CHECK_MISH = """
 import numpy as np
 import dlfc
+from dlfc.compiler.export.pytorch import to_pytorch
 
 net = dlfc.parse("network N { input vector(5); it: dense(5) -> mish }")
 weights = {"it.weight": np.eye(5), "it.bias": np.zeros(5)}
@@ -29,13 +30,14 @@ for options in ({}, {"optimize": False}, {"backend": "onnxruntime"}):
     _, gradients = model.gradients(x, x / 2, loss="squared_error")
     above, below = ((mish(x + step) - x / 2) ** 2 / 5 for step in (1e-6, -1e-6))
     np.testing.assert_allclose(gradients["it.bias"], (above - below)[0] / 2e-6, atol=1e-5)
-print(net.ir("optimized"))
+print(net.ir("optimized"), to_pytorch(net.program))
 """
 
 CHECK_RBF = r"""
 import numpy as np
 import dlfc
 from dlfc.compiler.analysis.depth import longest_path, width
+from dlfc.compiler.export.pytorch import to_pytorch
 
 net = dlfc.parse("network N { input vector(4); first: dense(5) -> it: rbf(3) -> rescale(-1) }")
 it = net.program.layers["it"]
@@ -48,6 +50,7 @@ assert "rbf 3" in net.draw()._repr_svg_()
 assert "rbf + mul" in net.draw(stage="optimized")._repr_svg_()
 assert "∇weight 3×5" in net.draw(stage="backward")._repr_svg_()
 assert "rbf" in net.draw("neurons")._repr_svg_()
+assert "self.it = nn.Embedding(3, 5)" in to_pytorch(net.program)
 image = dlfc.parse("network N { input image(4, 4, gray); flatten -> rbf(3) }")
 assert image.summary().to_dict()["layers"][-1]["receptive_field"] == "all"
 assert "rbf" in image.draw("volumes")._repr_svg_()
@@ -112,11 +115,23 @@ def output_of(code, package):
 
 def test_adding_a_layer(package):
     follow("Adding a layer", package)
-    assert "softplus+tanh+mul" in output_of(CHECK_MISH, package)
+    output = output_of(CHECK_MISH, package)
+    assert "softplus+tanh+mul" in output
+    assert "F.mish(self.it(x))" in output
+
+
+def test_a_layer_without_a_translation_is_found(package):
+    follow("Adding a layer", package, ("@translation()", ""))
+    code = f"""
+import runpy, sys
+sys.path.append({str(ROOT / "tests")!r})
+print(runpy.run_path({str(ROOT / "tests/compiler/export/test_pytorch.py")!r})["untranslated"]())
+"""
+    assert output_of(code, package).strip() == "['mish']"
 
 
 def test_adding_an_op(package):
-    assert len(follow("Adding an op", package)) == 5
+    assert len(follow("Adding an op", package)) == 6
     assert float(output_of(CHECK_RBF, package)) > 0.9
 
 
