@@ -156,6 +156,8 @@ def avgpool(
             *_pool_window(window, before, ceil),
             option("count_include_pad", counts_both, True),
         )
+        # On CUDA, PyTorch 2.11 gives a padded mean the wrong gradient if the channels lie last.
+        x = f"{x}.contiguous()" if window.padded else x
         return at.turned(call(at.module(f"nn.AvgPool{len(at.sizes)}d", *options), x))
     module = at.module(
         "AveragePool",
