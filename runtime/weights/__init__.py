@@ -18,13 +18,20 @@ from dlfc.compiler.ir.program import Program
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.data.feeds import real_numbers
 from dlfc.runtime.weights.mismatches import checked_names, layer_of
-from dlfc.runtime.weights.record import Record
-from dlfc.runtime.weights.shards import Tensors, is_index, open_checkpoint, weights_file
-from dlfc.runtime.weights.tensor_files import open_tensors, write_tensors
+from dlfc.runtime.weights.record import RECORD_TENSOR, Record, metadata_in
+from dlfc.runtime.weights.shards import (
+    Tensors,
+    is_index,
+    open_checkpoint,
+    shard_names,
+    weights_file,
+)
+from dlfc.runtime.weights.tensor_files import open_tensors, read_tensor, write_tensors
 
 WeightSource = PathLike | Mapping[str, ArrayLike] | Tensors
 
 SUFFIX = ".safetensors"
+GIVEN_DICT = "the given dict"
 
 
 def check_size(program: Program) -> None:
@@ -47,7 +54,7 @@ def load_weights(
         raise Error(f"weights must be a path or a dict of arrays, not a {type(source).__name__}")
     arrays = {str(n): real_numbers(value, f"the weight `{n}`") for n, value in source.items()}
     shapes = {name: array.shape for name, array in arrays.items()}
-    return _checked(program, Tensors("the given dict", shapes, lambda n: arrays[n].copy()), skipped)
+    return _checked(program, Tensors(GIVEN_DICT, shapes, lambda n: arrays[n].copy()), skipped)
 
 
 def _checked(
@@ -55,7 +62,7 @@ def _checked(
 ) -> dict[str, Array]:
     """PyTorch lists a tied weight under each layer that uses it. Such copies must be equal."""
     copies: dict[str, list[str]] = {}
-    own = dict(tensors.shapes)
+    own = {name: shape for name, shape in tensors.shapes.items() if name != RECORD_TENSOR}
     for layer in program.layers.values():
         for weight in layer.weights:
             copy = f"{layer.name}.{weight.name.rpartition('.')[2]}"
@@ -78,11 +85,21 @@ def _checked(
 
 
 def stored_record(source: WeightSource | None) -> Record:
-    """What a weights file remembers. Shards, and a dict of arrays, remember nothing."""
-    if not isinstance(source, str | os.PathLike) or is_index(file := weights_file(Path(source))):
+    """What weights remember, in their file's metadata or in a tensor of a state dict."""
+    if isinstance(source, Mapping) and RECORD_TENSOR in source:
+        tensor = real_numbers(source[RECORD_TENSOR], f"`{RECORD_TENSOR}`")
+        return Record.from_metadata(metadata_in(tensor, GIVEN_DICT), GIVEN_DICT)
+    if not isinstance(source, str | os.PathLike):
         return Record()
+    if is_index(file := weights_file(Path(source))):
+        if not (shard := shard_names(file).get(RECORD_TENSOR)):
+            return Record()
+        file = file.with_name(shard)
     with open_tensors(file) as tensors:
-        return Record.from_metadata(tensors.metadata() or {}, str(source))
+        metadata = tensors.metadata() or {}
+        if RECORD_TENSOR in tensors.keys():  # noqa: SIM118
+            metadata = metadata_in(read_tensor(tensors, RECORD_TENSOR), str(source)) | metadata
+        return Record.from_metadata(metadata, str(source))
 
 
 def holds_untrained_weights(path: Path) -> bool:

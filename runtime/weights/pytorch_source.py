@@ -5,11 +5,11 @@ from pathlib import Path
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_suffix, file_errors, write_whole
-from dlfc.compiler.export.pytorch import StoredScaling, to_pytorch
+from dlfc.compiler.export.pytorch import StoredRecord, StoredScaling, to_pytorch
 from dlfc.compiler.export.pytorch.checksum import is_unedited, with_checksum
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.weights.initialization import table_variances
-from dlfc.runtime.weights.record import Record
+from dlfc.runtime.weights.record import RECORD_TENSOR, Record
 
 SUFFIX = ".py"
 
@@ -31,4 +31,6 @@ def save_pytorch(program: Program, record: Record, path: PathLike, force: bool) 
         StoredScaling(**asdict(each)) if each else None
         for each in (record.input_scaling, record.target_scaling)
     )
-    write_whole(path, with_checksum(to_pytorch(program, inputs, targets, table_variances(program))))
+    stored = StoredRecord(RECORD_TENSOR, record.for_state_dict()) if record.changes_data else None
+    source = to_pytorch(program, inputs, targets, table_variances(program), stored)
+    write_whole(path, with_checksum(source))

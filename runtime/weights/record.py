@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
+import numpy as np
+
 from dlfc.compiler.analysis.differences import Description, checked_description
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir.program import Program
@@ -14,6 +16,9 @@ from dlfc.runtime.data.forecast import Forecast
 from dlfc.runtime.data.ranges import Range
 from dlfc.runtime.data.scaling import Scaling
 from dlfc.runtime.data.tokenizing.tokenizer import Tokenizer
+
+# PyTorch's state dicts have no metadata, so there the record is a tensor of bytes.
+RECORD_TENSOR = "dlfc_record"
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,11 @@ class Record:
         """dlfc 0.1.0 recorded the loss, but not how it split the data."""
         return self.split or (RULE_OF_0_1 if self.loss else USUAL_RULE)
 
+    @property
+    def changes_data(self) -> bool:
+        """Whether the weights would give wrong results without their record."""
+        return bool(self.labels or self.encoding or self.input_scaling or self.target_scaling)
+
     def read_options(self, program: Program | None, *, to_train: bool) -> ReadOptions:
         """How these weights want data read. Those that know no input yet get a new encoding."""
         knows_no_input = not (self.columns or self.ranges or (self.loss and not self.untrained))
@@ -68,7 +78,7 @@ class Record:
         facts["tokenizers"] = [each.as_json() for each in self.tokenizers]
         if self.encoding:
             facts |= {"encoding": self.encoding.as_json(), "features": self.encoding.features}
-        if self.labels or self.encoding or self.input_scaling or self.target_scaling:
+        if self.changes_data:
             facts["format"] = "2"  # a dlfc that knows only format 1 would misread the data
         return {
             f"dlfc.{name}": fact if isinstance(fact, str) else json.dumps(fact)
@@ -79,6 +89,11 @@ class Record:
     def for_onnx(self) -> "Record":
         """An ONNX file holds its own network, and the scalings are a part of it."""
         return replace(self, defines=None, network=None, input_scaling=None, target_scaling=None)
+
+    def for_state_dict(self) -> str:
+        """A line `KEY=VALUE` for each fact that still holds after training and edits elsewhere."""
+        lasting = replace(self, trained_on=None, untrained=False, network=None)
+        return "".join(f"{key}={text}\n" for key, text in lasting.metadata().items())
 
     @staticmethod
     def from_metadata(metadata: Mapping[str, str], source: str) -> "Record":
@@ -100,6 +115,15 @@ class Record:
                         f"`dlfc.{field.name}` in the metadata of {source} is damaged"
                     ) from None
         return Record(**facts)
+
+
+def metadata_in(tensor: np.ndarray, source: str) -> dict[str, str]:
+    """Of a `RECORD_TENSOR`. It may be of any type, since people convert whole state dicts."""
+    try:
+        text = bytes(map(round, tensor.astype(np.float64).ravel().tolist())).decode()
+        return dict(line.split("=", 1) for line in text.splitlines())
+    except (ValueError, OverflowError):
+        raise Error(f"`{RECORD_TENSOR}` in {source} is damaged") from None
 
 
 def _texts(values: Any) -> tuple[str, ...]:

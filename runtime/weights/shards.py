@@ -16,7 +16,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir import Shape
 from dlfc.runtime.data.tokenizing.tokenizer import read_json
-from dlfc.runtime.weights.tensor_files import NO_PICKLES, open_tensors
+from dlfc.runtime.weights.tensor_files import NO_PICKLES, open_tensors, read_tensor
 
 WHOLE, INDEX = "model.safetensors", "model.safetensors.index.json"
 PICKLES = ("pytorch_model.bin", "pytorch_model.bin.index.json")
@@ -92,6 +92,4 @@ def _read(places: Mapping[str, tuple[Any, Path]], name: str) -> np.ndarray:
             f"`{name}` in {path} holds {kind} values, and not {listed(FLOAT_TYPES, 'or')}",
             help="quantized weights need their scales applied first: save them as float32",
         )
-    if kind == "BF16":
-        import ml_dtypes  # noqa: F401  (it teaches NumPy the type, and is slow to load)
-    return np.asarray(tensors.get_tensor(name))
+    return read_tensor(tensors, name)

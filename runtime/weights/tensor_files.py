@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors
-import safetensors.numpy
 from numpy.typing import ArrayLike
 
 from dlfc.compiler.base.diagnostics import Error
@@ -23,21 +23,27 @@ NO_PICKLES = "dlfc never unpickles, because a pickle can run any code"
 def write_tensors(
     path: PathLike, tensors: Mapping[str, ArrayLike], metadata: Mapping[str, str]
 ) -> None:
-    # safetensors writes the bytes as they lie, so a transposed view would come out scrambled.
-    arrays = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
-    content = safetensors.numpy.save(arrays, {FORMAT_KEY: FORMATS[0], **metadata})
-    write_whole(path, _with_sorted_header(content))
+    """One tensor at a time, where the safetensors library would first build the whole file. It
+    also lists the metadata in any order, and equal weights should give equal files."""
+    arrays = {name: np.asarray(array) for name, array in tensors.items()}
+    # The widest types come first, so that each tensor starts at a multiple of its item size.
+    arrays = dict(sorted(arrays.items(), key=lambda item: (-item[1].itemsize, item[0])))
+    header = _header(arrays, {FORMAT_KEY: FORMATS[0], **metadata})
+    contents = (np.ascontiguousarray(x, x.dtype.newbyteorder("<")).data for x in arrays.values())
+    write_whole(
+        path, b"".join(chain([len(header).to_bytes(LENGTH_BYTES, "little"), header], contents))
+    )
 
 
-def _with_sorted_header(content: bytes) -> bytes:
-    """safetensors lists the metadata in any order, and equal weights should give equal files."""
-    length = int.from_bytes(content[:LENGTH_BYTES], "little")
-    end = LENGTH_BYTES + length
-    header = json.loads(content[LENGTH_BYTES:end])
-    header["__metadata__"] = dict(sorted(header["__metadata__"].items()))
+def _header(arrays: Mapping[str, np.ndarray], metadata: Mapping[str, str]) -> bytes:
+    header: dict[str, object] = {"__metadata__": dict(sorted(metadata.items()))}
+    start = 0
+    for name, array in arrays.items():
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        offsets = [start, start := start + array.nbytes]
+        header[name] = {"dtype": kind, "shape": array.shape or (1,), "data_offsets": offsets}
     text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
-    return b"".join([len(text).to_bytes(LENGTH_BYTES, "little"), text, memoryview(content)[end:]])
+    return text + b" " * (-len(text) % 8)
 
 
 @contextmanager
@@ -58,7 +64,18 @@ def open_tensors(path: Path) -> Iterator[Any]:
             raise _not_safetensors(path, start, error) from None
 
 
+def read_tensor(tensors: Any, name: str) -> np.ndarray:
+    if tensors.get_slice(name).get_dtype() == "BF16":
+        import ml_dtypes  # noqa: F401  (it teaches NumPy the type, and is slow to load)
+    return np.asarray(tensors.get_tensor(name))
+
+
 def _not_safetensors(path: Path, start: bytes, cause: Exception) -> Error:
+    if path.suffix.lower() == ".onnx":
+        return Error(
+            f"{path} is an ONNX model, and weights are a safetensors file",
+            help="give it in place of the network; or `dlfc import` it, which writes its weights",
+        )
     if start.startswith(b"version https://git-lfs"):
         return Error(f"{path} is a Git LFS pointer, and not the weights", help="run `git lfs pull`")
     if start.startswith((b"PK\x03\x04", b"\x80")):

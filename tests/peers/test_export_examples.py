@@ -1,5 +1,7 @@
 """Every example through its PyTorch source, and the training script of `docs/pytorch.md`."""
 
+import copy
+import importlib
 import os
 import re
 import socket
@@ -9,7 +11,6 @@ import sys
 import numpy as np
 import pytest
 import torch
-from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import dlfc
@@ -99,8 +100,8 @@ def exported_with_weights(folder, source, table, *options):
     dlfc_command("export", net, "--weights", weights, "-o", folder / "net.py")
     module = network_class((folder / "net.py").read_text())()
     module.load_state_dict(load_file(weights))
-    with safe_open(weights, "pt") as file:
-        save_file(module.state_dict(), folder / "back.safetensors", file.metadata())
+    save_file(module.state_dict(), folder / "back.safetensors")
+    module.load_state_dict(load_file(folder / "back.safetensors"))
     return module.to(DEVICE).eval(), dlfc.load(net).compile(folder / "back.safetensors")
 
 
@@ -112,6 +113,33 @@ def test_a_tables_scaling_travels_there_and_back(tmp_path):
     assert model.record.input_scaling and model.record.target_scaling
     found = module(torch.tensor(x, device=DEVICE)).detach().cpu()
     np.testing.assert_allclose(found, model(x), rtol=1e-4)
+
+
+def test_a_state_dict_carries_the_encoding_and_the_classes(tmp_path):
+    towns = ['"x""""""@0@"', "⟦torch.x⟧ \\", "Köln"]
+    rows = (f"{towns[i % 3]},{100 * i},{'no' if i % 3 else 'yes'}\n" for i in range(60))
+    source = "network RECORD { input vector(4); training: dense(2) -> softmax }"
+    table = "town,area,sold\n" + "".join(rows)
+    module, _ = exported_with_weights(tmp_path, source, table, "--target", "sold")
+    first = dlfc.load(tmp_path / "net.dl").compile(tmp_path / "net.safetensors").record
+    halved = {name: each.bfloat16() for name, each in module.state_dict().items()}
+    save_file(halved, tmp_path / "half.safetensors")
+    state = {name: each.cpu() for name, each in module.state_dict().items()}
+    for weights in (tmp_path / "back.safetensors", tmp_path / "half.safetensors", state):
+        record = dlfc.load(tmp_path / "net.dl").compile(weights).record
+        assert record.encoding.as_json() == first.encoding.as_json()
+        assert (record.classes, record.input_scaling) == (("no", "yes"), first.input_scaling)
+
+
+def test_a_module_with_renamed_labels_can_be_copied_and_saved(tmp_path, monkeypatch):
+    dlfc.parse("network N { input vector(2); training: dense(2) }").export(tmp_path / "renamed.py")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("renamed").N()
+    torch.save(module, tmp_path / "whole.pt")
+    twin = copy.deepcopy(module)
+    twin.load_state_dict({"training.weight": torch.eye(2), "training.bias": torch.zeros(2)})
+    assert twin.state_dict()["training.weight"].equal(torch.eye(2))
+    assert not module.state_dict()["training.weight"].equal(torch.eye(2))
 
 
 def test_a_forecasters_scaling_travels_there_and_back(tmp_path):

@@ -24,11 +24,11 @@ from dlfc.compiler.export.pytorch import (  # noqa: F401  (importing registers t
     sequences,
     windows,
 )
-from dlfc.compiler.export.pytorch.network import StoredScaling
+from dlfc.compiler.export.pytorch.network import StoredRecord, StoredScaling
 from dlfc.compiler.export.pytorch.writer import Writer
 from dlfc.compiler.ir.program import Program
 
-__all__ = ["StoredScaling", "to_pytorch"]
+__all__ = ["StoredRecord", "StoredScaling", "to_pytorch"]
 
 
 def to_pytorch(
@@ -36,8 +36,9 @@ def to_pytorch(
     input_scaling: StoredScaling | None = None,
     target_scaling: StoredScaling | None = None,
     variances: Mapping[str, float] | None = None,
+    record: StoredRecord | None = None,
 ) -> str:
     """`variances` is for the weights that must not start as PyTorch would start them."""
     program.check_complete()
     with deep_recursion():
-        return Writer(program, (input_scaling, target_scaling), variances or {}).source()
+        return Writer(program, (input_scaling, target_scaling), variances or {}, record).source()

@@ -41,25 +41,44 @@ def final_states(x, mask):
     return torch.cat([last_step(forwards, mask), backwards[:, 0]], dim=-1)
 
 
+def rename_layers(state, prefix, names):
+    names = {prefix + old: prefix + new for old, new in names}
+    tensors = list(state.items())
+    state.clear()
+    for key, tensor in tensors:
+        layer, dot, role = key.rpartition(".")
+        state[names.get(layer, layer) + dot + role] = tensor
+
+
+def to_stored_names(network, state, prefix, *_):
+    rename_layers(state, prefix, network._stored_names.items())
+
+
+def from_stored_names(network, state, prefix, *_):
+    rename_layers(state, prefix, map(reversed, network._stored_names.items()))
+
+
 def store_as(network, names):
     """Give some layers other names in the state dict than their attributes have."""
+    network._stored_names = names
+    network.register_state_dict_post_hook(to_stored_names)
+    network.register_load_state_dict_pre_hook(from_stored_names)
 
-    def rename(state, prefix, table):
-        table = {prefix + old: prefix + new for old, new in table.items()}
-        tensors = list(state.items())
-        state.clear()
-        for key, tensor in tensors:
-            layer, dot, role = key.rpartition(".")
-            state[table.get(layer, layer) + dot + role] = tensor
 
-    def saving(module, state, prefix, *_):
-        rename(state, prefix, names)
+def add_record(network, state, prefix, *_):
+    key, text = network._record
+    state[prefix + key] = torch.tensor(list(text.encode()), dtype=torch.uint8)
 
-    def loading(module, state, prefix, *_):
-        rename(state, prefix, {new: old for old, new in names.items()})
 
-    network.register_state_dict_post_hook(saving)
-    network.register_load_state_dict_pre_hook(loading)
+def drop_record(network, state, prefix, *_):
+    state.pop(prefix + network._record[0], None)
+
+
+def store_record(network, key, text):
+    """Put a text into the state dict, as bytes. One without it still loads strictly."""
+    network._record = key, text
+    network.register_state_dict_post_hook(add_record)
+    network.register_load_state_dict_pre_hook(drop_record)
 
 
 class Rescale(nn.Module):
@@ -305,11 +324,11 @@ FUNCTIONS = frozenset(name for name in HELPERS if name.islower())
 
 
 def helpers_for(code: str) -> list[str]:
-    """The sources of the helpers that this code calls, and of those that they call."""
+    """The sources of the helpers that this code calls, and of those that they use."""
     used: set[str] = set()
     pending = [code]
     while pending:
-        called = FUNCTIONS.intersection(re.findall(r"(?<![\w.])(\w+)\(", pending.pop())) - used
+        called = FUNCTIONS.intersection(re.findall(r"(?<![\w.])(\w+)[()]", pending.pop())) - used
         used |= called
         pending += [HELPERS[name] for name in called]
     return [source for name, source in HELPERS.items() if name in used]

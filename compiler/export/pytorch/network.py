@@ -8,7 +8,7 @@ from dlfc.compiler.export.pytorch.attributes import key_of
 from dlfc.compiler.export.pytorch.forward import LOCALS, Line, shape_text
 from dlfc.compiler.export.pytorch.names import Names
 from dlfc.compiler.export.pytorch.steps import Mask, Step, StepTree, Value
-from dlfc.compiler.export.pytorch.text import call, literal, option
+from dlfc.compiler.export.pytorch.text import INDENT, WIDTH, call, literal, option
 from dlfc.compiler.ir.program import Layer, Program
 
 
@@ -23,6 +23,20 @@ class StoredScaling:
     def constructor(self, helper: Callable[[str], str]) -> str:
         lists = (option(name, list(values)) for name, values in vars(self).items() if values)
         return call(helper("DriftScaling" if self.origins else "Scaling"), *lists)
+
+
+@dataclass(frozen=True)
+class StoredRecord:
+    """A text about the training data, which the state dict is to carry under this key."""
+
+    key: str
+    text: str
+
+    def constant(self, name: str) -> str:
+        size = WIDTH - 16  # room for the indent, the quotes and some escapes
+        lines = self.text.splitlines(keepends=True)
+        pieces = (line[i : i + size] for line in lines for i in range(0, len(line), size))
+        return "\n".join([f"{name} = (", *(f"{INDENT}{piece!a}" for piece in pieces), ")"])
 
 
 def add_scalings(

@@ -12,9 +12,9 @@ from dlfc.compiler.export.pytorch.classes import MODULE, Class, Table, Use, tabl
 from dlfc.compiler.export.pytorch.forward import Forward, Line, parameter_names
 from dlfc.compiler.export.pytorch.helpers import FUNCTIONS, HELPERS, helpers_for
 from dlfc.compiler.export.pytorch.names import GLOBALS, Names, camel_case, identifier
-from dlfc.compiler.export.pytorch.network import StoredScaling
+from dlfc.compiler.export.pytorch.network import StoredRecord, StoredScaling
 from dlfc.compiler.export.pytorch.steps import Mask, Shared, Step, StepTree, Value
-from dlfc.compiler.export.pytorch.text import Hole, call, docstring, filled, hole
+from dlfc.compiler.export.pytorch.text import Hole, call, docstring, filled, hole, literal
 from dlfc.compiler.ir.program import Program, Scope
 from dlfc.compiler.layers import DEFINITIONS, Role
 
@@ -32,13 +32,15 @@ class Writer:
         program: Program,
         scalings: tuple[StoredScaling | None, StoredScaling | None],
         variances: Mapping[str, float],
+        record: StoredRecord | None,
     ) -> None:
-        self.program, self.variances, self.is_scaled = program, variances, any(scalings)
+        self.program, self.variances, self.record = program, variances, record
         # The user's own names are given out first, so that ours give way to them.
         self.names = Names(GLOBALS, FUNCTIONS)
         self.name = self.names.new(program.name)
         blocks = sorted(dict.fromkeys(_block_names(program.root)), key=STACKS.__contains__)
         self.block_names = {name: self.names.new(_class_name(name)) for name in blocks}
+        self.record_name = self.names.new("RECORD") if record else ""
         self.helpers: dict[str, str] = {}
         self.tree = StepTree(program, self._helper)
         network.add_scalings(self.tree, *scalings)
@@ -69,6 +71,8 @@ class Writer:
         body = "\n\n\n".join([*helpers_for("\n".join(classes)), *helpers, *classes])
         code = re.sub(r'(?s)""".*?"""', "", body)
         imports = [line for x, line in IMPORTS.items() if re.search(rf"(?<![\w.\"]){x}\.", code)]
+        if self.record:  # it holds users' text, which none of the steps above may read as code
+            body = f"{self.record.constant(self.record_name)}\n\n\n{body}"
         return "\n".join([*docstring(self._description(), ""), "", *imports, "", "", body, ""])
 
     def _description(self) -> list[str]:
@@ -79,11 +83,11 @@ class Writer:
             f"`{self.name}().load_state_dict(safetensors.torch.load_file(path))` loads dlfc's "
             "weights. In shapes, N is the batch.",
         ]
-        if self.is_scaled:
+        if self.record:
             paragraphs.append(
-                "The scaling of the training data is written into this file, and is no part of the "
-                "state dict. To take weights back to dlfc, save them with the metadata of the "
-                "weights file that this one was exported with."
+                "This file is for data like that of the weights that it was exported with: it "
+                f"holds their scaling. The state dict has {self.record_name} as one more tensor, "
+                "from which dlfc learns how to read and scale such data."
             )
         return paragraphs
 
@@ -128,6 +132,8 @@ class Writer:
         root, program = self.tree.root, self.program
         activation, names = network.offer_logits(root), network.parameter_names(program)
         init = self._inits([root])[root] + network.last_lines(self.tree, self.paths, self.variances)
+        if self.record:
+            init.append(Line(f"store_record(self, {literal(self.record.key)}, {self.record_name})"))
         keys = list(program.outputs) if len(program.outputs) > 1 else None
         forward = Forward(program, root, names, self._shared_paths(root)).lines(keys)
         signature = _signature(names) + ", *, logits=False" * bool(activation)
