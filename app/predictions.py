@@ -37,6 +37,7 @@ from dlfc.viz.reports.results import (
     as_probabilities,
     class_count,
     class_counts,
+    class_scores,
     result_lines,
     results_csv,
 )
@@ -138,8 +139,8 @@ class Predictions:
             return [printable(title), *lines]
         if name in self._forecasts and not classes:
             return forecast_lines(title, result, *self._forecasts[name])
-        if classes and layer is first_output(self._program):
-            result = as_probabilities(last_computing_layer(self._program), result, self._loss)
+        if classes:
+            result = class_scores(self._program, layer, result, self._loss)
         return result_lines(title, layer, result, classes, top)
 
     def _token_lines(self, ids: np.ndarray, result: np.ndarray, top: int) -> list[str]:

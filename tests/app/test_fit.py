@@ -211,6 +211,16 @@ def test_only_unbounded_scores_are_taken_for_logits(end, labels, loss):
     assert model.evaluate(np.ones((2, 3)), labels).loss_name == loss
 
 
+def test_the_explorer_shows_logits_as_probabilities():
+    model, x = network("input vector(3); dense(3)").compile(), np.eye(3)
+    model.fit(x, [0, 1, 2], epochs=1)
+    model.classes = ["a", "b", "c"]
+    (result,) = model.explore(x).data["sample"]["results"]
+    powers = np.exp(np.sort(model(x)[0])[::-1])
+    scores = [each["score"] for each in result["classes"]]
+    np.testing.assert_allclose(scores, powers / powers.sum(), rtol=1e-4)
+
+
 def test_the_explorer_takes_only_the_trained_output_for_a_logit():
     net = network(
         "input vector(2); verdict: dense(1); input -> size: dense(1); output verdict, size"

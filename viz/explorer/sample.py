@@ -12,7 +12,7 @@ from dlfc.compiler.analysis.receptive_field import Field, placed_fields
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.facts import Reach
 from dlfc.compiler.ir.program import Category, Effect, Layer, Program
-from dlfc.viz.reports.results import class_counts, top_classes, values_text
+from dlfc.viz.reports.results import class_counts, class_scores, top_classes, values_text
 
 LARGEST_SIDE = 64  # in cells; a larger map shows only every second or third cell
 LONGEST_ROW = 512
@@ -57,10 +57,8 @@ def sample_data(
         },
         "filters": _filters(program, weights),
         "results": [
-            _result(
-                name, layer, values[layer.name], classes if len(classes) == counts[name] else None
-            )
-            for name, layer in program.outputs.items()
+            _result(program, name, sample, classes if len(classes) == counts[name] else None)
+            for name in program.outputs
         ],
     }
 
@@ -172,9 +170,12 @@ def _unflattened(layer: Layer) -> Shape:
 
 
 def _result(
-    name: str, layer: Layer, values: np.ndarray, names: Sequence[str] | None
+    program: Program, name: str, sample: Sample, names: Sequence[str] | None
 ) -> dict[str, Any]:
-    best = top_classes(layer, values, names, top=5)
+    layer = program.outputs[name]
+    values = sample.activations[layer.name]
+    scores = class_scores(program, layer, values, sample.loss) if names else values
+    best = top_classes(layer, scores, names, top=5)
     return {
         "name": name,
         "values": values_text(values),

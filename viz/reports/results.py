@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from dlfc.compiler.autodiff.objective import first_output
+from dlfc.compiler.autodiff.objective import first_output, last_computing_layer
 from dlfc.compiler.base.notation import printable, times
 from dlfc.compiler.ir.program import Layer, Program
 from dlfc.viz.reports.columns import lined_up
@@ -27,6 +27,14 @@ def result_lines(
     rows = [["", f"{score:.4f}", *_class_cells(number, classes)] for number, score in best]
     yield printable(title)
     yield from lined_up(rows, "<><<")
+
+
+def class_scores(
+    program: Program, layer: Layer, values: np.ndarray, loss: str | None
+) -> np.ndarray:
+    """What to show beside the names of classes. The loss tells only of the trained output."""
+    is_trained = layer is first_output(program)
+    return as_probabilities(last_computing_layer(program), values, loss) if is_trained else values
 
 
 def as_probabilities(layer: Layer, values: np.ndarray, loss: str | None) -> np.ndarray:

@@ -59,14 +59,19 @@ class Formula:
         return [value.array for value in operands if isinstance(value, KnownTensor)]
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        values = {self.start: x}
-        for call in self.calls:
-            operands = [
-                value.array if isinstance(value, KnownTensor) else values.get(name)
-                for name, value in zip(call.node.input, call.inputs, strict=True)
-            ]
-            values[call.node.output[0]] = result = evaluated(call.node, call.opset, operands)[0]
-        return result
+        return evaluated_in_turn(self.calls, self.start, x)
+
+
+def evaluated_in_turn(calls: Sequence[OnnxCall], start: str, x: np.ndarray) -> np.ndarray:
+    """The last node's result, if the tensor named `start` is x."""
+    values = {start: x}
+    for call in calls:
+        operands = [
+            value.array if isinstance(value, KnownTensor) else values.get(name)
+            for name, value in zip(call.node.input, call.inputs, strict=True)
+        ]
+        values[call.node.output[0]] = x = evaluated(call.node, call.opset, operands)[0]
+    return x
 
 
 class Idioms:
@@ -83,14 +88,8 @@ class Idioms:
 
     def ending_at(self, call: OnnxCall) -> TensorView | None:
         """The layer that ends at this node, if any. The steps of its earlier nodes go unused."""
-        for formula in self._formulas(call):
-            kinds = {each.node.op_type for each in formula.calls}
-            is_norm = "Sqrt" in kinds and not kinds.isdisjoint(MEANS)
-            if is_norm and _clips_only_statistics(formula) and (norm := _norm(formula)):
-                return norm
-            is_curve = kinds <= {*ARITHMETIC, *CURVES} and not kinds.isdisjoint(CURVES)
-            if is_curve and (activation := _activation(formula) or _prelu(formula)):
-                return activation
+        if layer := _spelled_out(list(self._formulas(call))):
+            return layer
         if chain := self._chain(call, 0, ("ConvTranspose", "Slice")):
             return _sliced_transpose(*chain)
         if chain := self._chain(call, 0, ("Pad", "AveragePool", "Mul")):
@@ -146,6 +145,22 @@ class Idioms:
                 yield Formula(latest, x, tuple(calls))
             needed.remove(latest)
             call = self._producers.get(latest)
+
+
+def _spelled_out(formulas: Sequence[Formula]) -> TensorView | None:
+    """The norm or the activation that one of these computes."""
+    norms: list[Formula] = []
+    for formula in formulas:
+        kinds = {each.node.op_type for each in formula.calls}
+        if "Sqrt" in kinds and not kinds.isdisjoint(MEANS) and _clips_only_statistics(formula):
+            norms.append(formula)
+            if norm := _norm(formula, "layernorm"):
+                return norm
+        is_curve = kinds <= {*ARITHMETIC, *CURVES} and not kinds.isdisjoint(CURVES)
+        if is_curve and (activation := _activation(formula) or _prelu(formula)):
+            return activation
+    # These come last, since a layer norm ends with an RMS norm.
+    return next(filter(None, (_norm(formula, "rmsnorm") for formula in norms)), None)
 
 
 def _with_pads(call: OnnxCall, pads: list[int]) -> OnnxCall:
@@ -282,8 +297,9 @@ def _clips_only_statistics(formula: Formula) -> bool:
     )
 
 
-def _norm(formula: Formula) -> TensorView | None:
+def _norm(formula: Formula, kind: str) -> TensorView | None:
     """See whether y = γ·z + β, where z = (x − mean)/√(variance + ε) over the axes of its means.
+    An RMS norm is the same with 0 in place of the mean.
 
     Each small number of the formula is tried as ε, which the smallest sample puts to the test. Each
     of its larger constants is tried as γ and as β, and the norm may also lack them.
@@ -299,16 +315,16 @@ def _norm(formula: Formula) -> TensorView | None:
     y = formula(x)
     if y.shape != x.shape:
         return None
-    centred = x - x.mean(axes, np.float64, keepdims=True)
+    centred = x - (x.mean(axes, np.float64, keepdims=True) if kind == "layernorm" else np.zeros(1))
     numbers = [each.array.item() for each in floats if each.array.size == 1]
     for eps in (decimal(number) for number in numbers if 0 < number < 1):
-        z = centred / np.sqrt(centred.var(axes, keepdims=True) + eps)
+        z = centred / np.sqrt(np.square(centred).mean(axes, keepdims=True) + eps)
         for gamma, beta in product([*vectors, None], repeat=2):
             if (gamma is not None) + (beta is not None) != len(vectors):
                 continue
             wanted = z * (gamma.array if gamma else 1) + (beta.array if beta else 0)
             if np.abs(wanted - y).max() <= 1e-5 * np.abs(y).max():
-                return normalized(formula.x, [axis - 1 for axis in axes], eps, gamma, beta)
+                return normalized(formula.x, [axis - 1 for axis in axes], eps, gamma, beta, kind)
     return None
 
 

@@ -69,8 +69,24 @@ def _translated(call: OnnxCall, gaps: list[TensorView]) -> Sequence[TensorView]:
         call = replace(call, node=_with_axis(call.node, axis))
     else:
         expect(op_type in UNCHANGED, "it needs the batch axis")
+        call = _with_equal_ranks(call)
     result = OPERATORS[op_type](call)
     return [result] if isinstance(result, TensorView) else result
+
+
+def _with_equal_ranks(call: OnnxCall) -> OnnxCall:
+    """Broadcasting aligns the last axes. No axis of another operand may meet the new batch axis."""
+    ranks = (x.array.ndim for x in call.inputs if isinstance(x, KnownTensor))
+    rank = max([*ranks, *(len(x.axes) for x in call.computed_inputs)])
+    if call.node.op_type == "MatMul" and rank <= 2:  # a vector times a matrix is a vector
+        return call
+
+    def padded(x: TensorView) -> TensorView:
+        expect(call.node.op_type != "MatMul" or len(x.axes) > 1, "it needs the batch axis")
+        return x.transposed([*[None] * (rank - len(x.axes)), *range(len(x.axes))])
+
+    inputs = [padded(x) if isinstance(x, TensorView) else x for x in call.inputs]
+    return replace(call, inputs=inputs)
 
 
 def _shifted(axis: int) -> int:

@@ -43,6 +43,11 @@ def layer_norm(m, x):
     return m.Add(m.Mul(standardized(m, x), m.weight(5)), m.weight(5))
 
 
+def rms_norm(m, x, *shape, axes=(-1,)):
+    root = m.Sqrt(m.Add(m.ReduceMean(m.Pow(x, 2.0), axes=axes), 1e-6))
+    return m.Mul(m.Mul(x, m.Reciprocal(root)), m.weight(*shape))
+
+
 def keras_layer_norm(m, x):
     mean = m.ReduceMean(x, axes=[1])
     variance = m.ReduceMean(m.Mul(centred := m.Sub(x, mean), centred), axes=[1])
@@ -110,6 +115,7 @@ IDIOMS = [
     ),
     (lambda m, x: layer_norm(m, m.Reshape(x, [0, -1, 5])), "reshape(24, 5) -> layernorm"),
     (lambda m, x: keras_layer_norm(m, m.Flatten(x)), "flatten -> layernorm(eps=0.001)"),
+    (lambda m, x: rms_norm(m, m.Flatten(x), 120), "flatten -> rmsnorm(eps=1e-06)"),
     (keras_upsampling, "upsample([2, 3])"),
     (lambda m, x: m.Add(m.Relu(x), m.Mul(m.weight(4, 1, 1), m.Relu(m.Neg(x)))), "prelu"),
     (group_norm, "groupnorm(2)"),
@@ -127,6 +133,22 @@ IDIOMS = [
 def test_idiom(tmp_path, build, expected):
     m = Sketch(4, 6, 5)
     assert body_of(assert_imports(m.save(tmp_path / "m.onnx", build(m, "x")))) == expected
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((4, 1, 1), [1]), ((4, 1, 1), [2, 3]), ((5,), [3])])
+def test_an_rms_norm_of_an_image(tmp_path, shape, axes):
+    m = Sketch(4, 6, 5)
+    assert "rmsnorm" in assert_imports(
+        m.save(tmp_path / "m.onnx", rms_norm(m, "x", *shape, axes=axes))
+    )
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_constant_with_more_axes_than_a_single_sample(tmp_path, axis):
+    m = Sketch(4, batch=1)
+    y = m.Add(m.Squeeze("x", [0]), m.weight(1, 4))  # 1×4 again
+    y = m.Unsqueeze(m.Concat(y, m.Relu(y), axis=axis), [0])
+    assert_imports(m.save(tmp_path / "m.onnx", m.Softmax(y, axis=-1)), batch=1)
 
 
 def test_a_channels_last_model_keeps_one_leading_permute(tmp_path):
@@ -234,7 +256,7 @@ REFUSED = [
     ),
     (lambda m: m.Conv("x", m.weight(4, 3, 3, 3)), "weight is 4×3×3×3, where 4×4×3×3"),
     (lambda m: m.MaxPool("x"), "do not fit"),
-    (lambda m: m.Div("x", m.Sqrt(m.Add(m.ReduceMean(m.Mul("x", "x"), axes=[3]), 1e-5))), "Sqrt"),
+    (lambda m: m.Div("x", m.Sqrt(m.Add(m.ReduceMean(m.Pow("x", 4.0), axes=[3]), 1e-5))), "Sqrt"),
     (lambda m: m.Relu("x", domain="com.example"), "com.example"),
 ]
 

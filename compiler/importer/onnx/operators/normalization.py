@@ -67,22 +67,24 @@ def normalized(
     eps: float,
     gamma: KnownTensor | None,
     beta: KnownTensor | None,
+    kind: str = "layernorm",
 ) -> TensorView:
     """γ·z + β, where z is x standardized over these axes. The norm is made without weights, and
     takes in γ and β later, if they have the shape of its own."""
     kept = [axis for axis in range(len(x.axes)) if axis not in axes]
     parts = [(op_type, each) for op_type, each in (("Mul", gamma), ("Add", beta)) if each]
     varying = [varying_axes(x, each.array) for _, each in parts]
-    if len(kept) == 1 and len(axes) > 1 and all(each in ([], kept) for each in varying):
+    by_channel = len(kept) == 1 and len(axes) > 1 and all(each in ([], kept) for each in varying)
+    if by_channel and kind == "layernorm":
         channels = x.shape[kept[0]]  # an instance norm
         y = x.leading(kept[0], whole=True).then("groupnorm", groups=channels, eps=eps, affine=False)
-    else:  # `layernorm` takes only a vector or a matrix
+    else:  # `layernorm` and `rmsnorm` take only a vector or a matrix
         moved = x.transposed([*kept, *axes])
         rows, features = (prod(x.shape[axis] for axis in each) for each in (kept, axes))
         shape = (rows, features) if rows > 1 or len(kept) == len(axes) == 1 else (features,)
         step = moved.materialized()
         y = TensorView.of(step if step.shape == shape else reshaped(step, shape))
-        y = y.then("layernorm", eps=eps, affine=False)
+        y = y.then(kind, eps=eps, affine=False)
         if all(each == [axis for axis in axes if x.shape[axis] > 1] for each in varying):
             for op_type, each in parts:
                 y = affine(y, op_type, each.array.ravel(), each)

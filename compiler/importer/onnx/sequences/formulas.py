@@ -9,7 +9,7 @@ import numpy as np
 from onnx import TensorProto
 
 from dlfc.compiler.importer.onnx import idioms
-from dlfc.compiler.importer.onnx.call import KnownTensor, evaluated
+from dlfc.compiler.importer.onnx.call import KnownTensor
 from dlfc.compiler.importer.onnx.sequences.arithmetic import scaled
 from dlfc.compiler.importer.onnx.sequences.rules import SequenceCall, rule
 from dlfc.compiler.importer.onnx.sequences.views import FEATURES, View, on_steps
@@ -125,14 +125,7 @@ def _start(calls: list[SequenceCall]) -> View | None:
 
 
 def _run(calls: list[SequenceCall], x: np.ndarray) -> np.ndarray:
-    values = {calls[0].node.input[_computed(calls[0])[0]]: x}
-    for call in calls:
-        operands = [
-            value.array if isinstance(value, KnownTensor) else values.get(name)
-            for name, value in zip(call.node.input, call.inputs, strict=True)
-        ]
-        values[call.node.output[0]] = x = evaluated(call.node, call.opset, operands)[0]
-    return x
+    return idioms.evaluated_in_turn(calls, calls[0].node.input[_computed(calls[0])[0]], x)
 
 
 def _activation(calls: list[SequenceCall]) -> View | None:
