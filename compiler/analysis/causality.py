@@ -64,7 +64,10 @@ def last_tokens(graph: Graph, tokens: Node, *, training: bool = False) -> dict[N
     seen[tokens] = tuple(range(tokens.shape[0]))
     for node in graph.nodes:
         if any(seen[source] is not NOTHING for source in node.inputs):
-            seen[node] = _transfer(node, seen, training)
+            # Most nodes see what an input does. They share its tuple, which a long context needs.
+            found = _transfer(node, seen, training)
+            inherited = (seen[source] for source in node.inputs)
+            seen[node] = next((x for x in inherited if x is found or x == found), found)
     return seen
 
 

@@ -36,6 +36,8 @@ WEIGHT_ENDINGS = re.compile(
     """,
     re.VERBOSE,
 )
+# These are raised when a node lacks operands, or has attributes of the wrong kind or length.
+MALFORMED = (IndexError, KeyError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
 @dataclass(frozen=True)

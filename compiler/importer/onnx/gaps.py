@@ -5,13 +5,20 @@ reason, and so no error of their own.
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from onnx import AttributeProto, GraphProto, NodeProto, ValueInfoProto, numpy_helper
 
 from dlfc.compiler.importer.constants import FEW
-from dlfc.compiler.importer.onnx.call import KnownTensor, OnnxCall, Value, inferred_shapes
+from dlfc.compiler.importer.onnx.call import (
+    MALFORMED,
+    KnownTensor,
+    OnnxCall,
+    Value,
+    inferred_shapes,
+)
 from dlfc.compiler.importer.onnx.reading import STANDARD, OnnxFile
 from dlfc.compiler.importer.steps import UNSUPPORTED, ImportedStep, Role, TensorView
 from dlfc.compiler.ir import Shape
@@ -87,7 +94,8 @@ class Gaps:
                 is_statistic = call.node.op_type == "BatchNormalization" and index > 2
                 is_fixed = is_statistic or _is_fixed_map(call.node, value)
                 yield replace(value, role=Role.BUFFER) if is_fixed else value
-        yield from filter(_holds_weights, self._in_attributes(call.node))
+        with suppress(*MALFORMED):  # a damaged tensor has no count, and its node has an error
+            yield from filter(_holds_weights, self._in_attributes(call.node))
 
     def _in_attributes(self, node: NodeProto) -> Iterator[KnownTensor]:
         """The tensors of a loop's body, and the coefficients of a scikit-learn model."""

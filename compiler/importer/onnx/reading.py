@@ -63,6 +63,7 @@ def read_onnx(path: Path) -> OnnxFile:
     opset = max((each.version for each in model.opset_import if each.domain in STANDARD), default=0)
     if not model.graph.output or not model.opset_import:
         raise Error(f"{path} is truncated, empty or not an ONNX model")
+    _check_names(model.graph, path)
     newest = onnx.defs.onnx_opset_version()
     if opset and not OLDEST_OPSET <= opset <= newest:
         raise Error(
@@ -76,6 +77,16 @@ def read_onnx(path: Path) -> OnnxFile:
             raise Error(f"the functions in {path} are damaged", notes=[str(error)]) from None
     limits.STEPS.check(len(model.graph.node))
     return OnnxFile(path, model, opset or newest, _load_external_data(model, path))
+
+
+def _check_names(graph: onnx.GraphProto, path: Path) -> None:
+    """For a name that is not UTF-8, protobuf gives bytes."""
+    named = (graph, *graph.node, *graph.input, *graph.output, *graph.initializer)
+    others = (name for node in graph.node for name in (node.op_type, *node.input, *node.output))
+    if not all(isinstance(name, str) for name in (*(each.name for each in named), *others)):
+        raise Error(
+            f"{path} is damaged: a name in it is not text", help="copy or download it again"
+        )
 
 
 def _parsed(path: Path) -> onnx.ModelProto:

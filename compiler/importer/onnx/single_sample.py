@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from onnx import NodeProto, helper
 
-from dlfc.compiler.importer.onnx.call import OPERATORS, KnownTensor, OnnxCall, Value
+from dlfc.compiler.importer.onnx.call import MALFORMED, OPERATORS, KnownTensor, OnnxCall, Value
 from dlfc.compiler.importer.onnx.operators.activations import PLAIN
 from dlfc.compiler.importer.onnx.operators.shape import with_shape
 from dlfc.compiler.importer.steps import TensorView, UnsupportedError, expect
@@ -29,7 +29,7 @@ def for_one_sample(call: OnnxCall, gaps: list[TensorView]) -> Sequence[Value]:
         return gaps
     try:
         results = _translated(replace(call, inputs=[*map(_lifted, call.inputs)]), gaps)
-    except (UnsupportedError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
+    except (UnsupportedError, *MALFORMED):
         return gaps
     found = list(gaps)
     for index, y in enumerate(results):

@@ -12,6 +12,7 @@ from onnx import TensorProto, ValueInfoProto, numpy_helper
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.importer.onnx import operators, reading  # noqa: F401  (it registers them)
 from dlfc.compiler.importer.onnx.call import (
+    MALFORMED,
     OPERATORS,
     KnownTensor,
     OnnxCall,
@@ -31,8 +32,6 @@ from dlfc.compiler.importer.steps import (
     expect,
 )
 
-# These are raised when a node lacks operands, or has attributes of the wrong kind or length.
-MALFORMED = (IndexError, KeyError, TypeError, ValueError, AttributeError, ArithmeticError)
 ONLY_IN_IDIOMS = ("Erf", "Reciprocal", "Sqrt", "Tile")
 CASTABLE_TYPES = re.compile(r"u?int(8|16|32|64)|bool|float16|double")
 

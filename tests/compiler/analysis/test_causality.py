@@ -71,3 +71,10 @@ def test_no_step_of_any_layer_depends_on_a_token_past_its_last(seed):
         changed = ~np.isclose(values[:-1], values[-1], rtol=1e-5, atol=1e-5).all(axis=2)
         is_past_last = np.arange(length)[:, np.newaxis] > seen[program.layers[name].result]
         assert not (changed & is_past_last).any(), name
+
+
+def test_a_deep_network_keeps_no_list_of_steps_for_each_layer():
+    layers = "repeat 8 { add(identity, attention(2, causal=true)) }"
+    graph = dlfc.parse(f"network N {{ input tokens(64, 9); embedding(4); {layers} }}").program.graph
+    seen = last_tokens(graph, graph.inputs["input"])
+    assert len({id(each) for each in seen.values() if len(each) > 1}) == 1

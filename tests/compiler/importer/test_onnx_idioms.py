@@ -276,3 +276,19 @@ def test_a_cast_to_the_type_of_whole_numbers_is_not_taken_for_none(tmp_path):
     assert (onnxruntime.InferenceSession(path).run(None, {"x": x})[0] == 1).all()
     with pytest.raises(dlfc.Error, match="only float32"):
         dlfc.load(path).compile()
+
+
+def test_a_name_that_is_not_text(tmp_path):
+    m = Sketch(4)
+    path = m.save(tmp_path / "m.onnx", m.Det("x"))
+    path.write_bytes(path.read_bytes().replace(b"Det", b"D\xfft"))
+    with pytest.raises(dlfc.Error, match="a name in it is not text"):
+        dlfc.load(path)
+
+
+def test_a_damaged_constant_is_named(tmp_path):
+    m = Sketch(4)
+    damaged = TensorProto(dims=[4], data_type=TensorProto.FLOAT, float_data=[1])
+    path = m.save(tmp_path / "m.onnx", m.Add("x", m.Constant(value=damaged)))
+    with pytest.raises(dlfc.Error, match="Constant"):
+        dlfc.load(path).compile()

@@ -102,3 +102,10 @@ def test_a_model_has_its_own_read_only_weights():
         model.weights["fc.weight"][0, 0] = 1
     with pytest.raises(TypeError):
         model.weights["fc.weight"] = given["fc.weight"]
+
+
+def test_an_onnx_file_is_not_called_damaged(tmp_path):
+    net = dlfc.parse("network N { input vector(2); dense(2) }")
+    net.compile().export(tmp_path / "net.onnx")
+    with pytest.raises(dlfc.Error, match="is an ONNX model, and weights are a safetensors file"):
+        net.compile(tmp_path / "net.onnx")

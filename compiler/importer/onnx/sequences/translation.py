@@ -13,6 +13,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.importer.onnx import reading
 from dlfc.compiler.importer.onnx.call import (
     FOLDABLE,
+    MALFORMED,
     MOVES,
     OPERATORS,
     KnownTensor,
@@ -44,7 +45,7 @@ from dlfc.compiler.importer.onnx.sequences.views import (
     features,
     view_of,
 )
-from dlfc.compiler.importer.onnx.translation import MALFORMED, Translator, input_value
+from dlfc.compiler.importer.onnx.translation import Translator, input_value
 from dlfc.compiler.importer.steps import (
     UNSUPPORTED,
     ImportedStep,
