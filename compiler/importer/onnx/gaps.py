@@ -32,7 +32,7 @@ CATEGORIES = {
     Category.POOLING: "AveragePool GlobalAveragePool GlobalMaxPool MaxPool ReduceMax ReduceMean"
     " ReduceSum",
     Category.NORMALIZATION: "BatchNormalization GroupNormalization InstanceNormalization"
-    " LayerNormalization LRN",
+    " LayerNormalization LRN RMSNormalization",
     Category.ACTIVATION: "Abs Celu Clip Elu Erf Exp Gelu HardSigmoid HardSwish LeakyRelu LogSoftmax"
     " Max Min Mish PRelu Relu Selu Sigmoid Softmax Softplus Swish Tanh",
     Category.SCALING: "Add Div Mean Mul Neg Pow Reciprocal Sqrt Sub Sum",

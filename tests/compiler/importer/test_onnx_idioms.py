@@ -292,3 +292,9 @@ def test_a_damaged_constant_is_named(tmp_path):
     path = m.save(tmp_path / "m.onnx", m.Add("x", m.Constant(value=damaged)))
     with pytest.raises(dlfc.Error, match="Constant"):
         dlfc.load(path).compile()
+
+
+def test_the_rms_operator_on_a_vector(tmp_path):
+    m = Sketch(6, opset=23)
+    y = m.RMSNormalization("x", m.weight(6, name="norm.weight"), epsilon=0.25)
+    assert body_of(assert_imports(m.save(tmp_path / "m.onnx", y))) == "norm: rmsnorm(eps=0.25)"

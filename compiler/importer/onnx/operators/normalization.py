@@ -52,13 +52,14 @@ def group_norm(call: OnnxCall) -> TensorView:
     return TensorView.of(reshaped(rows.step, x.shape))
 
 
-@operator("LayerNormalization")
+@operator("LayerNormalization", "RMSNormalization")
 def layer_norm(call: OnnxCall) -> TensorView:
     axes = range(call.axis(call.get("axis", -1)), len(call.x.axes))
     weights = (call.weight(1, neutral=1), call.weight(2, neutral=0))
     # As operands of this operator they are weights, whatever the file calls them.
     gamma, beta = (each and replace(each, role=Role.PARAMETER) for each in weights)
-    return normalized(call.x, axes, _setting(call, "epsilon", 1e-5), gamma, beta)
+    kind = "layernorm" if call.node.op_type == "LayerNormalization" else "rmsnorm"
+    return normalized(call.x, axes, _setting(call, "epsilon", 1e-5), gamma, beta, kind)
 
 
 def normalized(
