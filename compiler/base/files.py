@@ -69,9 +69,17 @@ def write_whole(path: PathLike, content: bytes) -> None:
         with temporary_folder(target) as folder:
             draft = folder / "draft"
             draft.write_bytes(content)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+            put_in_place(draft, target)
+
+
+def put_in_place(draft: Path, target: Path) -> None:
+    """The draft is from the target's `temporary_folder`."""
+    if target.exists() and not target.is_file():
+        target.write_bytes(draft.read_bytes())
+        return
+    if target.exists():
+        shutil.copymode(target, draft)
+    draft.replace(target)
 
 
 def protect_inputs(output: Path, *inputs: Path | None) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
 
@@ -67,6 +68,18 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     return "," if delimiter == ";" else "."
 
 
+def _parsed(lines: Sequence[str], delimiter: str, width: int) -> np.ndarray | None:
+    """Whole numbers are quicker to parse, so they are tried first where they are likely."""
+    text = "".join(lines)
+    dtype = np.float64 if any(sign in text for sign in ".-eE") else np.uint32
+    for each in dict.fromkeys((dtype, np.float64)):
+        with suppress(ValueError):
+            values = np.loadtxt(lines, each, delimiter=delimiter, comments=None, ndmin=2)
+            fits = values.shape == (len(lines), width) and np.abs(values).max() <= LARGEST
+            return values.astype(np.float64, copy=False) if fits else None
+    return None
+
+
 class Numbers:
     """Converts rows of plain numbers. Whether their marks agree shows only at the file's end."""
 
@@ -79,16 +92,21 @@ class Numbers:
         lines = [";".join(cells) for _, cells in rows]
         if not all(map(str.strip, lines)):
             return None
-        try:
-            values = np.loadtxt(map(_plain, lines), delimiter=";", comments=None, ndmin=2)
-        except ValueError:
-            return None
-        if values.shape != (len(rows), len(rows[0][1])) or not (np.abs(values) <= LARGEST).all():
+        if (values := _parsed(list(map(_plain, lines)), ";", len(rows[0][1]))) is None:
             return None
         for row, text in zip(rows, lines, strict=True):
             for mark in ",.":
                 if mark not in self._certain and mark in text:
                     self._remember(mark, row)
+        return values
+
+    def convert_lines(self, lines: Sequence[str], first: int, width: int) -> np.ndarray | None:
+        """The same for lines with commas between their cells, from line number `first`."""
+        if not all(map(str.strip, lines)) or (values := _parsed(lines, ",", width)) is None:
+            return None
+        for number, line in enumerate(lines, first):
+            if "." not in self._certain and "." in line:
+                self._remember(".", (number, line.split(",")))
         return values
 
     def _remember(self, mark: str, row: Row) -> None:

@@ -69,6 +69,7 @@ class Engine:
         options.log_severity_level = 4  # its failures come as exceptions too
         if not self.optimize:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            options.add_session_config_entry("session.disable_prepacking", "1")
         providers: list[Any] = [CPU]
         if self.device == "cuda":
             # Left to itself, ONNX Runtime only warns and takes the CPU, and rounds to 10 bits.

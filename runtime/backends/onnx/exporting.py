@@ -10,15 +10,15 @@ from typing import BinaryIO
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from onnx import TensorProto, helper, load_model, numpy_helper
+from onnx import TensorProto, load_model, numpy_helper
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import (
     PathLike,
     check_writable,
     file_errors,
+    put_in_place,
     temporary_folder,
-    write_whole,
 )
 from dlfc.compiler.export.onnx import to_onnx
 from dlfc.compiler.ir import Graph
@@ -28,6 +28,7 @@ from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.comparison import can_compare, disagreement
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.onnx.engine import Engine, Session
+from dlfc.runtime.backends.onnx.serializing import Parts, raw_data, serialized, without_data
 
 LARGEST_WHOLE = 2 * 10**9  # bytes of weights. A protobuf message ends at 2³¹ − 1
 SMALLEST_EXTERNAL = 1024  # shapes and other small operands must stay in the model itself
@@ -45,21 +46,18 @@ def export(
     """Nothing is written unless ONNX Runtime agrees with us. False if it was too large to try."""
     target = Path(os.path.realpath(path))
     graph = optimized(program.graph, PORTABLE) if optimize else program.graph
-    with _serialized(program, graph, Constants(weights), metadata, target) as model:
+    with _draft(program, graph, Constants(weights), metadata, target) as draft:
         if checked := can_compare(program):
-            session = Engine(optimize=False).session(model)
+            session = Engine(optimize=False).session(draft)
             if fault := disagreement(program, weights, session):
                 raise Error(
                     f"the export does not agree with NumPy, so {path} was not written",
                     notes=[f"in ONNX Runtime, {fault}"],
                     help="this is a fault in dlfc or in ONNX Runtime; try --no-optimize",
                 )
-            del session  # it may hold the data file open
-        if isinstance(model, bytes):
-            write_whole(path, model)
-        else:
-            for draft in (data_path(model), model):
-                draft.replace(target.with_name(draft.name))
+            del session  # it may hold the files open
+        for each in filter(Path.exists, (data_path(draft), draft)):
+            put_in_place(each, target.with_name(each.name))
     return checked
 
 
@@ -76,48 +74,61 @@ def is_untrained_export(path: Path) -> bool:
 
 def session_for(program: Program, graph: Graph, constants: Constants, engine: Engine) -> Session:
     graph = optimized(graph, PORTABLE) if engine.optimize else graph
-    with _serialized(program, graph, constants, {}, None) as model:
-        return engine.session(model)
+    if _fits_one_file(graph):
+        return engine.session(b"".join(_one_file(program, graph, constants, {})))
+    target = Path(gettempdir(), f"dlfc-{os.getpid()}.onnx")
+    with _draft(program, graph, constants, {}, target) as draft:
+        return engine.session(draft)
 
 
 def data_path(model: Path) -> Path:
     return model.with_name(f"{model.name}.data")
 
 
-@contextmanager
-def _serialized(
-    program: Program,
-    graph: Graph,
-    constants: Constants,
-    metadata: Mapping[str, str],
-    target: Path | None,
-) -> Iterator[bytes | Path]:
-    """The model as bytes or, if it is too large for that, as two files in a temporary folder."""
+def _fits_one_file(graph: Graph) -> bool:
     stored = {x for node in graph.nodes if node.batched for x in node.inputs if not x.batched}
-    if sum(node.type.bytes for node in stored) <= LARGEST_WHOLE:
-        yield to_onnx(program, graph, constants, metadata).SerializeToString(deterministic=True)
-        return
-    with file_errors("write", target or "a temporary file"):
-        if target:
+    return sum(node.type.bytes for node in stored) <= LARGEST_WHOLE
+
+
+def _one_file(
+    program: Program, graph: Graph, constants: Constants, metadata: Mapping[str, str]
+) -> Parts:
+    arrays: dict[str, np.ndarray] = {}
+
+    def put_aside(array: np.ndarray, name: str) -> TensorProto:
+        arrays[name] = array
+        return without_data(array, name)
+
+    return serialized(to_onnx(program, graph, constants, metadata, put_aside), arrays)
+
+
+@contextmanager
+def _draft(
+    program: Program, graph: Graph, constants: Constants, metadata: Mapping[str, str], target: Path
+) -> Iterator[Path]:
+    """The model in a temporary folder, with a second file if it is too large for one."""
+    with file_errors("write", target), temporary_folder(target) as folder:
+        draft = folder / target.name
+        if _fits_one_file(graph):
+            parts = _one_file(program, graph, constants, metadata)
+        else:
             check_writable(data_path(target))
-        target = target or Path(gettempdir(), f"dlfc-{os.getpid()}.onnx")
-        with temporary_folder(target) as folder:
-            draft = folder / target.name
             with data_path(draft).open("wb") as data:
                 model = to_onnx(program, graph, constants, metadata, partial(_external, data))
-            draft.write_bytes(model.SerializeToString(deterministic=True))
-            yield draft
+            parts = [model.SerializeToString(deterministic=True)]
+        with draft.open("wb") as file:
+            file.writelines(parts)
+        yield draft
 
 
 def _external(data: BinaryIO, array: np.ndarray, name: str) -> TensorProto:
     if array.nbytes < SMALLEST_EXTERNAL:
         return numpy_helper.from_array(array, name)
     data.write(bytes(-data.tell() % PAGE))
-    kind = helper.np_dtype_to_tensor_dtype(array.dtype)
-    tensor = TensorProto(name=name, data_type=kind, dims=array.shape)
+    tensor = without_data(array, name)
     tensor.data_location = TensorProto.EXTERNAL
     place = {"location": Path(data.name).name, "offset": data.tell(), "length": array.nbytes}
     for key, value in place.items():
         tensor.external_data.add(key=key, value=str(value))
-    data.write(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+    data.write(raw_data(array))
     return tensor

@@ -65,7 +65,8 @@ def _upright_image(path: Path, changes: list[str]) -> Image.Image:
             if image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
                 changes.append("turned upright as its EXIF data says")
             bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (16,))[0]
-            return _eight_bits(ImageOps.exif_transpose(image), bits, path, changes)
+            ImageOps.exif_transpose(image, in_place=True)  # which also decodes it
+            return _eight_bits(image, bits, path, changes)
         except UnidentifiedImageError:
             raise Error(
                 f"{path} is not an image that dlfc reads",
@@ -115,10 +116,14 @@ def _with_channels(image: Image.Image, channels: int, changes: list[str]) -> Ima
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
             changes.append("transparent parts put on white")
     else:
-        image = image.convert("L" if was_grey else "RGB")
+        image = _in_mode(image, "L" if was_grey else "RGB")
     if was_grey != (channels < 3):
         changes.append("grey repeated as red, green and blue" if was_grey else "turned grey")
-    return image.convert(MODES[channels])
+    return _in_mode(image, MODES[channels])
+
+
+def _in_mode(image: Image.Image, mode: str) -> Image.Image:
+    return image if image.mode == mode else image.convert(mode)  # which would copy it
 
 
 def _with_size(image: Image.Image, width: int, height: int, changes: list[str]) -> Image.Image:

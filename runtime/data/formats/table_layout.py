@@ -38,16 +38,16 @@ class TableLayout:
         return f"column {column + 1}" + (f" (`{heading}`)" if heading else "")
 
 
-def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+def split_rows(lines: Iterable[str], delimiter: str, first: int = 1) -> Iterator[Row]:
     """The rows that are not empty, each with the line that it starts on."""
     if delimiter == ALIGNED:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    line = 1
+    line = first
     for cells in reader:
         if any(map(str.strip, cells)):
             yield line, cells
-        line = reader.line_num + 1
+        line = reader.line_num + first
 
 
 def trimmed(cells: list[str]) -> list[str]:

@@ -188,8 +188,14 @@ class InputColumns:
         if self._is_new:
             as_text |= {column for column in self.columns if self._begins_with_text(column)}
         numeric = [column for column in self.columns if column not in as_text]
-        lines, parts, late = [], [], set()
+        lines: list[int] = []
+        parts, late = [], set()
         texts: dict[int, list[str]] = {column: [] for column in (*as_text, *also)}
+        for numbers, raw, values in self._table.number_chunks():
+            lines += numbers
+            for column, kept in texts.items():
+                kept += [sys.intern(line.split(",", column + 1)[column].strip()) for line in raw]
+            parts += [compact(values[:, numeric])] if numeric else []
         for rows in self._table.chunks():
             lines += [line for line, _ in rows]
             for column, kept in texts.items():  # texts repeat, and `intern` keeps one copy of each
@@ -201,7 +207,7 @@ class InputColumns:
                 late.update(found)
         if late:
             raise TextFoundLateError(*late)
-        by_column = np.concatenate(parts).T if parts else ()
+        by_column = np.concatenate([part.T for part in parts], axis=1) if parts else ()
         return Cells(lines, dict(zip(numeric, by_column, strict=True)), texts)
 
     def _begins_with_text(self, column: int) -> bool:
@@ -236,7 +242,7 @@ class InputColumns:
             arrays.append(codes if column in categories else cells.numbers[column])
         names = tuple(map(self._layout.key, self.columns))
         fills = {self.columns.index(column): value for column, value in self._fills.items()}
-        return RawColumns(names, np.column_stack(arrays), texts, self._form(targets), fills)
+        return RawColumns(names, np.stack(arrays).T.copy(), texts, self._form(targets), fills)
 
     def _categories(self, column: int, cells: Cells) -> list[str]:
         self._table.check_quotes(column, cells.texts[column], cells.lines)

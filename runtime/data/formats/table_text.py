@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,6 @@ from dlfc.runtime.data.notes import Tell, note
 
 WORKBOOK = ".xlsx"
 LONGEST_LINE = 2**24  # characters
-LINE = re.compile(r"(?!\Z)([^\r\n]*)(?:\r\n?|\n|\Z)")
 
 
 @contextmanager
@@ -40,12 +38,15 @@ def decoded(content: bytes, path: Path, help: str = "save it again as CSV") -> s
 
 
 def _lines(text: str, path: Path) -> Iterator[str]:
-    for match in LINE.finditer(text):
-        if match.end() - match.start() >= LONGEST_LINE:
+    text, start = text.replace("\r\n", "\n").replace("\r", "\n"), 0
+    while start < len(text):
+        end = text.find("\n", start) + 1 or len(text) + 1
+        if end - start >= LONGEST_LINE:
             raise Error(f"{path} has a line past the limit of {LONGEST_LINE:,} characters")
-        if "\0" in match[1]:
+        line, start = text[start : end - 1], end
+        if "\0" in line:
             raise Error(f"{path} is not text", help="save it as CSV, or as a workbook in .xlsx")
-        yield match[1] + "\n"
+        yield line + "\n"
 
 
 def _first_sheet(content: bytes, path: Path, tell: Tell) -> str:

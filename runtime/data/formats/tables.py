@@ -36,17 +36,30 @@ class Table:
         rows = split_rows(first_lines, layout.delimiter)
         # These show what each column holds. The last of them may be cut short.
         self.first_rows = [cells for line, cells in rows if line >= layout.first_line]
-        self._lines = chain(first_lines, rest)
+        self._lines: Iterator[str] = islice(chain(first_lines, rest), layout.first_line - 1, None)
+        self._next_line = layout.first_line
+        self._chunk_size = max(1, CELLS_AT_ONCE // layout.width)
         self._numbers, self._tell = Numbers(), tell
 
+    def number_chunks(self) -> Iterator[tuple[range, list[str], np.ndarray]]:
+        """The first lines, for as long as they hold only numbers and commas, with their numbers in
+        the file and their values. Not cutting them into cells saves half the time."""
+        while self.layout.delimiter == "," and (
+            lines := list(islice(self._lines, self._chunk_size))
+        ):
+            first = self._next_line
+            values = self._numbers.convert_lines(lines, first, self.layout.width)
+            if values is None:
+                self._lines = chain(lines, self._lines)
+                return
+            self._next_line += len(lines)
+            yield range(first, self._next_line), lines, values
+
     def chunks(self) -> Iterator[list[Row]]:
-        """The rows of data, some at a time, each with a cell for every column."""
-        rows = split_rows(self._lines, self.layout.delimiter)
-        data = map(
-            self._whole,
-            self._without_total(row for row in rows if row[0] >= self.layout.first_line),
-        )
-        while chunk := list(islice(data, max(1, CELLS_AT_ONCE // self.layout.width))):
+        """The rows of data that are left, some at a time, each with a cell for every column."""
+        rows = split_rows(self._lines, self.layout.delimiter, self._next_line)
+        data = map(self._whole, self._without_total(rows))
+        while chunk := list(islice(data, self._chunk_size)):
             yield chunk
 
     def _without_total(self, rows: Iterator[Row]) -> Iterator[Row]:

@@ -227,14 +227,20 @@ def test_bad_input_and_wrong_calls(arguments, status, words):
     assert [path.name for path in Path().iterdir()] == ["x.npy"]
 
 
-def test_a_failed_write_keeps_the_old_file(monkeypatch):
-    def fill_the_disk(path, content):
+@pytest.mark.parametrize(("command", "name"), [("export", "net.onnx"), ("draw", "net.svg")])
+def test_a_failed_write_keeps_the_old_file(monkeypatch, command, name):
+    opened = Path.open
+
+    def fill_the_disk(path, mode="r", *arguments, **options):
+        if mode != "wb":
+            return opened(path, mode, *arguments, **options)
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    Path("net.onnx").write_text("old")
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
-    assert "No space" in dlfc_command("export", XOR, "-o", "net.onnx", "--force", status=1).stderr
+    Path(name).write_text("old")
+    monkeypatch.setattr(Path, "open", fill_the_disk)
+    options = ["--force"] if command == "export" else []
+    assert "No space" in dlfc_command(command, XOR, "-o", name, *options, status=1).stderr
     assert [path.read_text() for path in Path().iterdir()] == ["old"]
 
 
