@@ -56,10 +56,12 @@ def training_graph(
     *,
     optimize: bool = False,
     lengths: Mapping[str, int] | None = None,
+    forward: Graph | None = None,
 ) -> TrainingGraph:
-    """`lengths` shortens tokens inputs. That comes first, since gradient rules read the shapes."""
+    """`lengths` shortens tokens inputs. That comes first, since gradient rules read the shapes.
+    `forward` is the part of the network to take, if not all that the loss needs."""
     changing = {name for name in program.weights if name not in frozen}
-    forward = with_lengths(objective.forward(program.graph), lengths or {})
+    forward = with_lengths(forward or objective.forward(program.graph), lengths or {})
     if optimize:
         forward = optimized(forward, BEFORE_AUTODIFF)
     forward, indices = with_augmentation(forward)

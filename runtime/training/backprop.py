@@ -57,11 +57,12 @@ class Backprop:
         task: Task,
         target: Target | None,
         frozen: Collection[str] = (),
+        forward: Graph | None = None,
     ) -> None:
-        self.task, self._forward = task, task.objective.forward(program.graph)
+        self.task, self._forward = task, forward or task.objective.forward(program.graph)
         self._unfrozen = {name for name in weights if name not in frozen}
         self._step_for = partial(
-            training_graph, program, task.objective, frozen, optimize=bool(target)
+            training_graph, program, task.objective, frozen, optimize=bool(target), forward=forward
         )
         self.step = self._step_for()  # for the full length
         self._full = {name: program.inputs[name].shape[0] for name in program.variable_inputs}

@@ -43,7 +43,7 @@ def dead_units(
 def gradient_norms(program: Program, loop: TrainingLoop) -> dict[str, float]:
     """√(Σ g²) over each layer's parameters as they are now, always on the same batch."""
     batch = limited(loop.train, loop.batches[0].stop)
-    gradients = loop.backprop.probe(batch, loop.settings.seed)
+    gradients = loop.backprop.probe(loop.inputs_for(batch), loop.settings.seed)
     norms: dict[str, float] = {}
     for name, weight in program.weights.items():
         if name in gradients:

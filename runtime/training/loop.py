@@ -25,6 +25,7 @@ from dlfc.runtime.data.notes import note
 from dlfc.runtime.training.backprop import Backprop
 from dlfc.runtime.training.class_weights import balanced
 from dlfc.runtime.training.evaluation import Evaluation, evaluate
+from dlfc.runtime.training.features import FeatureCache, front_and_head
 from dlfc.runtime.training.length import Length, length_of
 from dlfc.runtime.training.optimizers import Optimizer
 from dlfc.runtime.training.settings import Settings
@@ -80,7 +81,13 @@ class TrainingLoop:
         if settings.class_weights:
             task = balanced(task, train, validation)
         frozen = weights_named(program, settings.freeze)
-        self.backprop = Backprop(program, start.weights, task, target, frozen)
+        forward, splits = (
+            task.objective.forward(program.graph),
+            [x for x in (train, validation) if x],
+        )
+        may_split = frozen and target and not program.token_inputs
+        front, forward = (may_split and front_and_head(forward, frozen, splits)) or (None, forward)
+        self.backprop = Backprop(program, start.weights, task, target, frozen, forward)
         if not self.backprop.parameters.weights:
             reason = "all its weights are frozen" if frozen else "it has no weights"
             raise Error(f"{program.name} has nothing to train: {reason}")
@@ -91,7 +98,15 @@ class TrainingLoop:
         )
         for vector, stored in zip(self._optimizer.state, start.optimizer, strict=False):
             vector[...] = stored
-        forward = task.objective.forward(program.graph)
+        self._features = None  # of the training samples
+        self._validation_inputs = validation
+        if front:
+            run = self.backprop.runner(front)
+            self._features = FeatureCache(front, run, train)
+            if validation:
+                self._validation_inputs = FeatureCache(front, run, validation).in_place_of(
+                    validation
+                )
         self._infer = for_any_length(forward, program.variable_inputs, self.backprop.runner)
         self._tokens = {name for name, layer in program.inputs.items() if layer.tokens}
         self.batches, self.length = self._plan(program)
@@ -108,6 +123,10 @@ class TrainingLoop:
         macs, validated = _epoch_macs(program, self.train), len(self.validation or ())
         return batches, length_of(self.settings, len(batches), macs, validated)
 
+    def inputs_for(self, batch: Split) -> Split:
+        """Training samples as `backprop` takes them: after the frozen front, if that is cut off."""
+        return self._features.in_place_of(batch) if self._features else batch
+
     def epochs(self, on_step: OnStep = lambda step, loss: None) -> Iterator[State]:
         """Train, and give the state after each epoch."""
         while not self.finished:
@@ -117,7 +136,7 @@ class TrainingLoop:
 
     def step(self, batch: Split, number: int, tally: Tally, *, measure: bool = False) -> bool:
         """One update. False if the gradient is below the tolerance, and none was made."""
-        loss, right = self.backprop(batch, self.settings.seed, number)
+        loss, right = self.backprop(self.inputs_for(batch), self.settings.seed, number)
         if not isfinite(loss):
             raise self._diverged(
                 f"the loss became {'NaN' if isnan(loss) else 'infinite'}", number, batch
@@ -147,7 +166,7 @@ class TrainingLoop:
             on_step(step, tally.loss / tally.answers)
         if self.settings.statistics == "measured":
             first = list(takewhile(lambda rows: rows.start < MEASURED_SAMPLES, self.batches))
-            self.backprop.measure_statistics(self._batches_of(epoch, first))
+            self.backprop.measure_statistics(map(self.inputs_for, self._batches_of(epoch, first)))
         weights, row = self.backprop.snapshot(), self._row(epoch + 1, step, tally)
         finite = all(np.isfinite(array).all() for array in weights.values())
         if not finite or not isfinite(row.get("val_loss") or self._largest_result(batch)):
@@ -161,11 +180,13 @@ class TrainingLoop:
             yield self.train.part(order[rows] if self.steps_per_epoch > 1 else rows)
 
     def _validate(self) -> Evaluation | None:
-        return evaluate(self._infer, self.task, self.validation) if self.validation else None
+        samples = self._validation_inputs
+        return evaluate(self._infer, self.task, samples) if samples else None
 
     def _largest_result(self, batch: Split) -> float:
         """The last update can leave finite weights whose results overflow."""
-        return float(np.abs(self._infer(batch.part(slice(1)).arrays())[SCORES]).max())
+        first = self.inputs_for(batch.part(slice(1)))
+        return float(np.abs(self._infer(first.arrays())[SCORES]).max())
 
     def _row(self, epoch: int, step: int, tally: Tally) -> EpochRow:
         row = {"epoch": epoch, "step": step, "loss": tally.loss / tally.answers}
