@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dlfc.compiler import ops
+from dlfc.compiler.base.collector import no_collection
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.base.source import Span
@@ -31,6 +32,7 @@ READS_A_SHAPE = re.compile(r"\b(shape|height|width)\b")
 _FIELDS = {"name": str, "kind": str, "call": str, "arguments": dict, "sources": list, "shape": list}
 
 
+@no_collection()
 def describe(program: Program) -> Description:
     """The layers that compute something for an output, each with the places of its sources."""
     needed = set(program.graph.needed_for(program.graph.results))

@@ -21,6 +21,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dlfc.compiler.base import limits
+from dlfc.compiler.base.collector import no_collection
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, file_errors
 from dlfc.compiler.base.source import Source
@@ -37,7 +38,7 @@ def compile_text(
     text: str, name: str = "<source>", defines: Mapping[str, object] | None = None
 ) -> Program:
     limits.SOURCE_BYTES.check(len(text.encode(errors="replace")))
-    with limits.deep_recursion(), ErrorReport() as report:
+    with limits.deep_recursion(), no_collection(), ErrorReport() as report:
         file = with_defines(parse_file(Source.from_text(name, text)), defines or {})
         check_names(file, built_in.NAMES, report)
         program = lower_file(file, report)

@@ -106,8 +106,14 @@ class Graph:
 
     def pruned(self) -> "Graph":
         """Without the nodes that are no input and reach no output."""
+        return (
+            self if self._needed is self.nodes else Graph(self._needed, self.inputs, self.outputs)
+        )
+
+    @cached_property
+    def _needed(self) -> tuple[Node, ...]:
         needed = self.needed_for([*self.inputs.values(), *self.outputs.values()])
-        return Graph(tuple(needed), self.inputs, self.outputs)
+        return self.nodes if len(needed) == len(self.nodes) else tuple(needed)
 
     def with_outputs(self, outputs: Mapping[str, Node]) -> "Graph":
         return Graph(self.nodes, self.inputs, outputs)

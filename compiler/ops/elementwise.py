@@ -9,10 +9,14 @@ from dlfc.compiler.ir.facts import SAME_CELL, Caption, Fusion, Reads, Scheduling
 from dlfc.compiler.ir.op import SimpleOp, Types, require
 
 
+def _in_passes(passes: int) -> Scheduling:
+    return Scheduling(layout=None, fusion=Fusion.ANYWHERE, bands=True, passes=passes)
+
+
 class Elementwise(SimpleOp):
     """Shapes broadcast as NumPy's do: aligned at the end, with each axis of size 1 repeated."""
 
-    scheduling = Scheduling(layout=None, fusion=Fusion.ANYWHERE, bands=True, passes=1)
+    scheduling = _in_passes(1)
 
     def shape_rule(self, *inputs: TensorType) -> TensorType:
         axes = list(zip_longest(*(reversed(x.shape) for x in inputs), fillvalue=1))
@@ -146,6 +150,8 @@ class Elu(Activation):
 class Sigmoid(Monotonic):
     """1 / (1 + e⁻ˣ)"""
 
+    scheduling = _in_passes(5)
+
 
 class Tanh(Monotonic):
     """tanh(x)"""
@@ -166,10 +172,13 @@ class HardSigmoid(Monotonic):
 class Gelu(Activation):
     """x · ½(1 + erf(x/√2))"""
 
+    scheduling = _in_passes(18)
+
 
 class TanhGelu(Activation):
     """x · ½(1 + tanh(√(2/π)·(x + 0.044715·x³))), which is within 0.0005 of the exact GELU."""
 
+    scheduling = _in_passes(8)
     LINEAR = sqrt(2 / pi)  # the argument of tanh is LINEAR·x + CUBIC·x³
     CUBIC = 0.044715 * LINEAR
 
@@ -177,9 +186,13 @@ class TanhGelu(Activation):
 class Silu(Activation):
     """x · sigmoid(x)"""
 
+    scheduling = _in_passes(5)
+
 
 class HardSwish(Activation):
     """x · hardsigmoid(x)"""
+
+    scheduling = _in_passes(4)
 
 
 # Only gradients need the rest.
@@ -202,6 +215,8 @@ class Broadcast(Elementwise):
 
 class NormalCdf(Elementwise):
     """Φ(x) = ½(1 + erf(x/√2))"""
+
+    scheduling = _in_passes(18)
 
 
 class Power(Elementwise):

@@ -7,7 +7,16 @@ from typing import Literal
 
 from dlfc.compiler.base.notation import shorten, times
 from dlfc.compiler.ir import DType, Layout, Shape, TensorType
-from dlfc.compiler.ir.facts import ONE_PASS, SAME_CELL, Caption, Reach, Reads, Stencil
+from dlfc.compiler.ir.facts import (
+    ONE_PASS,
+    SAME_CELL,
+    Caption,
+    Fusion,
+    Reach,
+    Reads,
+    Scheduling,
+    Stencil,
+)
 from dlfc.compiler.ir.op import SimpleOp, Types, require, require_axis
 from dlfc.compiler.ops.pooling import InputGradient, Padding, WindowAxis, spatial_sizes
 
@@ -41,7 +50,13 @@ class Reshape(Rearrangement):
 
     def shape_rule(self, x: TensorType) -> TensorType:
         require(prod(self.shape) == x.size, "as many elements as before")
-        return self.rearranged(x, self.shape)
+        result = self.rearranged(x, self.shape)
+        return result.with_layout(x.layout) if self.keeps_channels(x) else result
+
+    def keeps_channels(self, x: TensorType) -> bool:
+        """As from C×H×W to C×(H·W), which in every layout moves no cell."""
+        has_places = min(x.rank, len(self.shape)) > 1 and x.feature_axis == self.feature_axis == 0
+        return has_places and self.shape[0] == x.shape[0]
 
 
 class Transpose(Rearrangement):
@@ -230,6 +245,21 @@ class Crop(Movement):
 
     def reads(self, x: TensorType) -> Reads:
         return tuple(Stencil(WindowAxis(1, before=-start).cells) for start in self.start)
+
+
+class Interleave(Movement):
+    """y[f, q·scale + r − start] = x[(r, f), q] along each spatial axis, for `size` cells."""
+
+    scale: Shape
+    start: Shape
+    size: Shape
+    scheduling = Scheduling(None, Fusion.FIRST, bands=False, passes=2)
+
+    def shape_rule(self, x: TensorType) -> TensorType:
+        require(x.features % prod(self.scale) == 0, "equally many channels for each phase")
+        sizes = (n * scale for n, scale in zip(spatial_sizes(x), self.scale, strict=True))
+        whole = x.with_shape((x.features // prod(self.scale), *sizes))
+        return Crop(self.start, self.size).shape_rule(whole)
 
 
 class Upsample(SimpleOp):

@@ -21,6 +21,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
+from dlfc.compiler.base.collector import no_collection
 from dlfc.compiler.ir import Graph
 from dlfc.compiler.ir.graph import verify
 from dlfc.compiler.passes.common_subexpressions import common_subexpressions
@@ -39,6 +40,8 @@ from dlfc.compiler.passes.pool_first import pool_first
 from dlfc.compiler.passes.rewriter import Rewrite, Rewriter
 from dlfc.compiler.passes.sink_transposes import sink_transposes
 from dlfc.compiler.passes.split_batchnorm import split_batchnorm
+from dlfc.compiler.passes.subpixel import subpixel
+from dlfc.compiler.passes.widen_groups import widen_groups
 
 Passes = dict[str, Callable[[Rewriter], Graph]]
 
@@ -63,6 +66,8 @@ def for_numpy(samples_per_thread: int = 1) -> Passes:
     return {
         "split_batchnorm": split_batchnorm,
         "flip_transposed": flip_transposed,
+        "subpixel": subpixel,
+        "widen_groups": widen_groups,
         "pool_first": pool_first,
         "fuse_attention": fuse_attention,
         "layout": partial(layout, samples_per_thread=samples_per_thread),
@@ -85,6 +90,7 @@ class PassRecord:
     refusals: tuple[Rewrite, ...]
 
 
+@no_collection()
 def run_passes(graph: Graph, passes: Passes, without: Collection[str] = ()) -> list[PassRecord]:
     records: list[PassRecord] = []
     for name, function in passes.items():

@@ -20,6 +20,7 @@ from dlfc.compiler.passes.rewriter import Rewriter
 FEW_CHANNELS = 16
 LONG_BATCH = 32  # samples; shorter runs are no better than a few channels
 SMALL_IMAGE = 16_384  # elements; LONG_BATCH of them must fit the cache
+NARROW_SHARE = 0.05  # of the convolutions' MACs
 
 REASONS = {
     Layout.PLAIN: "since it works along the last axis",
@@ -30,7 +31,8 @@ REASONS = {
 
 def layout(rewriter: Rewriter, samples_per_thread: int) -> Graph:
     graph = rewriter.graph
-    needed = {node: _needed(node, samples_per_thread) for node in graph.nodes}
+    last = _narrow_convolutions(graph) if samples_per_thread >= LONG_BATCH else set()
+    needed = {x: Layout.BATCH_LAST if x in last else x.op.scheduling.layout for x in graph.nodes}
     wanted = _wanted_downstream(graph, needed)
     copies: dict[tuple[Node, Layout], Node] = {}
 
@@ -67,11 +69,12 @@ def _precedence(value: Node) -> tuple[bool, int, bool]:
     return value.batched, value.type.size, value.type.layout is not Layout.PLAIN
 
 
-def _needed(node: Node, samples_per_thread: int) -> Layout | None:
-    """The layout that an op's kernel needs, if it needs one."""
-    facts = node.op.scheduling
-    may_be_last = Algorithm.BATCH_LAST in facts.algorithms and samples_per_thread >= LONG_BATCH
-    return Layout.BATCH_LAST if may_be_last and _is_narrow(node) else facts.layout
+def _narrow_convolutions(graph: Graph) -> set[Node]:
+    """For a small part of the work, changing the layout would cost more than it saves."""
+    every = [x for x in graph.nodes if Algorithm.BATCH_LAST in x.op.scheduling.algorithms]
+    narrow = set(filter(_is_narrow, every))
+    is_worth_it = sum(x.macs for x in narrow) >= NARROW_SHARE * sum(x.macs for x in every)
+    return narrow if is_worth_it else set()
 
 
 def _is_narrow(node: Node) -> bool:
@@ -86,7 +89,9 @@ def _wanted_downstream(graph: Graph, needed: dict[Node, Layout | None]) -> dict[
     """For each value, the layout of the first op after it that cares."""
     wanted: dict[Node, Layout] = {}
     for node in reversed(graph.nodes):
-        passes_on = not isinstance(node.op, ops.Rearrangement)
+        passes_on = not isinstance(node.op, ops.Rearrangement) or (
+            isinstance(node.op, ops.Reshape) and node.op.keeps_channels(node.inputs[0].type)
+        )
         if target := needed[node] or (wanted.get(node) if passes_on else None):
             wanted.update(dict.fromkeys(node.inputs, target))
     return wanted

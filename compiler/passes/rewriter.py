@@ -24,10 +24,10 @@ class Rewriter(Builder):
         self.graph = graph
         self.rewrites: list[Rewrite] = []
         self.refusals: list[Rewrite] = []
-        self._new: dict[Node, Node] = {}
+        self._new: dict[Node, Node] = {}  # for the nodes that have been replaced
 
     def __getitem__(self, old: Node) -> Node:
-        return self._new[old]
+        return self._new.get(old, old)
 
     def run(self, rule: Callable[[Node], Node | None]) -> Graph:
         return self.finish(self.apply(rule))
@@ -36,11 +36,14 @@ class Rewriter(Builder):
         """Replace each node by what the rule returns, or copy it. Gives the new outputs."""
         for node in self.graph.nodes:
             self.origin = node.origin
-            self._new[node] = rule(node) or self.copy(node)
+            if (new := rule(node) or self.copy(node)) is not node:
+                self._new[node] = new
         return {name: self[node] for name, node in self.graph.outputs.items()}
 
     def finish(self, outputs: dict[str, Node]) -> Graph:
         """The new graph, without what is now unused."""
+        if tuple(self.nodes) == self.graph.nodes and outputs == self.graph.outputs:
+            return self.graph.pruned()  # with all that has been worked out about it
         inputs = {node.op.key: node for node in self.nodes if isinstance(node.op, Input)}
         return Graph(tuple(self.nodes), inputs, outputs).pruned()
 
@@ -52,7 +55,7 @@ class Rewriter(Builder):
         return self.emit(old.op, *inputs)
 
     def inputs_of(self, old: Node) -> tuple[Node, ...]:
-        return tuple(self[source] for source in old.inputs)
+        return tuple(map(self._new.get, old.inputs, old.inputs))
 
     def absorb(self, nodes: Iterable[Node]) -> None:
         """What is emitted next stands for all of these."""

@@ -25,7 +25,7 @@ stage 1: 1 tile of 4 samples on 1 thread
 Begin with `plan.py`, which defines a schedule and its words, and then `scheduler.py`, which makes
 one from these parts:
 
-1. `costs.py` reduces each node to what matters for its speed, and estimates its time.
+1. `workload.py` reduces each node to what matters for its speed, and `costs.py` estimates its time.
 2. `choice.py` picks the cheapest kernel for a step, and cuts the step into pieces.
 3. `packing.py` rearranges weights for their kernels, with the matrices of `winograd.py`.
 4. `memory.py` gives each value its place.

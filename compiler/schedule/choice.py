@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
-from math import ceil
+from math import ceil, prod
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Layout
 from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.schedule import costs
-from dlfc.compiler.schedule.costs import PieceSize, Workload
 from dlfc.compiler.schedule.packing import blocking
 from dlfc.compiler.schedule.plan import Kernel, Piece, Target
 from dlfc.compiler.schedule.winograd import MOST_POINTS
+from dlfc.compiler.schedule.workload import PieceSize, Workload
 
 BAND_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024, 4096)
 FEWEST_WINOGRAD_CHANNELS = 8  # below this the transforms are all overhead
@@ -29,7 +29,7 @@ class Choice:
     kernel: Kernel
     band: int  # rows of the step's output in one piece
     part: int  # channels in one piece
-    cost: float
+    cost: float = 0
     reason: str = ""
 
 
@@ -37,12 +37,38 @@ class Choice:
 def choose(work: Workload, samples: int, threads: int, waves: float, target: Target) -> Choice:
     """The cheapest way for `threads` threads together to take `samples` through a step, and its
     cost when they do so `waves` times."""
-    options = []
+    found = list(options(work, samples, threads, waves, target))
+    best = min(found, key=lambda option: option.cost)
+    return replace(best, reason=_reason(best, found))
+
+
+def options(
+    work: Workload, samples: int, threads: int, waves: float, target: Target
+) -> Iterator[Choice]:
+    """Every kernel with every cut."""
     for kernel in _kernels(work, target):
-        cut = min(_cuts(work, kernel, samples, threads, target), key=lambda option: option.cost)
-        options.append(replace(cut, cost=waves * cut.cost + costs.packing_cost(work, kernel)))
-    best = min(options, key=lambda option: option.cost)
-    return replace(best, reason=_reason(best, options))
+        bands = _bands(work, kernel, samples, threads, target)
+        for band, part in product(bands, _parts(work, kernel, threads, target)):
+            wave = wave_cost(work, Choice(kernel, band, part), samples, threads, target)
+            yield Choice(kernel, band, part, waves * wave + costs.packing_cost(work, kernel))
+
+
+def wave_cost(work: Workload, choice: Choice, samples: int, threads: int, target: Target) -> float:
+    """Its pieces, and what it adds if the step's inputs and result do not fit the cache."""
+    columns = work.result.size // (work.rows_of(work.result) * work.channels)
+
+    def band_cost(rows: int) -> float:
+        piece = PieceSize(samples, _rows_computed(work, rows), columns, choice.part)
+        return costs.piece_cost(work, choice.kernel, piece, target)
+
+    whole, rest = divmod(work.height, choice.band)
+    count = ceil(work.height / choice.band) * ceil(work.channels / choice.part)
+    if threads > 1:
+        pieces = costs.waves(count, threads) * band_cost(choice.band)
+    else:
+        pieces = whole * band_cost(choice.band) + (band_cost(rest) if rest else 0)
+    values = samples * (work.output.size + sum(x.size for x in work.inputs if x.batched)) / threads
+    return pieces + costs.spill(2 * values, values, target)
 
 
 def pieces(work: Workload, choice: Choice) -> tuple[Piece, ...]:
@@ -58,15 +84,15 @@ def _spans(size: int, length: int) -> list[range | None]:
 
 
 def _kernels(work: Workload, target: Target) -> Iterator[Kernel]:
-    """The first of the op's algorithms that suits the step. Winograd competes with im2col."""
+    """The first of the op's algorithms that suits the step. Winograd competes with it."""
     if isinstance(work.op, ops.Dense) and not target.packs:
         yield Kernel(Algorithm.DIRECT)
         return
     best, *others = (each for each in work.op.scheduling.algorithms if _suits(each, work, target))
     yield Kernel(best)
-    if best is Algorithm.IM2COL and Algorithm.WINOGRAD in others:
+    if best in (Algorithm.IM2COL, Algorithm.DEPTHWISE) and Algorithm.WINOGRAD in others:
         assert isinstance(work.op, ops.Conv)
-        yield from _winograd_kernels(work.op.window)
+        yield from _winograd_kernels(work, work.op, best is Algorithm.DEPTHWISE)
 
 
 def _suits(algorithm: Algorithm, work: Workload, target: Target) -> bool:
@@ -84,30 +110,22 @@ def _suits(algorithm: Algorithm, work: Workload, target: Target) -> bool:
         case Algorithm.GEMM:
             return max(window.kernel) == 1 and unit_steps and not window.padded
         case Algorithm.WINOGRAD:
-            wide = min(channels, filters) >= FEWEST_WINOGRAD_CHANNELS and conv.groups == 1
+            wide = min(channels, filters) >= FEWEST_WINOGRAD_CHANNELS
+            wide = wide and (conv.groups == 1 or not work.sums_batch)
             return wide and unit_steps and max(window.kernel) > 1
     return True
 
 
-def _winograd_kernels(window: ops.Window) -> Iterator[Kernel]:
+def _winograd_kernels(work: Workload, conv: ops.Conv, is_depthwise: bool) -> Iterator[Kernel]:
     """With p points, r taps give p − r + 1 outputs. An axis with one tap has nothing to save."""
-    for points in range(max(window.kernel) + 1, MOST_POINTS + 1):
-        tile = tuple(points - taps + 1 if taps > 1 else 1 for taps in window.kernel)
-        yield Kernel(Algorithm.WINOGRAD, tile)
-
-
-def _cuts(
-    work: Workload, kernel: Kernel, samples: int, threads: int, target: Target
-) -> Iterator[Choice]:
-    """Each way to cut the step, with its cost for one wave."""
-    elements = samples * (work.output.size + sum(x.size for x in work.inputs if x.batched))
-    bands, parts = _bands(work, kernel, threads, target), _parts(work, kernel, threads, target)
-    columns = work.result.size // (work.rows_of(work.result) * work.channels)
-    for band, part in product(bands, parts):
-        count = ceil(work.height / band) * ceil(work.channels / part)
-        piece = PieceSize(samples, _rows_computed(work, band), columns, part)
-        cost = costs.waves(count, threads) * costs.piece_cost(work, kernel, piece, target)
-        yield Choice(kernel, band, part, cost + costs.spill(elements / threads))
+    kernel = conv.window.kernel
+    choices = [] if is_depthwise else [kernel]
+    if len(kernel) == 2 and min(kernel) > 1 and not work.sums_batch:
+        choices += [kernel[:1]] if is_depthwise or conv.groups == 1 else []
+    for axes in choices:
+        for points in range(max(axes) + 1, MOST_POINTS[len(axes)] + 1):
+            tile = tuple(points - taps + 1 if taps > 1 else 1 for taps in axes)
+            yield Kernel(Algorithm.WINOGRAD, tile)
 
 
 def _rows_computed(work: Workload, band: int) -> int:
@@ -117,9 +135,11 @@ def _rows_computed(work: Workload, band: int) -> int:
     return min(work.pool.window.axes[0].covered(band), work.result.shape[1])
 
 
-def _bands(work: Workload, kernel: Kernel, threads: int, target: Target) -> list[int]:
+def _bands(work: Workload, kernel: Kernel, samples: int, threads: int, target: Target) -> list[int]:
     """The heights to try, tallest first. Each gives the threads equally many bands."""
-    if not work.op.scheduling.bands:
+    # The steps of a sequence are rows too, but a band of them lies together only in one sample.
+    by_step = isinstance(work.op, ops.Dense | ops.LayerNorm | ops.RmsNorm) and not work.sums_batch
+    if not work.op.scheduling.bands and not (by_step and work.output.is_sequence and samples == 1):
         return [work.height]
     counts = (1,) if "bands" in target.without else BAND_COUNTS
     unit = kernel.tile[0] if kernel.tile and not work.pool else 1  # whole Winograd tiles
@@ -143,7 +163,7 @@ def _matrix_depth(work: Workload, kernel: Kernel) -> int | None:
         case ops.Dense() if work.output.feature_axis == work.output.rank - 1:
             return work.weight.shape[1]
         case ops.Conv(groups=1) if kernel.algorithm is Algorithm.WINOGRAD:
-            return work.weight.shape[1]
+            return work.weight.shape[1] * prod(work.weight.shape[2 + len(kernel.tile) :])
         case ops.Conv(groups=1) if kernel.algorithm is not Algorithm.BATCH_LAST:
             return work.weight.size // work.channels
     return None

@@ -1,143 +1,24 @@
 """The cost model: about how many nanoseconds a kernel takes on one piece of a step.
 
-    time = NumPy calls + multiplications + weights fetched + elements moved + what leaves the cache
+    time = NumPy calls + matrix products + passes over elements + what does not fit the cache
 
-It looks at shapes alone. The constants are rough figures for a recent x86 core; only their ratios
-matter, and only enough to rank the choices. A small whole number before a constant is about how
-often the kernel, in `runtime/backends/scheduled/kernels/`, pays it.
+It looks at shapes alone, and at the description of the machine. Each function here goes through
+the work of its kernel in `runtime/backends/scheduled/kernels/`, and `rates` has the prices.
 """
 
-from collections.abc import Container
 from dataclasses import dataclass
 from math import ceil, prod
-from typing import NamedTuple
 
-from dlfc.compiler.ir import Layout, Node, Op, TensorType
+from dlfc.compiler import ops
+from dlfc.compiler.ir import Layout
 from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.ir.op import Types
-from dlfc.compiler.ops import (
-    QUERY_BLOCK,
-    Attention,
-    Conv,
-    ConvTranspose,
-    Fused,
-    Linear,
-    MatMul,
-    MaxPool,
-    Recurrent,
-    RecurrentGradient,
-    WeightGradient,
-)
 from dlfc.compiler.schedule.plan import Kernel, Target
-from dlfc.compiler.schedule.winograd import point_counts
+from dlfc.compiler.schedule.rates import REPACK, SHARED_CACHE, STRAGGLING
+from dlfc.compiler.schedule.winograd import is_only_down, point_counts
+from dlfc.compiler.schedule.workload import PieceSize, Workload
 
-CACHE = 2**20 // 4  # floats in a core's own cache
-SHARED_CACHE = 8 * CACHE  # and in its part of the next one
-STRAGGLING = 0.12  # the part of a task by which the last thread finishes after the others
 CELL_ROWS = 128  # steps × samples for which a recurrent cell multiplies by W at one go
-
-# In nanoseconds:
-CALL = 4_000  # one NumPy call, with its wait for Python's lock
-BARRIER = 100_000  # waking the other threads, and waiting for them
-PASS = 0.08  # one element read and written, within the cache
-RUN = 8.0  # starting on one contiguous run of elements
-REPACK = 1.0  # one weight, moved to another place in another order
-SPILL = 0.06  # more for each element that has left the core's cache, and again past the next
-
-
-@dataclass(frozen=True)
-class Rates:
-    """The times that depend on the kind of BLAS."""
-
-    multiply: float  # one multiply-accumulate
-    fetch: float  # one weight brought from memory for a product
-    product: float  # starting on one matrix of a stack
-    transform: float  # one element through both halves of a Winograd transform
-
-
-SMALL_PRODUCTS = Rates(multiply=0.010, fetch=0.10, product=25, transform=0.17)
-PACKED_PRODUCTS = Rates(multiply=0.021, fetch=0.30, product=120, transform=0.40)
-
-
-@dataclass(frozen=True)
-class Workload:
-    """All that a step's speed depends on: its first op, and how much was fused after that.
-
-    Equal layers give equal workloads, so a deep network's repeated steps are costed only once.
-    """
-
-    op: Op
-    inputs: tuple[TensorType, ...]
-    result: TensorType  # of the first op
-    output: TensorType  # of the step: smaller, if a pool follows
-    macs: int
-    pool: MaxPool | None = None
-    passes: int = 0  # elementwise ops after the first op, its bias included
-    sums_batch: bool = False  # then `result` is the value that is summed
-    trained: bool = False  # whether its weights change at each call
-
-    @property
-    def weight(self) -> TensorType:
-        """Of a dense layer or a convolution."""
-        return self.inputs[1]
-
-    @property
-    def row_axis(self) -> int:
-        """The first axis that does not hold the features, such as an image's height."""
-        return 0 if self.output.feature_axis else 1
-
-    def rows_of(self, value: TensorType) -> int:
-        """A vector is one row."""
-        return value.shape[self.row_axis] if value.rank > 1 else 1
-
-    @property
-    def height(self) -> int:
-        return self.rows_of(self.output)
-
-    @property
-    def channels(self) -> int:
-        return self.output.features
-
-
-def workload_of(node: Node, trained: Container[Node]) -> Workload:
-    """`trained` holds the values that depend on weights which change."""
-    types = tuple(source.type for source in node.inputs)
-    if isinstance(node.op, WeightGradient):
-        dy, x = types
-        return Workload(node.op.forward, (x, node.type), dy, dy, node.macs, sums_batch=True)
-    if node.sums_batch:
-        summed = next(each for each in types if each.batched)
-        return Workload(node.op, types, summed, summed, node.macs, sums_batch=True)
-    (op, inputs), *followers = Fused.of(node).links(types)
-    pool = next((each for each, _ in followers if isinstance(each, MaxPool)), None)
-    has_bias = isinstance(op, Linear) and len(inputs) == 3
-    passes = has_bias + sum(each is not pool for each, _ in followers)
-    changes = isinstance(op, Linear) and node.inputs[1] in trained
-    result = op.infer(inputs)
-    return Workload(op, tuple(inputs), result, node.type, node.macs, pool, passes, trained=changes)
-
-
-@dataclass(frozen=True)
-class PieceSize:
-    """How much of the first op's result one piece is."""
-
-    samples: int
-    rows: int
-    columns: int
-    channels: int
-
-    @property
-    def cells(self) -> int:
-        return self.samples * self.rows * self.columns
-
-    @property
-    def elements(self) -> int:
-        return self.cells * self.channels
-
-
-class Estimate(NamedTuple):
-    time: float
-    scratch: int = 0  # the elements that a kernel works on besides its result
 
 
 def waves(tasks: int, threads: int) -> float:
@@ -145,141 +26,253 @@ def waves(tasks: int, threads: int) -> float:
     return ceil(tasks / threads) + (STRAGGLING if min(tasks, threads) > 1 else 0)
 
 
-def spill(elements: float) -> float:
-    """What it costs that this many elements, all in use together, do not fit the caches."""
-    return SPILL * (max(0, elements - CACHE) + max(0, elements - SHARED_CACHE))
+def spill(moved: float, held: float, target: Target) -> float:
+    """What it adds to moving so many elements, that `held` elements are in use together."""
+    room = target.rates.usable * target.cache
+    missed = max(0, 1 - room / held) + max(0, 1 - SHARED_CACHE * room / held) if held else 0
+    return target.rates.spill * moved * missed
+
+
+@dataclass
+class Estimate:
+    """The bill of one piece, item by item."""
+
+    target: Target
+    time: float = 0
+    moved: float = 0  # elements read or written
+    held: float = 0  # elements in use together
+
+    def calls(self, count: float) -> None:
+        self.time += count * self.target.rates.call
+
+    def passes(self, count: float, elements: float, run: float | None = None) -> None:
+        """`run` is the length of the contiguous runs, where they are short."""
+        rates = self.target.rates
+        self.time += count * (
+            rates.call + elements * (rates.element + (rates.run / run if run else 0))
+        )
+        self.moved += 2 * count * elements
+
+    def products(self, count: float, rows: float, depth: float, width: float) -> None:
+        """So many of rows × depth by depth × width, in one call."""
+        rates = self.target.rates
+        left, right, result = rows * depth, depth * width, rows * width
+        each = rates.start + left * ceil(width / rates.lanes) * rates.lanes * rates.multiply
+        each += left * rates.left + right * rates.right + result * rates.result
+        self.time += rates.call + count * each
+        self.moved += count * (max(left, right) + result)
+
+    def taps(self, count: float, elements: float) -> None:
+        """One `einsum` that adds up so many products for each element."""
+        self.time += self.target.rates.call + count * elements * self.target.rates.tap
+        self.moved += 2 * elements
+
+    def fetches(self, weights: float) -> None:
+        """Weights that fit the cache are mostly still there from the piece before."""
+        self.time += weights * self.target.rates.fetch * min(1, weights / self.target.cache)
+
+    @property
+    def total(self) -> float:
+        return self.time + spill(self.moved, self.held, self.target)
 
 
 def piece_cost(work: Workload, kernel: Kernel, piece: PieceSize, target: Target) -> float:
-    rates = SMALL_PRODUCTS if target.small_products else PACKED_PRODUCTS
-    time, scratch = _first_op(work, kernel, piece, rates)
-    if work.sums_batch and isinstance(work.op, Linear):
-        weights = work.weight.size  # each piece adds to the subtotal of all of them
-        time, scratch = time + 2 * CALL + 3 * weights * PASS, scratch + 2 * weights
-    passes, written = work.passes + (3 if work.pool else 0), piece.elements
-    if work.result.layout is Layout.BATCH_LAST:  # a run is then only as long as the tile
-        time += passes * written / piece.samples * RUN / 4
-    time += passes * (CALL + written * PASS) + passes * spill(written)
-    return time + 2 * spill(scratch + written)
+    first, rest = Estimate(target, held=piece.elements), Estimate(target)
+    _first_op(first, work, kernel, piece)
+    if work.sums_batch and isinstance(work.op, ops.Linear):
+        first.passes(2, work.weight.size)  # each piece adds to the subtotal of all the weights
+        first.held += 2 * work.weight.size
+    # With the batch last, a run is only as long as the tile.
+    run = 4 * piece.samples if work.result.layout is Layout.BATCH_LAST else None
+    rest.passes(3 if work.pool else 0, piece.elements / 2, run or piece.channels)
+    rest.passes(work.passes, piece.elements * work.output.size / work.result.size, run)
+    rest.held = piece.elements * min(3, 1 + work.passes / 4)  # a long formula needs scratch memory
+    return first.total + rest.total
 
 
 def packing_cost(work: Workload, kernel: Kernel) -> float:
     """Paid at each call for weights that change, on one thread while the others wait."""
-    if not work.trained or not isinstance(work.op, Conv):
+    if not work.trained or not isinstance(work.op, ops.Conv):
         return 0
     moved = work.weight.size
     if kernel.algorithm is Algorithm.WINOGRAD:
-        points = prod(point_counts(kernel.tile, work.op.window.kernel))
-        moved += points * prod(work.weight.shape[:2])
+        taps = prod(work.op.window.kernel[: len(kernel.tile)])
+        moved += moved // taps * prod(point_counts(kernel.tile, work.op.window.kernel))
     return REPACK * moved
 
 
-def _first_op(work: Workload, kernel: Kernel, piece: PieceSize, rates: Rates) -> Estimate:
+def _first_op(bill: Estimate, work: Workload, kernel: Kernel, piece: PieceSize) -> None:
     match kernel.algorithm, work.op:
         case Algorithm.GEMM, _:
-            return Estimate(_product(work, piece, rates))
-        case Algorithm.IM2COL, Conv() as conv:
-            return _im2col(conv, work, piece, rates)
-        case Algorithm.BATCH_LAST, Conv() as conv:
-            return _batch_last(conv, work, piece, rates)
-        case Algorithm.WINOGRAD, Conv() as conv:
-            return _winograd(conv, work, kernel, piece, rates)
-        case Algorithm.DEPTHWISE, Conv() as conv:
-            taps = prod(conv.window.kernel)
-            return Estimate(6 * CALL + 2 * taps * piece.elements * PASS, piece.elements)
-        case _, ConvTranspose() as transposed:
-            return _scatter(transposed, work, piece, rates)
-    return _direct(work, piece, rates)
+            _product(bill, work, piece)
+        case Algorithm.IM2COL, ops.Conv() as conv:
+            _im2col(bill, conv, work, piece)
+        case Algorithm.BATCH_LAST, ops.Conv() as conv:
+            _batch_last(bill, conv, work, piece)
+        case Algorithm.WINOGRAD, ops.Conv() as conv:
+            only_down = is_only_down(kernel.tile, conv.window.kernel, conv.groups)
+            (_winograd_down if only_down and not work.sums_batch else _winograd)(
+                bill, conv, work, kernel, piece
+            )
+        case Algorithm.DEPTHWISE, ops.Conv() as conv:
+            _depthwise(bill, conv, work, piece)
+        case _, ops.ConvTranspose() as transposed:
+            _scatter(bill, transposed, work, piece)
+        case _:
+            _direct(bill, work, piece)
 
 
-def _direct(work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
+def _direct(bill: Estimate, work: Workload, piece: PieceSize) -> None:
     match work.op:
-        case MatMul():
-            starting = piece.samples * work.result.shape[0] * rates.product
-            return Estimate(2 * CALL + starting + _macs(work, piece) * rates.multiply)
-        case Attention() as attention:
-            return _attention(attention, work, piece, rates)
-        case Recurrent():
-            return _cell(work, piece, rates, work.inputs[1:3], calls=14)
-        case RecurrentGradient():
-            return _cell(work, piece, rates, work.inputs[3:5], calls=10)
-    passes = work.op.scheduling.passes * (CALL + piece.elements * PASS)
-    return Estimate(passes + _macs(work, piece) * rates.multiply)
+        case ops.MatMul():
+            heads, rows, width = work.result.shape
+            bill.products(piece.samples * heads, rows, work.macs / work.result.size, width)
+        case ops.Attention() as attention:
+            _attention(bill, attention, work, piece)
+        case ops.Recurrent():
+            _cell(bill, piece, work.inputs[1:3], calls=14)
+        case ops.RecurrentGradient():
+            _cell(bill, piece, work.inputs[3:5], calls=10)
+        case _:
+            bill.passes(work.op.scheduling.passes, piece.elements)
+            bill.time += work.macs * piece.samples * bill.target.rates.multiply
+            bill.held += piece.elements
 
 
-def _fetching(weights: int, rates: Rates) -> float:
-    """Weights that fit the cache are mostly still there from the piece before."""
-    return weights * rates.fetch * min(1, weights / CACHE)
+def _product(bill: Estimate, work: Workload, piece: PieceSize) -> None:
+    """A row for each cell, with a matrix for each group."""
+    groups, depth = getattr(work.op, "groups", 1), work.weight.size // work.weight.shape[0]
+    width = work.weight.shape[0] * piece.channels / work.channels
+    rows = piece.elements / width
+    bill.products(groups, rows, depth, width / groups)
+    bill.fetches(depth * width)
+    bill.held += groups * rows * depth
 
 
-def _macs(work: Workload, piece: PieceSize) -> float:
-    portion = piece.rows * piece.channels / (work.rows_of(work.result) * work.channels)
-    return work.macs * piece.samples * portion
+def _pads(bill: Estimate, conv: ops.Conv, work: Workload, piece: PieceSize) -> None:
+    """The cells that the piece reads are copied between zeros."""
+    if conv.window.padded:
+        sizes = zip(conv.window.axes, (piece.rows, piece.columns), strict=False)
+        read = piece.samples * work.inputs[0].features * prod(x.covered(n) for x, n in sizes)
+        bill.calls(3)
+        bill.passes(1, read)
+        bill.held += read
 
 
-def _product(work: Workload, piece: PieceSize, rates: Rates) -> float:
-    weights = work.weight.size * piece.channels // work.channels
-    return 2 * CALL + _macs(work, piece) * rates.multiply + _fetching(weights, rates)
-
-
-def _im2col(conv: Conv, work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
+def _im2col(bill: Estimate, conv: ops.Conv, work: Workload, piece: PieceSize) -> None:
     """Every window is copied, and each of its rows is a run."""
-    copied = piece.cells * prod(conv.window.kernel) * work.inputs[0].shape[0]
-    runs = piece.cells * conv.window.kernel[0]
-    return Estimate(_product(work, piece, rates) + 5 * CALL + copied * PASS + runs * RUN, copied)
+    channels, kernel = work.inputs[0].features, conv.window.kernel
+    run = channels * kernel[-1] if conv.groups == 1 else channels // conv.groups
+    _pads(bill, conv, work, piece)
+    bill.passes(1, piece.cells * prod(kernel) * channels, run)
+    _product(bill, work, piece)
 
 
-def _batch_last(conv: Conv, work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
+def _depthwise(bill: Estimate, conv: ops.Conv, work: Workload, piece: PieceSize) -> None:
+    down, across = conv.window.axes[0], conv.window.axes[-1]
+    if across.stride == 1 or down is across:
+        _pads(bill, conv, work, piece)
+    else:  # the cells that each column of the kernel meets are gathered
+        gathered = piece.elements * down.covered(piece.rows) / piece.rows
+        bill.calls(2 * across.kernel)
+        bill.passes(across.kernel, gathered, piece.channels)
+        bill.held += across.kernel * gathered
+    bill.taps(prod(conv.window.kernel), piece.elements)
+
+
+def _batch_last(bill: Estimate, conv: ops.Conv, work: Workload, piece: PieceSize) -> None:
     """One column of every window is copied, and each cell is a product of its own."""
-    copied = piece.cells * conv.window.kernel[0] * work.inputs[0].shape[0]
-    starting = piece.rows * piece.columns * 4 * rates.product
-    return Estimate(_product(work, piece, rates) + 5 * CALL + copied * PASS + starting, copied)
+    copied = piece.cells * conv.window.kernel[0] * work.inputs[0].features
+    _pads(bill, conv, work, piece)
+    bill.passes(1, copied)
+    depth = work.weight.size // work.channels
+    bill.products(piece.rows * piece.columns, piece.channels, depth, piece.samples)
+    bill.held += copied
 
 
-def _scatter(conv: ConvTranspose, work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
-    """The patches are written out, and then added into place with a call for each tap."""
-    patches = ceil(_macs(work, piece) / work.weight.shape[0] * conv.groups)
-    taps = prod(conv.window.kernel)
-    return Estimate(_product(work, piece, rates) + 2 * patches * PASS + taps * CALL, patches)
+def _scatter(bill: Estimate, conv: ops.ConvTranspose, work: Workload, piece: PieceSize) -> None:
+    """The patches are written out, and then added into place with a call for each tap. A band
+    needs every input row whose patch reaches it."""
+    (channels, height, *width), down = work.inputs[0].shape, conv.window.axes[0]
+    rows = min(height, ceil((piece.rows + down.extent - down.stride) / down.stride))
+    cells, taps = piece.samples * rows * prod(width), prod(conv.window.kernel)
+    bill.products(conv.groups, cells, channels / conv.groups, taps * piece.channels / conv.groups)
+    bill.fetches(work.weight.size)
+    is_last = work.result.layout is Layout.BATCH_LAST
+    bill.passes(taps, cells * piece.channels, piece.samples if is_last else piece.channels)
+    bill.held += cells * (taps * piece.channels + channels)
 
 
 def _winograd(
-    conv: Conv, work: Workload, kernel: Kernel, piece: PieceSize, rates: Rates
-) -> Estimate:
+    bill: Estimate, conv: ops.Conv, work: Workload, kernel: Kernel, piece: PieceSize
+) -> None:
     """Each tile of cells is transformed, multiplied by a matrix at each point, and taken back."""
-    sizes = zip((piece.rows, *work.result.shape[2:]), kernel.tile, strict=True)
-    tiles = piece.samples * prod(ceil(size / tile) for size, tile in sizes)
-    points, channels = point_counts(kernel.tile, conv.window.kernel), work.inputs[0].shape[0]
-    weights = prod(points) * channels * piece.channels
-    transformed = prod(points) * tiles * (channels + piece.channels)
-    time = tiles * weights * rates.multiply + _fetching(weights, rates)
-    time += transformed * rates.transform + 2 * tiles * points[0] * rates.product
+    channels, filters = work.inputs[0].features, piece.channels
+    down, across, *_ = (*point_counts(kernel.tile, conv.window.kernel), 1)
+    height, width, *_ = (*kernel.tile, 1)
+    rows, columns = piece.samples * ceil(piece.rows / height), ceil(piece.columns / width)
+    tiles, weights = rows * columns, down * across * channels // conv.groups * filters
+    bill.calls(5)
+    bill.products(rows, down, down, (columns * width + across - width) * channels)
+    bill.products(tiles * down, across, across, channels)
+    bill.products(down * across * conv.groups, tiles, channels / conv.groups, filters / conv.groups)
+    bill.fetches(weights)
+    bill.products(tiles * down, width, across, filters)
+    bill.products(rows, height, down, piece.columns * filters)
+    if piece.rows % height:  # the last tiles overhang, so the result is copied into place
+        bill.passes(1, piece.elements)
+    bill.held += 2 * down * across * tiles * max(channels, filters) + piece.cells * channels
     if work.sums_batch:  # a product for each point is written out, and then taken back to the taps
-        time += weights * (3 * PASS + prod(conv.window.kernel) * rates.multiply)
-        transformed += weights
-    return Estimate(time + 10 * CALL, transformed)
+        bill.products(1, prod(conv.window.kernel), down * across, channels * filters)
+        bill.held += weights
 
 
-def _attention(op: Attention, work: Workload, piece: PieceSize, rates: Rates) -> Estimate:
-    """Each block of queries takes two products for each head, which fetch its keys and values as
-    a dense layer does its weights. On average, a causal block sees half of them."""
-    _, k, v, *_ = work.inputs
-    seen, blocks = 0.5 if op.softmax.causal else 1, ceil(piece.rows / QUERY_BLOCK)
-    for_a_query = piece.samples * op.heads * k.shape[0]  # scores
-    for_a_sample = 2 * op.heads * rates.product + seen * _fetching(k.size + v.size, rates)
-    time = blocks * (10 * CALL + piece.samples * for_a_sample)
-    time += seen * _macs(work, piece) * rates.multiply
-    time += seen * piece.rows * for_a_query * op.scheduling.passes * PASS
-    held = for_a_query * min(piece.rows, QUERY_BLOCK)
-    return Estimate(time + 2 * (piece.rows / min(piece.rows, QUERY_BLOCK) - 1) * spill(held), held)
+def _winograd_down(
+    bill: Estimate, conv: ops.Conv, work: Workload, kernel: Kernel, piece: PieceSize
+) -> None:
+    channels, filters = work.inputs[0].features, piece.channels
+    across = conv.window.axes[1] if conv.window.axes[1:] else ops.WindowAxis(kernel=1)
+    height, points = kernel.tile[0], point_counts(kernel.tile, conv.window.kernel)[0]
+    rows = piece.samples * ceil(piece.rows / height)
+    cells = rows * across.covered(piece.columns)
+    bill.calls(6)
+    bill.products(rows, points, points, piece.columns * channels)
+    if conv.groups > 1:
+        bill.taps(across.kernel, points * cells * channels)
+    else:
+        bill.calls(across.kernel - 1)
+        depth = across.kernel * channels
+        bill.products(across.kernel * points, cells / across.kernel, depth, filters)
+        bill.fetches(points * depth * filters)
+    bill.products(rows, height, points, piece.columns * filters)
+    if piece.rows % height:
+        bill.passes(1, piece.elements)
+    bill.held += points * cells * (channels + filters) + piece.cells * channels
 
 
-def _cell(work: Workload, piece: PieceSize, rates: Rates, weights: Types, calls: int) -> Estimate:
+def _attention(bill: Estimate, op: ops.Attention, work: Workload, piece: PieceSize) -> None:
+    """Each block of queries takes two products for each head. On average, a causal block sees
+    half of the keys."""
+    q, k, v, *_ = work.inputs
+    queries, blocks = min(piece.rows, ops.QUERY_BLOCK), ceil(piece.rows / ops.QUERY_BLOCK)
+    keys = max(queries, k.shape[0] / 2) if op.softmax.causal else k.shape[0]
+    block, heads = Estimate(bill.target), piece.samples * op.heads
+    block.calls(3)
+    block.products(heads, keys, q.features / op.heads, queries)
+    block.passes(op.scheduling.passes, heads * keys * queries)
+    block.products(heads, queries, keys, v.features / op.kv_heads)
+    block.held = heads * keys * queries + piece.samples * keys * (k.features + v.features)
+    bill.time += blocks * block.total
+
+
+def _cell(bill: Estimate, piece: PieceSize, weights: Types, calls: int) -> None:
     """Each step makes its calls and fetches U again, however few samples it has. So a cell wants
     many samples at once."""
-    w, u = weights
-    steps, gates = piece.rows, piece.samples * u.shape[0]
-    each_step = calls * (CALL + gates * PASS / 2) + _fetching(u.size, rates)
-    fetching_w = ceil(steps * piece.samples / CELL_ROWS) * _fetching(w.size, rates)
-    time = steps * each_step + fetching_w + _macs(work, piece) * rates.multiply
-    return Estimate(time, CELL_ROWS * u.shape[0] + 3 * gates)
+    (rows, inputs), (_, units) = (each.shape for each in weights)
+    step, block = Estimate(bill.target), Estimate(bill.target)
+    step.passes(calls, piece.samples * rows / 2)
+    step.products(1, piece.samples, units, rows)
+    step.fetches(rows * units)
+    block.products(1, min(CELL_ROWS, piece.cells), inputs, rows)
+    block.fetches(rows * inputs)
+    bill.time += piece.rows * step.total + max(1, piece.cells / CELL_ROWS) * block.total

@@ -25,8 +25,8 @@ def is_view(node: Node) -> bool:
         return False
     lying = _memory_order(node.inputs[0].type)
     match node.op:
-        case ops.Reshape():
-            return lying == sorted(lying)
+        case ops.Reshape() as reshape:
+            return lying == sorted(lying) or reshape.keeps_channels(node.inputs[0].type)
         case ops.Transpose(axes):
             input_axis = (0, *(axis + 1 for axis in axes))
             return lying == [input_axis[axis] for axis in _memory_order(node.type)]

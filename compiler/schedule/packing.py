@@ -10,11 +10,11 @@ from math import prod
 
 from dlfc.compiler.ir import Builder, Node, Shape
 from dlfc.compiler.ir.facts import Algorithm
-from dlfc.compiler.ops import Constant, ConvTranspose, Dense, Transpose
+from dlfc.compiler.ops import Constant, Conv, ConvTranspose, Dense, Transpose
 from dlfc.compiler.passes.weight_algebra import reshaped
-from dlfc.compiler.schedule.costs import Workload
 from dlfc.compiler.schedule.plan import Kernel, Target
 from dlfc.compiler.schedule.winograd import transforms
+from dlfc.compiler.schedule.workload import Workload
 
 DEEPEST_WHOLE = 1024  # a deeper matrix is cut into blocks …
 BLOCK_DEPTHS = range(768, 127, -1)  # … of the first of these that divides its depth
@@ -50,8 +50,10 @@ def packed(work: Workload, kernel: Kernel, weight: Node, target: Target) -> Node
             return builder.emit(Transpose((*spatial, 1, 0)), weight)
         case Algorithm.BATCH_LAST, _:  # filters × (columns, rows, channels)
             return builder.emit(Transpose((0, *reversed(spatial), 1)), weight)
-        case Algorithm.WINOGRAD, _:  # channels → filters
+        case Algorithm.WINOGRAD, Conv(groups=groups):  # (other taps, channels of a group) → filters
             matrices = _at_winograd_points(builder, weight, kernel.tile)
+            if groups > 1:  # these are small, and need no blocks
+                return matrices
         case _, ConvTranspose(groups=groups):  # channels → (taps, filters)
             matrices = _taps_before_channels(builder, weight, groups)
         case _:  # (taps, channels) → filters
@@ -85,11 +87,14 @@ def _taps_before_channels(builder: Builder, weight: Node, groups: int) -> Node:
 
 def _at_winograd_points(builder: Builder, weight: Node, tile: Shape) -> Node:
     """G·g·Gᵀ for every filter and channel, as one product with the Kronecker product G ⊗ G."""
-    filters, channels, *sizes = weight.shape
+    filters, sizes = weight.shape[0], weight.shape[2 : 2 + len(tile)]
     factors = [transforms(outputs, taps).filter for outputs, taps in zip(tile, sizes, strict=True)]
     values = tuple(prod(each) for rows in product(*factors) for each in product(*rows))
     points = len(values) // prod(sizes)
     kronecker = builder.emit(Constant(values, (points, prod(sizes))))
-    by_channel = builder.emit(Transpose((1, 0, *range(2, weight.type.rank))), weight)
-    kernels = reshaped(builder, by_channel, (channels * filters, prod(sizes)))
-    return reshaped(builder, builder.emit(Dense(), kronecker, kernels), (points, channels, filters))
+    spatial = range(2, weight.type.rank)
+    order = (*spatial[len(tile) :], 1, 0, *spatial[: len(tile)])
+    count = weight.type.size // prod(sizes)
+    kernels = reshaped(builder, builder.emit(Transpose(order), weight), (count, prod(sizes)))
+    at_points = builder.emit(Dense(), kronecker, kernels)
+    return reshaped(builder, at_points, (points, count // filters, filters))

@@ -19,6 +19,7 @@ from functools import cached_property
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Graph, Node, Shape
 from dlfc.compiler.ir.facts import Algorithm
+from dlfc.compiler.schedule.rates import PACKED_PRODUCTS, SMALL_PRODUCTS, Rates
 
 ALIGNMENT = 64  # bytes in a cache line
 RUNS_PER_THREAD = 4
@@ -31,9 +32,15 @@ class Target:
 
     threads: int = 1
     small_products: bool = False  # whether BLAS multiplies small matrices without packing them
+    cache: int = 2**18  # floats in a core's own cache
+    quick_tanh: bool = False  # whether NumPy's tanh takes less time than its exp
     without: frozenset[str] = frozenset()  # passes and techniques turned off, to see what each buys
     trained: frozenset[str] = frozenset()  # weights that change, and are packed again at each call
     packs: bool = True  # whether a dense layer gets a copy of its weights, in the best order
+
+    @cached_property
+    def rates(self) -> Rates:
+        return SMALL_PRODUCTS if self.small_products else PACKED_PRODUCTS
 
     @property
     def cuts_products(self) -> bool:

@@ -11,15 +11,17 @@ from dataclasses import dataclass
 from itertools import accumulate
 from math import ceil, inf
 
+from dlfc.compiler.base.collector import no_collection
 from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.ops import Linear, Recurrent, Weight
 from dlfc.compiler.passes import Passes, for_numpy, optimized
 from dlfc.compiler.schedule import choice, costs
-from dlfc.compiler.schedule.costs import Workload, workload_of
 from dlfc.compiler.schedule.memory import concat_members, is_view, plan_memory
 from dlfc.compiler.schedule.packing import packed, packed_by_gate
 from dlfc.compiler.schedule.plan import Kernel, Schedule, ScheduleStep, Stage, Target
+from dlfc.compiler.schedule.rates import BARRIER
+from dlfc.compiler.schedule.workload import Workload, workload_of
 
 ROUND_BYTES = 64 * 2**20  # of the largest value, for each thread
 MOST_SAMPLES_PER_THREAD = 512
@@ -33,12 +35,13 @@ class Mode:
     split: bool = False
 
 
+@no_collection()
 def schedule(portable: Graph, batch: int, target: Target) -> Schedule:
     """`portable` has been through the passes that suit any back end."""
     graph = optimized(portable, numpy_passes(batch, target), target.without)
     nodes = [node for node in graph.nodes if node.touches_batch]
     maker, barriers = _StepMaker(graph, nodes, batch, target), _needed_barriers(graph)
-    step_modes = _cheapest_modes(nodes, modes(batch, target), batch, maker.cost, barriers)
+    step_modes = _cheapest_modes(nodes, batch, target, maker.cost, barriers)
     steps = [maker.step(node, mode) for node, mode in zip(nodes, step_modes, strict=True)]
     stores = [
         ScheduleStep(node, Kernel(Algorithm.STORE), (node,), output=name)
@@ -129,8 +132,8 @@ def _needed_barriers(graph: Graph) -> set[Node]:
 
 def _cheapest_modes(
     nodes: Sequence[Node],
-    options: Sequence[Mode],
     batch: int,
+    target: Target,
     step_cost: Callable[[Node, Mode], float],
     barriers: Collection[Node],
 ) -> list[Mode]:
@@ -141,14 +144,17 @@ def _cheapest_modes(
     """
 
     def opening(mode: Mode) -> float:
-        return costs.BARRIER if mode.split or mode.tile < batch else 0
+        return BARRIER if mode.split or mode.tile < batch else 0
 
+    options = modes(batch, target)
     totals = {mode: opening(mode) + step_cost(nodes[0], mode) for mode in options}
     came_from: list[dict[Mode, Mode]] = []
     for node, alive in zip(nodes[1:], _alive_before(nodes)[1:], strict=True):
         best = min(totals, key=totals.__getitem__)
         # A new stage hands every live value on through memory, for the whole batch.
-        changing = totals[best] + costs.CALL + costs.spill(alive * batch)
+        changing = (
+            totals[best] + target.rates.call + costs.spill(alive * batch, alive * batch, target)
+        )
         previous = {}
         for mode in options:
             stays = _may_stay(node, mode, barriers) and totals[mode] <= changing + opening(mode)

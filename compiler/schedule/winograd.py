@@ -6,6 +6,9 @@ A convolution is a product of polynomials, and polynomials can be multiplied by 
 a few points, multiplying the values, and interpolating (Toom–Cook). A filter's correlation is the
 transpose of that: G and A evaluate, and B interpolates. In two dimensions each matrix applies
 along each axis, so F(4×4, 3×3) needs 36 multiplications where the direct sum needs 144.
+
+A tile with one axis, on an image, is transformed only down the rows. That saves fewer
+multiplications, but the transforms take far less time, which suits layers with few channels.
 """
 
 from collections.abc import Iterable
@@ -19,8 +22,8 @@ from dlfc.compiler.ir import Shape
 Matrix = tuple[tuple[float, ...], ...]
 
 # Small points, with their reciprocals, keep the rounding error low. The last is always infinity.
-POINTS = tuple(map(Fraction, ("0", "1", "-1", "1/2", "-2", "-1/2")))
-MOST_POINTS = len(POINTS) + 1
+POINTS = tuple(map(Fraction, ("0", "1", "-1", "1/2", "-2", "-1/2", "2")))
+MOST_POINTS = {1: 8, 2: 7}  # by the number of axes that are transformed, whose errors multiply
 
 
 class Transforms(NamedTuple):
@@ -30,8 +33,13 @@ class Transforms(NamedTuple):
 
 
 def point_counts(tile: Shape, kernel: Shape) -> Shape:
-    """m + r − 1 along each axis."""
-    return tuple(outputs + taps - 1 for outputs, taps in zip(tile, kernel, strict=True))
+    """m + r − 1 along each axis that the tile has."""
+    return tuple(outputs + taps - 1 for outputs, taps in zip(tile, kernel, strict=False))
+
+
+def is_only_down(tile: Shape, kernel: Shape, groups: int) -> bool:
+    """Whether no transform goes across, as on a signal, which is one column wide."""
+    return len(tile) < len(kernel) or (groups == 1 and prod(kernel[1:]) == 1)
 
 
 def bias_position(points: int) -> int:

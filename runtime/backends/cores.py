@@ -1,4 +1,4 @@
-"""How many threads to use when the user names no number.
+"""How many threads to use when the user names no number, and how large a core's cache is.
 
 A container sees all the cores of its host, but may have a *quota*: so much processor time in each
 period. More threads than that use it up early, and then they all wait. Linux keeps the quota in a
@@ -14,6 +14,19 @@ from pathlib import Path
 
 MOST_DEFAULT_THREADS = 8  # every NumPy call holds Python's lock for a moment
 OWN_GROUPS, ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+CACHE_SIZE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")  # of level 2, such as `512K`
+USUAL_CACHE = 2**20
+
+
+def cache_bytes() -> int:
+    """Several cores may share a larger one, so no more than twice the usual size is counted on."""
+    try:
+        return (
+            min(int(CACHE_SIZE.read_text().strip().removesuffix("K")) * 1024, 2 * USUAL_CACHE)
+            or USUAL_CACHE
+        )
+    except (OSError, ValueError):
+        return USUAL_CACHE
 
 
 def default_threads() -> int:

@@ -419,6 +419,26 @@ def crop(op: ops.Crop, x: Array) -> Array:
     return x[:, :, *(slice(a, a + n) for a, n in zip(op.start, op.size, strict=True))]
 
 
+@kernel(ops.Interleave)
+def interleave(op: ops.Interleave, x: Array) -> Array:
+    y = np.empty((len(x), x.shape[1] // prod(op.scale), *op.size), x.dtype)
+    for target, source in phases_of(op, y, x):
+        target[...] = source
+    return y
+
+
+def phases_of(op: ops.Interleave, y: Array, x: Array) -> Iterator[tuple[Array, Array]]:
+    """For each phase, its cells of y and the cells of x that they come from."""
+    for phase, part in zip(np.ndindex(op.scale), np.split(x, prod(op.scale), 1), strict=True):
+        axes = list(zip(phase, op.scale, op.start, strict=True))
+        target = y[:, :, *(slice((r - start) % scale, None, scale) for r, scale, start in axes)]
+        firsts = (int(r < start) for r, _, start in axes)
+        yield (
+            target,
+            part[:, :, *(slice(q, q + n) for q, n in zip(firsts, target.shape[2:], strict=True))],
+        )
+
+
 @kernel(ops.Upsample)
 def upsample(op: ops.Upsample, x: Array) -> Array:
     for axis, scale in enumerate(op.scale, start=2):

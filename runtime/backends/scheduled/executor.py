@@ -10,6 +10,7 @@ from time import perf_counter
 
 import numpy as np
 
+from dlfc.compiler.base.collector import no_collection
 from dlfc.compiler.ir import Graph, Node, Origin
 from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.passes import PORTABLE, optimized
@@ -60,7 +61,8 @@ class Workspace:
         """The most recently used are kept, until an arena has to grow."""
         if schedule not in self._bound:
             generation = self._arenas.generation
-            bound = BoundSchedule(schedule, values_for(schedule), self._arenas, self._caller)
+            with no_collection():
+                bound = BoundSchedule(schedule, values_for(schedule), self._arenas, self._caller)
             if self._arenas.generation != generation:
                 self._bound.clear()
             self._bound[schedule] = bound

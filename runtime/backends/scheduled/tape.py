@@ -90,7 +90,7 @@ class BroadcastCache:
 
 class Tape:
     def __init__(self, scratch: Array, broadcasts: BroadcastCache, target: Target) -> None:
-        self.cuts_products = target.cuts_products
+        self.cuts_products, self.quick_tanh = target.cuts_products, target.quick_tanh
         self.calls: list[Call] = []
         self.scratch_needed = 0  # bytes
         self._scratch = scratch
@@ -98,6 +98,10 @@ class Tape:
         self._broadcasts = broadcasts
 
     def add(self, function: Callable[..., Any], *arguments: object, **options: object) -> None:
+        if isinstance(function, np.ufunc):  # or NumPy would convert each number at every call
+            arguments = tuple(
+                np.array(x, np.float32) if isinstance(x, float) else x for x in arguments
+            )
         self.calls.append(partial(function, *arguments, **options))
 
     def start_piece(self) -> None:

@@ -20,7 +20,7 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.schedule.plan import Target
-from dlfc.runtime.backends.cores import default_threads
+from dlfc.runtime.backends.cores import cache_bytes, default_threads
 
 # NumPy copies a strided operand into a buffer if its runs are much shorter than the buffer. With
 # its usual 8,192 elements, it does so even for runs that it could work on well where they lie.
@@ -101,7 +101,15 @@ def thread_count(wanted: int | None) -> int:
 
 def this_machine(threads: int | None = None) -> Target:
     cores = {library.get("architecture") for library in blas().info()}
-    return Target(thread_count(threads), bool(cores) and cores <= {*SMALL_PRODUCT_CORES})
+    small_products = bool(cores) and cores <= {*SMALL_PRODUCT_CORES}
+    return Target(thread_count(threads), small_products, cache_bytes() // 4, _has_avx512_tanh())
+
+
+@cache
+def _has_avx512_tanh() -> bool:
+    """It keeps its table of polynomials in registers, where that for AVX2 has to gather them."""
+    loops = np.lib.introspect.opt_func_info("^tanh$", "float32").get("tanh", {})
+    return any(loop["current"] == "X86_V4" for loop in loops.values())
 
 
 def _has_a_limit_for_each_thread(library: Any) -> bool:

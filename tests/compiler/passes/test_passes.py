@@ -47,6 +47,17 @@ FIRES = [
     ("fold_scaling", "rescale([1, 2, 3, -4]) -> conv_transpose(6, 2, groups=2)", "conv_transpose"),
     ("split_batchnorm", "batchnorm", "mul add"),
     ("flip_transposed", "conv_transpose(6, 3x2, padding=[2, 1], dilation=2, groups=2)", "conv"),
+    *(
+        ("subpixel", f"conv_transpose(3, {options})", "conv interleave")
+        for options in (
+            "4, stride=2, padding=1",
+            "3, stride=2, padding=1, output_padding=1, bias=false",
+            "7x3, stride=[3, 1], padding=[[4, 0], [0, 1]], output_padding=[2, 0]",
+        )
+    ),
+    ("subpixel", "reshape(4, -1) -> conv_transpose(2, 5, stride=2)", "reshape conv interleave"),
+    ("widen_groups", "conv(8, 3, groups=4)", "conv"),
+    ("widen_groups", "conv(24, 1) -> conv(36, 2, groups=12)", "conv conv"),
     ("pool_first", "leaky_relu(0.1) -> maxpool(2)", "max_pool leaky_relu"),
     ("fuse_attention", f"as_sequence -> {ATTEND}", "reshape transpose attention"),
     (
@@ -60,6 +71,10 @@ FIRES = [
     ("fusion", f"{CONV} -> relu -> maxpool(2)", "conv+max_pool+relu"),
 ]
 STAYS = [
+    ("subpixel", "conv_transpose(3, 2, stride=2)", "conv_transpose", None),
+    ("subpixel", "conv_transpose(4, 4, stride=2, groups=2)", "conv_transpose", None),
+    ("widen_groups", "conv(4, 3, groups=4)", "conv", None),
+    ("widen_groups", "conv(32, 3, groups=2)", "conv", None),
     ("flip_transposed", "conv_transpose(4, 3, stride=[1, 2])", "conv_transpose", None),
     ("flip_transposed", "conv_transpose(4, 5)", "conv_transpose", "padding"),
     ("flip_transposed", "conv_transpose(4, 2, padding=2)", "conv_transpose", None),

@@ -10,6 +10,7 @@ from dlfc.compiler.schedule import choice, scheduler
 from dlfc.compiler.schedule.plan import Kernel, Target
 from dlfc.compiler.schedule.winograd import MOST_POINTS, transforms
 from dlfc.runtime.backends.constants import Constants
+from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.backends.scheduled import Executor
 from support.networks import assert_agree, lively_weights, network, random_inputs
 
@@ -20,6 +21,13 @@ CASES = [
     ("8, 9, 8", "conv(128, 1x3, padding=1)", Kernel(WINOGRAD, (1, 4))),
     ("8, 2, 1", "conv(128, 3, padding=1)", Kernel(WINOGRAD, (4, 4))),
     ("8, 30", "conv(128, 3)", Kernel(WINOGRAD, (4,))),
+    *[("8, 13, 11", "conv(128, 3, padding=1)", Kernel(WINOGRAD, (m,))) for m in (2, 6)],
+    ("8, 9, 12", "conv(128, 5x4, padding=[[7, 0], [0, 6]])", Kernel(WINOGRAD, (4,))),
+    ("8, 9, 1", "conv(128, 3x1, padding=[1, 2])", Kernel(WINOGRAD, (4, 1))),
+    ("32, 9, 7", "conv(128, 3, padding=1, groups=4)", Kernel(WINOGRAD, (4, 4))),
+    ("32, 30", "conv(128, 3, groups=2)", Kernel(WINOGRAD, (4,))),
+    ("128, 9, 7", "conv(128, 5, padding=[2, 3], groups=128)", Kernel(WINOGRAD, (4,))),
+    ("128, 9, 7", "conv(128, 7x2, padding=1, groups=128)", Kernel(WINOGRAD, (2,))),
     ("128, 11, 6", "conv(128, 3, stride=2, padding=4, dilation=[2, 1])", Kernel(Algorithm.IM2COL)),
     ("8, 11, 6", "conv(128, 1)", Kernel(Algorithm.GEMM)),
     ("8, 11, 6", "conv(8, 3, groups=8, stride=[2, 1], padding=2)", Kernel(Algorithm.DEPTHWISE)),
@@ -45,7 +53,8 @@ def test_pieces_shared_among_threads(monkeypatch, shape, step, kernel, ending, b
         usual = chosen(work, *arguments)
         if work.op != net.program.layers["it"].result.op:
             return replace(usual, band=band)
-        return replace(usual, kernel=kernel, band=band, part=min(64, work.output.shape[0]))
+        part = min(64, work.channels) if getattr(work.op, "groups", 1) == 1 else work.channels
+        return replace(usual, kernel=kernel, band=band, part=part)
 
     monkeypatch.setattr(choice, "choose", forced)
     monkeypatch.setattr(
@@ -58,10 +67,10 @@ def test_pieces_shared_among_threads(monkeypatch, shape, step, kernel, ending, b
     assert kernel in [step.kernel for step in executor.schedule(2).steps]
 
 
-@pytest.mark.parametrize("taps", range(1, MOST_POINTS))
+@pytest.mark.parametrize("taps", range(1, MOST_POINTS[1]))
 def test_the_winograd_matrices_compute_a_correlation(taps):
     generator = np.random.default_rng(taps)
-    for outputs in range(1, MOST_POINTS - taps + 2):
+    for outputs in range(1, MOST_POINTS[1] - taps + 2):
         to_points, filter_at_points, to_outputs = map(np.array, transforms(outputs, taps))
         signal, weights = generator.normal(size=outputs + taps - 1), generator.normal(size=taps)
         result = to_outputs @ ((filter_at_points @ weights) * (to_points @ signal))
@@ -73,3 +82,14 @@ def test_the_mean_of_a_long_signal_keeps_its_precision():
         {"conv1.weight": np.eye(2)[..., None], "conv1.bias": np.zeros(2)}
     )
     np.testing.assert_allclose(model(np.full((1, 2, 1_000_000), 0.1)), 0.1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("quick_tanh", [False, True])
+@pytest.mark.parametrize("activation", ["silu", "gelu", "gelu(approximate=true)", "sigmoid"])
+def test_the_smooth_activations_are_right_from_zero_to_the_largest_float(activation, quick_tanh):
+    sizes = np.concatenate([np.linspace(0, 12, 4000), np.geomspace(12, 3e38, 400)])
+    x = np.concatenate([sizes, -sizes]).astype(np.float32)[np.newaxis]
+    graph = network(f"input vector({x.size}); {activation}").program.graph
+    found = Executor(graph, Constants({}), Target(quick_tanh=quick_tanh))({"input": x})["output"]
+    expected = run_graph(graph, {}, {"input": x}, np.float64)["output"]
+    assert (np.abs(found - expected) <= 3e-7 * np.maximum(np.abs(x), 1)).all()

@@ -3,7 +3,7 @@
 Every call names the array that it writes, as its last argument, so that a run allocates nothing.
 """
 
-from math import inf, sqrt
+from math import inf
 
 import numpy as np
 
@@ -19,9 +19,17 @@ elementwise = ELEMENTWISE.register
 UFUNCS = dict(plain.UFUNCS)
 UFUNCS.update({ops.Equal: np.equal, ops.Identity: np.positive, ops.Dropout: np.positive})
 
-# erfc(z) ≈ (a₁t + … + a₅t⁵)·exp(−z²), t = 1/(1 + p·z), within 1.5e-7 (Abramowitz & Stegun 7.1.26)
-ERFC_P = 0.3275911
-ERFC_COEFFICIENTS = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)  # a₅ to a₁
+# Φ(x) ≈ σ(x·p(x²)). These coefficients of p, the lowest first, were fitted to make the largest
+# error of Φ(x) and of x·Φ(x) least: it is 7e-8. SciPy's erf would take one element at a time.
+NORMAL_LOGIT = (
+    *(1.59576899, 7.26678227e-2, -6.59095418e-5, -1.10555877e-4),
+    *(7.9462257e-6, -2.67293693e-7, 3.61872536e-9),
+)
+LOGITS: dict[type[ops.Elementwise], tuple[float, ...]] = {
+    **dict.fromkeys((ops.Sigmoid, ops.Silu), (1.0,)),
+    **dict.fromkeys((ops.NormalCdf, ops.Gelu), NORMAL_LOGIT),
+    ops.TanhGelu: (2 * ops.TanhGelu.LINEAR, 2 * ops.TanhGelu.CUBIC),  # ½(1 + tanh u) = σ(2u)
+}
 
 
 @elementwise(*UFUNCS)
@@ -68,14 +76,46 @@ def elu(tape: Tape, op: ops.Elu, out: Array, x: Array) -> None:
     tape.add(np.add, out, below, out)
 
 
-@elementwise(ops.Sigmoid, ops.Silu)
-def sigmoid(tape: Tape, op: ops.Sigmoid | ops.Silu, out: Array, x: Array) -> None:
-    """1 / (1 + e⁻ˣ), or x / (1 + e⁻ˣ)"""
-    divisor = tape.scratch_like(out)
-    tape.add(np.negative, x, divisor)
-    tape.add(np.exp, divisor, divisor)
-    tape.add(np.add, divisor, 1.0, divisor)
-    tape.add(np.divide, x if isinstance(op, ops.Silu) else 1.0, divisor, out)
+@elementwise(ops.Sigmoid, ops.NormalCdf)
+def sigmoid(tape: Tape, op: ops.Elementwise, out: Array, x: Array) -> None:
+    """1 / (1 + e⁻ᶻ), which keeps the digits of a small probability."""
+    tape.add(np.divide, 1.0, _one_plus_exp(tape, op, out, x), out)
+
+
+@elementwise(ops.Silu, ops.Gelu, ops.TanhGelu)
+def gated(tape: Tape, op: ops.Activation, out: Array, x: Array) -> None:
+    """x·σ(z), which is x / (1 + e⁻ᶻ), and also x·(½ + ½·tanh(z/2))."""
+    if not tape.quick_tanh:
+        tape.add(np.divide, x, _one_plus_exp(tape, op, out, x), out)
+        return
+    gate = _logit(tape, op, out, x, factor=0.5)
+    tape.add(np.tanh, gate, gate)
+    tape.add(np.multiply, gate, 0.5, gate)
+    tape.add(np.add, gate, 0.5, gate)
+    tape.add(np.multiply, x, gate, out)
+
+
+def _one_plus_exp(tape: Tape, op: ops.Elementwise, out: Array, x: Array) -> Array:
+    result = _logit(tape, op, out, x, factor=-1)
+    tape.add(np.exp, result, result)
+    tape.add(np.add, result, 1.0, result)
+    return result
+
+
+def _logit(tape: Tape, op: ops.Elementwise, out: Array, x: Array, factor: float) -> Array:
+    """factor·z, where z = x·p(x²) for the op's polynomial p, by Horner's rule."""
+    highest, *lower = (factor * each for each in reversed(LOGITS[type(op)]))
+    z = tape.scratch_like(out)
+    if not lower:
+        tape.add(np.multiply, x, highest, z)
+        return z
+    squares = tape.scratch_like(out) if lower[1:] else z
+    tape.add(np.square, x, squares)
+    tape.add(np.multiply, squares, highest, z)
+    for number, coefficient in enumerate(lower, start=1):
+        tape.add(np.add, z, coefficient, z)
+        tape.add(np.multiply, z, x if number == len(lower) else squares, z)
+    return z
 
 
 @elementwise(ops.HardSigmoid)
@@ -95,55 +135,6 @@ def hard_swish(tape: Tape, op: ops.HardSwish, out: Array, x: Array) -> None:
 @elementwise(ops.Softplus)
 def softplus(tape: Tape, op: ops.Softplus, out: Array, x: Array) -> None:
     tape.add(np.logaddexp, x, 0.0, out)
-
-
-@elementwise(ops.Gelu)
-def gelu(tape: Tape, op: ops.Gelu, out: Array, x: Array) -> None:
-    """max(x, 0) − |x|·Φ(−|x|)"""
-    size, tail = _normal_tail(tape, out, x)
-    tape.add(np.multiply, tail, size, tail)
-    relu(tape, op, out, x)
-    tape.add(np.subtract, out, tail, out)
-
-
-@elementwise(ops.TanhGelu)
-def tanh_gelu(tape: Tape, op: ops.TanhGelu, out: Array, x: Array) -> None:
-    """x / (1 + e⁻²ᶻ), where z = x·(LINEAR + CUBIC·x²), since ½(1 + tanh z) = σ(2z)."""
-    divisor = tape.scratch_like(out)
-    tape.add(np.square, x, divisor)
-    tape.add(np.multiply, divisor, -2 * op.CUBIC, divisor)
-    tape.add(np.add, divisor, -2 * op.LINEAR, divisor)
-    tape.add(np.multiply, divisor, x, divisor)
-    tape.add(np.exp, divisor, divisor)
-    tape.add(np.add, divisor, 1.0, divisor)
-    tape.add(np.divide, x, divisor, out)
-
-
-@elementwise(ops.NormalCdf)
-def normal_cdf(tape: Tape, op: ops.NormalCdf, out: Array, x: Array) -> None:
-    """½ ± (½ − Φ(−|x|)), with the sign of x"""
-    _, tail = _normal_tail(tape, out, x)
-    tape.add(np.subtract, 0.5, tail, tail)
-    tape.add(np.copysign, tail, x, out)
-    tape.add(np.add, out, 0.5, out)
-
-
-def _normal_tail(tape: Tape, out: Array, x: Array) -> tuple[Array, Array]:
-    """|x|, and Φ(−|x|) = ½·erfc(|x|/√2). SciPy's erf would take one element at a time."""
-    # With z = |x|/√2: t = 1/(1 + p·z) = (√2/p) / (√2/p + |x|), and exp(−z²) = exp(−x²/2).
-    size, t, tail = (tape.scratch_like(out) for _ in range(3))
-    tape.add(np.absolute, x, size)
-    tape.add(np.add, size, sqrt(2) / ERFC_P, t)
-    tape.add(np.divide, sqrt(2) / ERFC_P, t, t)
-    tape.add(np.multiply, t, ERFC_COEFFICIENTS[0] / 2, tail)
-    for coefficient in ERFC_COEFFICIENTS[1:]:  # Horner's rule
-        tape.add(np.add, tail, coefficient / 2, tail)
-        tape.add(np.multiply, tail, t, tail)
-    tape.add(np.square, size, t)
-    tape.add(np.multiply, t, -0.5, t)
-    tape.add(np.exp, t, t)
-    tape.add(np.multiply, tail, t, tail)
-    return size, tail
 
 
 @elementwise(ops.PassBetween)

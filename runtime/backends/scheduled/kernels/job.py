@@ -36,6 +36,12 @@ class Job:
         return self.piece.channels.start if self.piece.channels else 0
 
     @property
+    def own_steps(self) -> Array:
+        """The piece's part of x, for an op that takes each step of a sequence alone."""
+        rows = self.piece.rows
+        return self.x[:, rows.start : rows.stop] if rows else self.x
+
+    @property
     def rows(self) -> range:
         return range(self.first_row, self.first_row + self.out.shape[2])
 

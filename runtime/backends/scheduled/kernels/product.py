@@ -97,8 +97,8 @@ def multiply_into_cells(job: Job, rows: Array) -> Array:
 def gemm(job: Job) -> Array:
     """A dense layer, or a 1×1 convolution: with channels last, the image is a matrix already."""
     if isinstance(job.op, Dense):
-        count = prod(job.x.shape[:-1])
-        rows = views.readable(job.tape, job.x, (1, count, job.x.shape[-1]))
+        count = prod(job.out.shape[:-1])
+        rows = views.readable(job.tape, job.own_steps, (1, count, job.x.shape[-1]))
         matrix, written = views.writable(job.tape, job.out, (1, count, job.out.shape[-1]))
         multiply(job.tape, rows, job.operands[0], matrix, job.first_channel)
         return written
@@ -109,7 +109,7 @@ def gemm(job: Job) -> Array:
 def unpacked(job: Job) -> Array:
     """x @ Wᵀ + b, with W as it is stored."""
     weight, *bias = job.operands
-    rows = views.readable(job.tape, job.x, (-1, weight.shape[1]))
+    rows = views.readable(job.tape, job.own_steps, (-1, weight.shape[1]))
     matrix, written = views.writable(job.tape, job.out, (len(rows), len(weight)))
     job.tape.add(np.matmul, rows, weight.T, matrix)
     for each in bias:

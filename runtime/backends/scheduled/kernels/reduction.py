@@ -63,8 +63,9 @@ def softmax(job: Job) -> Array:
 @direct(ops.LayerNorm, ops.Standardize)
 def layer_norm(job: Job) -> None:
     """The variance is the mean square of x − mean, so the rest is an RMS norm."""
-    tape, x, out = job.tape, job.x, job.out
-    mean = _reduced(job, np.add, x, x.ndim - 1)
+    tape, x, out = job.tape, job.own_steps, job.out
+    mean = tape.scratch_like(x, views.resized(x, x.ndim - 1, 1))
+    tape.add(np.vecdot, x, _ones(tape, x.shape[-1]), out=mean[..., 0])
     tape.add(np.divide, mean, float(x.shape[-1]), mean)
     tape.add(np.subtract, x, mean, out)
     _divide_by_rms(job, out)
@@ -72,7 +73,7 @@ def layer_norm(job: Job) -> None:
 
 @direct(ops.RmsNorm)
 def rms_norm(job: Job) -> None:
-    _divide_by_rms(job, job.x)
+    _divide_by_rms(job, job.own_steps)
 
 
 def _divide_by_rms(job: Job, x: Array) -> None:

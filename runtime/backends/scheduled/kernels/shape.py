@@ -5,7 +5,7 @@ import numpy as np
 from dlfc.compiler import ops
 from dlfc.runtime.backends.arrays import Array, along
 from dlfc.runtime.backends.plain import KERNELS
-from dlfc.runtime.backends.plain.kernels import border_copies, indexing, unpadded
+from dlfc.runtime.backends.plain.kernels import border_copies, indexing, phases_of, unpadded
 from dlfc.runtime.backends.scheduled.kernels import views
 from dlfc.runtime.backends.scheduled.kernels.job import Job, direct
 from dlfc.runtime.backends.scheduled.tape import Tape
@@ -64,6 +64,12 @@ def border_pad(job: Job) -> None:
         lines = np.moveaxis(job.out, axis + 2, 0)
         for cell, source in border_copies(job.op, axis, size):
             job.tape.add(np.copyto, lines[cell], lines[source])
+
+
+@direct(ops.Interleave)
+def interleave(job: Job) -> None:
+    for target, source in phases_of(job.op, job.out, job.x):
+        job.tape.copy(target, source)
 
 
 # Upsampling goes along one axis at a time. Old cell i gives the new cells i·scale + p, where p is

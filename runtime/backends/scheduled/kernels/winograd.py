@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dlfc.compiler.ops import WindowAxis
-from dlfc.compiler.schedule.winograd import Transforms, bias_position, transforms
+from dlfc.compiler.schedule.winograd import Transforms, bias_position, is_only_down, transforms
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.kernels import views
 from dlfc.runtime.backends.scheduled.kernels.job import Job
@@ -71,6 +71,8 @@ def _array(matrix: ArrayLike) -> Array:
 
 
 def winograd(job: Job) -> Array:
+    if is_only_down(job.kernel.tile, job.op.window.kernel, job.op.groups):
+        return _down_the_rows(job)
     tape, x, filters = job.tape, views.channels_last(job.x), job.out.shape[1]
     down, across = _axes(job)
     spots = (down.points, across.points, len(x), down.count, across.count)
@@ -81,12 +83,78 @@ def winograd(job: Job) -> Array:
     inputs = _at_points(tape, x, down, across, first, second)
 
     products = _part_of(first, *spots, filters)
-    multiply(tape, _stacked(inputs), job.operands[0], _stacked(products), job.first_channel)
+    _at_each_point(job, _stacked(inputs), _stacked(products))
+    _add_bias(job, products[bias_position(down.points), bias_position(across.points)])
+    rows = _part_of(second, len(x), down.count, down.points, across.count, across.tile, filters)
+    tape.add(np.matmul, across.to_outputs, _tiles_outside(products), rows)
+    return _at_outputs(job, rows.reshape(*rows.shape[:3], -1), down, first)
+
+
+def _at_each_point(job: Job, inputs: Array, products: Array) -> None:
+    """Each is points × tiles × channels, and each group has a product of its own."""
+    if job.op.groups == 1:
+        multiply(job.tape, inputs, job.operands[0], products, job.first_channel)
+        return
+    arrays = (inputs, job.operands[0], products)
+    by_group = (each.reshape(*each.shape[:2], job.op.groups, -1).swapaxes(1, 2) for each in arrays)
+    job.tape.add(np.matmul, *by_group)
+
+
+def _add_bias(job: Job, point: Array) -> None:
     if job.bias is not None:
-        spot = products[bias_position(down.points), bias_position(across.points)]
-        tape.add(np.add, spot, tape.broadcast(job.bias.ravel(), spot), spot)
+        job.tape.add(np.add, point, job.tape.broadcast(job.bias.ravel(), point), point)
         job.bias = None
-    return _at_outputs(job, products, down, across, second, first)
+
+
+def _down_the_rows(job: Job) -> Array:
+    """At each point there remains a convolution across. All the padded rows lie end to end for it,
+    and the few windows that span two rows are computed and never read."""
+    tape, x, filters = job.tape, views.channels_last(job.x), job.out.shape[1]
+    (samples, *_, channels), across = x.shape, views.two_axes(job.op.window)[1]
+    down = _axis(job.op.window.axes[0], job.kernel.tile[0], job.rows)
+    columns = views.reach(across, range(views.as_image(job.out).shape[3]))
+    cells = samples * down.count * len(columns)
+    windows = cells + -cells % across.kernel
+
+    def by_row(by_point: Array) -> Array:
+        """N × tile row × point × column × C"""
+        shape = (down.points, samples, down.count, len(columns), -1)
+        return np.moveaxis(by_point[:, :cells].reshape(shape, copy=False), 0, 2)
+
+    spare = tape.scratch(down.points * across.covered(windows) * max(channels, filters))
+    inputs = _part_of(spare, down.points, across.covered(windows), channels)
+    products = tape.scratch(down.points, windows, filters)
+    tape.fill(inputs[:, cells:], 0)
+    _transform_rows(tape, x, down, columns, by_row(inputs))
+    (_matrix_across if job.op.groups == 1 else _depthwise_across)(job, inputs, products)
+    _add_bias(job, products[bias_position(down.points)])
+    rows = by_row(products)
+    return _at_outputs(job, rows.reshape((*rows.shape[:3], -1), copy=False), down, spare)
+
+
+def _matrix_across(job: Job, inputs: Array, products: Array) -> None:
+    """BLAS takes no rows that overlap. With k taps, every kth window abuts the next, so they are
+    a matrix as they lie, and k products cover them all."""
+    taps, (points, windows, _) = prod(job.op.window.kernel[1:]), products.shape
+    for first in range(taps):
+        rows = inputs[:, first : first + windows].reshape((points, windows // taps, -1), copy=False)
+        multiply(job.tape, rows, job.operands[0], products[:, first::taps], job.first_channel)
+
+
+def _depthwise_across(job: Job, inputs: Array, products: Array) -> None:
+    """As in `convolution.depthwise`, on runs of one padded row."""
+    across, (points, _, channels) = job.op.window.axes[1], products.shape
+    run = across.covered(job.out.shape[3])
+    cells = products.shape[1] // run * run
+    shifted = views.sliding(inputs, 1, cells, across).swapaxes(1, 2)
+    windows = shifted.reshape((points, across.kernel, -1, run * channels), copy=False)
+    weights = job.operands[0].reshape(points, across.kernel, 1, channels)
+    along_row = job.tape.repeated(weights, (points, across.kernel, run, channels))
+    out = products[:, :cells].reshape((points, -1, run * channels), copy=False)
+    # p: point, j: tap, h: tile row of a sample, x: the cells of a row with their channels
+    job.tape.add(
+        np.einsum, "pjhx,pjx->phx", windows, along_row.reshape(*weights.shape[:2], -1), out=out
+    )
 
 
 def winograd_weight_gradient(job: Job) -> Array:
@@ -115,22 +183,18 @@ def _at_points(
     """Bᵀ·d·B, in `area`: point row × point column × N × tile row × tile column × C."""
     samples, channels = len(x), x.shape[3]
     rows = _part_of(spare, samples, down.count, down.points, len(across.cells), channels)
-    _transform_rows(tape, x, down, across, rows)
+    _transform_rows(tape, x, down, across.cells, rows)
     result = _part_of(area, down.points, across.points, samples, down.count, across.count, channels)
     by_tile = views.sliding(rows, 3, across.count, across.window)
     tape.add(np.matmul, across.to_points, by_tile, _tiles_outside(result))
     return result
 
 
-def _at_outputs(
-    job: Job, products: Array, down: _Axis, across: _Axis, spare: Array, area: Array
-) -> Array:
-    """Aᵀ·m·A for each tile. It goes straight to `out`, or to `area` if the last tiles overhang."""
+def _at_outputs(job: Job, rows: Array, down: _Axis, area: Array) -> Array:
+    """Aᵀ down the rows. It goes straight to `out`, or to `area` if the last tiles overhang."""
     cells = views.channels_last(job.out)
     samples, height, width, filters = cells.shape
-    rows = _part_of(spare, samples, down.count, down.points, across.count, across.tile, filters)
-    job.tape.add(np.matmul, across.to_outputs, _tiles_outside(products), rows)
-    rows = rows.reshape(samples, down.count, down.points, -1)[..., : width * filters]
+    rows = rows[..., : width * filters]
     shape = (samples, down.count, down.tile, width * filters)
     in_place = views.viewed(cells, shape) if height == down.count * down.tile else None
     result = _part_of(area, *shape) if in_place is None else in_place
@@ -140,10 +204,10 @@ def _at_outputs(
     return views.like_out(result.reshape(samples, -1, width, filters)[:, :height], job.out)
 
 
-def _transform_rows(tape: Tape, x: Array, down: _Axis, across: _Axis, rows: Array) -> None:
+def _transform_rows(tape: Tape, x: Array, down: _Axis, columns: range, rows: Array) -> None:
     """Bᵀ·d. Padding is never written out above or below: zero rows add nothing, so a tile at the
     edge just uses fewer columns of Bᵀ."""
-    to_columns, from_columns = views.inside(across.cells, x.shape[2])
+    to_columns, from_columns = views.inside(columns, x.shape[2])
     to_rows, from_rows = views.inside(down.cells, x.shape[1])
     real = x[:, from_rows, from_columns]
     views.zero_around(tape, rows, 3, to_columns)
