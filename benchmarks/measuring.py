@@ -12,11 +12,19 @@ from statistics import median
 import numpy as np
 from contenders import CONTENDERS, Case
 
+AVX2 = {
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+}
 SETTLE = 0.12  # seconds for the last contender's threads to stop spinning
+ROUNDS = 7
 TURN = 0.15  # a quick contender repeats for about this long in each turn
 
 
-def interleaved(runs, rounds):
+def interleaved(runs, rounds=ROUNDS):
     """The median seconds of each. They take turns, so that a slow minute is slow for all alike."""
     times = {name: [] for name in runs}
     for _ in range(rounds):
@@ -50,10 +58,25 @@ def gemm_peak():
     return 2 * 2048**3 / min(seconds(lambda: np.matmul(a, a, out)) for _ in range(10)) / 1e9
 
 
-def peak_memory(contender, case, batch):
+def is_held_to_avx2():
+    """ONNX Runtime cannot be held, so it is left out then."""
+    return all(os.environ.get(name) == value for name, value in AVX2.items())
+
+
+def in_a_fresh_process(*arguments):
+    """The number that this script prints."""
+    command = [sys.executable, *map(str, arguments)]
+    return float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def peak_mebibytes():
+    """Not by getrusage, whose peak is inherited from the parent."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def peak_memory(contender, case):
     """The MiB that a fresh process needs to load the network and run it twice."""
-    command = [sys.executable, __file__, contender, case.name, case.folder, str(batch)]
-    return float(subprocess.run(command, capture_output=True, check=True).stdout)
+    return in_a_fresh_process(__file__, contender, case.name, case.folder)
 
 
 def process_runner(bytecode, *arguments):
@@ -71,10 +94,9 @@ def process_runner(bytecode, *arguments):
 
 
 if __name__ == "__main__":
-    contender, name, folder, batch = sys.argv[1:]
+    contender, name, folder = sys.argv[1:]
     case = Case(name, folder)
-    run = CONTENDERS[contender](case, case.input(int(batch)))
+    run = CONTENDERS[contender](case, case.input())
     run()
     run()
-    # Not getrusage, whose peak is inherited from the parent.
-    print(int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024)
+    print(peak_mebibytes())
