@@ -28,6 +28,23 @@ def test_the_reference_tables_are_current():
     assert text_of("docs/language.md") == script["current_page"](), "run docs/make_reference.py"
 
 
+def test_the_tables_of_speed_are_those_of_the_recorded_results():
+    script = runpy.run_path(str(ROOT / "docs" / "make_performance.py"))
+    for page in script["PAGES"]:
+        assert text_of(page) == script["current_page"](page), "run docs/make_performance.py"
+
+
+def test_the_benchmarks_networks_have_their_published_sizes():
+    published = {
+        **{"convnext_tiny": 28_589_128, "densenet121": 7_978_856, "efficientnet_b0": 5_288_548},
+        **{"mobilenet_v3": 5_483_032, "regnet_y": 6_432_512, "resnext50": 25_028_904},
+        **{"mlp_mixer": 18_528_264, "squeezenet": 1_235_496},
+    }
+    nets = {path.stem: dlfc.load(path) for path in (ROOT / "benchmarks" / "networks").glob("*.dl")}
+    assert {name: nets[name].program.params for name in published} == published
+    assert not any(net.warnings for net in nets.values())
+
+
 def test_every_program_compiles_without_a_warning():
     programs = [each for page in PAGES for each in blocks(text_of(page), "dl")]
     assert len(programs) >= 3
