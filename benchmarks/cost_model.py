@@ -64,7 +64,7 @@ class Candidate:
     batch: int
     tile: int
     choice: choice.Choice
-    seconds: float = 0
+    seconds: float = np.inf
 
     def estimate(self, target):
         waves = costs.waves(ceil(self.batch / self.tile), target.threads)
@@ -107,7 +107,7 @@ def timer(net, constants, x, target, candidate):
     return run
 
 
-def timed(seed, target, most=None):
+def timed(seed, target, most=None, turns=1):
     """The layer, its candidates with rough times, and a way to time each again."""
     net, batch = random_layer(seed)
     constants = Constants(net.compile().weights)
@@ -116,9 +116,9 @@ def timed(seed, target, most=None):
     if most and len(found) > most:  # the likely ones, and some of the others
         found = found[: most // 2] + random.Random(seed).sample(found[most // 2 :], most // 2)
     kept = []  # a packed weight lasts only as long as something uses it
-    for each in found:
+    for each in found * turns:
         kept = [*kept[-3:], run := timer(net, constants, x, target, each)]
-        each.seconds = min(run() for _ in range(3))
+        each.seconds = min(each.seconds, *(run() for _ in range(4)))
     return net, found, lambda each: timer(net, constants, x, target, each)
 
 
@@ -162,4 +162,4 @@ def regrets():
 
 if __name__ == "__main__":
     machine = this_machine(THREADS)
-    print(fitted([timed(seed, machine, most=24)[1] for seed in FIT_SEEDS], machine))
+    print(fitted([timed(seed, machine, most=24, turns=3)[1] for seed in FIT_SEEDS], machine))

@@ -14,7 +14,7 @@ from dlfc.compiler.ir import Layout
 from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.ir.op import Types
 from dlfc.compiler.schedule.plan import Kernel, Target
-from dlfc.compiler.schedule.rates import REPACK, SHARED_CACHE, STRAGGLING
+from dlfc.compiler.schedule.rates import REPACK, SHARED_CACHE, STRAGGLING, USABLE
 from dlfc.compiler.schedule.winograd import is_only_down, point_counts
 from dlfc.compiler.schedule.workload import PieceSize, Workload
 
@@ -28,7 +28,7 @@ def waves(tasks: int, threads: int) -> float:
 
 def spill(moved: float, held: float, target: Target) -> float:
     """What it adds to moving so many elements, that `held` elements are in use together."""
-    room = target.rates.usable * target.cache
+    room = USABLE * target.cache
     missed = max(0, 1 - room / held) + max(0, 1 - SHARED_CACHE * room / held) if held else 0
     return target.rates.spill * moved * missed
 

@@ -21,15 +21,13 @@ class Rates:
     result: float  # one of its result
     fetch: float  # one weight that is not in the cache
     spill: float  # more for each element moved, if the values in use do not fit the cache
-    usable: float  # the share of the cache that they can fill before that begins
 
 
-SMALL_PRODUCTS = Rates(
-    16, 2000, 0.037, 3.4, 0.12, 32, 0.0076, 0.013, 0.0061, 0.0091, 0.01, 0.01, 0.8
-)
-PACKED_PRODUCTS = Rates(8, 2000, 0.06, 2.2, 0.13, 42, 0.014, 0.066, 0.09, 0.04, 0.016, 0.015, 0.8)
+SMALL_PRODUCTS = Rates(16, 450, 0.048, 2.3, 0.13, 14, 0.0064, 0.044, 0.016, 0.013, 0.0023, 0.0038)
+PACKED_PRODUCTS = Rates(8, 560, 0.076, 0.49, 0.13, 62, 0.013, 0.034, 0.11, 0.044, 0.0042, 0.0027)
 
 BARRIER = 100_000  # waking the other threads, and waiting for them
 REPACK = 1.0  # one weight, moved to another place in another order
 STRAGGLING = 0.12  # the part of a task by which the last thread finishes after the others
+USABLE = 0.7  # the share of a cache that values can fill before they push each other out
 SHARED_CACHE = 8  # a core's part of the next cache, as a multiple of its own
