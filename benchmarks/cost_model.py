@@ -5,7 +5,7 @@ than those of the check.
 """
 
 import random
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from math import ceil
 from statistics import median
 from unittest.mock import patch
@@ -136,7 +136,7 @@ def regret(seed, target):
 
 def fitted(layers, target):
     """The rates that explain the timings best, as ratios. The quick candidates count most."""
-    names = [field.name for field in fields(Rates)][1:]
+    names = [x.name for x in fields(Rates) if x.name not in ("lanes", "call", "fetch", "spill")]
 
     def rates_of(logs):
         return replace(target.rates, **dict(zip(names, np.exp(logs).tolist(), strict=True)))
@@ -152,7 +152,7 @@ def fitted(layers, target):
             found += [(ratios - 0.8 * offset) * weights / np.sqrt(weights.sum())]
         return np.concatenate([*found, 0.02 * (logs - start)])
 
-    start = np.log(astuple(target.rates)[1:])
+    start = np.log([getattr(target.rates, name) for name in names])
     return rates_of(least_squares(errors, start, max_nfev=25).x)
 
 

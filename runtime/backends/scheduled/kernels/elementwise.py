@@ -84,15 +84,16 @@ def sigmoid(tape: Tape, op: ops.Elementwise, out: Array, x: Array) -> None:
 
 @elementwise(ops.Silu, ops.Gelu, ops.TanhGelu)
 def gated(tape: Tape, op: ops.Activation, out: Array, x: Array) -> None:
-    """x·σ(z), which is x / (1 + e⁻ᶻ), and also x·(½ + ½·tanh(z/2))."""
+    """x·σ(z), which is x / (1 + e⁻ᶻ), and also x/2 + x/2·tanh(z/2)."""
     if not tape.quick_tanh:
         tape.add(np.divide, x, _one_plus_exp(tape, op, out, x), out)
         return
-    gate = _logit(tape, op, out, x, factor=0.5)
-    tape.add(np.tanh, gate, gate)
-    tape.add(np.multiply, gate, 0.5, gate)
-    tape.add(np.add, gate, 0.5, gate)
-    tape.add(np.multiply, x, gate, out)
+    is_silu = isinstance(op, ops.Silu)  # its z/2 is x/2, which is needed anyway
+    term = tape.scratch_like(out) if is_silu else _logit(tape, op, out, x, factor=0.5)
+    tape.add(np.multiply, x, 0.5, out)
+    tape.add(np.tanh, out if is_silu else term, term)
+    tape.add(np.multiply, term, out, term)
+    tape.add(np.add, term, out, out)
 
 
 def _one_plus_exp(tape: Tape, op: ops.Elementwise, out: Array, x: Array) -> Array:
