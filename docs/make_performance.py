@@ -15,6 +15,11 @@ NATIVE, AVX2 = (
 PYTORCH, ORT = ("÷ PyTorch", NATIVE, "pytorch"), ("÷ ONNX Runtime", NATIVE, "onnx_runtime")
 PYTORCH_AVX2 = ("÷ PyTorch, AVX2", AVX2, "pytorch")
 INFERENCE = (PYTORCH, ORT, PYTORCH_AVX2)
+MACHINE = """The processor is {processor}, with NumPy {numpy}, PyTorch {torch},
+ONNX Runtime {onnxruntime} and `transformers` {transformers}.
+NumPy's largest products reach {gflops} GFLOP/s there, and {avx2} with AVX2."""
+FINE_TUNING = """Ten epochs of a new head on a frozen ResNet-18 take {:.2f} times as long as
+one forward pass over the same 512 images."""
 
 
 def table(headings, rows):
@@ -132,15 +137,12 @@ def tables():
     default_adam = ("÷ with its default Adam", NATIVE, "pytorch_default")
     waits = [[row, f"{figures['dlfc']:.2f}"] for row, figures in NATIVE["waits"].items()]
     return {
-        "machine": "The machine is an {processor}, with NumPy {numpy}, PyTorch {torch}, ONNX Runtime "
-        "{onnxruntime} and `transformers` {transformers}.\nNumPy's largest products reach {gflops} "
-        "GFLOP/s there, and {avx2} with AVX2.".format(**machine, avx2=AVX2["machine"]["gflops"]),
+        "machine": MACHINE.format(**machine, avx2=AVX2["machine"]["gflops"]),
         **{
             name: timings(name, INFERENCE) for name in ("examples", "tuned", "untuned", "sequences")
         },
         "training": timings("training", (PYTORCH, default_adam, PYTORCH_AVX2)),
-        "fine_tuning": f"Ten epochs of a new head on a frozen ResNet-18 take "
-        f"{tuning['dlfc'] / tuning['forward']:.2f} times as long as one forward pass over the same 512 images.",
+        "fine_tuning": FINE_TUNING.format(tuning["dlfc"] / tuning["forward"]),
         "waits": table(["Wait", "Seconds"], waits),
         **{
             f.__name__: f()

@@ -1,8 +1,8 @@
 """The constants of the cost model, in nanoseconds, for each of the two kinds of BLAS.
 
-`python benchmarks/cost_model.py` fits them to timings of single layers. It leaves `call`, `fetch` and
-`spill` as they are, since a layer that runs again and again has the cache and Python's lock more to
-itself than one in a network does. Those three are the best of a few trials on whole networks.
+`python benchmarks/cost_model.py` fits them to timings of single layers. It leaves `call`, `fetch`
+and `spill` as they are, since a layer that runs again and again has the cache and Python's lock
+more to itself than one in a network does. Those three are the best of trials on whole networks.
 """
 
 from dataclasses import dataclass
@@ -24,8 +24,8 @@ class Rates:
     spill: float  # more for each element moved, if the values in use do not fit the cache
 
 
-SMALL_PRODUCTS = Rates(16, 3000, 0.094, 4, 0.17, 11, 0.0084, 0.044, 0.0006, 0.0024, 0.05, 0.016)
-PACKED_PRODUCTS = Rates(8, 3000, 0.098, 0.12, 0.17, 89, 0.015, 0.011, 0.0069, 0.1, 0.05, 0.016)
+SMALL_PRODUCTS = Rates(16, 3000, 0.094, 4, 0.17, 11, 0.0084, 0.044, 0.0006, 0.0024, 0.1, 0.016)
+PACKED_PRODUCTS = Rates(8, 3000, 0.098, 0.12, 0.17, 89, 0.015, 0.011, 0.0069, 0.1, 0.1, 0.016)
 
 BARRIER = 100_000  # waking the other threads, and waiting for them
 REPACK = 1.0  # one weight, moved to another place in another order

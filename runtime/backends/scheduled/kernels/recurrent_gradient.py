@@ -16,6 +16,7 @@ from dlfc.compiler import ops
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.kernels import recurrent, views
 from dlfc.runtime.backends.scheduled.kernels.job import Job, direct
+from dlfc.runtime.backends.scheduled.kernels.product import multiply
 from dlfc.runtime.backends.scheduled.tape import Tape
 
 
@@ -31,15 +32,17 @@ class CellGradient:
     da: Array  # the results
     de: Array
     dh: Array  # N × units, which each step hands to the one before
+    terms: Array  # each gate's part of dh
 
     def clear_padding(self, values: Array) -> None:
         if self.real is not None:
             self.tape.add(np.multiply, values, self.real, values)
 
     def back_through_u(self, t: int) -> None:
-        """dh ← de·U"""
-        rows = self.de[:, t].swapaxes(0, 1).reshape((len(self.dh), -1), copy=False)
-        self.tape.add(np.matmul, rows, self.u, self.dh)
+        """dh ← de·U, as a product for each gate: a small one need not pack U at every step."""
+        gates, _, units = self.terms.shape
+        multiply(self.tape, self.de[:, t], self.u.reshape(gates, 1, 1, units, units), self.terms)
+        self.tape.add(np.add.reduce, self.terms, 0, out=self.dh)
 
 
 @direct(ops.RecurrentGradient)
@@ -53,8 +56,8 @@ def recurrent_gradient(job: Job) -> None:
     tape.add(np.copyto, before[1:], y[:-1])
     tape.add(np.copyto, parts[-1], before)
     tape.fill(dh, 0)
-    real = reals[0] if reals else None
-    cell = CellGradient(tape, dy, before, u, real, parts[:gates], parts[gates:-1], dh)
+    real, terms = reals[0] if reals else None, tape.scratch(gates, samples, units)
+    cell = CellGradient(tape, dy, before, u, real, parts[:gates], parts[gates:-1], dh, terms)
     if op.cell == "rnn":
         _through_rnn(cell, y)
         return
