@@ -1,22 +1,18 @@
 """The memory plan: an offset for every value, such that values alive together never overlap.
 
-Some values need no buffer of their own: a view has its input's bytes, and an operand of a `concat`
-can be computed straight into its result. A cache and its next value lie in one place, since
-nothing reads the old one afterwards.
+Some values need no buffer of their own. A view has its input's bytes. A cache and its next value
+lie in one place, since nothing reads the old one afterwards.
 """
 
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from operator import add
 
 from dlfc.compiler import ops
-from dlfc.compiler.ir import Graph, Node, Shape, TensorType
+from dlfc.compiler.ir import Node, TensorType
 from dlfc.compiler.ir.facts import Algorithm
-from dlfc.compiler.schedule.plan import ALIGNMENT, Buffer, BufferSlice, ScheduleStep, Stage
-
-Members = dict[Node, tuple[Node, Shape]]  # for a value, the one that it lies in and its first cell
+from dlfc.compiler.schedule.plan import ALIGNMENT, Buffer, ScheduleStep, Stage
 
 
 def is_view(node: Node) -> bool:
@@ -38,27 +34,6 @@ def _memory_order(value: TensorType) -> list[int]:
     return [axis for axis in value.memory_order if axis == 0 or value.shape[axis - 1] > 1]
 
 
-def concat_members(graph: Graph) -> Members:
-    """The operands that are computed straight into their `concat`.
-
-    A view needs its bytes to lie together, so neither it nor its source can be one. A value can lie
-    in only one place, so a second `concat` of it copies.
-    """
-    views = {node for node in graph.nodes if node.batched and is_view(node)}
-    states = {node for node in graph.inputs.values() if isinstance(node.op, ops.State)}
-    contiguous = views | {view.inputs[0] for view in views} | states
-    members: Members = {}
-    for concat in graph.nodes:
-        if not isinstance(concat.op, ops.Concat):
-            continue
-        start = [0] * concat.type.rank
-        for operand in concat.inputs:
-            if operand not in contiguous and operand.type.layout is concat.type.layout:
-                members.setdefault(operand, (concat, tuple(start)))
-            start[concat.op.axis] += operand.shape[concat.op.axis]
-    return members
-
-
 @dataclass(frozen=True)
 class LiveRange:
     """A buffer that has no offset yet: its size, and the first and last time that it is used."""
@@ -69,10 +44,8 @@ class LiveRange:
     last: int
 
 
-def plan_memory(stages: Sequence[Stage], batch: int, members: Members) -> dict[Node, BufferSlice]:
-    steps = [step for stage in stages for step in stage.steps]
-    wholes = _wholes(steps, members)
-    owners = _owners(steps, wholes)
+def plan_memory(stages: Sequence[Stage], batch: int) -> dict[Node, Buffer]:
+    owners = _owners([step for stage in stages for step in stage.steps])
     ranges = _live_ranges(stages, batch, owners)
     buffers = {}
     for owner in list(ranges):
@@ -83,29 +56,17 @@ def plan_memory(stages: Sequence[Stage], batch: int, members: Members) -> dict[N
         arena = {owner: live for owner, live in ranges.items() if live.shared == shared}
         for (owner, live), offset in zip(arena.items(), _offsets([*arena.values()]), strict=True):
             buffers[owner] = Buffer(shared, offset, live.size, live.first, live.last)
-    batched = (node for node in owners if node.batched)
-    return {node: BufferSlice(buffers[owners[node]], *wholes[node]) for node in batched}
+    return {node: buffers[owner] for node, owner in owners.items() if node.batched}
 
 
-def _wholes(steps: Sequence[ScheduleStep], members: Members) -> Members:
-    """Each value is part of a whole: itself, or the outermost `concat` that it is computed into."""
-    wholes = {step.node: (step.node, (0,) * step.node.type.rank) for step in steps}
-    for node in reversed(wholes):  # so that a `concat` comes before its members
-        if node in members:
-            concat, offset = members[node]
-            whole, start = wholes[concat]
-            wholes[node] = (whole, tuple(map(add, start, offset)))
-    return wholes
-
-
-def _owners(steps: Sequence[ScheduleStep], wholes: Members) -> dict[Node, Node]:
-    """The value whose buffer each lies in: its whole, or that of a view's source or a cache."""
+def _owners(steps: Sequence[ScheduleStep]) -> dict[Node, Node]:
+    """The value whose buffer each lies in: its own, or that of a view's source or a cache."""
     owners: dict[Node, Node] = {}
     for step in steps:
         if step.kernel.algorithm is Algorithm.VIEW or isinstance(step.node.op, ops.Append):
             owners[step.node] = owners[step.node.inputs[0]]
         elif step.kernel.algorithm is not Algorithm.STORE:
-            owners[step.node], _ = wholes[step.node]
+            owners[step.node] = step.node
     return owners
 
 

@@ -102,25 +102,13 @@ class Buffer:
     state: str = ""  # if it lasts from call to call, it is the state of this name, in no arena
 
 
-@dataclass(frozen=True)
-class BufferSlice:
-    """Where a value lies: it is a slice of `whole`, which fills the buffer.
-
-    `whole` is the value itself, or a `concat` that it is computed straight into.
-    """
-
-    buffer: Buffer
-    whole: Node
-    start: Shape  # its first cell in `whole`
-
-
 @dataclass(frozen=True, eq=False)
 class Schedule:
     graph: Graph
     batch: int
     target: Target
     stages: tuple[Stage, ...]
-    places: Mapping[Node, BufferSlice]
+    buffers: Mapping[Node, Buffer]
 
     @property
     def steps(self) -> list[ScheduleStep]:
@@ -157,6 +145,5 @@ class Schedule:
 
     def arena_bytes(self, *, shared: bool) -> int:
         """The size of the shared arena, or of each thread's own."""
-        every = (place.buffer for place in self.places.values())
-        buffers = (each for each in every if each.shared == shared and not each.state)
+        buffers = (each for each in self.buffers.values() if each.shared == shared and not each.state)
         return max((buffer.offset + buffer.size for buffer in buffers), default=0)

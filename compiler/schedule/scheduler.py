@@ -17,7 +17,7 @@ from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.ops import Linear, Recurrent, Weight
 from dlfc.compiler.passes import Passes, for_numpy, optimized
 from dlfc.compiler.schedule import choice, costs
-from dlfc.compiler.schedule.memory import concat_members, is_view, plan_memory
+from dlfc.compiler.schedule.memory import is_view, plan_memory
 from dlfc.compiler.schedule.packing import packed, packed_by_gate
 from dlfc.compiler.schedule.plan import Kernel, Schedule, ScheduleStep, Stage, Target
 from dlfc.compiler.schedule.rates import BARRIER
@@ -49,8 +49,7 @@ def schedule(portable: Graph, batch: int, target: Target) -> Schedule:
         if node.batched
     ]
     stages = _stages(steps, step_modes, barriers, stores)
-    members = {} if "concat_in_place" in target.without else concat_members(graph)
-    return Schedule(graph, batch, target, stages, plan_memory(stages, batch, members))
+    return Schedule(graph, batch, target, stages, plan_memory(stages, batch))
 
 
 def numpy_passes(batch: int, target: Target) -> Passes:

@@ -25,9 +25,9 @@ def schedule_text(schedule: Schedule) -> str:
 def memory_text(schedule: Schedule) -> str:
     workers = max(schedule.workers(stage) for stage in schedule.stages if not stage.split)
     private = schedule.arena_bytes(shared=False) * workers
-    unplanned = schedule.batch * sum(node.type.bytes for node in schedule.places)
+    unplanned = schedule.batch * sum(node.type.bytes for node in schedule.buffers)
     return (
-        f"{counted(len(schedule.places), 'value')} of {byte_size(unplanned)} in all "
+        f"{counted(len(schedule.buffers), 'value')} of {byte_size(unplanned)} in all "
         f"share {byte_size(private + schedule.arena_bytes(shared=True))}"
     )
 
@@ -49,7 +49,7 @@ def _step_lines(schedule: Schedule, step: ScheduleStep, names: Mapping[Node, str
     if step.reason or cuts:
         reason = f" ({step.reason})" if step.reason else ""
         yield f"      kernel: {', '.join([str(step.kernel), *cuts])}{reason}"
-    yield f"      memory: {_place_text(schedule, step.node, names)}"
+    yield f"      memory: {_place_text(schedule, step.node)}"
 
 
 def _cuts(step: ScheduleStep) -> Iterator[str]:
@@ -61,14 +61,9 @@ def _cuts(step: ScheduleStep) -> Iterator[str]:
         yield f"{parts} parts of the channels"
 
 
-def _place_text(schedule: Schedule, node: Node, names: Mapping[Node, str]) -> str:
+def _place_text(schedule: Schedule, node: Node) -> str:
     if node.sums_batch:
         return "a subtotal for each run of tiles, added up when the stage ends"
-    place = schedule.places[node]
-    arena = "shared" if place.buffer.shared else "thread’s"
-    text = f"{byte_size(place.buffer.size)} at {place.buffer.offset:,} in the {arena} arena"
-    if place.whole is node:
-        return text
-    channel = place.start[node.type.feature_axis]
-    where = f"channel {channel}" if sum(place.start) == channel else f"cell {list(place.start)}"
-    return f"{text}, from {where} of {names[place.whole]}"
+    buffer = schedule.buffers[node]
+    arena = "shared" if buffer.shared else "thread’s"
+    return f"{byte_size(buffer.size)} at {buffer.offset:,} in the {arena} arena"

@@ -89,8 +89,8 @@ def _signature(node: Node) -> object:
 
 def memory_data(program: Program, schedule: Schedule) -> dict[str, Any]:
     values: dict[Buffer, list[Node]] = {}
-    for node, place in schedule.places.items():
-        values.setdefault(place.buffer, []).append(node)
+    for node, buffer in schedule.buffers.items():
+        values.setdefault(buffer, []).append(node)
     shared_bytes = schedule.arena_bytes(shared=True)
     starts = [0, *accumulate(len(stage.steps) for stage in schedule.stages)]
     return {

@@ -120,7 +120,7 @@ class BoundSchedule:
         if step.kernel.algorithm in (Algorithm.LOAD, Algorithm.STORE) or step.node.sums_batch:
             return False
         values = (node for node in (step.node, *step.operands) if node.batched)
-        return not any(self.schedule.places[node].buffer.shared for node in values)
+        return not any(self.schedule.buffers[node].shared for node in values)
 
     def _tape(self, stage: Stage, scratch: Array) -> Tape:
         return Tape(scratch, self._broadcasts[stage], self.schedule.target)
@@ -162,26 +162,23 @@ class BoundSchedule:
     def _lies_in_place(self, step: ScheduleStep) -> bool:
         """State needs no load, and no store if its next value was computed where it lies."""
         if step.kernel.algorithm is Algorithm.STORE:
-            return self.schedule.places[step.node].buffer.state == step.output
+            return self.schedule.buffers[step.node].state == step.output
         return isinstance(step.node.op, State)
 
     def _view(self, node: Node, run: TileRun) -> Array:
         """A tile of a value, in the shape of its type. Its strides carry its layout."""
-        place = self.schedule.places[node]
-        whole = place.whole.type
-        if place.buffer.state:
-            arena = self._caller.state[place.buffer.state].reshape(-1).view(np.uint8)
+        buffer, value = self.schedule.buffers[node], node.type
+        if buffer.state:
+            arena = self._caller.state[buffer.state].reshape(-1).view(np.uint8)
             held, samples = self.schedule.batch, run.samples
-        elif place.buffer.shared:
+        elif buffer.shared:
             arena = self._arenas.at_least(self._shared, "shared")
             held, samples = self.schedule.batch, run.samples
         else:
             arena = self._arenas.at_least(self._own, "own", run.worker)
             held, samples = len(run.tile), slice(None)
-        cells = arena[place.buffer.offset :][: held * whole.bytes].view(whole.dtype.value)
-        value = in_order(cells.reshape, (held, *whole.shape), whole.memory_order)
-        spans = zip(place.start, node.shape, strict=True)
-        return value[samples, *(slice(start, start + size) for start, size in spans)]
+        cells = arena[buffer.offset :][: held * value.bytes].view(value.dtype.value)
+        return in_order(cells.reshape, (held, *value.shape), value.memory_order)[samples]
 
 
 def _load(caller: CallerArrays, name: str, samples: slice, piece: Piece, out: Array) -> None:

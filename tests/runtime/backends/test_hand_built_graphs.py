@@ -149,15 +149,14 @@ def test_a_gradient_returns_to_the_feature_axis_that_its_value_had():
     assert assert_right_everywhere(formula_graph(formula, (3, 4), feature_axis=1))
 
 
-def test_operands_are_computed_straight_into_concats_along_different_axes():
+def test_concats_along_different_axes():
     def formula(x):
         left, right = (conv(x, "K").apply(ops.Concat(1), conv(x, name)) for name in "LM")
         return (left * 2).apply(ops.Concat(2), right)
 
     graph = formula_graph(lambda x: conv(x, "K").apply(ops.Concat(1), conv(x, "L")), SHAPE)
     assert_right_everywhere(graph)
-    schedule = assert_scheduled_agrees(formula_graph(formula, SHAPE))
-    assert (0, 4, 5) in {place.start for place in schedule.places.values()}
+    assert_scheduled_agrees(formula_graph(formula, SHAPE))
 
 
 @pytest.mark.parametrize("feature_axis", range(3))

@@ -77,8 +77,8 @@ def test_live_values_never_overlap(seed):
     alive = {}
     steps = [(number, step) for number, stage in enumerate(schedule.stages) for step in stage.steps]
     for time, (stage, step) in enumerate(steps):
-        for node in filter(schedule.places.__contains__, (step.node, *step.operands)):
-            buffer = schedule.places[node].buffer
+        for node in filter(schedule.buffers.__contains__, (step.node, *step.operands)):
+            buffer = schedule.buffers[node]
             alive.setdefault(buffer, []).append(stage if buffer.shared else time)
             samples = schedule.batch if buffer.shared else schedule.stages[stage].tile
             assert buffer.size >= samples * node.type.bytes
@@ -116,4 +116,3 @@ def test_the_cases_reach_every_pass_and_kernel():
     assert any(stage.tile * s.target.threads < s.batch for s in schedules for stage in s.stages)
     assert any(stage.split for schedule in schedules for stage in schedule.stages)
     assert any(piece.rows for step in steps for piece in step.pieces)
-    assert any(place.whole is not node for s in schedules for node, place in s.places.items())

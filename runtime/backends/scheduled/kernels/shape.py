@@ -28,9 +28,7 @@ def reshape(job: Job) -> Array:
 def concat(job: Job) -> None:
     axis, start = job.op.axis + 1, 0
     for part in (job.x, *job.operands):
-        place = job.out[along(axis, slice(start, start + part.shape[axis]))]
-        if place.ctypes.data != part.ctypes.data:  # else it was computed in place
-            job.tape.copy(place, part)
+        job.tape.copy(job.out[along(axis, slice(start, start + part.shape[axis]))], part)
         start += part.shape[axis]
 
 
