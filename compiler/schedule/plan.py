@@ -145,5 +145,7 @@ class Schedule:
 
     def arena_bytes(self, *, shared: bool) -> int:
         """The size of the shared arena, or of each thread's own."""
-        buffers = (each for each in self.buffers.values() if each.shared == shared and not each.state)
+        buffers = (
+            each for each in self.buffers.values() if each.shared == shared and not each.state
+        )
         return max((buffer.offset + buffer.size for buffer in buffers), default=0)
