@@ -224,6 +224,8 @@ def _winograd(
     bill.held += 2 * down * across * tiles * max(channels, filters) + piece.cells * channels
     if work.sums_batch:  # a product for each point is written out, and then taken back to the taps
         bill.products(1, prod(conv.window.kernel), down * across, channels * filters)
+        bill.passes(2, weights)
+        bill.fetches(2 * weights)  # what does not fit the cache goes out to memory, and comes back
         bill.held += weights
 
 
