@@ -1,9 +1,10 @@
 """Rewrites the tables that come from `benchmarks/results/`: `python docs/make_performance.py`."""
 
 import json
-import re
 from pathlib import Path
 from statistics import geometric_mean, mean
+
+from marked_tables import with_tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "docs" / "performance.md", ROOT / "README.md")
@@ -152,13 +153,7 @@ def tables():
 
 
 def current_page(path):
-    found = tables()
-    return re.sub(
-        r"(<!-- (\w+): written by docs/make_performance.py -->\n).*?(<!-- end of \2 -->)",
-        lambda match: f"{match[1]}\n{found[match[2]]}\n\n{match[3]}",
-        path.read_text(encoding="utf-8"),
-        flags=re.S,
-    )
+    return with_tables(path, tables())
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Rewrites the tables of `language.md` that come from the code: `python docs/make_reference.py`."""
 
-import re
 from pathlib import Path
+
+from marked_tables import with_tables
 
 from dlfc.compiler.base import limits
 from dlfc.viz.reports.layer_reference import markdown_reference
@@ -16,13 +17,7 @@ def limits_table():
 
 
 def current_page():
-    tables = {"layers": markdown_reference(), "limits": limits_table()}
-    return re.sub(
-        r"(<!-- (\w+): written by .*? -->\n).*?(<!-- end of \2 -->)",
-        lambda match: f"{match[1]}\n{tables[match[2]]}\n\n{match[3]}",
-        PAGE.read_text(encoding="utf-8"),
-        flags=re.S,
-    )
+    return with_tables(PAGE, {"layers": markdown_reference(), "limits": limits_table()})
 
 
 if __name__ == "__main__":

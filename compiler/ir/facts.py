@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from dlfc.compiler.ir.types import Layout, Shape, TensorType
 
+REGISTER = 16  # floats in an AVX-512 register
+
 
 class Fusion(Enum):
     """Where an op may stand in a chain of ops that run as one."""

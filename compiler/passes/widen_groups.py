@@ -10,11 +10,10 @@ each product and each copy is now four times as long.
 from math import prod
 
 from dlfc.compiler.ir import Graph, Node
+from dlfc.compiler.ir.facts import REGISTER
 from dlfc.compiler.ops import Constant, Conv, Mul
 from dlfc.compiler.passes.rewriter import Rewriter
 from dlfc.compiler.passes.weight_algebra import reshaped
-
-WIDTH = 16  # floats in a cache line, and in an AVX-512 register
 
 
 def widen_groups(rewriter: Rewriter) -> Graph:
@@ -23,7 +22,7 @@ def widen_groups(rewriter: Rewriter) -> Graph:
             return None
         x, weight, *bias = rewriter.inputs_of(node)
         filters, channels = weight.shape[0] // conv.groups, weight.shape[1]  # of one group
-        joined = max(n for n in range(1, max(WIDTH // filters, 1) + 1) if conv.groups % n == 0)
+        joined = max(n for n in range(1, max(REGISTER // filters, 1) + 1) if conv.groups % n == 0)
         if joined == 1 or filters == channels == 1:  # a depthwise one has a kernel of its own
             return None
         rewriter.did(f"each {joined} groups of {filters} filters become one", "W′ = W ⊗ I")

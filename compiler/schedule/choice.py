@@ -12,7 +12,7 @@ from math import ceil, prod
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Layout
-from dlfc.compiler.ir.facts import Algorithm
+from dlfc.compiler.ir.facts import REGISTER, Algorithm
 from dlfc.compiler.schedule import costs
 from dlfc.compiler.schedule.packing import blocking
 from dlfc.compiler.schedule.plan import Kernel, Piece, Target
@@ -21,7 +21,6 @@ from dlfc.compiler.schedule.workload import PieceSize, Workload
 
 BAND_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024, 4096)
 FEWEST_WINOGRAD_CHANNELS = 8  # below this the transforms are all overhead
-REGISTER = 16  # floats in an AVX-512 register
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,12 @@ BLOCK = 8  # samples
 
 def front_and_head(
     forward: Graph, frozen: Collection[str], splits: Sequence[Split]
-) -> tuple[Graph, Graph] | None:
-    """None if the front has no work to save, or if its results would not fit."""
+) -> tuple[Graph | None, Graph]:
+    """There is no front if it would save no work, or if its results would not fit."""
     front, head = split_front(forward, frozen)
     size = sum(node.type.bytes for node in front.results) * sum(map(len, splits))
-    return (front, head) if size <= MOST_BYTES and any(x.macs for x in front.nodes) else None
+    is_worth_it = size <= MOST_BYTES and any(x.macs for x in front.nodes)
+    return (front, head) if is_worth_it else (None, forward)
 
 
 class FeatureCache:

@@ -81,12 +81,9 @@ class TrainingLoop:
         if settings.class_weights:
             task = balanced(task, train, validation)
         frozen = weights_named(program, settings.freeze)
-        forward, splits = (
-            task.objective.forward(program.graph),
-            [x for x in (train, validation) if x],
-        )
-        may_split = frozen and target and not program.token_inputs
-        front, forward = (may_split and front_and_head(forward, frozen, splits)) or (None, forward)
+        front, forward = None, task.objective.forward(program.graph)
+        if frozen and target and not program.token_inputs:
+            front, forward = front_and_head(forward, frozen, [x for x in (train, validation) if x])
         self.backprop = Backprop(program, start.weights, task, target, frozen, forward)
         if not self.backprop.parameters.weights:
             reason = "all its weights are frozen" if frozen else "it has no weights"
