@@ -29,9 +29,10 @@ def recurrent(job: Job) -> None:
     (steps, samples, units), gates = out.shape, ops.GATES[op.cell]
     block = ceil(steps / ceil(steps / max(1, CELL_ROWS // samples)))
     inputs, a = tape.scratch(block, *x.shape[1:]), tape.scratch(gates, block, samples, units)
-    (a_now, e), state = tape.scratch(2, gates, samples, units), tape.scratch(2, samples, units)
-    (h, s), real = state, tape.scratch(samples, 1) if reals else None
-    tape.fill(state, 0)
+    e, (h, s) = tape.scratch(gates, samples, units), tape.scratch(2, samples, units)
+    real = tape.scratch(block, samples, units) if reals else None
+    tape.fill(h, 0)
+    tape.fill(s, 0)
     b, c = (_for_each_sample(tape, bias, e) for bias in (b, c))
     if op.cell != "gru":  # then c is only ever added to a, which can be done beforehand
         tape.add(np.add, b, c, b)
@@ -39,18 +40,21 @@ def recurrent(job: Job) -> None:
     with tape.set_aside() as block_of_a:
         _for_each_gate(tape, inputs.reshape(block * samples, -1), w, a.reshape(gates, -1, units))
         tape.add(np.add, a, b[:, np.newaxis], a)
-    with tape.set_aside() as one_step:
+    with tape.set_aside() as product:
         _for_each_gate(tape, h, u, e)
-        _update(tape, op.cell, a_now, e, c, h, s, real)
+    updates = []
+    for t in range(block):
+        with tape.set_aside() as update:
+            _update(tape, op.cell, a[:, t], e, c, h, s, None if real is None else real[t])
+        updates.append(update)
 
     for t in range(steps):
         if t % block == 0:
             tape.add(np.copyto, inputs[: steps - t], x[t : t + block])
+            if real is not None:
+                tape.add(np.copyto, real[: steps - t], reals[0][t : t + block])
             tape.calls += block_of_a
-        for each in reals:
-            tape.add(np.copyto, real, each[t])
-        tape.add(np.copyto, a_now, a[:, t % block])
-        tape.calls += one_step
+        tape.calls += product + updates[t % block]
         tape.add(np.copyto, out[t], h)
 
 
@@ -96,7 +100,7 @@ def squash(tape: Tape, z: Array, scale: Array | np.float32, shift: Array | np.fl
 def _lstm(tape: Tape, a: Array, e: Array, h: Array, s: Array, real: Array | None) -> None:
     """s ← f·s + i·g;  h ← o·tanh(s)"""
     tape.add(np.add, e, a, e)
-    squash(tape, e, LSTM_SCALES, LSTM_SHIFTS)
+    squash(tape, e, *(tape.repeated(each, e.shape) for each in (LSTM_SCALES, LSTM_SHIFTS)))
     i, f, g, o = e
     tape.add(np.multiply, s, f, s)
     tape.add(np.multiply, i, g, i)
