@@ -58,7 +58,7 @@ TABLES = {
         "winograd:resnet18:16 blocking:resnet50:1 fold_batchnorm:mobilenet_v2:16 "
         "fusion:mobilenet_v2:16 tiles:resnet18:16 bands:vgg16:8 split:resnet18:1 "
         "pool_first:lenet_relu:1024 batch_last:lenet_relu:1024 depthwise:mobilenet_v2:16 "
-        "subpixel:dcgan:32 widen_groups:resnext50:4 "
+        "subpixel:dcgan:32 space_to_depth:resnet18:16 widen_groups:resnext50:4 "
         "fold_scaling:mlp:1024 flatten_in_place:ohlc20:64 fuse_attention:vit_b16:4",
     ),
     "cost_model": ("cost_model.regrets", None),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dlfc.compiler.ir.types import Layout, Shape, TensorType
 
 REGISTER = 16  # floats in an AVX-512 register
+FEWEST_WINOGRAD_CHANNELS = 8  # below this the transforms are all overhead
 
 
 class Fusion(Enum):

@@ -262,6 +262,17 @@ class Interleave(Movement):
         return Crop(self.start, self.size).shape_rule(whole)
 
 
+class Deinterleave(Movement):
+    """y[(r, c), q] = x[c, q·scale + r] along each spatial axis, with 0 past the end of x."""
+
+    scale: Shape
+    scheduling = Interleave.scheduling
+
+    def shape_rule(self, x: TensorType) -> TensorType:
+        sizes = (ceil(n / scale) for n, scale in zip(spatial_sizes(x), self.scale, strict=True))
+        return x.with_shape((x.features * prod(self.scale), *sizes))
+
+
 class Upsample(SimpleOp):
     """Output i lies at (i + ½)/scale − ½ on the input: half-pixel centres."""
 

@@ -39,6 +39,7 @@ from dlfc.compiler.passes.merge_scaling import merge_scaling
 from dlfc.compiler.passes.pool_first import pool_first
 from dlfc.compiler.passes.rewriter import Rewrite, Rewriter
 from dlfc.compiler.passes.sink_transposes import sink_transposes
+from dlfc.compiler.passes.space_to_depth import space_to_depth
 from dlfc.compiler.passes.split_batchnorm import split_batchnorm
 from dlfc.compiler.passes.subpixel import subpixel
 from dlfc.compiler.passes.widen_groups import widen_groups
@@ -67,6 +68,7 @@ def for_numpy(samples_per_thread: int = 1) -> Passes:
         "split_batchnorm": split_batchnorm,
         "flip_transposed": flip_transposed,
         "subpixel": subpixel,
+        "space_to_depth": space_to_depth,
         "widen_groups": widen_groups,
         "pool_first": pool_first,
         "fuse_attention": fuse_attention,

@@ -12,7 +12,7 @@ from math import ceil, prod
 
 from dlfc.compiler import ops
 from dlfc.compiler.ir import Layout
-from dlfc.compiler.ir.facts import REGISTER, Algorithm
+from dlfc.compiler.ir.facts import FEWEST_WINOGRAD_CHANNELS, REGISTER, Algorithm
 from dlfc.compiler.schedule import costs
 from dlfc.compiler.schedule.packing import blocking
 from dlfc.compiler.schedule.plan import Kernel, Piece, Target
@@ -20,7 +20,7 @@ from dlfc.compiler.schedule.winograd import MOST_POINTS
 from dlfc.compiler.schedule.workload import PieceSize, Workload
 
 BAND_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024, 4096)
-FEWEST_WINOGRAD_CHANNELS = 8  # below this the transforms are all overhead
+FOURIER_TILES = (8, 16)  # the most outputs along an axis
 
 
 @dataclass(frozen=True)
@@ -116,14 +116,19 @@ def _suits(algorithm: Algorithm, work: Workload, target: Target) -> bool:
 
 
 def _winograd_kernels(work: Workload, conv: ops.Conv, is_depthwise: bool) -> Iterator[Kernel]:
-    """With p points, r taps give p − r + 1 outputs. An axis with one tap has nothing to save."""
+    """With p real points, r taps give p − r + 1 outputs. One tap leaves nothing to save."""
     kernel = conv.window.kernel
-    choices = [] if is_depthwise else [kernel]
-    if len(kernel) == 2 and min(kernel) > 1 and not work.sums_batch:
+    is_image = len(kernel) == 2 and min(kernel) > 1
+    choices = [kernel] if is_image or not is_depthwise else []
+    if is_image and not work.sums_batch:
         choices += [kernel[:1]] if is_depthwise or conv.groups == 1 else []
     for axes in choices:
         for points in range(max(axes) + 1, MOST_POINTS[len(axes)] + 1):
             tile = tuple(points - taps + 1 if taps > 1 else 1 for taps in axes)
+            yield Kernel(Algorithm.WINOGRAD, tile)
+    if is_image and is_depthwise:  # other layers would have too many weights at so many points
+        for most in FOURIER_TILES:
+            tile = tuple(ceil(size / ceil(size / most)) for size in work.result.shape[1:])
             yield Kernel(Algorithm.WINOGRAD, tile)
 
 

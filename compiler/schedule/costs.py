@@ -15,7 +15,7 @@ from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.ir.op import Types
 from dlfc.compiler.schedule.plan import Kernel, Target
 from dlfc.compiler.schedule.rates import REPACK, SHARED_CACHE, STRAGGLING, USABLE
-from dlfc.compiler.schedule.winograd import is_only_down, point_counts
+from dlfc.compiler.schedule.winograd import is_only_down, tile_transforms
 from dlfc.compiler.schedule.workload import PieceSize, Workload
 
 CELL_ROWS = 128  # steps × samples for which a recurrent cell multiplies by W at one go
@@ -97,7 +97,8 @@ def packing_cost(work: Workload, kernel: Kernel) -> float:
     moved = work.weight.size
     if kernel.algorithm is Algorithm.WINOGRAD:
         taps = prod(work.op.window.kernel[: len(kernel.tile)])
-        moved += moved // taps * prod(point_counts(kernel.tile, work.op.window.kernel))
+        axes = tile_transforms(work.op, work.inputs[0], kernel.tile)
+        moved += moved // taps * prod(each.points for each in axes)
     return REPACK * moved
 
 
@@ -208,14 +209,21 @@ def _winograd(
 ) -> None:
     """Each tile of cells is transformed, multiplied by a matrix at each point, and taken back."""
     channels, filters = work.inputs[0].features, piece.channels
-    down, across, *_ = (*point_counts(kernel.tile, conv.window.kernel), 1)
-    height, width, *_ = (*kernel.tile, 1)
+    axes = tile_transforms(conv, work.inputs[0], kernel.tile)
+    down, across, *_ = (*(each.points for each in axes), 1)
+    (height, width, *_), (_, *sizes) = (*kernel.tile, 1), work.inputs[0].shape
+    cells = (min(len(each.inputs[0]), size) for each, size in zip(axes, sizes, strict=True))
+    read_down, read_across, *_ = (*cells, 1)  # by one tile, without the padding
     rows, columns = piece.samples * ceil(piece.rows / height), ceil(piece.columns / width)
     tiles, weights = rows * columns, down * across * channels // conv.groups * filters
     bill.calls(5)
-    bill.products(rows, down, down, (columns * width + across - width) * channels)
-    bill.products(tiles * down, across, across, channels)
-    bill.products(down * across * conv.groups, tiles, channels / conv.groups, filters / conv.groups)
+    bill.products(rows, down, read_down, prod(sizes[1:]) * channels)
+    bill.products(tiles * down, across, read_across, channels)
+    if conv.groups == channels == filters:
+        bill.passes(1, tiles * weights)
+    else:
+        count = down * across * conv.groups
+        bill.products(count, tiles, channels / conv.groups, filters / conv.groups)
     bill.fetches(weights)
     bill.products(tiles * down, width, across, filters)
     bill.products(rows, height, down, piece.columns * filters)
@@ -234,7 +242,7 @@ def _winograd_down(
 ) -> None:
     channels, filters = work.inputs[0].features, piece.channels
     across = conv.window.axes[1] if conv.window.axes[1:] else ops.WindowAxis(kernel=1)
-    height, points = kernel.tile[0], point_counts(kernel.tile, conv.window.kernel)[0]
+    height, points = kernel.tile[0], tile_transforms(conv, work.inputs[0], kernel.tile)[0].points
     rows = piece.samples * ceil(piece.rows / height)
     cells = rows * across.covered(piece.columns)
     bill.calls(6)

@@ -8,12 +8,12 @@ matrix's depth is its number of rows, which is the length of the sums in the pro
 from itertools import product
 from math import prod
 
-from dlfc.compiler.ir import Builder, Node, Shape
+from dlfc.compiler.ir import Builder, Node
 from dlfc.compiler.ir.facts import Algorithm
 from dlfc.compiler.ops import Constant, Conv, ConvTranspose, Dense, Transpose
 from dlfc.compiler.passes.weight_algebra import reshaped
 from dlfc.compiler.schedule.plan import Kernel, Target
-from dlfc.compiler.schedule.winograd import transforms
+from dlfc.compiler.schedule.winograd import Transforms, tile_transforms
 from dlfc.compiler.schedule.workload import Workload
 
 DEEPEST_WHOLE = 1024  # a deeper matrix is cut into blocks …
@@ -50,9 +50,10 @@ def packed(work: Workload, kernel: Kernel, weight: Node, target: Target) -> Node
             return builder.emit(Transpose((*spatial, 1, 0)), weight)
         case Algorithm.BATCH_LAST, _:  # filters × (columns, rows, channels)
             return builder.emit(Transpose((0, *reversed(spatial), 1)), weight)
-        case Algorithm.WINOGRAD, Conv(groups=groups):  # (other taps, channels of a group) → filters
-            matrices = _at_winograd_points(builder, weight, kernel.tile)
-            if groups > 1:  # these are small, and need no blocks
+        case Algorithm.WINOGRAD, Conv() as conv:  # (other taps, channels of a group) → filters
+            axes = tile_transforms(conv, work.inputs[0], kernel.tile)
+            matrices = _at_winograd_points(builder, weight, axes)
+            if conv.groups > 1:  # these are small, and need no blocks
                 return matrices
         case _, ConvTranspose(groups=groups):  # channels → (taps, filters)
             matrices = _taps_before_channels(builder, weight, groups)
@@ -85,15 +86,15 @@ def _taps_before_channels(builder: Builder, weight: Node, groups: int) -> Node:
     return reshaped(builder, swapped, (groups, rows, taps * channels))
 
 
-def _at_winograd_points(builder: Builder, weight: Node, tile: Shape) -> Node:
+def _at_winograd_points(builder: Builder, weight: Node, axes: list[Transforms]) -> Node:
     """G·g·Gᵀ for every filter and channel, as one product with the Kronecker product G ⊗ G."""
-    filters, sizes = weight.shape[0], weight.shape[2 : 2 + len(tile)]
-    factors = [transforms(outputs, taps).filter for outputs, taps in zip(tile, sizes, strict=True)]
+    filters, sizes = weight.shape[0], weight.shape[2 : 2 + len(axes)]
+    factors = [each.filter for each in axes]
     values = tuple(prod(each) for rows in product(*factors) for each in product(*rows))
     points = len(values) // prod(sizes)
     kronecker = builder.emit(Constant(values, (points, prod(sizes))))
     spatial = range(2, weight.type.rank)
-    order = (*spatial[len(tile) :], 1, 0, *spatial[: len(tile)])
+    order = (*spatial[len(axes) :], 1, 0, *spatial[: len(axes)])
     count = weight.type.size // prod(sizes)
     kernels = reshaped(builder, builder.emit(Transpose(order), weight), (count, prod(sizes)))
     at_points = builder.emit(Dense(), kronecker, kernels)

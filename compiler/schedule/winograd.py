@@ -1,11 +1,14 @@
-"""The matrices of Winograd's F(m, r): m outputs of an r-tap filter in m + r − 1 multiplications.
+"""The matrices of Winograd's F(m, r): m outputs of an r-tap filter in few multiplications.
 
     y = Aᵀ [ (G·g) ⊙ (Bᵀ·d) ]        g: the filter    d: m + r − 1 inputs
 
 A convolution is a product of polynomials, and polynomials can be multiplied by evaluating both at
-a few points, multiplying the values, and interpolating (Toom–Cook). A filter's correlation is the
-transpose of that: G and A evaluate, and B interpolates. In two dimensions each matrix applies
-along each axis, so F(4×4, 3×3) needs 36 multiplications where the direct sum needs 144.
+a few points, multiplying the values, and interpolating. A filter's correlation is the transpose of
+that: G and A evaluate, and B interpolates. In two dimensions each matrix applies along each axis,
+so F(4×4, 3×3) needs 36 multiplications where the direct sum needs 144.
+
+Small tiles use real points (Toom–Cook). With more than a few of those, rounding errors grow too
+large, so large tiles use the complex roots of 1 (Fourier).
 
 A tile with one axis, on an image, is transformed only down the rows. That saves fewer
 multiplications, but the transforms take far less time, which suits layers with few channels.
@@ -14,10 +17,11 @@ multiplications, but the transforms take far less time, which suits layers with 
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache
-from math import prod
+from math import cos, prod, tau
 from typing import NamedTuple
 
-from dlfc.compiler.ir import Shape
+from dlfc.compiler.ir import Shape, TensorType
+from dlfc.compiler.ops import Conv, WindowAxis
 
 Matrix = tuple[tuple[float, ...], ...]
 
@@ -31,10 +35,14 @@ class Transforms(NamedTuple):
     filter: Matrix  # G
     outputs: Matrix  # Aᵀ
 
+    @property
+    def points(self) -> int:
+        return len(self.inputs)
 
-def point_counts(tile: Shape, kernel: Shape) -> Shape:
-    """m + r − 1 along each axis that the tile has."""
-    return tuple(outputs + taps - 1 for outputs, taps in zip(tile, kernel, strict=False))
+    @property
+    def bias_point(self) -> int:
+        """At the point 1 every power is 1, so what is added there reaches every output alike."""
+        return list(zip(*self.outputs, strict=True)).index((1,) * len(self.outputs))
 
 
 def is_only_down(tile: Shape, kernel: Shape, groups: int) -> bool:
@@ -42,13 +50,46 @@ def is_only_down(tile: Shape, kernel: Shape, groups: int) -> bool:
     return len(tile) < len(kernel) or (groups == 1 and prod(kernel[1:]) == 1)
 
 
-def bias_position(points: int) -> int:
-    """At the point 1 every power is 1, so what is added there reaches every output alike."""
-    return POINTS.index(1) if points > 1 else 0
+def tile_transforms(conv: Conv, x: TensorType, tile: Shape) -> list[Transforms]:
+    """For each axis that the tile has."""
+    axes = zip(tile, conv.window.axes, x.shape[1:], strict=False)
+    return [transforms(outputs, dim, size, len(tile)) for outputs, dim, size in axes]
 
 
 @cache
-def transforms(outputs: int, taps: int) -> Transforms:
+def transforms(outputs: int, dim: WindowAxis, size: int, axes: int) -> Transforms:
+    """For a tile of so many outputs, along one of its `axes`, on an input of this size."""
+    if dim.covered(outputs) <= MOST_POINTS[axes]:
+        return toom_cook(outputs, dim.kernel)
+    spans_axis = outputs >= dim.outputs(size)
+    return fourier(outputs, dim.kernel, zeros=min(dim.before, dim.after) if spans_axis else 0)
+
+
+def fourier(outputs: int, taps: int, zeros: int) -> Transforms:
+    """The convolution theorem: yᵢ = 1/n · Σₖ Re(Dₖ · Ḡₖ · ωᵏⁱ), with ω = exp(2πi/n).
+
+    Frequencies k and n − k give the same term. That term takes three real points, since
+
+        Re(abc) = 4/3 · Σₜ Re(a·φᵗ)·Re(b·φᵗ)·Re(c·φᵗ)        φ = exp(2πi/3), t = 0, 1, 2
+
+    The transform takes its input for periodic. Where that begins and ends with so many `zeros` of
+    padding, the two ends may overlap, and the period n is shorter.
+    """
+    cells = outputs + taps - 1
+    period = cells - zeros
+    inputs, filters, columns = [], [], []
+    for k in range(period // 2 + 1):
+        angle, is_real = tau * k / period, 2 * k % period == 0
+        scale = (1 if is_real else 2 * 4 / 3) / period
+        for turn in (0,) if is_real else (0, tau / 3, 2 * tau / 3):
+            inputs.append(tuple(cos(turn - angle * j) for j in range(cells)))
+            filters.append(tuple(scale * cos(turn + angle * j) for j in range(taps)))
+            columns.append(tuple(cos(turn + angle * i) for i in range(outputs)))
+    return Transforms(tuple(inputs), tuple(filters), tuple(zip(*columns, strict=True)))
+
+
+def toom_cook(outputs: int, taps: int) -> Transforms:
+    """m + r − 1 points, which is the fewest possible."""
     points = POINTS[: outputs + taps - 2]  # and infinity
     others = [[q for q in points if q != p] for p in points]
     # Lagrange's basis polynomial for p is Π(x − q) / Π(p − q). The divisor moves into G.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 
@@ -422,15 +422,24 @@ def crop(op: ops.Crop, x: Array) -> Array:
 @kernel(ops.Interleave)
 def interleave(op: ops.Interleave, x: Array) -> Array:
     y = np.empty((len(x), x.shape[1] // prod(op.scale), *op.size), x.dtype)
-    for target, source in phases_of(op, y, x):
+    for target, source in phases_of(op.scale, op.start, y, x):
         target[...] = source
     return y
 
 
-def phases_of(op: ops.Interleave, y: Array, x: Array) -> Iterator[tuple[Array, Array]]:
-    """For each phase, its cells of y and the cells of x that they come from."""
-    for phase, part in zip(np.ndindex(op.scale), np.split(x, prod(op.scale), 1), strict=True):
-        axes = list(zip(phase, op.scale, op.start, strict=True))
+@kernel(ops.Deinterleave)
+def deinterleave(op: ops.Deinterleave, x: Array) -> Array:
+    sizes = (ceil(n / scale) for n, scale in zip(x.shape[2:], op.scale, strict=True))
+    y = np.zeros((len(x), x.shape[1] * prod(op.scale), *sizes), x.dtype)
+    for source, target in phases_of(op.scale, (0,) * len(op.scale), x, y):
+        target[...] = source
+    return y
+
+
+def phases_of(scales: Shape, starts: Shape, y: Array, x: Array) -> Iterator[tuple[Array, Array]]:
+    """For each phase, its cells of the interleaved y, and the same cells in the channels of x."""
+    for phase, part in zip(np.ndindex(scales), np.split(x, prod(scales), 1), strict=True):
+        axes = list(zip(phase, scales, starts, strict=True))
         target = y[:, :, *(slice((r - start) % scale, None, scale) for r, scale, start in axes)]
         firsts = (int(r < start) for r, _, start in axes)
         yield (

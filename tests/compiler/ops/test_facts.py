@@ -23,7 +23,7 @@ CONCRETE = [each for each in EVERY if each not in FAMILIES]
 # By the passes, after autodiff and export:
 MADE_FOR_NUMPY = {ops.Attention, ops.Fused, ops.Relayout, ops.Reverse}
 MADE_FOR_NUMPY |= {ops.Angles, ops.Append, ops.CachedAttention, ops.ContinuedCell}
-MADE_FOR_NUMPY |= {ops.Interleave, ops.LastSteps, ops.Rotate}
+MADE_FOR_NUMPY |= {ops.Deinterleave, ops.Interleave, ops.LastSteps, ops.Rotate}
 IN_NO_EXPORT = {
     ops.BatchSum,
     ops.ScatterAdd,

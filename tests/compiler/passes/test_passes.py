@@ -56,6 +56,14 @@ FIRES = [
         )
     ),
     ("subpixel", "reshape(4, -1) -> conv_transpose(2, 5, stride=2)", "reshape conv interleave"),
+    *(
+        ("space_to_depth", f"pad([3, 4]) -> conv(32, {options})", "deinterleave conv")
+        for options in (
+            "7, stride=2, padding=3",
+            "11, stride=4, padding=2, bias=false",
+            "9x3, stride=[3, 1], padding=[[4, 0], [0, 1]]",
+        )
+    ),
     ("widen_groups", "conv(8, 3, groups=4)", "conv"),
     ("widen_groups", "conv(24, 1) -> conv(36, 2, groups=12)", "conv conv"),
     ("pool_first", "leaky_relu(0.1) -> maxpool(2)", "max_pool leaky_relu"),
@@ -73,6 +81,7 @@ FIRES = [
 STAYS = [
     ("subpixel", "conv_transpose(3, 2, stride=2)", "conv_transpose", None),
     ("subpixel", "conv_transpose(4, 4, stride=2, groups=2)", "conv_transpose", None),
+    ("space_to_depth", "conv(32, 3, stride=2, padding=1)", "conv", None),
     ("widen_groups", "conv(4, 3, groups=4)", "conv", None),
     ("widen_groups", "conv(32, 3, groups=2)", "conv", None),
     ("flip_transposed", "conv_transpose(4, 3, stride=[1, 2])", "conv_transpose", None),

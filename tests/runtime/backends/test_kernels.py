@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from dlfc.compiler.ir.facts import Algorithm
+from dlfc.compiler.ops import WindowAxis
 from dlfc.compiler.schedule import choice, scheduler
 from dlfc.compiler.schedule.plan import Kernel, Target
-from dlfc.compiler.schedule.winograd import MOST_POINTS, transforms
+from dlfc.compiler.schedule.winograd import transforms
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.backends.scheduled import Executor
@@ -28,6 +29,11 @@ CASES = [
     ("32, 30", "conv(128, 3, groups=2)", Kernel(WINOGRAD, (4,))),
     ("128, 9, 7", "conv(128, 5, padding=[2, 3], groups=128)", Kernel(WINOGRAD, (4,))),
     ("128, 9, 7", "conv(128, 7x2, padding=1, groups=128)", Kernel(WINOGRAD, (2,))),
+    *[
+        ("128, 9, 7", f"conv(128, {window}, groups=128)", Kernel(WINOGRAD, tile))
+        for window in ("3, padding=1", "7x5, padding=[3, 6]", "5, padding=[[2, 1], [0, 2]]")
+        for tile in ((3, 3), (9, 7), (8, 16))
+    ],
     ("128, 11, 6", "conv(128, 3, stride=2, padding=4, dilation=[2, 1])", Kernel(Algorithm.IM2COL)),
     ("8, 11, 6", "conv(128, 1)", Kernel(Algorithm.GEMM)),
     ("8, 11, 6", "conv(8, 3, groups=8, stride=[2, 1], padding=2)", Kernel(Algorithm.DEPTHWISE)),
@@ -67,12 +73,15 @@ def test_pieces_shared_among_threads(monkeypatch, shape, step, kernel, ending, b
     assert kernel in [step.kernel for step in executor.schedule(2).steps]
 
 
-@pytest.mark.parametrize("taps", range(1, MOST_POINTS[1]))
-def test_the_winograd_matrices_compute_a_correlation(taps):
+@pytest.mark.parametrize("padding", [0, 1, 4])
+@pytest.mark.parametrize("taps", range(1, 10))
+def test_the_winograd_matrices_compute_a_correlation(taps, padding):
     generator = np.random.default_rng(taps)
-    for outputs in range(1, MOST_POINTS[1] - taps + 2):
-        to_points, filter_at_points, to_outputs = map(np.array, transforms(outputs, taps))
-        signal, weights = generator.normal(size=outputs + taps - 1), generator.normal(size=taps)
+    dim = WindowAxis(taps, before=padding, after=padding)
+    for outputs in range(1 + 2 * padding, 17):
+        size = dim.covered(outputs) - 2 * padding
+        to_points, filter_at_points, to_outputs = map(np.array, transforms(outputs, dim, size, 1))
+        signal, weights = np.pad(generator.normal(size=size), padding), generator.normal(size=taps)
         result = to_outputs @ ((filter_at_points @ weights) * (to_points @ signal))
         np.testing.assert_allclose(result, np.correlate(signal, weights), atol=1e-12)
 

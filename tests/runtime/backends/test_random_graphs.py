@@ -21,13 +21,26 @@ from support.networks import assert_agree, exported, lively_weights, random_inpu
 from support.random_programs import random_source
 from support.random_sequences import random_sequence_source
 
-SEEDS = range(200)
+SEEDS = range(230)
+WIDE_WINDOWS = SEEDS[200:]
+
+
+def wide_windows(seed):
+    """A strided first layer and a depthwise one, larger than those of `random_source`."""
+    pick = random.Random(seed).randint
+    stride = pick(2, 4)
+    return f"""network Wide {{
+        input tensor(3, {pick(30, 70)}, {pick(30, 70)})
+        conv(32, {pick(2 * stride + 1, 4 * stride)}, stride={stride}, padding={pick(0, 5)}) -> tanh
+        conv(32, {pick(3, 9)}x{pick(3, 9)}, padding=[{pick(3, 5)}, {pick(3, 5)}], groups=32)
+    }}"""
 
 
 @cache
 def case(seed):
     """Both kinds of BLAS and several thread counts are tried, whatever this machine has."""
-    generator, source = random.Random(seed), random_source(seed)
+    generator = random.Random(seed)
+    source = wide_windows(seed) if seed in WIDE_WINDOWS else random_source(seed)
     net = dlfc.parse(source)
     plain = net.compile(lively_weights(net, seed), optimize=False)
     target = Target(generator.choice([1, 2, 3]), small_products=generator.random() < 0.5)

@@ -66,7 +66,15 @@ def border_pad(job: Job) -> None:
 
 @direct(ops.Interleave)
 def interleave(job: Job) -> None:
-    for target, source in phases_of(job.op, job.out, job.x):
+    for target, source in phases_of(job.op.scale, job.op.start, job.out, job.x):
+        job.tape.copy(target, source)
+
+
+@direct(ops.Deinterleave)
+def deinterleave(job: Job) -> None:
+    if job.out.size > job.x.size:
+        job.tape.fill(job.out, 0)
+    for source, target in phases_of(job.op.scale, (0,) * len(job.op.scale), job.x, job.out):
         job.tape.copy(target, source)
 
 

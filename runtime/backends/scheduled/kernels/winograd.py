@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dlfc.compiler.ops import WindowAxis
-from dlfc.compiler.schedule.winograd import Transforms, bias_position, is_only_down, transforms
+from dlfc.compiler.schedule.winograd import Transforms, is_only_down, transforms
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.scheduled.kernels import views
 from dlfc.runtime.backends.scheduled.kernels.job import Job
@@ -27,9 +27,14 @@ class _Axis:
 
     matrices: Transforms
     to_points: Array
-    tile: int  # outputs in each tile
+    to_outputs: Array
     count: int  # of tiles
     start: int  # the first tile's first cell
+
+    @property
+    def tile(self) -> int:
+        """The outputs in each tile."""
+        return len(self.to_outputs)
 
     @property
     def points(self) -> int:
@@ -43,27 +48,22 @@ class _Axis:
     def cells(self) -> range:
         return range(self.start, self.start + self.window.covered(self.count))
 
-    @property
-    def to_outputs(self) -> Array:
-        return _array(self.matrices.outputs)
-
     def backwards(self) -> "_Axis":
         """For gradients at the outputs, which reach the points by A and have no padding."""
         return replace(self, to_points=_array(self.to_outputs.T), start=0)
 
 
-def _axes(job: Job) -> tuple[_Axis, _Axis]:
-    """Down, and then across."""
-    down, across = views.two_axes(job.op.window)
-    tile_height, tile_width, *_ = (*job.kernel.tile, 1)
-    columns = range(views.as_image(job.out).shape[3])
-    return _axis(down, tile_height, job.rows), _axis(across, tile_width, columns)
-
-
-def _axis(dim: WindowAxis, tile: int, outputs: range) -> _Axis:
-    matrices = transforms(tile, dim.kernel)
-    count, start = ceil(len(outputs) / tile), outputs.start - dim.before
-    return _Axis(matrices, _array(matrices.inputs), tile, count, start)
+def _axis(job: Job, axis: int) -> _Axis:
+    """Axis 0 is down, and 1 across."""
+    dim, size = views.two_axes(job.op.window)[axis], views.as_image(job.x).shape[2 + axis]
+    tile = (*job.kernel.tile, 1)[axis]
+    outputs = range(views.as_image(job.out).shape[3]) if axis else job.rows
+    matrices = transforms(tile, dim, size, len(job.kernel.tile))
+    # A tile that spans the axis counts on its padding, so it stays in place for any band.
+    skipped = outputs.start if tile >= dim.outputs(size) else 0
+    to_points, to_outputs = _array(matrices.inputs), _array(matrices.outputs[skipped:])
+    start = dim.cells(outputs.start - skipped).start
+    return _Axis(matrices, to_points, to_outputs, ceil(len(outputs) / tile), start)
 
 
 def _array(matrix: ArrayLike) -> Array:
@@ -74,17 +74,23 @@ def winograd(job: Job) -> Array:
     if is_only_down(job.kernel.tile, job.op.window.kernel, job.op.groups):
         return _down_the_rows(job)
     tape, x, filters = job.tape, views.channels_last(job.x), job.out.shape[1]
-    down, across = _axes(job)
+    down, across = _axis(job, 0), _axis(job, 1)
     spots = (down.points, across.points, len(x), down.count, across.count)
 
     # Each of the four results is dead when the next but one is written, so two areas hold them all.
-    largest = prod(spots) * max(x.shape[3], filters)
+    largest = _room(down, across, len(x)) * max(x.shape[3], filters)
     first, second = tape.scratch(largest), tape.scratch(largest)
-    inputs = _at_points(tape, x, down, across, first, second)
-
-    products = _part_of(first, *spots, filters)
-    _at_each_point(job, _stacked(inputs), _stacked(products))
-    _add_bias(job, products[bias_position(down.points), bias_position(across.points)])
+    if job.op.groups == x.shape[3] == filters:
+        # A depthwise layer has no matrix at a point. Each tile lies together, as one long run.
+        by_tile = _part_of(first, *spots[2:], *spots[:2], filters)
+        products = np.moveaxis(by_tile, (3, 4), (0, 1))
+        _to_points(tape, x, down, across, second, products)
+        tape.add(np.multiply, by_tile, job.operands[0].reshape(by_tile.shape[3:]), by_tile)
+    else:
+        inputs, products = _part_of(second, *spots, x.shape[3]), _part_of(first, *spots, filters)
+        _to_points(tape, x, down, across, first, inputs)
+        _at_each_point(job, _stacked(inputs), _stacked(products))
+    _add_bias(job, products[down.matrices.bias_point, across.matrices.bias_point])
     rows = _part_of(second, len(x), down.count, down.points, across.count, across.tile, filters)
     tape.add(np.matmul, across.to_outputs, _tiles_outside(products), rows)
     return _at_outputs(job, rows.reshape(*rows.shape[:3], -1), down, first)
@@ -111,7 +117,7 @@ def _down_the_rows(job: Job) -> Array:
     and the few windows that span two rows are computed and never read."""
     tape, x, filters = job.tape, views.channels_last(job.x), job.out.shape[1]
     (samples, *_, channels), across = x.shape, views.two_axes(job.op.window)[1]
-    down = _axis(job.op.window.axes[0], job.kernel.tile[0], job.rows)
+    down = _axis(job, 0)
     columns = views.reach(across, range(views.as_image(job.out).shape[3]))
     cells = samples * down.count * len(columns)
     windows = cells + -cells % across.kernel
@@ -125,9 +131,11 @@ def _down_the_rows(job: Job) -> Array:
     inputs = _part_of(spare, down.points, across.covered(windows), channels)
     products = tape.scratch(down.points, windows, filters)
     tape.fill(inputs[:, cells:], 0)
-    _transform_rows(tape, x, down, columns, by_row(inputs))
+    to_columns, from_columns = views.inside(columns, x.shape[2])
+    views.zero_around(tape, by_row(inputs), 3, to_columns)
+    _transform_rows(tape, x[:, :, from_columns], down, by_row(inputs)[:, :, :, to_columns])
     (_matrix_across if job.op.groups == 1 else _depthwise_across)(job, inputs, products)
-    _add_bias(job, products[bias_position(down.points)])
+    _add_bias(job, products[down.matrices.bias_point])
     rows = by_row(products)
     return _at_outputs(job, rows.reshape((*rows.shape[:3], -1), copy=False), down, spare)
 
@@ -161,13 +169,14 @@ def winograd_weight_gradient(job: Job) -> Array:
     """dW = Gᵀ [ Σ over tiles of (A·dy·Aᵀ) ⊙ (Bᵀ·d·B) ] G, as filters × taps × channels."""
     tape, x, dy = job.tape, views.channels_last(job.x), views.channels_last(job.out)
     channels, filters = x.shape[3], dy.shape[3]
-    down, across = _axes(job)
+    down, across = _axis(job, 0), _axis(job, 1)
     points = down.points * across.points
-    cells = points * len(x) * down.count * across.count
-    spare = tape.scratch(max(cells * max(channels, filters), points * filters * channels))
-    inputs = _at_points(tape, x, down, across, spare, tape.scratch(cells * channels))
-    area = tape.scratch(cells * filters)
-    gradients = _at_points(tape, dy, down.backwards(), across.backwards(), spare, area)
+    spots = (down.points, across.points, len(x), down.count, across.count)
+    largest = _room(down, across, len(x)) * max(channels, filters)
+    spare = tape.scratch(max(largest, points * filters * channels))
+    inputs, gradients = tape.scratch(*spots, channels), tape.scratch(*spots, filters)
+    _to_points(tape, x, down, across, spare, inputs)
+    _to_points(tape, dy, down.backwards(), across.backwards(), spare, gradients)
 
     products = _part_of(spare, points, filters, channels)
     tape.add(np.matmul, _stacked(gradients).mT, _stacked(inputs), products)
@@ -177,17 +186,18 @@ def winograd_weight_gradient(job: Job) -> Array:
     return result.reshape(-1, filters, channels).swapaxes(0, 1)
 
 
-def _at_points(
-    tape: Tape, x: Array, down: _Axis, across: _Axis, spare: Array, area: Array
-) -> Array:
-    """Bᵀ·d·B, in `area`: point row × point column × N × tile row × tile column × C."""
-    samples, channels = len(x), x.shape[3]
-    rows = _part_of(spare, samples, down.count, down.points, len(across.cells), channels)
-    _transform_rows(tape, x, down, across.cells, rows)
-    result = _part_of(area, down.points, across.points, samples, down.count, across.count, channels)
-    by_tile = views.sliding(rows, 3, across.count, across.window)
-    tape.add(np.matmul, across.to_points, by_tile, _tiles_outside(result))
-    return result
+def _room(down: _Axis, across: _Axis, samples: int) -> int:
+    """The cells of the largest result on the way. Overlapping padding can leave fewer points than
+    cells."""
+    return samples * down.count * down.points * max(across.count * across.points, len(across.cells))
+
+
+def _to_points(tape: Tape, x: Array, down: _Axis, across: _Axis, spare: Array, out: Array) -> None:
+    """Bᵀ·d·B, as point row × point column × N × tile row × tile column × C."""
+    x = x[:, :, : max(0, across.cells.stop)]
+    rows = _part_of(spare, len(x), down.count, down.points, *x.shape[2:])
+    _transform_rows(tape, x, down, rows)
+    _transform(tape, rows, across, _tiles_outside(out))
 
 
 def _at_outputs(job: Job, rows: Array, down: _Axis, area: Array) -> Array:
@@ -204,30 +214,29 @@ def _at_outputs(job: Job, rows: Array, down: _Axis, area: Array) -> Array:
     return views.like_out(result.reshape(samples, -1, width, filters)[:, :height], job.out)
 
 
-def _transform_rows(tape: Tape, x: Array, down: _Axis, columns: range, rows: Array) -> None:
-    """Bᵀ·d. Padding is never written out above or below: zero rows add nothing, so a tile at the
-    edge just uses fewer columns of Bᵀ."""
-    to_columns, from_columns = views.inside(columns, x.shape[2])
-    to_rows, from_rows = views.inside(down.cells, x.shape[1])
-    real = x[:, from_rows, from_columns]
-    views.zero_around(tape, rows, 3, to_columns)
-    out = rows[:, :, :, to_columns]
-    if not real.size:
-        tape.fill(out, 0)
-        return
-    length = real.shape[2] * real.shape[3]
-    real = views.readable(tape, real, (*real.shape[:2], length))
-    out = out.reshape((*out.shape[:3], length), copy=False)
+def _transform_rows(tape: Tape, x: Array, down: _Axis, out: Array) -> None:
+    """Bᵀ·d, where a whole row of the image is one vector."""
+    if x.size:
+        length = prod(x.shape[2:])
+        x = x[:, views.inside(down.cells, x.shape[1])[1]]
+        rows = views.readable(tape, x, (*x.shape[:2], length))
+        moved = replace(down, start=min(down.start, 0))
+        _transform(tape, rows, moved, out.reshape((*out.shape[:3], length), copy=False))
 
-    taps = down.window.kernel
-    starts = range(-to_rows.start, len(down.cells), down.tile)[: down.count]  # as rows of `real`
-    whole = [i for i, start in enumerate(starts) if 0 <= start <= real.shape[1] - taps]
+
+def _transform(tape: Tape, x: Array, axis: _Axis, out: Array) -> None:
+    """From … × cells × vector to … × tiles × points × vector. Padding is never written out: zeros
+    add nothing, so a tile at the edge just uses fewer columns of Bᵀ."""
+    size, taps = x.shape[-2], axis.window.kernel
+    starts = axis.cells[:: axis.tile][: axis.count]
+    whole = [i for i, start in enumerate(starts) if 0 <= start <= size - taps]
     if whole:
-        windows = views.sliding(real[:, starts[whole[0]] :], 1, len(whole), down.window)
-        tape.add(np.matmul, down.to_points, windows, out[:, whole[0] : whole[-1] + 1])
-    for index in sorted(set(range(down.count)).difference(whole)):
-        used, present = views.inside(range(starts[index], starts[index] + taps), real.shape[1])
-        tape.add(np.matmul, down.to_points[:, used].copy(), real[:, present], out[:, index])
+        windows = views.sliding(x[..., starts[whole[0]] :, :], x.ndim - 2, len(whole), axis.window)
+        tape.add(np.matmul, axis.to_points, windows, out[..., whole[0] : whole[-1] + 1, :, :])
+    for index in sorted(set(range(axis.count)).difference(whole)):
+        used, present = views.inside(range(starts[index], starts[index] + taps), size)
+        matrix = axis.to_points[:, used].copy()
+        tape.add(np.matmul, matrix, x[..., present, :], out[..., index, :, :])
 
 
 def _part_of(area: Array, *shape: int) -> Array:
