@@ -91,7 +91,7 @@ def _kernels(work: Workload, target: Target) -> Iterator[Kernel]:
     yield Kernel(best)
     if best in (Algorithm.IM2COL, Algorithm.DEPTHWISE) and Algorithm.WINOGRAD in others:
         assert isinstance(work.op, ops.Conv)
-        yield from _winograd_kernels(work, work.op, best is Algorithm.DEPTHWISE)
+        yield from _winograd_kernels(work, work.op, best is Algorithm.DEPTHWISE, target)
 
 
 def _suits(algorithm: Algorithm, work: Workload, target: Target) -> bool:
@@ -115,18 +115,22 @@ def _suits(algorithm: Algorithm, work: Workload, target: Target) -> bool:
     return True
 
 
-def _winograd_kernels(work: Workload, conv: ops.Conv, is_depthwise: bool) -> Iterator[Kernel]:
+def _winograd_kernels(
+    work: Workload, conv: ops.Conv, is_depthwise: bool, target: Target
+) -> Iterator[Kernel]:
     """With p real points, r taps give p − r + 1 outputs. One tap leaves nothing to save."""
     kernel = conv.window.kernel
     is_image = len(kernel) == 2 and min(kernel) > 1
-    choices = [kernel] if is_image or not is_depthwise else []
+    # Transforms are nearly all of a depthwise layer's work, and slow where BLAS packs each one.
+    both_ways = is_image and target.small_products if is_depthwise else True
+    choices = [kernel] if both_ways else []
     if is_image and not work.sums_batch:
         choices += [kernel[:1]] if is_depthwise or conv.groups == 1 else []
     for axes in choices:
         for points in range(max(axes) + 1, MOST_POINTS[len(axes)] + 1):
             tile = tuple(points - taps + 1 if taps > 1 else 1 for taps in axes)
             yield Kernel(Algorithm.WINOGRAD, tile)
-    if is_image and is_depthwise:  # other layers would have too many weights at so many points
+    if both_ways and is_depthwise:  # other layers would have too many weights at so many points
         for most in FOURIER_TILES:
             tile = tuple(ceil(size / ceil(size / most)) for size in work.result.shape[1:])
             yield Kernel(Algorithm.WINOGRAD, tile)
