@@ -303,14 +303,14 @@ class Program:
                 users[source].append(layer)
         return users
 
-    @property
+    @cached_property
     def params(self) -> int:
         return sum(layer.params for layer in self.layers.values())
 
-    @property
+    @cached_property
     def buffers(self) -> int:
         return sum(layer.buffers for layer in self.layers.values())
 
-    @property
+    @cached_property
     def macs(self) -> int:
         return sum(layer.macs for layer in self.layers.values())

@@ -18,17 +18,22 @@ ROWS_AT_ONCE = 1024
 HASHED_PHOTOS = 256  # of a folder, whose contents go into its digest
 
 
-def split_hashes(split: Split) -> np.ndarray:
-    """Of each sample's values, or of a photo's path. The nth copy of a sample has its own hash."""
+def sample_digests(split: Split) -> list[bytes]:
+    """Of each sample's values, or of a photo's path."""
+    return list(_digests(split))
+
+
+def split_hashes(digests: list[bytes]) -> np.ndarray:
+    """The nth copy of a sample has its own hash."""
     seen: Counter[bytes] = Counter()
     hashes = bytearray()
-    for digest in _digests(split):
+    for digest in digests:
         hashes += _hash(b"%b%d" % (digest, seen[digest]))
         seen[digest] += 1
     return np.frombuffer(hashes, ">u8")
 
 
-def copy_numbers(split: Split) -> np.ndarray:
+def copy_numbers(split: Split, digests: list[bytes]) -> np.ndarray:
     """Samples are numbered in their order, and a copy gets the number of the first."""
     if paths := _paths(split):
         sizes = list(map(_file_size, paths))
@@ -38,14 +43,14 @@ def copy_numbers(split: Split) -> np.ndarray:
             for p, size in zip(paths, sizes, strict=True)
         ]
     else:
-        keys = list(_digests(split))
+        keys = digests
     numbers: dict[bytes, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
 def digest_of(split: Split) -> str:
     """One hash of all the samples, in whatever order they come."""
-    digests = list(_digests(split))
+    digests = sample_digests(split)
     if paths := _paths(split):  # the same names may have been given to other photos
         first = sorted(zip(digests, paths, strict=True))[:HASHED_PHOTOS]
         digests += [digest + _contents(path) for digest, path in first]

@@ -15,7 +15,7 @@ import numpy as np
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, listed
 from dlfc.runtime.data.dataset import RANDOM, USUAL_RULE, Dataset, ReadOptions, Split, SplitRule
-from dlfc.runtime.data.hashes import ROWS_AT_ONCE, copy_numbers, split_hashes
+from dlfc.runtime.data.hashes import ROWS_AT_ONCE, copy_numbers, sample_digests, split_hashes
 from dlfc.runtime.data.labels import is_one_hot
 from dlfc.runtime.data.texts import texts_in
 from dlfc.runtime.data.windows import futures_of
@@ -59,7 +59,8 @@ def with_validation(
     if not fraction:
         return split, None
     if split.spans is None:
-        train, validation = _at_random(split, fraction, VALIDATION_SEED, _groups(split, rule))
+        groups = _groups(split, rule, sample_digests(split))
+        train, validation = _at_random(split, fraction, VALIDATION_SEED, groups)
     else:
         train, validation = by_time(split, fraction, rule)
     if not train:
@@ -154,7 +155,7 @@ def _are_copies_of(chosen: np.ndarray, split: Split, rule: SplitRule) -> np.ndar
     Among n rows that each take one of K combinations of values, about n²/2K pairs are such. So rows
     are copies only where K is far beyond n², and not if they are a common kind, such as all zeros.
     """
-    groups = _groups(split, rule)
+    groups = _groups(split, rule, sample_digests(split))
     if texts_in(split):  # two texts are never equal by chance
         return np.isin(groups, groups[chosen])
     is_rare = np.bincount(groups)[groups] <= FEW_COPIES
@@ -172,9 +173,10 @@ def _stratified(split: Split, strata: np.ndarray, rule: SplitRule) -> tuple[Spli
 
     Each class then gives the same fraction as nearly as it can, and a class of one gives last.
     """
-    groups = _groups(split, rule)
+    digests = sample_digests(split)
+    groups = _groups(split, rule, digests)
     # A group takes the least hash and class of its copies, so the order of rows does not matter.
-    hashes, strata = (_least_by_group(each, groups) for each in (split_hashes(split), strata))
+    hashes, strata = (_least_by_group(each, groups) for each in (split_hashes(digests), strata))
     shuffled = np.argsort(hashes, kind="stable")
     by_class = shuffled[np.argsort(strata[shuffled], kind="stable")]
     sizes = np.bincount(strata)
@@ -190,14 +192,14 @@ def _least_by_group(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return values[order[np.unique(groups[order], return_index=True)[1]]]
 
 
-def _groups(split: Split, rule: SplitRule) -> np.ndarray:
+def _groups(split: Split, rule: SplitRule, digests: list[bytes]) -> np.ndarray:
     """A number for each sample, which its copies share if they are to stay together.
 
     A table of a few kinds of row, each repeated many times, is the whole population and not a
     sample of it. Holding out whole kinds would only hide them from training.
     """
     if rule.copies_together:
-        groups = copy_numbers(split)
+        groups = copy_numbers(split, digests)
         distinct = groups.max() + 1
         if distinct >= MANY_DISTINCT or (
             distinct >= FEWEST_DISTINCT and len(split) <= FEW_COPIES * distinct

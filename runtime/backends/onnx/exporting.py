@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from onnx import TensorProto, load_model, numpy_helper
+from onnx import TensorProto, numpy_helper
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import (
@@ -28,7 +28,13 @@ from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.backends.comparison import can_compare, disagreement
 from dlfc.runtime.backends.constants import Constants
 from dlfc.runtime.backends.onnx.engine import Engine, Session
-from dlfc.runtime.backends.onnx.serializing import Parts, raw_data, serialized, without_data
+from dlfc.runtime.backends.onnx.serializing import (
+    Parts,
+    metadata_of,
+    raw_data,
+    serialized,
+    without_data,
+)
 
 LARGEST_WHOLE = 2 * 10**9  # bytes of weights. A protobuf message ends at 2³¹ − 1
 SMALLEST_EXTERNAL = 1024  # shapes and other small operands must stay in the model itself
@@ -64,12 +70,10 @@ def export(
 def is_untrained_export(path: Path) -> bool:
     """False also for a file of which we cannot tell, such as another tool's."""
     try:
-        model = load_model(path, format="protobuf", load_external_data=False)
+        with path.open("rb") as file:
+            return metadata_of(file).get("dlfc.untrained") == "true"
     except (OSError, DecodeError):
         return False
-    return any(
-        (entry.key, entry.value) == ("dlfc.untrained", "true") for entry in model.metadata_props
-    )
 
 
 def session_for(program: Program, graph: Graph, constants: Constants, engine: Engine) -> Session:
