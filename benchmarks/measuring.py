@@ -19,6 +19,8 @@ AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
 }
+# glibc gives large blocks back to the system, so PyTorch gets fresh pages for them at every call.
+KEPT_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33)}
 SETTLE = 0.12  # seconds for the last contender's threads to stop spinning
 ROUNDS = 7
 TURN = 0.15  # a quick contender repeats for about this long in each turn
@@ -58,9 +60,13 @@ def gemm_peak():
     return 2 * 2048**3 / min(seconds(lambda: np.matmul(a, a, out)) for _ in range(10)) / 1e9
 
 
+def is_set(variables):
+    return variables.items() <= os.environ.items()
+
+
 def is_held_to_avx2():
     """ONNX Runtime cannot be held, so it is left out then."""
-    return all(os.environ.get(name) == value for name, value in AVX2.items())
+    return is_set(AVX2)
 
 
 def in_a_fresh_process(*arguments):

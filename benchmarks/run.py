@@ -2,6 +2,7 @@
 
 python benchmarks/run.py                     every table, into benchmarks/results/
 python benchmarks/run.py training --avx2     one table, with every engine held to AVX2
+python benchmarks/run.py --kept-memory       inference, with an allocator that keeps what is freed
 python benchmarks/run.py tuned --only dcgan  some rows, which are shown and not recorded
 
 It needs Linux, for /proc.
@@ -65,6 +66,12 @@ TABLES = {
     "waits": ("waits.waits", None),
 }
 ONLY_NATIVE = ("fine_tuning", "memory", "switches", "waits")
+# Each kind of run has its environment variables, and its tables.
+RUNS = {
+    "native": ({}, list(TABLES)),
+    "avx2": (measuring.AVX2, [name for name in TABLES if name not in ONLY_NATIVE]),
+    "kept_memory": (measuring.KEPT_MEMORY, ["examples", "tuned", "untuned", "sequences"]),
+}
 
 
 def machine():
@@ -90,8 +97,8 @@ def measured(table, only):
             yield row, function(*(int(x) if x.isdigit() else x for x in row.split(":")))
 
 
-def record(table, rows):
-    path = RESULTS / ("avx2.json" if measuring.is_held_to_avx2() else "native.json")
+def record(run, table, rows):
+    path = RESULTS / f"{run}.json"
     results = json.loads(path.read_text()) if path.exists() else {}
     RESULTS.mkdir(exist_ok=True)
     path.write_text(json.dumps(results | {table: rows}, indent=1) + "\n")
@@ -102,22 +109,23 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
-    parser.add_argument("--avx2", action="store_true")
+    parser.add_argument("--avx2", dest="run", action="store_const", const="avx2", default="native")
+    parser.add_argument("--kept-memory", dest="run", action="store_const", const="kept_memory")
     parser.add_argument("--only", nargs="+", metavar="NAME")
     options = parser.parse_args()
-    if options.avx2 and not measuring.is_held_to_avx2():  # libraries read these as they load
-        os.execve(sys.executable, sys.orig_argv, os.environ | measuring.AVX2)
+    variables, every = RUNS[options.run]
+    if not measuring.is_set(variables):  # libraries read these as they load
+        os.execve(sys.executable, sys.orig_argv, os.environ | variables)
     threadpool_limits(THREADS, "blas")
     if not options.only:
-        record("machine", machine())
-    every = [name for name in TABLES if not options.avx2 or name not in ONLY_NATIVE]
+        record(options.run, "machine", machine())
     for table in options.tables or every:
         rows = {}
         for row, figures in measured(table, options.only):
             rows[row] = {name: float(f"{value:.4g}") for name, value in figures.items()}
             print(table, row, rows[row], flush=True)
         if not options.only:
-            record(table, rows)
+            record(options.run, table, rows)
 
 
 if __name__ == "__main__":

@@ -8,14 +8,15 @@ from marked_tables import with_tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "docs" / "performance.md", ROOT / "README.md")
-NATIVE, AVX2 = (
+NATIVE, AVX2, KEPT_MEMORY = (
     json.loads((ROOT / "benchmarks" / "results" / f"{name}.json").read_text(encoding="utf-8"))
-    for name in ("native", "avx2")
+    for name in ("native", "avx2", "kept_memory")
 )
 # A column of ratios has its heading, its results, and the peer that our time is divided by.
 PYTORCH, ORT = ("÷ PyTorch", NATIVE, "pytorch"), ("÷ ONNX Runtime", NATIVE, "onnx_runtime")
 PYTORCH_AVX2 = ("÷ PyTorch, AVX2", AVX2, "pytorch")
-INFERENCE = (PYTORCH, ORT, PYTORCH_AVX2)
+PEERS = (PYTORCH, ORT, PYTORCH_AVX2)
+INFERENCE = (*PEERS, ("÷ PyTorch, memory kept", KEPT_MEMORY, "pytorch"))
 MACHINE = """The processor is {processor}, with NumPy {numpy}, PyTorch {torch},
 ONNX Runtime {onnxruntime} and `transformers` {transformers}.
 NumPy's largest products reach {gflops} GFLOP/s there, and {avx2} with AVX2."""
@@ -55,11 +56,11 @@ def timings(name, columns):
 def mixed_lengths():
     ((row, figures),) = NATIVE["mixed_lengths"].items()
     rows = [
-        [how, *ratios([(*x[:2], x[2] + suffix) for x in INFERENCE], "mixed_lengths", [row])]
+        [how, *ratios([(*x[:2], x[2] + suffix) for x in PEERS], "mixed_lengths", [row])]
         for how, suffix in (("Pad all the texts", ""), ("Sort them by length", "_sorted"))
     ]
     return table(
-        [f"dlfc takes {milliseconds(figures['dlfc'])} ms. The peers", *(x[0] for x in INFERENCE)],
+        [f"dlfc takes {milliseconds(figures['dlfc'])} ms. The peers", *(x[0] for x in PEERS)],
         rows,
     )
 
