@@ -28,6 +28,7 @@ __all__ = ["Page", "Sample", "explorer_page", "page_text"]
 SCRIPTS = (
     *("elements", "selection", "viewport", "graph"),  # what the tabs share
     *("network", "compilation", "maps", "sample"),  # the tabs
+    *("tokens", "attention", "gates", "next_token", "cache"),  # those for sequences
     "main",
 )
 SUFFIXES = (".html", ".htm")
@@ -78,7 +79,7 @@ def page_text(data: Mapping[str, Any] | None, *, watching: bool = False) -> str:
     template = jinja2.Environment(autoescape=True).from_string(_resource("page.html"))
     return template.render(
         title=data["network"]["name"] if data else "dlfc",
-        style=_resource("style.css"),
+        style=_resource("style.css") + _resource("sequences.css"),
         script="\n".join(_resource(f"{name}.js") for name in SCRIPTS),
         watching=watching,
         content={"data": data, "colors": colors, "watching": watching},

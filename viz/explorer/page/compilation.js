@@ -57,6 +57,7 @@ function passReport(pass) {
       saving("MACs", before.macs, after.macs, compact),
       saving("Results and weights", before.bytes, after.bytes, byteSize),
       measuredDifference(pass)),
+    pass.name === "decode" && cacheView(),
     reasons("Done", pass.rewrites, (reason) => `${capitalized(reason)}.`) || html("p.note", {}, "It changed nothing in this network."),
     reasons("Refused", pass.refusals, (reason) => `Not here: ${reason}.`));
 }

@@ -3,10 +3,14 @@
 // A tab hands its element to `place` before it draws, since a picture is fitted to the room that it gets.
 const TABS = { network: networkTab, optimizer: optimizerTab, memory: memoryTab, backward: backwardTab, sample: sampleTab };
 const TAB_NAMES = { network: "Network", optimizer: "Optimizer", memory: "Memory", backward: "Backward", sample: "Input" };
+// These are shown only if the data has something under their key.
+const SEQUENCE_TABS = { attention: attentionTab, gates: gatesTab, next: nextTokenTab };
+const SEQUENCE_TAB_NAMES = { attention: "Attention", gates: "Gates", next: "Next token" };
+const tabNames = () => ({ ...TAB_NAMES, ...Object.fromEntries(Object.entries(SEQUENCE_TAB_NAMES).filter(([key]) => data[key])) });
 
 function drawTab() {
   redraws = { selection: [], scopes: [] };
-  TABS[state.tab]((element) => document.querySelector("main").replaceChildren(element));
+  ({ ...TABS, ...SEQUENCE_TABS })[state.tab]((element) => document.querySelector("main").replaceChildren(element));
   showSelection();
 }
 
@@ -50,7 +54,8 @@ function setTheme(name) {
 function drawPage() {
   indexItems();
   const { name, params, macs } = data.network;
-  const tabs = choices("View", TAB_NAMES, state.tab, (tab) => {
+  if (!(state.tab in tabNames())) state.tab = "network";
+  const tabs = choices("View", tabNames(), state.tab, (tab) => {
     state.tab = tab;
     drawTab();
   });

@@ -1,0 +1,3 @@
+// The Attention tab.
+
+function attentionTab() {}

@@ -1,0 +1,3 @@
+// The state that the pass `decode` keeps.
+
+function cacheView() {}

@@ -1,0 +1,3 @@
+// The Gates tab.
+
+function gatesTab() {}

@@ -1,0 +1,3 @@
+// The Next token tab.
+
+function nextTokenTab() {}

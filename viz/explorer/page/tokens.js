@@ -1,0 +1,1 @@
+// The steps of a sequence, as the tabs for sequences show them.
