@@ -1,4 +1,4 @@
-"""The explorer's page, driven in a real Chromium."""
+"""The explorer's page, driven in a real browser."""
 
 import json
 import shutil
@@ -17,93 +17,9 @@ from playwright.sync_api import expect, sync_playwright
 
 import dlfc
 from dlfc.viz.explorer import page_text
+from support.browsers import PIXELS, SOURCE, TABS, card, open_tab, placing, row
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-TABS = ("Network", "Optimizer", "Memory", "Backward", "Input")
-
-SOURCE = """block Twice(width) {
-    first: conv(width, 3, padding=1) -> relu
-    second: conv(width, 3, padding=1) -> relu
-}
-network Small {
-    input image(16, 16, gray)
-    normalize([120], [60])
-    stem: conv(4, 5, padding=2) -> norm: batchnorm -> cut: relu
-    pool: maxpool(2)
-    body: Twice(4)
-    flatten -> head: dense(3) -> softmax
-}
-"""
-PIXELS = np.arange(256, dtype=np.uint8).reshape(1, 1, 16, 16)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if path is None:
-        pytest.skip("there is no Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens an address. Afterwards no page may have logged an error, nor a file made a request."""
-    faults, contexts = [], []
-
-    def visit(address, width=1366, **options):
-        is_file = address.startswith("file:")
-        size = {"width": width, "height": 800}
-        contexts.append(browser.new_context(offline=is_file, viewport=size, **options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(20_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: faults.append(message.text))
-        if is_file:
-            page.on("request", lambda request: request.url == address or faults.append(request))
-        page.goto(address)
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert not faults
-
-
-@pytest.fixture(scope="module")
-def model():
-    model = dlfc.parse(SOURCE).compile()
-    model.classes = ["ant", "bee", "cat"]
-    return model
-
-
-@pytest.fixture(scope="module")
-def address(model, tmp_path_factory):
-    path = tmp_path_factory.mktemp("explorer") / "small.html"
-    model.explore(PIXELS).save(path)
-    return path.as_uri()
-
-
-@pytest.fixture
-def page(visit, address):
-    return visit(address)
-
-
-def open_tab(page, name):
-    page.get_by_role("tab", name=name, exact=True).click()
-
-
-def row(page, name):
-    return page.locator(f"tr[data-name='{name}']")
-
-
-def card(page, note):
-    return page.locator(".diagram .card", has=page.locator(f"text:text-is('{note}')"))
-
-
-def placing(page):
-    return page.locator(".viewport > svg").first.bounding_box()
 
 
 @pytest.mark.parametrize("start", ["line", "card", "row"])
