@@ -50,6 +50,7 @@ from dlfc.viz.style.theme import THEMES
     type=click.Choice(DIRECTIONS),
     help="Which way values flow. By default, down in a graph and right in the other styles.",
 )
+@options.page_options
 @click.option(
     "--weights",
     type=options.PATH,

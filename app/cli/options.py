@@ -126,6 +126,17 @@ pixels_option = click.option(
 )
 
 
+page_options = all_of(
+    click.option("--aspect", metavar="W:H", help="The page's shape, such as 16:9 for a slide."),
+    click.option(
+        "--width",
+        metavar="LENGTH",
+        help="The printed width in cm, mm, in or pt, such as 8.5cm. Text is at least 7 pt at it.",
+    ),
+    click.option("--title/--no-title", default=True, help="--no-title leaves out the heading."),
+)
+
+
 def picture_option(name: str, what: str) -> Decorator:
     return click.option(name, type=PATH, metavar="FILE", help=f"Draw {what}: SVG, PNG or PDF.")
 

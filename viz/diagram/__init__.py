@@ -7,7 +7,7 @@ from `styles/graph.py` into `layout/`.
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar, get_args
@@ -20,14 +20,16 @@ from dlfc.compiler.ir.program import Program
 from dlfc.viz.diagram.canvas.shapes import Group
 from dlfc.viz.diagram.canvas.svg import svg_text
 from dlfc.viz.diagram.layout.nodes import Direction
+from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.steps import DiagramStep, graph_steps, source_steps
 from dlfc.viz.diagram.model.training import TrainingNodes
 from dlfc.viz.diagram.model.view import View, ViewBuilder
 from dlfc.viz.diagram.styles.backward import backward_page
 from dlfc.viz.diagram.styles.graph import graph_page
 from dlfc.viz.diagram.styles.neurons import Weights, neurons_page
-from dlfc.viz.diagram.styles.page import DrawRequest
+from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, preferred
 from dlfc.viz.diagram.styles.palette import Coloring
+from dlfc.viz.diagram.styles.sheet import Sheet
 from dlfc.viz.diagram.styles.volumes import volumes_page
 from dlfc.viz.style.text import MissingGlyphWarning
 from dlfc.viz.style.theme import THEMES
@@ -49,6 +51,7 @@ class Figure:
     title: str
     picture: Group
     dot: Callable[[], str] | None = None
+    width: float | None = None  # in points, if it is to be printed at a certain width
 
     def save(self, path: PathLike) -> None:
         """The suffix picks the format: `.svg`, `.png`, `.pdf` or, for a graph, `.dot`."""
@@ -58,7 +61,7 @@ class Figure:
             case ".png" | ".pdf" as suffix:
                 from dlfc.viz.diagram.canvas.png_pdf import printed
 
-                write_whole(path, printed(self.picture, suffix.removeprefix(".")))
+                write_whole(path, printed(self.picture, suffix.removeprefix("."), self.width))
             case ".dot" if self.dot:
                 write_whole(path, self.dot().encode())
             case ".dot":
@@ -73,7 +76,8 @@ class Figure:
                 )
 
     def _repr_svg_(self) -> str:
-        return svg_text(self.picture, self.title)
+        scale = self.width / self.picture.bounds.width if self.width else 1
+        return svg_text(self.picture, self.title, scale)
 
     def __repr__(self) -> str:
         return f"<Figure of {self.title}>"
@@ -89,6 +93,9 @@ def draw(
     direction: str | None = None,
     color: str = "category",
     weights: Weights | None = None,
+    aspect: str | float | None = None,
+    width: str | None = None,
+    title: bool = True,
 ) -> Figure:
     """Draw a network. Without `depth`, as many blocks are open as can be read on a page."""
     _check(_chosen("style", style, STYLES), _chosen("stage", stage, STAGES), depth, weights)
@@ -104,15 +111,34 @@ def draw(
         direction=_chosen("direction", direction or usual_direction, DIRECTIONS),
         coloring=_chosen("color", color, COLORINGS),
         views=ViewBuilder(training.steps if training else _steps(program, stage)),
+        sheet=Sheet.of(aspect, width),
+        titled=title,
     )
-    title = f"{request.name}: {request.totals}"
+    styled: Callable[[DrawRequest], CandidatePage] = graph_page
+    if training:
+        styled = partial(backward_page, training=training)
+    elif style != "graph":
+        styled = volumes_page if style == "volumes" else partial(neurons_page, weights=weights)
     with deep_recursion():
-        if style == "neurons":
-            return Figure(title, neurons_page(request, weights).picture)
-        if style == "volumes":
-            return Figure(title, volumes_page(request).picture)
-        page = backward_page(request, training) if training else graph_page(request)
-    return Figure(title, page.picture, partial(_dot, page.view, request, training))
+        page = _with_room(styled, request)
+        if request.sheet.is_given and direction is None:
+            turned = replace(request, direction="right" if style == "graph" else "down")
+            page = preferred(page, _with_room(styled, turned), by_size=True)
+    request.sheet.check(page.needed)
+    dot = partial(_dot, page.view, request, training) if style == "graph" else None
+    return Figure(f"{request.name}: {request.totals}", page.picture, dot, request.sheet.width)
+
+
+def _with_room(
+    styled: Callable[[DrawRequest], CandidatePage], request: DrawRequest
+) -> CandidatePage:
+    """Write long titles and names in full, unless cutting them lets the page show more."""
+    with labels.within(labels.Room()) as room:
+        page = styled(request)
+    if not room.has_long_labels:
+        return page
+    with labels.within(labels.TIGHT):
+        return preferred(page, styled(request), by_size=False)
 
 
 def _check(style: str, stage: str, depth: object, weights: object) -> None:

@@ -27,29 +27,33 @@ from dlfc.viz.style.printing import (
     one_font_warning,
 )
 
+PRINT_DOTS_PER_INCH = 600  # what publishers ask of line art with text
 MOST_PIXELS = 40_000_000
 LONGEST_SIDE = 30_000  # pixels
 
 
-def printed(picture: Group, file_format: str) -> bytes:
-    width, height = (side / POINTS_PER_INCH for side in picture.bounds[2:])
-    dots = min(DOTS_PER_INCH, sqrt(MOST_PIXELS / width / height), LONGEST_SIDE / max(width, height))
+def printed(picture: Group, file_format: str, printed_width: float | None = None) -> bytes:
+    """A picture with a `printed_width`, in points, is scaled to that and has a finer grain."""
+    scale = printed_width / picture.bounds.width if printed_width else 1
+    width, height = (scale * side / POINTS_PER_INCH for side in picture.bounds[2:])
+    usual = PRINT_DOTS_PER_INCH if printed_width else DOTS_PER_INCH
+    dots = min(usual, sqrt(MOST_PIXELS / width / height), LONGEST_SIDE / max(width, height))
     content = BytesIO()
     with matplotlib.rc_context(SETTINGS), one_font_warning(file_format):  # type: ignore[arg-type]
         figure = Figure(figsize=(width, height))
         figure.set_layout_engine("none")
-        figure.add_artist(_PictureArtist(picture))
+        figure.add_artist(_PictureArtist(picture, scale))
         figure.savefig(content, format=file_format, dpi=dots, metadata=UNDATED[file_format])
     return content.getvalue()
 
 
 class _PictureArtist(Artist):
-    def __init__(self, picture: Group) -> None:
+    def __init__(self, picture: Group, scale: float) -> None:
         super().__init__()
-        self.picture, self.families = picture, font_families()
+        self.picture, self.scale, self.families = picture, scale, font_families()
 
     def draw(self, renderer: RendererBase) -> None:
-        scale = cast(float, renderer.points_to_pixels(1.0))
+        scale = cast(float, renderer.points_to_pixels(self.scale))
         to_page = Affine2D().translate(0, -self.picture.bounds.height).scale(scale, -scale)
         for shape in self.picture.leaves():
             if isinstance(shape, Text):
@@ -59,11 +63,11 @@ class _PictureArtist(Artist):
 
     def trace(self, renderer: RendererBase, outline: Outline, to_page: Affine2D) -> None:
         pen = renderer.new_gc()
-        pen.set_linewidth(outline.width if outline.stroke else 0)
+        pen.set_linewidth(outline.width * self.scale if outline.stroke else 0)
         pen.set_foreground(outline.stroke or "none")
         pen.set_snap(False)
         if outline.dashed:
-            pen.set_dashes(0, DASHES)
+            pen.set_dashes(0, [length * self.scale for length in DASHES])
         fill = to_rgba(outline.fill) if outline.fill else None
         renderer.draw_path(pen, _path(outline), to_page, fill)
         pen.restore()
@@ -71,7 +75,11 @@ class _PictureArtist(Artist):
     def write(self, renderer: RendererBase, text: Text, to_page: Affine2D) -> None:
         weight = "bold" if text.bold else "normal"
         font = FontProperties(
-            family=self.families, style="normal", weight=weight, stretch="normal", size=text.size
+            family=self.families,
+            style="normal",
+            weight=weight,
+            stretch="normal",
+            size=text.size * self.scale,
         )
         if not text.text.isascii():  # matplotlib reports a missing glyph only when it measures text
             renderer.get_text_width_height_descent(text.text, font, ismath=False)

@@ -150,6 +150,19 @@ class Group:
         """The shapes directly inside, with the offset applied."""
         return (shape.moved(*self.offset) for shape in self.shapes)
 
+    def outlines(self) -> Iterator[Outline]:
+        """Every outline without its offset, which is quicker if only its colours matter."""
+        for shape in self.shapes:
+            if isinstance(shape, Group):
+                yield from shape.outlines()
+            elif isinstance(shape, Outline):
+                yield shape
+
+    def count(self, role: str) -> int:
+        """How many groups inside it have this role and show layers."""
+        inside = (shape for shape in self.shapes if isinstance(shape, Group))
+        return sum(1 if each.role == role and each.layers else each.count(role) for each in inside)
+
     def leaves(self) -> Iterator[Outline | Text]:
         """Every outline and text, in the order of painting."""
         for shape in self.members():

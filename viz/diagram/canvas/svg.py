@@ -7,14 +7,15 @@ from dlfc.viz.diagram.canvas.shapes import DASHES, Group, Outline, Point, Shape,
 from dlfc.viz.style.text import FAMILY, SUBSTITUTES
 
 
-def svg_text(picture: Group, title: str) -> str:
+def svg_text(picture: Group, title: str, scale: float = 1) -> str:
+    """`scale` changes only the size at which it is shown and printed."""
     width, height = _number(picture.bounds.width), _number(picture.bounds.height)
     root = Element(
         "svg",
         {
             "xmlns": "http://www.w3.org/2000/svg",
-            "width": f"{width}pt",
-            "height": f"{height}pt",
+            "width": f"{_number(picture.bounds.width * scale)}pt",
+            "height": f"{_number(picture.bounds.height * scale)}pt",
             "viewBox": f"0 0 {width} {height}",
             "role": "img",
             "font-family": ", ".join([f"'{FAMILY}'", *SUBSTITUTES, "sans-serif"]),

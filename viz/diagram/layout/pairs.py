@@ -146,13 +146,18 @@ def _lanes(pairs: Sequence[NodePair]) -> dict[int, int]:
 
 
 def wrapped_pairs(
-    pairs: Sequence[NodePair], style: PairStyle, connector: Callable[[int], NodePair], whole: Group
+    pairs: Sequence[NodePair],
+    style: PairStyle,
+    connector: Callable[[int], NodePair],
+    whole: Group,
+    aspects: Sequence[float] = (1,),
 ) -> Iterator[Group]:
     """Cut the layout into pieces, in each number that gives roughly the shape of a page."""
     breadth, length = style.flow.across(whole), style.flow.along(whole)
-    ideal = round(sqrt(length / (breadth + GUTTER)))
+    turned = (aspect if style.flow.direction == "down" else 1 / aspect for aspect in aspects)
+    ideals = [round(sqrt(length * aspect / (breadth + GUTTER))) for aspect in turned]
     cutter = _Cutter(pairs, style, connector)
-    for count in range(max(2, ideal), min(ideal + 1, len(pairs) // SHORTEST_PIECE) + 1):
+    for count in range(max(2, min(ideals)), min(max(ideals) + 1, len(pairs) // SHORTEST_PIECE) + 1):
         yield cutter.wrapped(count)
 
 

@@ -24,16 +24,19 @@ SEPARATION_COST = 30
 
 
 def wrappings(
-    nodes: Sequence[LayoutNode], flow: LayoutFlow, connector: Callable[[int], Symbol]
+    nodes: Sequence[LayoutNode],
+    flow: LayoutFlow,
+    connector: Callable[[int], Symbol],
+    aspects: Sequence[float] = (PAGE_ASPECT,),  # width / height, of the pages to fill
 ) -> Iterator[tuple[Group, int]]:
     """Yield the layouts worth comparing, each with a penalty: 1 per cut and 2 per connector."""
     whole = arranged(nodes, flow)
     yield whole.drawing, 0
     breadth, length = flow.across(whole.drawing), flow.along(whole.drawing)
-    aspect = PAGE_ASPECT if flow.direction == "down" else 1 / PAGE_ASPECT
-    ideal = round(sqrt(length * aspect / (breadth + GUTTER)))
+    turned = (aspect if flow.direction == "down" else 1 / aspect for aspect in aspects)
+    ideals = [round(sqrt(length * aspect / (breadth + GUTTER))) for aspect in turned]
     wrapper = _Wrapper(nodes, flow, connector)
-    for count in range(max(2, ideal - 1), min(ideal + 2, len(wrapper.starts) // 2) + 1):
+    for count in range(max(2, min(ideals) - 1), min(max(ideals) + 2, len(wrapper.starts) // 2) + 1):
         yield wrapper.wrapped(count)
 
 

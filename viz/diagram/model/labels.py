@@ -1,6 +1,9 @@
 """The text that describes a part. Every style takes it from here, so they all say the same."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from dlfc.compiler.base.notation import counted, times
@@ -9,13 +12,43 @@ from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT, DiagramStep
 from dlfc.viz.style.text import safe_text
 
-LONGEST_NAME = 20
+
+@dataclass
+class Room:
+    """The most characters that a title and a name may have."""
+
+    title: int = 72
+    name: int = 48
+    has_long_labels: bool = False  # whether `TIGHT` would have cut one that was asked for
 
 
-def local_name(name: str, frame: str = "", width: int = LONGEST_NAME) -> str:
+TIGHT = Room(title=36, name=20)
+_room: ContextVar[Room | None] = ContextVar("room", default=None)
+
+
+@contextmanager
+def within(room: Room) -> Iterator[Room]:
+    """Set the room for all the labels of one figure, as `decimal.localcontext` sets a precision."""
+    token = _room.set(own := replace(room))
+    try:
+        yield own
+    finally:
+        _room.reset(token)
+
+
+def _fitted_title(text: str) -> str:
+    room = _room.get() or Room()
+    room.has_long_labels |= len(text) > TIGHT.title
+    return safe_text(text, room.title)
+
+
+def local_name(name: str, frame: str = "", width: int | None = None) -> str:
     """A name without its frame's prefix. A long name keeps its end, where names differ most."""
     local = name.removeprefix(f"{frame}.") if frame else name
     name = name if local.isdecimal() else local  # `layer1.0` says more than `0`
+    room = _room.get() or Room()
+    room.has_long_labels |= width is None and len(name) > TIGHT.name
+    width = width or room.name
     if len(name) > width:
         end = name[-width:]
         name = "…" + (end.partition(".")[2] or end[1:])
@@ -30,16 +63,16 @@ def frame_name(part: Part) -> str:
 def title(part: Part) -> str:
     """`conv 3×3, 64` or `Basic(64)`, without the ×N."""
     if not part.children:
-        return safe_text(part.main.title)
+        return _fitted_title(part.main.title)
     if part.scope is None:
         return _size(part) if part.copies else f"⋯ {_size(part)} ⋯"
     is_block = part.scope.kind == "block"
-    return safe_text(part.scope.call) if is_block else local_name(part.name)
+    return _fitted_title(part.scope.call) if is_block else local_name(part.name)
 
 
 def subtitle(part: Part, frame: str = "") -> str:
     """The part's name, unless its title says that already."""
-    if title(part) in (safe_text(part.name), local_name(part.name)):
+    if title(part) in (_fitted_title(part.name), local_name(part.name)):
         return ""
     name = local_name(part.name, frame)
     if name.startswith("…") and part.name.rpartition(".")[2].startswith(part.main.kind):

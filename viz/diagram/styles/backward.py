@@ -165,7 +165,8 @@ def _page(
     page = page_of(whole, request, cards.palette)
     if page.is_legible:
         return page
-    bodies = wrapped_pairs(pairs, style, partial(_connectors, cards), whole)
+    aspects = request.sheet.aspects if request.sheet.is_given else (1,)
+    bodies = wrapped_pairs(pairs, style, partial(_connectors, cards), whole, aspects)
     return best([page, *(page_of(body, request, cards.palette) for body in bodies)])
 
 

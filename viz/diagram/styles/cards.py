@@ -79,9 +79,7 @@ class Cards:
         color = self.palette.part(part)
         if not part.children or not self.palette.by_category:
             return color
-        pale = mix(self.palette.theme.card, color, 0.3)
-        self.palette.explain("block of layers", swatch(pale, color))
-        return pale
+        return self.palette.block(color)
 
     def _rows(self, part: Part, frame: str) -> list[Row]:
         return [self._header(part, frame), *self._body(part, frame)]
@@ -157,7 +155,7 @@ class Cards:
         content = stacked(wrapped_rows(present, 7, 0 if self.is_narrow else 190), 3, centred=True)
         inner = content.bounds
         box = Box(inner.left - 10, inner.top - 4.5, inner.right + 10, inner.bottom + 4.5)
-        outline = Outline(box.corners, mix(theme.paper, color, 0.24), color, 1.2, radius=10)
+        outline = Outline(box.corners, self.palette.pill(color), color, 1.2, radius=10)
         shapes = [*self.stack_behind(part, outline), outline, content]
         symbol = self._symbol(group(shapes, "card", part.layers), box)
         return replace(symbol, keep_with_previous=True)
@@ -212,7 +210,9 @@ def connector(palette: Palette, flow: LayoutFlow, number: int, prefix: str = "")
     theme = palette.theme
     label = Text(f"{prefix}{number}", theme.ink, bold=True, anchor="middle")
     ring = circle(ORIGIN, max(8, label.bounds.right + 3), theme.card, theme.wire)
-    palette.explain("goes on at the same number", circle(ORIGIN, 5, theme.card, theme.wire))
+    palette.explain_if_drawn(
+        "goes on at the same number", circle(ORIGIN, 5, theme.card, theme.wire)
+    )
     return flow.boxed(group([ring, label], "card"), ring.bounds)
 
 

@@ -88,7 +88,7 @@ def _wrapped(
     nodes = _nodes(view, cards)
     panels = [_nodes((item,), cards)[0].symbol.drawing for item in close_ups]
     for body, penalty in wrappings(
-        nodes, cards.flow, partial(connector, cards.palette, cards.flow)
+        nodes, cards.flow, partial(connector, cards.palette, cards.flow), request.sheet.aspects
     ):
         for whole in _with_close_ups(body, panels, request) if panels else [body]:
             yield page_of(whole, request, cards.palette, penalty)

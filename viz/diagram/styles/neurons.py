@@ -97,7 +97,7 @@ def _circles(part: Part, widths: list[int], palette: Palette, flow: LayoutFlow) 
             continue
         units[unit] = flow.point(across, 0)
         rim = mix(color, theme.wire, 0.3)
-        shapes.append(circle(units[unit], RADIUS * spread, mix(theme.paper, color, 0.3), rim))
+        shapes.append(circle(units[unit], RADIUS * spread, palette.tint(color, 0.3, rim), rim))
     return Column(part, group(shapes), units)
 
 
@@ -119,7 +119,7 @@ def _maps(part: Part, scale: CuboidScale, palette: Palette, offset: Point) -> Co
     face = Box(-width / 2, -height / 2, width / 2, height / 2)
     places = (index - (count - 1) / 2 for index in range(count))
     boxes = [face.moved(place * offset.x, place * offset.y) for place in places]
-    fills = [mix(palette.theme.paper, color, fraction) for fraction in (0.4, 0.65)]
+    fills = [palette.tint(color, fraction) for fraction in (0.4, 0.65)]
     maps = [
         Outline(box.corners, fills[(count - 1 - index) % 2], mix(color, BLACK, 0.35), 0.7)
         for index, box in enumerate(boxes)

@@ -1,25 +1,34 @@
 """What a style is asked to draw, the page around its diagram, and the choice of the best page."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from dlfc.compiler.base.notation import compact, counted
 from dlfc.compiler.ir.program import Program
-from dlfc.viz.diagram.canvas.shapes import Box, Group, Outline, Text, group, stacked, wrapped_rows
+from dlfc.viz.diagram.canvas.shapes import (
+    Box,
+    Group,
+    Outline,
+    Shape,
+    Text,
+    group,
+    stacked,
+    wrapped_rows,
+)
 from dlfc.viz.diagram.layout.nodes import Direction
 from dlfc.viz.diagram.model.steps import DiagramStep
 from dlfc.viz.diagram.model.view import View, ViewBuilder
 from dlfc.viz.diagram.styles.palette import Coloring, Palette
-from dlfc.viz.style.text import NORMAL, SMALL, safe_text
+from dlfc.viz.diagram.styles.sheet import A4, SMALLEST_SCALE, Sheet, filling_scale
+from dlfc.viz.style.text import NORMAL, safe_text, text_width
 from dlfc.viz.style.theme import Theme
 
-A4 = (842, 595)  # points
-SMALLEST_PRINTED = 7  # the smallest text that can be read on paper, in points
-LONGEST_ASPECT = 3
-MARGIN = 20
 TITLE_SIZE = 17
+COLUMN_TITLE_SIZE = 12
 NARROWEST_LEGEND = 330
+LONGEST_NAME = 120  # characters
 LARGE_ENOUGH = 1.05  # an enlargement beyond this does not improve a page's score
+CLEARLY_LARGER = 1.2
 PENALTY_FACTOR = 0.92  # each point of penalty multiplies the score by this
 
 
@@ -32,6 +41,8 @@ class DrawRequest:
     theme: Theme
     direction: Direction
     coloring: Coloring
+    sheet: Sheet = field(default_factory=Sheet)
+    titled: bool = True
 
     def palette(self, view: View) -> Palette:
         total = self.program.macs if self.coloring == "macs" else self.program.params
@@ -47,7 +58,7 @@ class DrawRequest:
 
     @property
     def name(self) -> str:
-        return safe_text(self.program.name, 48)
+        return safe_text(self.program.name, LONGEST_NAME)
 
     @property
     def totals(self) -> str:
@@ -68,19 +79,23 @@ class CandidatePage:
     picture: Group
     view: View
     penalty: int = 0
+    sheet: Sheet = field(default_factory=Sheet)
+    needed: Box = field(kw_only=True)  # its size before the paper was given the sheet's shape
 
     @property
     def is_legible(self) -> bool:
-        """Whether its text can be read when it fills a sheet of A4, upright or on its side."""
-        box = self.picture.bounds
-        scale = min(A4[0] / max(box.width, box.height), A4[1] / min(box.width, box.height))
-        return SMALL * scale >= SMALLEST_PRINTED
+        """Whether its text can be read when it fills the sheet."""
+        return self.sheet.is_legible(self.needed)
 
     @property
-    def score(self) -> tuple[bool, float]:
-        """A legible page beats any other. After that, one that is larger on a wide slide wins."""
-        box = self.picture.bounds
-        scale = min(A4[0] / box.width, A4[1] / box.height, LARGE_ENOUGH)
+    def score(self) -> tuple[int, float]:
+        """A legible page beats any other, and then one that is merely too tall for its column.
+        After that, the one that is larger on the sheet wins."""
+        scale = filling_scale(self.needed, self.sheet.ideal)
+        if not self.sheet.aspect:
+            scale = min(scale, LARGE_ENOUGH * max(1, (self.sheet.width or 0) / A4[0]))
+        if not self.sheet.is_narrow_enough(self.needed):
+            return -1, self.sheet.scale(self.needed)
         return self.is_legible, scale * PENALTY_FACTOR**self.penalty
 
 
@@ -89,33 +104,70 @@ def best(pages: Iterable[CandidatePage]) -> CandidatePage:
 
 
 def first_legible(pages: Iterable[CandidatePage]) -> CandidatePage:
-    """The first page that can be read, or else the last, which has the least detail."""
+    """The first page that can be read, or else the last, which has the least detail. If a width
+    was given, the last is chosen among those that keep to it, or else the narrowest."""
+    tried = []
     for page in pages:
         if page.is_legible:
-            break
-    return page
+            return page
+        tried.append(page)
+    narrow = [page for page in tried if page.sheet.is_narrow_enough(page.needed)]
+    return narrow[-1] if narrow else best(tried)
+
+
+def preferred(usual: CandidatePage, other: CandidatePage, by_size: bool) -> CandidatePage:
+    """The usual page, unless the other is more legible or shows more, or else, `by_size`, is
+    clearly larger."""
+
+    def merit(page: CandidatePage, handicap: float) -> tuple[int, int, float]:
+        legibility, size = page.score
+        if legibility <= 0:
+            return legibility, 0, size / (handicap if legibility == 0 else 1)
+        return legibility, page.picture.count("card"), size / handicap if by_size else 0
+
+    return other if merit(other, CLEARLY_LARGER) > merit(usual, 1) else usual
 
 
 def page_of(body: Group, request: DrawRequest, palette: Palette, penalty: int = 0) -> CandidatePage:
     """Put a diagram on a page, below the network's name and totals and above the legend."""
-    theme = request.theme
-    name = Text(request.name, theme.ink, TITLE_SIZE, bold=True)
-    totals = Text(request.totals, theme.muted, NORMAL + 1)
-    heading = group([stacked([name, totals], 4)], "heading")
-    width = max(body.bounds.width, heading.bounds.width, NARROWEST_LEGEND)
-    body = body.moved(
-        width / 2 - body.bounds.centre.x, heading.bounds.bottom + 18 - body.bounds.top
-    )
-    legend = stacked(wrapped_rows(palette.legend(), 14, width), 6).moved(0, body.bounds.bottom + 18)
-    content = group([heading, body, group([legend], "legend")])
-    return CandidatePage(_on_paper(content, width, theme.paper), palette.view, penalty)
+    title = (request.name, request.totals) if request.titled else None
+    picture, needed = on_sheet(body, title, palette.legend(body), request.theme, request.sheet)
+    return CandidatePage(picture, palette.view, penalty, request.sheet, needed=needed)
 
 
-def _on_paper(content: Group, width: float, color: str) -> Group:
-    """Add the background and the margins, which are wider if the page would be too narrow."""
-    paper = Box(0, 0, width, content.bounds.bottom).grown(MARGIN)
-    extra_width = max(0, paper.height / LONGEST_ASPECT - paper.width) / 2
-    extra_height = max(0, paper.width / LONGEST_ASPECT - paper.height) / 2
-    sheet = Box(0, 0, paper.width + 2 * extra_width, paper.height + 2 * extra_height)
-    content = content.moved(MARGIN + extra_width, MARGIN + extra_height)
-    return group([Outline(sheet.corners, color), content])
+def on_sheet(
+    body: Group, title: tuple[str, str] | None, keys: Sequence[Shape], theme: Theme, sheet: Sheet
+) -> tuple[Group, Box]:
+    """The finished picture, and the size that its content needs with the margins."""
+    room = max(body.bounds.width, 2 * NARROWEST_LEGEND)  # for a line of the heading
+    narrowest: float = NARROWEST_LEGEND
+    if sheet.width:
+        room = max(body.bounds.width, sheet.width / SMALLEST_SCALE - 2 * sheet.margin - 1)
+        narrowest = min(narrowest, sheet.width - 2 * sheet.margin)
+    gap = 10 if sheet.width else 18
+    size = COLUMN_TITLE_SIZE if sheet.width and sheet.width < A4[1] else TITLE_SIZE
+    heading = [_heading(*title, size, room, theme)] if title else []
+    width = max(narrowest, *(each.bounds.width for each in (body, *heading, *keys)))
+    top = heading[0].bounds.bottom + gap if heading else 0
+    body = body.moved(width / 2 - body.bounds.centre.x, top - body.bounds.top)
+    legend = stacked(wrapped_rows(keys, 14, width), 6).moved(0, body.bounds.bottom + gap)
+    content = group([*heading, body, group([legend], "legend")])
+    needed = Box(0, 0, width, content.bounds.bottom).grown(sheet.margin)
+    paper = sheet.around(needed)
+    content = content.moved(paper.centre.x - needed.centre.x, paper.centre.y - needed.centre.y)
+    return group([Outline(paper.corners, theme.paper), content]), needed
+
+
+def _heading(name: str, totals: str, size: float, room: float, theme: Theme) -> Group:
+    """The name is cut only if it is wider than the page, and the totals wrap between facts."""
+    while len(name) > 2 and text_width(name, size, bold=True) > room:
+        name = safe_text(name, len(name) - 1)
+    facts_size = min(NORMAL + 1, size - 2)
+    lines: list[str] = []
+    for fact in totals.split(" · "):
+        if lines and text_width(f"{lines[-1]} · {fact}", facts_size) <= room:
+            lines[-1] += f" · {fact}"
+        else:
+            lines.append(fact)
+    facts = (Text(line, theme.muted, facts_size) for line in lines)
+    return group([stacked([Text(name, theme.ink, size, bold=True), *facts], 4)], "heading")

@@ -128,7 +128,9 @@ def _wrapped(request: DrawRequest, view: View, join_vectors: bool) -> Iterator[C
     stages = stages_of(view, join_vectors)
     nodes = [LayoutNode(painter.symbol(stage), tuple(stage.sources)) for stage in stages]
     joining_penalty = 3 if join_vectors else 0
-    for body, penalty in wrappings(nodes, flow, partial(connector, palette, flow)):
+    for body, penalty in wrappings(
+        nodes, flow, partial(connector, palette, flow), request.sheet.aspects
+    ):
         yield page_of(body, request, palette, 5 * penalty + joining_penalty)
 
 
