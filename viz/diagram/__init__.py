@@ -135,10 +135,13 @@ def _with_room(
     """Write long titles and names in full, unless cutting them lets the page show more."""
     with labels.within(labels.Room()) as room:
         page = styled(request)
-    if not room.has_long_labels:
-        return page
-    with labels.within(labels.TIGHT):
-        return preferred(page, styled(request), by_size=False)
+    if room.has_long_labels:
+        with labels.within(labels.TIGHT):
+            page = preferred(page, styled(request), by_size=False)
+    if not request.sheet.is_narrow_enough(page.needed):
+        with labels.within(labels.TIGHTEST):
+            page = preferred(page, styled(request), by_size=False)
+    return page
 
 
 def _check(style: str, stage: str, depth: object, weights: object) -> None:

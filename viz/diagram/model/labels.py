@@ -23,6 +23,7 @@ class Room:
 
 
 TIGHT = Room(title=36, name=20)
+TIGHTEST = Room(title=22, name=12)  # for a column that nothing else fits
 _room: ContextVar[Room | None] = ContextVar("room", default=None)
 
 
