@@ -1,7 +1,6 @@
 """The explorer's page, driven in a real browser."""
 
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import dlfc
 from dlfc.viz.explorer import page_text

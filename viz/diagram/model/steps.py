@@ -17,6 +17,16 @@ from dlfc.compiler.layers.arguments import Word
 OUTPUT = "output"
 
 
+@dataclass(frozen=True)
+class Cell:
+    """The settings of a recurrent layer."""
+
+    units: int
+    layers: int
+    bidirectional: bool
+    final: bool
+
+
 @dataclass(frozen=True, eq=False)
 class DiagramStep:
     name: str
@@ -39,6 +49,10 @@ class DiagramStep:
     is_node: bool = False  # a graph's node may stand for several layers, or for a part of one
     is_sequence: bool = False
     is_tokens: bool = False
+    cell: Cell | None = None
+    # A step may stand for a whole sublayer, such as attention. These are its inputs and its layers.
+    inside: tuple["DiagramStep", ...] = ()
+    roles: tuple[str, ...] = ()  # for attention: which of q, k and v comes from each source
 
     @property
     def channels_first(self) -> Shape:
@@ -110,7 +124,16 @@ def _layer_step(
         attachable=layer.facts.keeps_shape,
         is_sequence=layer.result.type.is_sequence,
         is_tokens=layer.result.type.dtype is DType.INT64,
+        cell=_cell(layer),
     )
+
+
+def _cell(layer: Layer) -> Cell | None:
+    if layer.category is not Category.RECURRENT:
+        return None
+    units, layers = layer.arguments["units"], layer.arguments["layers"]
+    assert isinstance(units, int) and isinstance(layers, int)
+    return Cell(units, layers, *(bool(layer.arguments[x]) for x in ("bidirectional", "final")))
 
 
 def _layer_caption(layer: Layer) -> Caption:

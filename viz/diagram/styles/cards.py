@@ -15,9 +15,11 @@ from dlfc.viz.diagram.canvas.shapes import (
     Box,
     Group,
     Outline,
+    Point,
     Shape,
     Text,
     beside,
+    centred_on,
     circle,
     group,
     stacked,
@@ -36,6 +38,7 @@ STACK = 3  # how far each card behind a repeat sticks out
 MOST_NAMED = 9  # the most layers that a fused node lists
 PADDING = 7
 ROW = 14.5
+LOOP_REACH, LOOP_HALF = 18, 10  # how far a cell's loop sticks out, and half its opening
 
 Row = tuple[Shape | None, Shape | None]  # a left-aligned cell and a right-aligned one
 CAPTION_LINE = 16  # characters; a longer line would widen the whole figure
@@ -58,7 +61,29 @@ class Cards:
         return rows_width(self._rows(part, frame))
 
     def drawn(self, part: Part, frame: str, width: float) -> Symbol:
-        return self._pill(part, frame) if is_pill(part) else self._card(part, frame, width)
+        if is_pill(part):
+            return self._pill(part, frame)
+        return self.with_loops(part, self._card(part, frame, width))
+
+    def with_loops(self, part: Part, symbol: Symbol) -> Symbol:
+        """A recurrent cell reads its own state: that of the step before, or of the step after."""
+        if part.children or not part.main.cell:
+            return symbol
+        loops = [self._loop(symbol, 1, "t−1")]
+        if part.main.cell.bidirectional:
+            loops.append(self._loop(symbol, -1, "t+1"))
+        drawing = group([*loops, symbol.drawing])
+        return replace(symbol, drawing=drawing, bounds=drawing.bounds)
+
+    def _loop(self, symbol: Symbol, side: int, step: str) -> Group:
+        """An arrow out of one side and back into it. The `side` is 1 for right or below, or −1."""
+        theme, flow = self.palette.theme, self.flow
+        x, y = flow.turned(symbol).sides[side > 0]
+        far = x + side * LOOP_REACH
+        path = [(x, y + LOOP_HALF), (far, y + LOOP_HALF), (far, y - LOOP_HALF), (x, y - LOOP_HALF)]
+        label = beside([Text("h", theme.ink, NORMAL), Text(step, theme.ink, at=Point(0, 3))], 0.5)
+        label_at = flow.point(far + side * (flow.across(label) / 2 + 3), y)
+        return group([*flow.wire(path).shapes, centred_on(label, label_at)], "loop")
 
     def _card(self, part: Part, frame: str, width: float) -> Symbol:
         theme, color = self.palette.theme, self.palette.part(part)
@@ -245,10 +270,10 @@ def rows_width(rows: Iterable[Row]) -> float:
     return 2 * PADDING + max(beside(filter(None, row), 10).bounds.width for row in rows)
 
 
-def set_rows(rows: Sequence[Row], box: Box, top: float) -> list[Shape]:
+def set_rows(rows: Sequence[Row], box: Box, top: float, pitch: float = ROW) -> list[Shape]:
     shapes = []
     for index, (left, right) in enumerate(rows):
-        y = top + ROW * (index + 0.5)
+        y = top + pitch * (index + 0.5)
         if left:
             shapes.append(left.moved(box.left + PADDING - left.bounds.left, y))
         if isinstance(right, Text):  # anchored, so that it stays flush in any font

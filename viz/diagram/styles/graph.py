@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from dlfc.viz.diagram.canvas.shapes import (
     Box,
@@ -44,6 +45,7 @@ from dlfc.viz.diagram.styles.cards import (
     with_repeats,
 )
 from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, page_of
+from dlfc.viz.diagram.styles.towers import tower_pages
 from dlfc.viz.style.text import NORMAL
 from dlfc.viz.style.theme import mix
 
@@ -55,7 +57,8 @@ FRAME_RADIUS = 7
 
 def graph_page(request: DrawRequest) -> CandidatePage:
     choices = request.views.choices(request.depth, open_repeats=True)
-    return first_legible(page for choice in choices for page in _pages(request, *choice))
+    pages = (page for choice in choices for page in _pages(request, *choice))
+    return first_legible(chain(tower_pages(request), pages))
 
 
 def _pages(request: DrawRequest, parts: Sequence[Part], depth: float) -> Iterator[CandidatePage]:

@@ -1,0 +1,287 @@
+"""A transformer as its paper shows it: *towers* of sublayers, each with one block ×N.
+
+A tower is all that hangs together without the keys and values of attention, such as the encoder.
+A *side wire* enters a box from another tower, or enters every copy of a block from outside it.
+Nothing here depends on the blocks and loops of the source, which only lend their names.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+
+from dlfc.compiler.ir.program import Category, Scope
+from dlfc.viz.diagram.model.parts import MOST_ATTACHED, Part, PartMaker
+from dlfc.viz.diagram.model.steps import DiagramStep
+from dlfc.viz.diagram.model.sublayers import ATTENTION, FEED_FORWARD, reordered, with_sublayers
+from dlfc.viz.diagram.model.view import MOST_ON_A_PAGE, OUTSIDE, Item, View, walk
+
+LONGEST_BLOCK = 48  # steps, of which a sublayer is one
+MOST_TOWERS = 4
+
+
+@dataclass(frozen=True)
+class SideWire:
+    source: Part  # a box, or a repeat whose last copy gives the value
+    target: Part
+    roles: str  # `k, v`
+
+
+@dataclass(frozen=True)
+class Towers:
+    towers: tuple[View, ...]
+    side_wires: tuple[SideWire, ...]
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """Headings for an encoder and its decoder, unless their blocks ×N have names already."""
+        is_pair = len(self.towers) == 2 and any("v" in each.roles for each in self.side_wires)
+        has_frames = any(item.inside for tower in self.towers for item in tower)
+        return ("Encoder", "Decoder") if is_pair and not has_frames else ()
+
+    @property
+    def view(self) -> View:
+        """All the towers as one view, without the side wires."""
+        items: list[Item] = []
+        for tower in self.towers:
+            start = len(items)
+            items += (replace(x, sources=tuple(start + y for y in x.sources)) for x in tower)
+        return tuple(items)
+
+
+@dataclass(frozen=True)
+class _Repeat:
+    start: int
+    period: int
+    count: int
+
+    def copy(self, number: int) -> range:
+        return range(self.start + number * self.period, self.start + (number + 1) * self.period)
+
+
+def towers_of(steps: Sequence[DiagramStep], root: Scope) -> Towers | None:
+    """The towers of a transformer or a mixer. Any other network has none."""
+    if not any(step.category in (Category.ATTENTION, Category.DENSE) for step in steps):
+        return None
+    steps = with_sublayers(steps)
+    members = _tower_members(steps) if _is_transformer(steps) else []
+    if not 0 < len(members) <= MOST_TOWERS:
+        return None
+    builder = _Builder(reordered(steps, (index for tower in members for index in tower)), root)
+    towers, start = [], 0
+    for tower in members:
+        towers.append(builder.tower(range(start, start + len(tower))))
+        start += len(tower)
+    found = Towers(tuple(towers), builder.side_wires())
+    return found if sum(1 for _ in walk(found.view)) <= MOST_ON_A_PAGE else None
+
+
+def opened(sublayer: DiagramStep) -> View:
+    """The inside of a sublayer. The boxes that give q, k and v have those letters as names."""
+    steps = sublayer.inside
+    maker = PartMaker(steps)
+    parts = list(_layers(maker, range(len(steps)), norms_ride=True))
+    position = {index: place for place, part in enumerate(parts) for index in part.span}
+    letters: dict[int, list[str]] = defaultdict(list)
+    for step in steps:
+        if step.kind == "attend":
+            for letter, source in zip("qkv", step.sources, strict=True):
+                letters[position[source]].append(letter)
+    return tuple(
+        Item(replace(x, name=", ".join(letters[place])), tuple(position[y] for y in x.entries))
+        for place, x in enumerate(parts)
+    )
+
+
+def _is_transformer(steps: Sequence[DiagramStep]) -> bool:
+    """A network that goes back to feature maps, as a U-Net with attention does, is none."""
+    follows: list[bool] = []
+    for step in steps:
+        is_sublayer = step.kind in (ATTENTION, FEED_FORWARD)
+        follows.append(is_sublayer or any(follows[source] for source in step.sources))
+        if follows[-1] and step.category is Category.CONVOLUTION and len(step.shape) > 2:
+            return False
+    return any(follows)
+
+
+def _tower_members(steps: Sequence[DiagramStep]) -> list[list[int]]:
+    """The steps of each tower. A tower comes after those that it reads, if that is possible."""
+    leaders = list(range(len(steps)))  # a union-find forest
+
+    def leader(index: int) -> int:
+        while leaders[index] != index:
+            leaders[index] = leaders[leaders[index]]
+            index = leaders[index]
+        return index
+
+    for index, step in enumerate(steps):
+        for source in step.sources[:1] if step.roles else step.sources:
+            first, second = sorted((leader(source), leader(index)))
+            leaders[second] = first
+    members: dict[int, list[int]] = defaultdict(list)
+    reads: dict[int, dict[int, None]] = defaultdict(dict)
+    for index, step in enumerate(steps):
+        own = leader(index)
+        members[own].append(index)
+        reads[own] |= dict.fromkeys(x for x in map(leader, step.sources) if x != own)
+    try:
+        return [members[tower] for tower in TopologicalSorter(reads).static_order()]
+    except CycleError:  # two streams that read each other stand side by side in one tower
+        return [list(range(len(steps)))]
+
+
+def _looks(step: DiagramStep) -> Hashable:
+    """What copies of a block have in common. Windows and rates of dropout may differ."""
+    title = step.kind if step.category is Category.DROPOUT else step.title
+    weights = tuple(each.weight for each in (step, *step.inside) if each.weight)
+    return title, step.details, step.shape, weights, len(step.sources)
+
+
+def _layers(maker: PartMaker, span: range, norms_ride: bool = False) -> Iterator[Part]:
+    """A part for each box. Unlike in other figures, positions and most norms get their own."""
+    start = span.start
+    for index in span[1:]:
+        main, step = maker.steps[start], maker.steps[index]
+        rides = step.attachable and step.sources == (index - 1,)
+        rides = rides and maker.last_reader[index - 1] == index and index - start <= MOST_ATTACHED
+        if step.category in (Category.NORMALIZATION, Category.EMBEDDING) and not norms_ride:
+            is_carrier = main.kind == "add" or main.category is Category.CONVOLUTION
+            rides = rides and is_carrier and step.category is Category.NORMALIZATION
+        if not rides or (main.category is Category.INPUT and step.params):
+            yield maker.layer(range(start, index))
+            start = index
+    yield maker.layer(range(start, span.stop))
+
+
+class _Builder:
+    def __init__(self, steps: Sequence[DiagramStep], root: Scope) -> None:
+        self.steps, self.root, self.maker = steps, root, PartMaker(steps)
+        numbers: dict[Hashable, int] = {}
+        self.looks = [numbers.setdefault(_looks(step), len(numbers)) for step in steps]
+        self.results: dict[int, Part] = {}  # the box or repeat of a tower that gives each value
+        self.roles: dict[tuple[int, Part], list[str]] = defaultdict(list)  # of each side wire
+
+    def side_wires(self) -> tuple[SideWire, ...]:
+        return tuple(
+            SideWire(self.results[source], target, ", ".join(filter(None, dict.fromkeys(roles))))
+            for (source, target), roles in self.roles.items()
+        )
+
+    def tower(self, span: range) -> View:
+        items: list[Item] = []
+        position: dict[int, int] = {}
+
+        def add(item: Item) -> None:
+            position[item.part.span[-1]] = len(items)
+            self.results[item.part.span[-1]] = item.part
+            items.append(item)
+
+        def add_layers(between: range) -> None:
+            for part in _layers(self.maker, between) if between else ():
+                add(self.wired(part, [position.get(each) for each in part.main.sources]))
+
+        done = span.start
+        for repeat in self.repeats(span):
+            add_layers(range(done, repeat.start))
+            (entry,) = self.entries(repeat)
+            add(self.frame(repeat, position[entry]))
+            done = repeat.copy(repeat.count).start
+        add_layers(range(done, span.stop))
+        return tuple(items)
+
+    def wired(self, part: Part, sources: Sequence[int | None]) -> Item:
+        """An item with a source for each operand. Those without one get side wires."""
+        step = part.main
+        for operand, source in enumerate(sources):
+            if source is None:
+                role = step.roles[operand] if step.roles else ""
+                self.roles[step.sources[operand], part].append(role)
+        return Item(part, tuple(dict.fromkeys(each for each in sources if each is not None)))
+
+    def frame(self, repeat: _Repeat, source: int) -> Item:
+        copies = [list(_layers(self.maker, repeat.copy(n))) for n in range(repeat.count)]
+        position = {part.span[-1] - repeat.start: place for place, part in enumerate(copies[0])}
+        position[-1] = OUTSIDE
+        # The second copy tells what every copy reads from what the copy before it gave.
+        second = repeat.copy(1).start
+        inside = tuple(
+            self.wired(part, [position.get(each - second) for each in following.main.sources])
+            for part, following in zip(copies[0], copies[1], strict=True)
+        )
+        scope = self.scope(repeat)
+        blocks = [self.maker.joined(parts, scope) for parts in copies]
+        part = self.maker.repeated(blocks)
+        return Item(replace(part, size=len(part.layers)), (source,), inside)
+
+    def scope(self, repeat: _Repeat) -> Scope:
+        """The block of the source that is one copy, or else one that is named after its job."""
+        first, last = self.steps[repeat.start], self.steps[repeat.copy(0)[-1]]
+        following = self.steps[repeat.copy(1).start]
+        for scope in first.scopes:
+            if scope.kind == "block" and scope in last.scopes and scope not in following.scopes:
+                return scope
+        attentions = [self.steps[x] for x in repeat.copy(0) if self.steps[x].kind == ATTENTION]
+        decodes = any("causal" in x.details or x.title == "cross-attention" for x in attentions)
+        name = "Decoder" if decodes else "Encoder" if attentions else "Block"
+        return replace(self.root, name=name, kind="block", call=name)
+
+    def repeats(self, span: range) -> Iterator[_Repeat]:
+        start = span.start
+        while start < span.stop:
+            periods = range(2, min(LONGEST_BLOCK, (span.stop - start) // 2) + 1)
+            found = [x for period in periods if (x := self.repeat_at(start, period, span))]
+            if not found:
+                start += 1
+                continue
+            period = max(found, key=lambda each: each.count * each.period).period
+            # A norm before a stack of post-norm blocks looks like the start of a block. The true
+            # start is where a residual connection forks.
+            later = (self.repeat_at(start + shift, period, span) for shift in range(period))
+            best = max(filter(None, later), key=lambda each: (each.count, self.forks(each)))
+            yield best
+            start = best.copy(best.count).start
+
+    def forks(self, repeat: _Repeat) -> bool:
+        entry = repeat.copy(1).start - 1
+        return self.maker.last_reader[entry] > entry + 1
+
+    def repeat_at(self, start: int, period: int, span: range) -> _Repeat | None:
+        repeat = _Repeat(start, period, 1)
+        while repeat.copy(repeat.count).stop <= span.stop and self.goes_on(repeat):
+            repeat = replace(repeat, count=repeat.count + 1)
+        if repeat.count == 1:
+            return None
+        block = [self.steps[index] for index in repeat.copy(0)]
+        entries = self.entries(repeat)
+        is_block = any(step.inside or step.category is Category.MERGE for step in block)
+        return repeat if is_block and len(entries) == 1 and min(entries) in span else None
+
+    def goes_on(self, repeat: _Repeat) -> bool:
+        """Whether one more copy follows, and nothing else reads what it would hide."""
+        first, last, new = repeat.copy(0), repeat.copy(repeat.count - 1), repeat.copy(repeat.count)
+        if any(self.looks[one] != self.looks[other] for one, other in zip(first, new, strict=True)):
+            return False
+        read_until = self.maker.last_reader.get
+        inner = (
+            read_until(x, len(self.steps)) < copy.stop for copy in (last, new) for x in copy[:-1]
+        )
+        if not all(inner) or read_until(last[-1], len(self.steps)) >= new.stop:
+            return False
+        for earlier, source in zip(self.operands(last), self.operands(new), strict=True):
+            if source < repeat.start:  # every copy reads this one
+                matches = earlier == source
+            elif source == last[-1] and last == first:
+                matches = earlier < repeat.start
+            else:
+                matches = source >= last[-1] and source == earlier + repeat.period
+            if not matches:
+                return False
+        return True
+
+    def operands(self, span: range) -> list[int]:
+        return [source for index in span for source in self.steps[index].sources]
+
+    def entries(self, repeat: _Repeat) -> set[int]:
+        """What the first copy reads where the second reads the first."""
+        pairs = zip(self.operands(repeat.copy(0)), self.operands(repeat.copy(1)), strict=True)
+        return {first for first, second in pairs if second == repeat.copy(0)[-1]}
