@@ -30,7 +30,7 @@ from dlfc.viz.style.text import NORMAL
 
 BAR_ROW = 12.5
 SIGN_RADIUS = 8
-SIGN_SIZE = 13
+SIGN_SIZE = 12
 
 
 def bar(part: Part, cards: Cards, width: float = 0) -> Symbol:
