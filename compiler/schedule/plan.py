@@ -54,7 +54,8 @@ class Kernel:
     tile: Shape = ()  # of cells, not samples: the outputs that Winograd computes at once
 
     def __str__(self) -> str:
-        return f"{self.algorithm.value} {times(self.tile)}".strip()
+        tiles = f" in tiles of {times(self.tile)} outputs" if self.tile else ""
+        return self.algorithm.value + tiles
 
 
 @dataclass(frozen=True)
