@@ -1,8 +1,10 @@
 """`--watch`: a server on loopback that has the newest page, and a loop that keeps it so."""
 
 import json
+import secrets
 import threading
 import time
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -18,7 +20,13 @@ from dlfc.viz.explorer import Page, page_text
 
 LOOPBACK = "127.0.0.1"
 POLL = 0.15  # seconds between looks at the files
+USUAL_PORTS = range(20_000, 30_000)  # below those that systems hand out themselves
 LONGEST_WAIT = 20.0  # before a request for news is answered with none
+
+
+def _version() -> str:
+    """Not a count, since a page may outlive the server and meet the next one."""
+    return secrets.token_hex(8)
 
 
 class News:
@@ -26,18 +34,16 @@ class News:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._latest: Mapping[str, Any] = {"version": 0, "data": None, "problem": None}
+        self._latest: Mapping[str, Any] = {"version": _version(), "data": None, "problem": None}
 
     def publish(self, **changes: object) -> None:
         with self._changed:
-            self._latest = {**self._latest, **changes, "version": self._latest["version"] + 1}
+            self._latest = {**self._latest, **changes, "version": _version()}
             self._changed.notify_all()
 
     def after(self, version: str) -> Mapping[str, Any]:
         with self._changed:
-            if self._changed.wait_for(
-                lambda: str(self._latest["version"]) != version, LONGEST_WAIT
-            ):
+            if self._changed.wait_for(lambda: self._latest["version"] != version, LONGEST_WAIT):
                 return self._latest
             return {"version": self._latest["version"]}
 
@@ -73,15 +79,25 @@ class _Handler(BaseHTTPRequestHandler):
         """The terminal is for the network's own errors."""
 
 
-def watch(build: Callable[[], Page], files: Sequence[Path], port: int) -> None:
-    """Until Ctrl-C."""
-    news = News()
+def _server(news: News, source: Path, port: int | None) -> ThreadingHTTPServer:
+    """A file gets the same port each time if it is free, so an open page survives a restart."""
+    handler = partial(_Handler, news)
+    if port is None:
+        usual = USUAL_PORTS[zlib.crc32(bytes(source.resolve())) % len(USUAL_PORTS)]
+        with suppress(OSError):
+            return ThreadingHTTPServer((LOOPBACK, usual), handler)
     try:
-        server = ThreadingHTTPServer((LOOPBACK, port), partial(_Handler, news))
+        return ThreadingHTTPServer((LOOPBACK, port or 0), handler)
     except OSError as error:
         raise Error(
-            f"cannot serve on port {port}: {error.strerror}", help="give another --port"
+            f"cannot serve on port {port or 0}: {error.strerror}", help="give another --port"
         ) from None
+
+
+def watch(build: Callable[[], Page], files: Sequence[Path], port: int | None) -> None:
+    """Until Ctrl-C."""
+    news = News()
+    server = _server(news, files[0], port)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     terminal.show(f"http://{LOOPBACK}:{server.server_port}/")
     terminal.note(f"watching {files[0]}; Ctrl-C stops")

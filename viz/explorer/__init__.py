@@ -27,9 +27,9 @@ __all__ = ["Page", "Sample", "explorer_page", "page_text"]
 # They are joined into one script, and so see each other's names.
 SCRIPTS = (
     *("elements", "selection", "viewport", "graph"),  # what the tabs share
-    *("network", "compilation", "maps", "sample"),  # the tabs
+    *("network", "excerpt", "optimizer", "compilation", "maps", "sample"),  # the tabs
     *("tokens", "attention", "gates", "next_token", "cache"),  # those for sequences
-    "main",
+    *("place", "watch", "main"),  # the page around them
 )
 SUFFIXES = (".html", ".htm")
 
@@ -78,7 +78,7 @@ def page_text(data: Mapping[str, Any] | None, *, watching: bool = False) -> str:
     }
     template = jinja2.Environment(autoescape=True).from_string(_resource("page.html"))
     return template.render(
-        title=data["network"]["name"] if data else "dlfc",
+        title=data["network"]["name"] if data else "",
         style=_resource("style.css") + _resource("sequences.css"),
         script="\n".join(_resource(f"{name}.js") for name in SCRIPTS),
         watching=watching,

@@ -1,5 +1,6 @@
 """The data of the tabs that show what the compiler did: Optimizer, Memory and Backward."""
 
+import re
 from collections import Counter
 from itertools import accumulate
 from typing import Any
@@ -69,7 +70,7 @@ def _nodes(program: Program, graph: Graph, other: Graph) -> list[dict[str, Any]]
         nodes.append(
             {
                 "title": node.op.name,
-                "shape": str(node.type).removeprefix("N×"),
+                "shape": re.sub(r"^N×| features on axis \d+", "", str(node.type)),
                 "note": str(node.origin),
                 "hint": node.op.attributes,
                 "layers": node.origin.layers,

@@ -38,11 +38,21 @@ function button(text, label, action) {
   return html("button", { type: "button", title: label, "aria-label": label, onclick: action }, text);
 }
 
+const isNarrow = () => matchMedia("(max-width: 980px)").matches; // as in style.css
+const SELECTED = "[aria-selected=true], [aria-pressed=true]";
+const restops = new WeakMap(); // for each list, what moves its stop for Tab to its chosen member
+
 // A list that is one stop for Tab, and in which the arrow keys move and choose.
 function navigable(list, selector, keys = UP_AND_DOWN) {
   const members = () => [...list.querySelectorAll(selector)];
   const makeStop = (chosen) => members().forEach((each) => (each.tabIndex = each === chosen ? 0 : -1));
-  makeStop(members().find((each) => each.matches("[aria-selected=true]")) ?? members()[0]);
+  makeStop(members().find((each) => each.matches(SELECTED)) ?? members()[0]);
+  list.classList.add("navigable");
+  restops.set(list, () => {
+    const chosen = members().find((each) => each.matches(SELECTED));
+    if (chosen && !list.contains(document.activeElement)) makeStop(chosen);
+  });
+  if (list.matches(".scroll")) list.tabIndex = -1; // Firefox would make the pane a stop of its own
   list.addEventListener("focusin", (event) => event.target.matches(selector) && makeStop(event.target));
   list.addEventListener("keydown", (event) => {
     const all = members();

@@ -65,7 +65,7 @@ function graphCard(node, { x, y }) {
   const [right, atEnd] = [CARD.width - 9, { "text-anchor": "end" }];
   const shape = shorten(node.shape, 26);
   const fact = node.fact ?? "";
-  const element = svg("g", { class: `card${node.changed ? " changed" : ""}`, transform: `translate(${x} ${y})` },
+  const element = svg("g", { class: "card", transform: `translate(${x} ${y})` },
     svg("title", {}, [node.title, node.note, node.shape, node.hint].filter(Boolean).join("\n")),
     svg("rect", { ...CARD, rx: 6, fill: card, stroke: rule, class: "face" }),
     svg("path", { d: `M6 0a6 6 0 0 0 -6 6v${CARD.height - 12}a6 6 0 0 0 6 6z`, fill: colorOf(node.category) }),
@@ -77,9 +77,12 @@ function graphCard(node, { x, y }) {
   return link(element, node.layers, node.names);
 }
 
+// Only the heading closes a block.
 function graphFrame(frame, { top, bottom }, x, width) {
-  return svg("g", { class: "frame", onclick: frame.close },
-    svg("title", {}, `Close ${frame.title}`),
+  return svg("g", { class: "frame" },
     svg("rect", { x, y: top, width, height: bottom - top, rx: 9, fill: theme().panel, stroke: theme().rule }),
-    svgText(`▾ ${shorten(frame.title, 29)}`, x + 9, top + 17, 11, theme().muted, { "font-weight": 600 }));
+    svg("g", { class: "closer", onclick: frame.close },
+      svg("title", {}, `Close ${frame.title}`),
+      svg("rect", { x, y: top, width: Math.min(width, CARD.width - 30), height: FRAME.heading, fill: "none", "pointer-events": "all" }),
+      svgText(`▾ ${shorten(frame.title, 29)}`, x + 9, top + 17, 11, theme().muted, { "font-weight": 600 })));
 }

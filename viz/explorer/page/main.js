@@ -48,12 +48,13 @@ function applyTheme() {
 function setTheme(name) {
   state.theme = name;
   applyTheme();
-  if (data) keepingScroll(drawTab);
+  if (data) keepingPlace(drawTab);
 }
 
 function drawPage() {
   indexItems();
   const { name, params, macs } = data.network;
+  document.title = `${name} · dlfc`;
   if (!(state.tab in tabNames())) state.tab = "network";
   const tabs = choices("View", tabNames(), state.tab, (tab) => {
     state.tab = tab;
@@ -65,16 +66,29 @@ function drawPage() {
   drawTab();
 }
 
-function keepingScroll(draw) {
-  const panes = () => [document.scrollingElement, ...document.querySelectorAll(".scroll")];
-  const offsets = panes().map((pane) => pane.scrollTop);
-  draw();
-  panes().forEach((pane, index) => (pane.scrollTop = offsets[index] ?? 0));
+// A message over the page. Once dismissed it is a small button, so that an old picture is not taken for a new one.
+function showProblem(text) {
+  const [box, reminder] = [document.getElementById("problem"), document.getElementById("reminder")];
+  if (text === box.firstElementChild.textContent) return;
+  box.firstElementChild.textContent = text;
+  [box.hidden, reminder.hidden] = [!text, true];
 }
 
+function dismissProblem(dismissed) {
+  const [box, reminder] = [document.getElementById("problem"), document.getElementById("reminder")];
+  const hadFocus = document.activeElement.matches("#dismiss, #reminder");
+  [box.hidden, reminder.hidden] = [dismissed, !dismissed];
+  if (hadFocus) document.getElementById(dismissed ? "reminder" : "dismiss").focus();
+}
+
+const cautions = () => (data?.cautions ?? []).join("\n\n");
+
+document.getElementById("dismiss").addEventListener("click", () => dismissProblem(true));
+document.getElementById("reminder").addEventListener("click", () => dismissProblem(false));
 document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !document.getElementById("problem").hidden) return dismissProblem(true);
   if (!data) return;
-  if (event.key === "Escape") choose([]);
+  if (event.key === "Escape") keepingFocus(() => choose([]));
   if (event.key === "/" && !event.target.matches("input")) {
     event.preventDefault();
     document.querySelector(".search input").focus();
@@ -88,32 +102,10 @@ addEventListener("resize", () => {
   if (!data || innerWidth === lastWidth) return;
   lastWidth = innerWidth;
   state.views.clear();
-  keepingScroll(drawTab);
+  keepingPlace(drawTab);
 });
 
 applyTheme();
 if (data) drawPage();
+showProblem(cautions());
 if (content.watching) watch();
-
-// With --watch: asking the server for each new version. It answers when there is one.
-
-async function watch() {
-  const problem = document.getElementById("problem");
-  let version = -1;
-  for (;;) {
-    let news;
-    try {
-      news = await (await fetch(`news?after=${version}`)).json();
-    } catch {
-      Object.assign(problem, { hidden: false, textContent: "dlfc has stopped, so this page no longer follows the file." });
-      return;
-    }
-    if (news.version === version) continue;
-    version = news.version;
-    Object.assign(problem, { hidden: !news.problem, textContent: news.problem ?? "" });
-    if (news.data && (!news.problem || !data)) {
-      data = news.data;
-      keepingScroll(drawPage);
-    }
-  }
-}

@@ -61,7 +61,7 @@ function tableRow(item) {
 }
 
 function tablePanel() {
-  const pane = html("div.scroll.follows");
+  const pane = html("div.scroll.follows", { tabindex: -1 });
   const draw = () => {
     const focused = pane.contains(document.activeElement) && document.activeElement.closest("tr")?.dataset.name;
     const headings = ["Layer", "Shape", "Params", "MACs"].map((text) => html("th", {}, text));
@@ -98,6 +98,8 @@ function layerDetails(layer) {
 
 function detailsPanel() {
   const pane = html("div.scroll.padded", { tabindex: 0, "aria-live": "polite" });
+  const close = button("✕", "Choose nothing", () => choose([]));
+  const element = panel("details", "Arithmetic", close, pane);
   redraws.selection.push(() => {
     const layers = chosenLayers();
     const sums = `${count(layers.length)} layers, with ${count(total(layers, "params"))} parameters and ${compact(total(layers, "macs"))} MACs`;
@@ -107,8 +109,10 @@ function detailsPanel() {
       : [html("p.note", {}, "Choose a line, a card or a row to see its arithmetic."), pairs(data.network.facts)];
     pane.replaceChildren(html("div", {}, parts));
     pane.scrollTop = 0;
+    element.classList.toggle("raised", layers.length > 0);
+    close.hidden = !layers.length;
   });
-  return panel("details", "Arithmetic", null, pane);
+  return element;
 }
 
 // The diagram: blocks that open one by one, or one of the figures for a paper.

@@ -12,6 +12,8 @@ const state = {
   toggled: new Map(), // the scopes that the reader has opened or closed
   query: "",
   pass: null,
+  place: 0, // among those of the pass
+  extent: "part", // or the "whole" graph
   views: new Map(), // each picture's pan and zoom
 };
 
@@ -75,8 +77,16 @@ function link(element, layers, names = layers) {
   element.addEventListener("click", (event) => {
     event.stopPropagation();
     choose(names);
+    if (isNarrow()) uncover(element);
   });
   return element;
+}
+
+// On a narrow screen the arithmetic lies over the foot of the page, and should not hide what was just chosen.
+function uncover(element) {
+  const sheet = document.querySelector(".details.raised");
+  const hidden = sheet ? element.getBoundingClientRect().bottom - sheet.getBoundingClientRect().top : 0;
+  if (hidden > 0) scrollBy(0, hidden + 8);
 }
 
 function matches() {
@@ -85,7 +95,7 @@ function matches() {
   return words ? [...items.values()].filter(fits) : [];
 }
 
-function showSelection() {
+function highlight() {
   const chosen = new Set(chosenLayers().map((layer) => layer.name));
   const found = new Set(matches().flatMap(namesIn));
   for (const element of document.querySelectorAll(".linked")) {
@@ -95,6 +105,11 @@ function showSelection() {
     element.classList.toggle("found", layers.some((name) => found.has(name)));
     if (element.matches("[role=row], [role=option]")) element.setAttribute("aria-selected", isOn);
   }
+  for (const list of document.querySelectorAll(".navigable")) restops.get(list)();
+}
+
+function showSelection() {
+  highlight();
   redraws.selection.forEach((redraw) => redraw());
   for (const pane of document.querySelectorAll(".scroll.follows")) {
     if (!pane.contains(document.activeElement)) reveal(pane.querySelector(".on"));
