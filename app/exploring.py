@@ -1,53 +1,123 @@
 """Gathering what the explorer shows: the compiler's records and the runtime's numbers."""
 
 from collections.abc import Mapping
+from math import isfinite
+from typing import Any
 
 import numpy as np
 
 from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.notation import byte_size
+from dlfc.compiler.ir import Graph, Node
 from dlfc.compiler.ir.program import Program
-from dlfc.compiler.ops import PADDING
+from dlfc.compiler.ops import Identity
 from dlfc.compiler.passes.lengths import with_lengths
 from dlfc.compiler.pipeline import first_round, pass_records
 from dlfc.compiler.schedule.plan import Target
+from dlfc.decode_record import decode_difference, decode_record
 from dlfc.runtime.backends.arrays import Array
-from dlfc.runtime.backends.comparison import can_compare, pass_differences, random_inputs
+from dlfc.runtime.backends.comparison import (
+    MOST_BYTES,
+    can_compare,
+    pass_differences,
+    random_inputs,
+)
 from dlfc.runtime.backends.plain import run_graph
 from dlfc.runtime.training.standardization import in_own_units
 from dlfc.runtime.weights.record import Record
+from dlfc.step_names import StepNames
+from dlfc.traces import Trace
 from dlfc.viz.explorer import Page, Sample, explorer_page
+from dlfc.viz.explorer.attention import attention_data
+from dlfc.viz.explorer.cache import cache_data
+from dlfc.viz.explorer.gates import gates_data
+from dlfc.viz.explorer.next_token import next_token_data
+from dlfc.viz.explorer.steps import MOST_STEPS, steps_data
 
 ONE_THREAD = Target()  # so that the page is the same on every machine
+Inputs = Mapping[str, np.ndarray]
 
 
 def explore(
     program: Program,
     weights: Mapping[str, Array],
-    inputs: Mapping[str, np.ndarray] | None,
+    inputs: Inputs | None,
     name: str,
     record: Record,
     trained: bool,
 ) -> Page:
+    """`inputs` is a batch of one sample."""
     limits.EXPLORED_LAYERS.check(len(program.layers))
-    graph, sample = program.graph, None
+    graph, sample, more = program.graph, None, {}
     if inputs is not None:
-        inputs = {key: array[:1] for key, array in inputs.items()}
-        if not all(map(len, inputs.values())):
-            raise Error("there is no sample to follow")
-        for key in program.variable_inputs:  # a longer sample of the batch may have padded it
-            inputs[key] = inputs[key][:, inputs[key][0] != PADDING]
-        every = graph.with_outputs({key: layer.result for key, layer in program.layers.items()})
-        lengths = {key: inputs[key].shape[1] for key in program.variable_inputs}
-        every = with_lengths(in_own_units(program, record, every), lengths)
-        results = run_graph(every, weights, inputs)
+        results = _layer_results(program, weights, inputs, record)
         activations = {key: batch[0] for key, batch in results.items()}
         sample = Sample(name, activations, record.classes, record.loss)
-    records, differences = pass_records(graph, 1, ONE_THREAD), {}
+        more = _sequence_data(program, weights, inputs, record, results)
+    records, differences, decoding = pass_records(graph, 1, ONE_THREAD), {}, decode_record(program)
     if can_compare(program):
-        differences = pass_differences(records, weights, inputs or random_inputs(program, 1))
+        compared = inputs or random_inputs(program, 1)
+        differences = pass_differences(records, weights, compared)
+        if decoding and decoding.rewrites:
+            moved = decode_difference(program, decoding.before, weights, compared)
+            differences |= {decoding.name: moved} if isfinite(moved) else {}
+    if decoding:
+        records.append(decoding)
+        *_, tokens = program.token_inputs
+        more["cache"] = cache_data(decoding.after, inputs[tokens].shape[1] if inputs else None)
     schedule = first_round(graph, 1, ONE_THREAD)
     with limits.deep_recursion():
-        return explorer_page(
+        page = explorer_page(
             program, weights, records, differences, schedule, sample, trained=trained
         )
+    return Page({**page.data, **more})
+
+
+def _layer_results(
+    program: Program, weights: Mapping[str, Array], inputs: Inputs, record: Record
+) -> dict[str, Array]:
+    every = program.graph.with_outputs({key: x.result for key, x in program.layers.items()})
+    lengths = {key: inputs[key].shape[1] for key in program.variable_inputs}
+    every = with_lengths(in_own_units(program, record, every), lengths)
+    largest = max(node.type.bytes for node in every.nodes if node.batched)
+    if lengths and largest > MOST_BYTES:
+        raise Error(
+            f"cannot follow {max(lengths.values()):,} tokens: "
+            f"one value would take {byte_size(largest)}",
+            help="give a shorter text",
+        )
+    return run_graph(every, weights, inputs)
+
+
+def _sequence_data(
+    program: Program,
+    weights: Mapping[str, Array],
+    inputs: Inputs,
+    record: Record,
+    results: Mapping[str, Array],
+) -> dict[str, Any]:
+    names = StepNames(program, record, inputs)
+    known = {program.layers[key].result: value for key, value in results.items()}
+    trace = Trace(program, weights, known | _standardized(program, inputs, record), names)
+    texts = {key: names[layer] for key, layer in program.token_inputs.items()}
+    with limits.deep_recursion():
+        return {
+            "texts": {
+                key: steps_data(x, range(min(len(x), MOST_STEPS))) for key, x in texts.items()
+            },
+            "attention": attention_data(trace.attention()),
+            "gates": gates_data(trace.cells()),
+            "next": next_token_data(trace.guesses()),
+        }
+
+
+def _standardized(program: Program, inputs: Inputs, record: Record) -> dict[Node, Array]:
+    """What the first layers are given, if the weights scale it. The page shows the raw inputs."""
+    if not record.input_scaling:
+        return {}
+    raw = program.graph.inputs
+    copies = {key: Node(Identity(), (x,), x.type, x.origin) for key, x in raw.items()}
+    graph = Graph((*raw.values(), *copies.values()), raw, copies)
+    scaled = run_graph(in_own_units(program, record, graph), {}, inputs)
+    return {raw[key]: value for key, value in scaled.items()}

@@ -17,6 +17,7 @@ from dlfc.compiler.base.files import PathLike, check_suffix, file_errors
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.frontend import compile_text
 from dlfc.compiler.ir.program import Program
+from dlfc.compiler.ops import PADDING
 from dlfc.compiler.schedule.plan import Target
 from dlfc.data import Data
 from dlfc.predictions import Predictions
@@ -38,6 +39,7 @@ from dlfc.runtime.data.scaling import standardized
 from dlfc.runtime.data.series import are_steps
 from dlfc.runtime.data.source import as_names
 from dlfc.runtime.data.text_ids import with_tokenizer
+from dlfc.runtime.data.texts import decoder_of, given_texts
 from dlfc.runtime.generation.language_model import LanguageModel
 from dlfc.runtime.generation.prompts import GivenPrompt, prompt_of
 from dlfc.runtime.generation.sampling import TEMPERATURE, TOKENS, Sampling
@@ -58,8 +60,10 @@ from dlfc.runtime.weights import (
 from dlfc.runtime.weights.record import Record
 from dlfc.runtime.weights.start import Start, keeps_embeddings, start_from
 from dlfc.scoring import Scoring
+from dlfc.step_names import StepNames, first_sample
 
 if TYPE_CHECKING:
+    from dlfc.attention import Attention
     from dlfc.viz.explorer import Page
 
 Examples = Feed | Data | Dataset  # samples that have targets, or come with them
@@ -432,12 +436,36 @@ class Model:
         dead, samples = diagnosis.dead_units(self.program, bare, session.loop.train)
         return Diagnosis(diagnosis.gradient_norms(self.program, session.loop), dead, samples)
 
-    def explore(self, x: Feed | None = None, *, name: str = "The input") -> "Page":
-        """The explorer's page, to `save` as HTML. It follows the first sample of `x`, if given."""
+    def explore(
+        self, x: Feed | str | None = None, *, name: str = "The input", truncate: bool = False
+    ) -> "Page":
+        """The explorer's page, to `save` as HTML. It follows a text, or the first sample of `x`."""
         from dlfc.exploring import explore
 
-        inputs = None if x is None else self._feeds(x)
+        inputs = None if x is None else self._one_sample(x, truncate)
         return explore(self.program, self.weights, inputs, name, self.record, self.is_trained)
+
+    def attention(self, x: Feed | str, *, truncate: bool = False) -> "Attention":
+        """Every head's weights for a text or the first sample of `x`, to read or `save`."""
+        from dlfc.attention import Attention
+
+        inputs, bound = self._one_sample(x, truncate), self._bound
+        names = StepNames(self.program, self.record, inputs)
+        return Attention(
+            self.program, names, lambda keys: bound.layer_runner(keys)(inputs), self.is_trained
+        )
+
+    def _one_sample(self, x: Feed | str, truncate: bool) -> dict[str, np.ndarray]:
+        """Given only its encoder's text, a decoder writes its own, greedily."""
+        x = [x] if isinstance(x, str) else x
+        decoder = decoder_of(self.program)
+        if decoder and not isinstance(x, Mapping) and (texts := given_texts(x)):
+            checked = partial(self._feeds, truncate=truncate)
+            prompt = prompt_of(self.program, self.record.tokenizers, texts[0], checked)
+            (source,) = (ids[0][ids[0] != PADDING] for ids in prompt.others.values())
+            answer = self.generate(source, decoder.shape[0] - len(prompt.ids), temperature=0)
+            x = {**prompt.others, decoder.name: [[*prompt.ids, *answer]]}
+        return first_sample(self.program, self._feeds(x, truncate))
 
     def export(self, path: PathLike, *, force: bool = False) -> bool:
         """Write an ONNX file with a symbolic batch axis, once ONNX Runtime's results for it have

@@ -7,6 +7,7 @@ import click
 
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import bind_weights, open_network
+from dlfc.cli.samples import files_among, read_sample, sample_options
 from dlfc.compiler.base import limits
 from dlfc.compiler.base.files import check_suffix, protect_inputs
 from dlfc.compiler.base.notation import byte_size
@@ -20,16 +21,7 @@ if TYPE_CHECKING:
 @click.option(
     "-o", "--output", type=options.PATH, metavar="FILE.html", help="Optional with --watch."
 )
-@click.option(
-    "--input",
-    "inputs",
-    type=options.PATH,
-    multiple=True,
-    metavar="FILE",
-    help="A sample to follow through the layers, read as `run` does. One for each input.",
-)
-@click.option("--text", "texts", multiple=True, help="A text to follow. One for each input.")
-@click.option("--truncate", is_flag=True, help="Cut a text that has too many tokens.")
+@sample_options
 @options.weight_options
 @options.classes_option
 @options.pixels_option
@@ -41,9 +33,10 @@ def command(
     net: Path,
     defines: dict[str, str],
     output: Path | None,
-    inputs: tuple[Path, ...],
+    inputs: tuple[str, ...],
     texts: tuple[str, ...],
     truncate: bool,
+    tokenizer: Path | None,
     weights: Path | None,
     allow_mismatch: bool,
     seed: int,
@@ -59,7 +52,7 @@ def command(
 
     if not output and not watch:
         raise click.UsageError("give -o FILE.html, or --watch")
-    files = [path for path in (net, weights, classes, *inputs) if path]
+    files = [path for path in (net, weights, classes, tokenizer, *files_among(inputs)) if path]
     if output:
         check_suffix(output, *SUFFIXES)
         protect_inputs(output, *files)
@@ -68,15 +61,21 @@ def command(
         network = open_network(net, defines, weights=weights, outputs=[output])
         program = network.program
         limits.EXPLORED_LAYERS.check(len(program.layers))  # before its weights are allocated
-        model = bind_weights(network, weights, seed, optimize=False, allow_mismatch=allow_mismatch)
+        model = bind_weights(
+            network,
+            weights,
+            seed,
+            optimize=False,
+            allow_mismatch=allow_mismatch,
+            tokenizer=tokenizer,
+        )
         if classes:
             named = Predictions(program, model.record, None, classes).classes
             model.classes = next(iter(named.values()))
-        batch = next(model.read(*inputs, texts=texts, truncate=truncate, pixels=pixels), None)
-        # The page may be mailed, so it names the file and not its folders.
+        sample = read_sample(model, inputs, texts, truncate, pixels)
         page = (
-            model.explore(batch.arrays, name=batch.names[0] if texts else Path(batch.names[0]).name)
-            if batch
+            model.explore(sample.x, name=sample.name, truncate=truncate)
+            if sample
             else model.explore()
         )
         if output:

@@ -13,8 +13,9 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.runtime.data.notes import LOGGER
 
 COMMANDS = (
-    *("compile", "summary", "draw", "explore", "run", "train", "eval", "compare", "generate"),
-    *("knn", "cluster", "charts", "tokens", "export", "import", "ir", "examples", "layers"),
+    *("compile", "summary", "draw", "explore", "attention", "run", "train", "eval", "compare"),
+    *("generate", "knn", "cluster", "charts", "tokens", "export", "import", "ir"),
+    *("examples", "layers"),
 )
 BAD_INPUT = 1  # click exits with 2 for a wrong call
 GC_THRESHOLD = 50_000  # a large graph's objects all stay alive, so frequent collections waste time

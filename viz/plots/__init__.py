@@ -16,6 +16,7 @@ from dlfc.compiler.base.notation import listed
 if TYPE_CHECKING:
     import numpy as np
 
+    from dlfc.viz.reports.steps import NamedSteps
 
 _SUFFIXES = (".svg", ".png", ".pdf")
 
@@ -34,6 +35,17 @@ class Run(NamedTuple):
     name: str
     history: Mapping[str, Sequence[float]]
     marked_row: int
+
+
+class AttentionPanel(NamedTuple):
+    """One head's weights, or the mean of several heads'."""
+
+    layer: str
+    title: str
+    weights: "np.ndarray"  # queries × keys
+    queries: "NamedSteps"
+    keys: "NamedSteps"
+    query: int | None  # if the keys are patches, the one row that is laid over the image
 
 
 def check_plot_path(path: PathLike) -> None:
@@ -120,3 +132,13 @@ def save_contact_sheet(
     from dlfc.viz.plots.contact_sheet import contact_sheet
 
     contact_sheet(strips, summary).save(path, title)
+
+
+def save_attention(
+    path: PathLike, rows: Sequence[Sequence[AttentionPanel]], *, title: str, summary: str
+) -> None:
+    """One row of panels, which is wrapped; or an overview, with a row for each layer."""
+    check_plot_path(path)
+    from dlfc.viz.plots.attention import attention_plot
+
+    attention_plot(rows, summary).save(path, title)

@@ -103,7 +103,7 @@ def attention(op: ops.Attention, *inputs: Array) -> Array:
     return merge_heads(ops.MergeHeads(), masked_softmax(op.softmax, q @ k.mT, *inputs[3:]) @ v)
 
 
-def _gates(cell: ops.Cell, a: Array, e: Array) -> list[Array]:
+def gates_of(cell: ops.Cell, a: Array, e: Array) -> list[Array]:
     """From a = W·x + b and e = U·h + c, for one step or for all."""
     if cell == "rnn":
         return [np.tanh(a + e)]
@@ -140,7 +140,7 @@ def recurrent(
 
 def cell_step(cell: ops.Cell, a: Array, e: Array, h: Array, s: Array) -> tuple[Array, Array]:
     """The next h, and an LSTM's next s."""
-    gates = _gates(cell, a, e)
+    gates = gates_of(cell, a, e)
     if cell == "lstm":
         i, f, g, o = gates
         s = f * s + i * g
@@ -164,7 +164,7 @@ def recurrent_gradient(
     da, de, before = np.split(out, [rows, 2 * rows], axis=-1)
     before[1:] = y[:-1]
     e = before @ u.T + c
-    gates = _gates(cell, x @ w.T + b, e)
+    gates = gates_of(cell, x @ w.T + b, e)
     states = _lstm_states(gates, real) if cell == "lstm" else y
     dh = ds = np.zeros_like(y[0])
     for t in reversed(range(len(y))):

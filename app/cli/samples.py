@@ -1,0 +1,86 @@
+"""The one sample that `explore` and `attention` follow, from `--input` and `--text`."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+from dlfc.cli import options
+from dlfc.compiler.base.diagnostics import Error
+
+if TYPE_CHECKING:
+    from dlfc.model import Model
+    from dlfc.runtime.data.feeds import Feed
+
+# A word with a suffix or a folder, as in `notes.txt` and `data/notes`, but not `3.14` or `1/2`.
+LIKE_A_PATH = re.compile(r"\S*\.[^\W\d]\w*|(?=.*[^\W\d])\S*[/\\]\S*")
+
+sample_options = options.all_of(
+    click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        metavar="FILE|TEXT",
+        help="A file, read as `run` does, or a text. One for each input.",
+    ),
+    click.option("--text", "texts", multiple=True, help="A text, even if it looks like a file."),
+    options.text_options,
+)
+
+
+class Sample(NamedTuple):
+    x: "Feed"
+    name: str  # without folders, since a page or a figure may be mailed
+
+
+def files_among(inputs: Sequence[str]) -> list[Path]:
+    """Those that exist, and those that must be meant as files, which reading then refuses."""
+    return [Path(word) for word in inputs if os.path.lexists(word) or _looks_like_a_file(word)]
+
+
+def _looks_like_a_file(word: str) -> bool:
+    from dlfc.runtime.data.formats import SUFFIXES
+
+    endings = (*SUFFIXES, ".md", ".json", ".jsonl", ".png", ".jpg", ".jpeg")
+    return bool(LIKE_A_PATH.fullmatch(word)) or word.lower().endswith(endings)
+
+
+def read_sample(
+    model: "Model", inputs: Sequence[str], texts: Sequence[str], truncate: bool, pixels: str | None
+) -> Sample | None:
+    from dlfc.runtime.data.texts import brief, decoder_of, takes_texts
+
+    files = list(map(Path, inputs))
+    if takes_texts(model.program):
+        files, texts = _files_and_texts(inputs, texts)
+    if len(texts) == 1 and decoder_of(model.program):
+        return Sample(list(texts), brief(texts[0]))  # the decoder writes its own
+    batch = next(model.read(*files, texts=texts, truncate=truncate, pixels=pixels), None)
+    if batch is None:
+        return None
+    return Sample(batch.arrays, batch.names[0] if texts else Path(batch.names[0]).name)
+
+
+def _files_and_texts(inputs: Sequence[str], texts: Sequence[str]) -> tuple[list[Path], list[str]]:
+    from dlfc.runtime.data.notes import note
+    from dlfc.runtime.data.texts import brief
+
+    files = files_among(inputs)
+    for path in files:
+        if not os.path.lexists(path):
+            raise Error(
+                f"cannot read {path}: there is no such file",
+                help="if it is a text, give it with --text",
+            )
+    words = [word for word in inputs if not os.path.lexists(word)]
+    if files and (words or texts):
+        raise Error(f"{files[0]} is a file, and the other input is a text", help="give one kind")
+    if words and texts:
+        raise Error("the order of --input and --text is lost", help="give all with one option")
+    for word in words:
+        if len(word.split()) == 1:
+            note(f"no file is named {brief(word)}, so that is the text itself")
+    return files, [*words, *texts]
