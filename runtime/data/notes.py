@@ -4,7 +4,8 @@ They go to the logger `dlfc`, which Python shows on standard error unless a prog
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import count
 
 from dlfc.compiler.base.notation import printable
@@ -28,3 +29,19 @@ def first_notes() -> Tell:
             note(text if number < MOST_NOTES else "and so on")
 
     return tell
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """A list that gets the notes that are given meanwhile. They are still shown as usual."""
+    found: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        found.append(record.getMessage().removeprefix("note: "))
+        return True
+
+    LOGGER.addFilter(keep)
+    try:
+        yield found
+    finally:
+        LOGGER.removeFilter(keep)

@@ -4,7 +4,7 @@ from math import hypot
 
 import numpy as np
 
-from dlfc.compiler.ir.program import Effect, Program
+from dlfc.compiler.ir.program import Effect, Layer, Program
 from dlfc.runtime.backends.bound_weights import BoundWeights
 from dlfc.runtime.data.dataset import Split
 from dlfc.runtime.data.splits import limited
@@ -12,6 +12,15 @@ from dlfc.runtime.training.evaluation import batches
 from dlfc.runtime.training.loop import TrainingLoop
 
 MOST_SAMPLES = 5_000
+
+
+def firing_units(layer: Layer, values: np.ndarray) -> np.ndarray:
+    """Which units are not 0 throughout this batch. It has a sample's axes, the others of size 1."""
+    unit_axis = 1 + (layer.sources[0].facts.units_axis or 0) % (values.ndim - 1)
+    if layer.result.type.is_sequence:  # its padding is 0, and so never fires
+        unit_axis = 2
+    others = tuple(axis for axis in range(values.ndim) if axis != unit_axis)
+    return np.asarray(np.any(values != 0, others, keepdims=True)[0])
 
 
 def dead_units(
@@ -30,12 +39,8 @@ def dead_units(
     fired = dict.fromkeys(layers, np.zeros(1, bool))
     for batch in batches(tried, [node.type for node in graph.results]):
         for name, values in run(batch.arrays()).items():
-            unit_axis = 1 + (layers[name].sources[0].facts.units_axis or 0) % (values.ndim - 1)
-            if layers[name].result.type.is_sequence:  # its padding is 0, and so never fires
-                unit_axis = 2
-            others = tuple(axis for axis in range(values.ndim) if axis != unit_axis)
-            fired[name] = fired[name] | (values.max(others) > 0)
-    dead = {name: (int(np.count_nonzero(~units)), len(units)) for name, units in fired.items()}
+            fired[name] = fired[name] | firing_units(layers[name], values)
+    dead = {name: (int(np.count_nonzero(~units)), units.size) for name, units in fired.items()}
     return dead, len(tried)
 
 

@@ -44,6 +44,10 @@ class Page:
         check_suffix(path, *SUFFIXES)
         write_whole(path, page_text(self.data).encode())
 
+    def with_notes(self, *notes: str) -> "Page":
+        """The Input tab shows them beside the input."""
+        return Page({**self.data, "notes": [*self.data.get("notes", ()), *notes]})
+
     def __repr__(self) -> str:
         return f"<Page of {self.data['network']['name']}>"
 

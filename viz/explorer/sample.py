@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from math import ceil, prod
 from typing import Any
 
@@ -21,6 +21,7 @@ MAP_BYTES = 4 * 2**20  # for all layers together; each layer still shows FEWEST_
 LARGEST_INPUT_SIDE = 512
 MOST_FILTERS = 64
 FULL_SCALE = 127  # the largest value of a signed byte
+NOT_FINITE = -128  # the one value of a byte that is left over
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Sample:
     activations: Mapping[str, np.ndarray]  # every layer's result, without the batch axis
     classes: Sequence[str] | None = None
     loss: str | None = None  # the loss that the weights were trained with
+    # For each ReLU, the units that fired for any of the `tried` samples, this one included.
+    fired: Mapping[str, np.ndarray] = field(default_factory=dict)
+    tried: int = 1
 
 
 def sample_data(
@@ -43,6 +47,7 @@ def sample_data(
         origins[layer] = origins[layer.sources[0]] if layer.sources else layer.name
     return {
         "name": sample.name,
+        "tried": sample.tried,
         "inputs": {name: _input(layer, values[name]) for name, layer in program.inputs.items()},
         "layers": {
             name: {
@@ -52,6 +57,9 @@ def sample_data(
                 "input": origins[layer],
                 "field": _field(fields[layer.result]),
                 "off": _inactive_fraction(layer, values[name]),
+                "nan": float(np.mean(np.isnan(values[name]))),
+                "infinite": float(np.mean(np.isinf(values[name]))),
+                "units": _units(values[name], sample.fired.get(name), count),
             }
             for name, layer in program.layers.items()
         },
@@ -76,6 +84,20 @@ def _inactive_fraction(layer: Layer, value: np.ndarray) -> float | None:
     return float(np.mean(value == 0)) if layer.facts.effect is Effect.ZEROES else None
 
 
+def _units(value: np.ndarray, fired: np.ndarray | None, count: int) -> dict[str, Any] | None:
+    """How many units are 0 throughout this sample, and which of them are so in every sample."""
+    if fired is None:
+        return None
+    others = tuple(axis for axis, size in enumerate(fired.shape) if size == 1)
+    cells = _subsampled(np.broadcast_to(~fired, value.shape), count)[0]
+    return {
+        "count": fired.size,
+        "silent": int(np.count_nonzero(np.all(value == 0, others))),
+        "never": int(np.count_nonzero(~fired)),
+        "cells": _encoded(np.packbits(cells), "u1") if cells.any() else None,
+    }
+
+
 def _as_maps(value: np.ndarray) -> np.ndarray:
     """Reshape to maps × rows × columns. A vector is one row; a signal has a row per channel."""
     return value.reshape(-1, *(1, *value.shape)[-2:])
@@ -93,7 +115,9 @@ def _subsampled(
 
 def _maps(value: np.ndarray, count: int) -> dict[str, Any]:
     """A byte for each cell, as a fraction of its map's largest magnitude."""
-    maps, steps = _subsampled(np.nan_to_num(value), count)
+    maps, steps = _subsampled(value, count)
+    is_finite = np.isfinite(maps)
+    maps = np.where(is_finite, maps, 0)
     scales = np.abs(maps).max(axis=(1, 2), keepdims=True)
     fractions = np.divide(maps, scales, out=np.zeros(maps.shape), where=scales > 0)
     return {
@@ -102,7 +126,7 @@ def _maps(value: np.ndarray, count: int) -> dict[str, Any]:
         "of": len(_as_maps(value)),
         "steps": steps,
         "scales": [float(f"{scale:.4g}") for scale in scales.flat],
-        "cells": _encoded(np.round(fractions * FULL_SCALE), "i1"),
+        "cells": _encoded(np.where(is_finite, np.round(fractions * FULL_SCALE), NOT_FINITE), "i1"),
     }
 
 
@@ -113,7 +137,7 @@ def _encoded(array: np.ndarray, kind: str) -> str:
 def _input(layer: Layer, value: np.ndarray) -> dict[str, Any]:
     """An input's numbers without rounding, since the page also shows them in a table."""
     planes = np.moveaxis(value, 2, 0) if _has_channels_last(layer) else _step_by_row(layer, value)
-    maps, steps = _subsampled(np.nan_to_num(planes), 3, LARGEST_INPUT_SIDE)
+    maps, steps = _subsampled(planes, 3, LARGEST_INPUT_SIDE)
     are_bytes = bool((maps == maps.clip(0, 255).round()).all())
     return {
         "shape": maps.shape,
@@ -133,10 +157,10 @@ def _has_channels_last(layer: Layer) -> bool:
     return layer.kind == "tensor" and len(shape) == 3 and shape[2] in (1, 3) and shape[0] > 4
 
 
-def _field(field: Field) -> object:
-    if isinstance(field, tuple):
-        return list(map(asdict, field))
-    return "all" if field is Reach.ALL else None
+def _field(seen: Field) -> object:
+    if isinstance(seen, tuple):
+        return list(map(asdict, seen))
+    return "all" if seen is Reach.ALL else None
 
 
 def _filters(program: Program, weights: Mapping[str, np.ndarray]) -> dict[str, Any] | None:

@@ -70,7 +70,8 @@ def test_ir_at_every_stage(stage):
 def test_the_schedule_gives_each_kernel_with_its_reason():
     result = dlfc_command("ir", EXAMPLES / "resnet18.dl", "--stage", "schedule", "--batch", 16)
     assert re.search(
-        r"kernel: winograd in tiles of \d+×\d+ outputs.*\(estimated at \d+% of the time of im2col\)",
+        r"kernel: winograd in tiles of \d+×\d+ outputs"
+        r".*\(estimated at \d+% of the time of im2col\)",
         result.stdout,
     )
 

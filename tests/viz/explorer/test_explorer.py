@@ -67,7 +67,7 @@ def test_each_style_is_linked_and_downloads(page, style):
     expect(page.locator(".diagram .card.on")).to_have_count(1)
     with page.expect_download() as download:
         page.get_by_label("Download the figure").click()
-    assert download.value.suggested_filename == "Small.svg"
+    assert download.value.suggested_filename == f"Small-{style.lower()}.svg"
     figure = ElementTree.parse(download.value.path()).getroot()
     assert "771" in "".join(figure.itertext())  # the head: 4×8×8 × 3 + 3
 

@@ -1,6 +1,7 @@
 // Arrays of numbers as pictures.
 
 const FULL_SCALE = 127; // a map's largest magnitude, as sample.py stores it in a signed byte
+const NOT_FINITE = -128;
 
 function decoded(text, ArrayType) {
   return new ArrayType(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
@@ -17,21 +18,28 @@ function painted(height, width, colorAt) {
   return canvas;
 }
 
-// Zero is the colour of the background, and each sign has its own.
-function signedMap(cells, number, height, width) {
-  const [zero, positive, negative] = ["panel", "positive", "negative"].map((name) => channelsOf(theme()[name]));
+// Zero is the colour of the background, and each sign has its own. So have NaN and the units that never fire.
+function signedMap(cells, number, height, width, neverFires = () => false) {
+  const [zero, positive, negative, broken, never] = ["panel", "positive", "negative", "shared", "wire"].map((name) => channelsOf(theme()[name]));
   return painted(height, width, (index) => {
-    const fraction = cells[number * height * width + index] / FULL_SCALE;
+    const at = number * height * width + index;
+    if (cells[at] === NOT_FINITE) return broken;
+    if (neverFires(at)) return never;
+    const fraction = cells[at] / FULL_SCALE;
     return zero.map((start, channel) => start + Math.abs(fraction) * ((fraction > 0 ? positive : negative)[channel] - start));
   });
 }
 
 function inputPicture(input, cells) {
   const [, height, width] = input.shape;
-  const low = input.pixels ? 0 : cells.reduce((a, b) => Math.min(a, b));
-  const high = input.pixels ? 255 : cells.reduce((a, b) => Math.max(a, b));
+  const finite = cells.filter(Number.isFinite);
+  const low = input.pixels ? 0 : finite.reduce((a, b) => Math.min(a, b), Infinity);
+  const high = input.pixels ? 255 : finite.reduce((a, b) => Math.max(a, b), -Infinity);
   const level = (plane, index) => (255 * (cells[plane * height * width + index] - low)) / (high - low || 1);
-  return painted(height, width, (index) => [0, 1, 2].map((plane) => level(input.rgb ? plane : 0, index)));
+  return painted(height, width, (index) => {
+    const color = [0, 1, 2].map((plane) => level(input.rgb ? plane : 0, index));
+    return color.every(Number.isFinite) ? color : channelsOf(theme().shared);
+  });
 }
 
 function filterPictures(filters) {

@@ -82,25 +82,55 @@ function whatItSees(maps, input, rows, columns) {
   return rows && columns ? ` It sees rows ${rows.join("–")} and columns ${columns.join("–")} of the input.` : "";
 }
 
+// A small share is not rounded to nothing, nor a large one to everything.
+const share = (fraction) => (fraction > 0 && fraction < 0.005 ? "<1%" : fraction >= 0.995 && fraction < 1 ? ">99%" : percent(fraction));
+const brokenAs = ({ nan, infinite }) => (nan && infinite ? "NaN or ∞" : nan ? "NaN" : "∞");
+const swatch = (color) => html("span.dot", { style: `background: var(--${color})` });
+
+// With one sample, a unit that never fires cannot be told from one that is off.
+const neverFiring = ({ units }) => (units && data.sample.tried > 1 ? units.never : 0);
+
+function neverFiringCells(maps) {
+  const bits = neverFiring(maps) && maps.units.cells && decoded(maps.units.cells, Uint8Array);
+  return (at) => Boolean(bits) && Boolean(bits[at >> 3] & (128 >> (at & 7)));
+}
+
+function findings(maps) {
+  const [{ units }, { tried }, never] = [maps, data.sample, neverFiring(maps)];
+  const lines = [];
+  if (maps.nan || maps.infinite) lines.push([swatch("shared"), `${share(maps.nan + maps.infinite)} of the values are ${brokenAs(maps)}.`]);
+  if (units && tried > 1) {
+    lines.push([never > 0 && swatch("wire"), `Units that never fire in the ${count(tried)} samples: ${count(never)} of ${count(units.count)}.`]);
+    lines.push([`Units that are off for this sample, but fire for another: ${count(units.silent - never)}.`]);
+  } else if (units?.silent) {
+    lines.push([`Units that are off for this sample: ${count(units.silent)} of ${count(units.count)}. Give several samples, such as a folder or a table, to see which never fire.`]);
+  }
+  return lines.length > 0 && html("div.findings", {}, lines.map((line) => html("p", {}, line)));
+}
+
 function featureMaps(name, input, caption) {
   const maps = data.sample.layers[name];
   const [shown, height, width] = maps.shape;
   const cells = decoded(maps.cells, Int8Array);
-  const pictures = Array.from({ length: shown }, (_, number) => marked(signedMap(cells, number, height, width), { "aria-label": `Map ${number} of ${name}` }));
+  const neverFires = neverFiringCells(maps);
+  const valueText = (cell, number) => (cell === NOT_FINITE ? brokenAs(maps) : rounded((cell / FULL_SCALE) * maps.scales[number]));
+  const pictures = Array.from({ length: shown }, (_, number) => marked(signedMap(cells, number, height, width, neverFires), { "aria-label": `Map ${number} of ${name}` }));
   pictures.forEach(({ element }, number) => pointable(element, height, width, (y, x) => {
     const [row, column] = [y * maps.steps[0], x * maps.steps[1]];
     const [rows, columns] = receptiveField(maps, input, row, column);
-    const value = (cells[(number * height + y) * width + x] / FULL_SCALE) * maps.scales[number];
+    const at = (number * height + y) * width + x;
     const place = maps.rank > 3 ? [row, column] : [number, row, column].slice(-maps.rank);
-    caption.textContent = `${name}[${place.join(", ")}] ≈ ${rounded(value)}.${whatItSees(maps, input, rows, columns)}`;
+    const value = `${cells[at] === NOT_FINITE ? "is" : "≈"} ${valueText(cells[at], number)}.${neverFires(at) ? " This unit never fires." : ""}`;
+    caption.textContent = `${name}[${place.join(", ")}] ${value}${whatItSees(maps, input, rows, columns)}`;
     pictures.forEach((each) => each.mark([y, y], [x, x]));
     input.look(rows, columns);
   }));
   const remarks = [maps.sequence && `steps in this sample: ${count(maps.length)}`, shown < maps.of && `the first ${shown} of ${count(maps.of)} maps`, Math.max(...maps.steps) > 1 && `one cell in ${Math.max(...maps.steps)}`];
   return [
     html("h3", {}, name, html("span.note", {}, [items.get(name).shape, ...remarks].filter(Boolean).join(" · "))),
+    findings(maps),
     html(shown > 1 ? "div.maps" : maps.rank > 2 ? "div.maps.single" : "div.strip", {}, pictures.map((each) => each.element)),
-    maps.rank === 1 && width <= MOST_NUMBERED && html("div.units", {}, Array.from(cells, (cell) => html("span", {}, rounded((cell / FULL_SCALE) * maps.scales[0])))),
+    maps.rank === 1 && width <= MOST_NUMBERED && html("div.units", {}, Array.from(cells, (cell) => html("span", {}, valueText(cell, 0)))),
   ].filter(Boolean);
 }
 
@@ -125,8 +155,12 @@ function filtersView(filters) {
 
 function layerList() {
   const rows = [...items.values()].filter((item) => !item.children).map((layer) => {
-    const { off } = data.sample.layers[layer.name];
-    const inactive = off !== null && html("span.off", { style: `--fraction: ${percent(off)}`, title: "The fraction of its units that ReLU switched off" }, `${percent(off)} off`);
+    const maps = data.sample.layers[layer.name];
+    const [broken, never] = [maps.nan + maps.infinite, neverFiring(maps)];
+    const inactive = broken ? html("span.broken", {}, `${share(broken)} ${brokenAs(maps)}`) : maps.off !== null && [
+      never > 0 && html("span.badge.never", { title: "Units that never fire in the samples given" }, `${count(never)} never`),
+      html("span.off", { style: `--fraction: ${percent(maps.off)}`, title: "The fraction of its values that ReLU switched off for this sample" }, `${percent(maps.off)} off`),
+    ];
     return link(html("div.entry", { role: "option", title: layer.name }, categoryDot(layer), html("code", {}, layer.name), inactive), [layer.name]);
   });
   return panel("list", "Layers", null, navigable(html("div.scroll.follows", { role: "listbox", "aria-label": "Layers" }, rows), ".entry"));
@@ -140,13 +174,18 @@ function sampleTab(place) {
   }
   const [inputPlace, maps, caption] = [html("div"), html("div.scroll.padded"), html("p.caption", { "aria-live": "polite" })];
   const untrained = !data.trained && html("p.warning", {}, "The weights are untrained, so these results mean nothing.");
+  const notes = (data.notes ?? []).map((text) => html("p.input-note", {}, text));
   place(html("div.sample", {},
     layerList(),
     panel("features", "Feature maps", html("span.signs", {}, "−", html("i"), "+"), maps, caption),
-    panel("seen", sample.name, null, html("div.scroll.padded", {}, inputPlace, untrained, sample.results.map(resultView), sample.filters && filtersView(sample.filters)))));
+    panel("seen", sample.name, null, html("div.scroll.padded", {}, notes, inputPlace, untrained, sample.results.map(resultView), sample.filters && filtersView(sample.filters)))));
+  // This tab always shows a layer, so choosing nothing leaves the one that is there.
+  let shown = null;
   redraws.selection.push(() => {
-    if (!chosenLayers().length) return choose([sample.filters?.layer ?? Object.keys(sample.inputs)[0]]);
+    if (!chosenLayers().length) return choose([shown ?? sample.filters?.layer ?? Object.keys(sample.inputs)[0]]);
     const { name } = chosenLayers().at(-1);
+    if (name === shown) return;
+    shown = name;
     const input = inputView(sample.layers[name].input);
     caption.textContent = "Point at a cell to see which part of the input it depends on.";
     inputPlace.replaceChildren(input.element);
