@@ -24,7 +24,8 @@ Sublayer = tuple[list[int], DiagramStep]  # its members in order, and the step t
 def with_sublayers(steps: Sequence[DiagramStep]) -> list[DiagramStep]:
     """The steps without `identity`, and with one step for each sublayer."""
     found = _without_identities(steps)
-    for find in _attentions, _feed_forwards, _convolutions:
+    found = reordered(found, _attached_next(_Wiring(found)))
+    for find in _attentions, _separate_heads, _feed_forwards, _convolutions:
         found = _contracted(found, find(_Wiring(found)))
     return found
 
@@ -106,6 +107,18 @@ def _without_identities(steps: Sequence[DiagramStep]) -> list[DiagramStep]:
     return found
 
 
+def _attached_next(wiring: _Wiring) -> Iterable[int]:
+    """An order in which an activation follows its layer at once, wherever it was written."""
+    order: dict[int, None] = {}
+    for start in range(len(wiring.steps)):
+        index: int | None = start
+        while index is not None and index not in order:
+            order[index] = None
+            reader = wiring.only_reader(index)
+            index = reader if reader is not None and wiring.steps[reader].attachable else None
+    return order
+
+
 def _contracted(steps: Sequence[DiagramStep], sublayers: Iterable[Sublayer]) -> list[DiagramStep]:
     """Put each sublayer in the place of its last member. Of two that overlap, the first wins."""
     found, taken, hidden = list(steps), set[int](), set[int]()
@@ -159,6 +172,38 @@ def _attention(wiring: _Wiring, attend: int) -> Sublayer:
         roles=("", *"q" * len(q), *"k" * len(k), "v"),
         inside=(*inputs, *step.inside[len(inputs) :]),
     )
+
+
+def _separate_heads(wiring: _Wiring) -> Iterator[Sublayer]:
+    """Heads that are written one by one and joined by `concat`. The first stands for them all."""
+    for index, step in enumerate(wiring.steps):
+        heads = [wiring.steps[source] for source in step.sources]
+        if step.kind != "concat" or any(head.kind != ATTENTION for head in heads):
+            continue
+        is_alike = len({(head.sources, head.call, head.shape) for head in heads}) == 1
+        if not is_alike or heads[0].details[0] != "1 head":
+            continue
+        if not wiring.is_private(step.sources, {index}):
+            continue
+        tail = [index, *_output_projection(wiring, index)]
+        members, first = [*sorted(set(step.sources)), *tail], heads[0]
+        details = (counted(len(heads), "head"), *first.details[1:])
+        inside = list(first.inside)
+        for each in (wiring.steps[member] for member in tail):
+            note = (f"of {len(heads)} such heads",) if each is step else each.details
+            inside.append(replace(each, sources=(len(inside) - 1,), details=note))
+        joined = wiring.joined(members, ATTENTION, Category.ATTENTION)
+        yield (
+            members,
+            replace(
+                joined,
+                title=first.title,
+                details=details,
+                sources=first.sources,
+                roles=first.roles,
+                inside=tuple(inside),
+            ),
+        )
 
 
 def _is_projection(step: DiagramStep) -> bool:

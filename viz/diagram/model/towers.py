@@ -94,13 +94,16 @@ def opened(sublayer: DiagramStep) -> View:
 
 
 def _is_transformer(steps: Sequence[DiagramStep]) -> bool:
-    """A network that goes back to feature maps, as a U-Net with attention does, is none."""
-    follows: list[bool] = []
+    """A U-Net with attention is none: its skips carry feature maps past the attention."""
+    follows: list[bool] = []  # whether a sublayer comes before each step
+    skips = 0
     for step in steps:
-        is_sublayer = step.kind in (ATTENTION, FEED_FORWARD)
-        follows.append(is_sublayer or any(follows[source] for source in step.sources))
-        if follows[-1] and step.category is Category.CONVOLUTION and len(step.shape) > 2:
-            return False
+        before = {follows[source] for source in step.sources}
+        follows.append(step.kind in (ATTENTION, FEED_FORWARD) or True in before)
+        if len(before) == 2 and len(step.shape) > 2:
+            skips += 1
+            if skips > 1 or step.kind == "concat":
+                return False
     return any(follows)
 
 

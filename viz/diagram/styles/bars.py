@@ -65,7 +65,7 @@ def bar_rows(part: Part, cards: Cards) -> list[Row]:
     details = optional_text(labels.details(part) if main.name else "", theme.muted)
     if fraction := cards.palette.fraction(part):
         chips.append(chip(fraction, cards.palette.part(part)))
-    if not (main.weight or main.inside or main.shares):
+    if not (main.weight or main.inside or (count and not main.attachable)):
         return [(beside(filter(None, [title, details, *chips]), 5), count or shape)]
     below = details or cards.made_of(part)
     if main.name in cards.reused and not main.inside:  # those that share it call it by this name
@@ -80,7 +80,7 @@ def _title(part: Part, cards: Cards) -> Text:
     is_main = part.main.weight or part.main.inside
     size = NORMAL if is_main else NORMAL - 1
     title = labels.title(part)
-    if part.main.kind == "positions":
+    if part.main.kind in ("positions", "token_type"):
         title = f"+ {title}"
     return Text(title, cards.palette.theme.ink, size, bold=True)
 

@@ -1,5 +1,6 @@
 """A view in Graphviz's language, for those who want to lay it out or restyle it themselves."""
 
+from collections.abc import Mapping
 from itertools import count
 
 import graphviz
@@ -29,6 +30,8 @@ def dot_text(view: View, request: DrawRequest) -> str:
     frame_look = {"style": "rounded", "bgcolor": theme.panel, "color": theme.rule}
     numbers = count(1)
     edges: list[tuple[str, str]] = []
+    givers: dict[int, str] = {}  # the node that gives the result of each step
+    cards: dict[str, Part] = {}
 
     def add(graph: graphviz.Digraph, items: View, entry: str) -> dict[int, str]:
         """Add the items, and return the node of each one's result. Users' names are only labels."""
@@ -41,15 +44,34 @@ def dot_text(view: View, request: DrawRequest) -> str:
                     cluster.attr(label=label, **frame_look)
                     inner = add(cluster, item.inside, results[item.sources[0]])
                 results[index] = inner[item.last_inside]
+                givers.update(dict.fromkeys(item.part.exits, results[index]))
                 continue
             add_card(graph, name, item.part, palette)
             edges.extend((results[source], name) for source in item.sources)
-            results[index] = name
+            results[index], cards[name] = name, item.part
+            givers.update(dict.fromkeys(item.part.exits, name))
         return results
 
     add(root, view, entry="")
     root.edges(edges)  # outside every cluster, or a cluster would claim their other ends
+    for name, part in cards.items():
+        for source, roles in _side_wires(part, givers).items():
+            if (source, name) not in edges:
+                root.edge(source, name, ", ".join(roles), **_edge_font(theme))
     return str(root.source)
+
+
+def _side_wires(part: Part, givers: Mapping[int, str]) -> dict[str, dict[str, None]]:
+    """The nodes that a whole attention sublayer reads, each with its roles among q, k and v."""
+    found: dict[str, dict[str, None]] = {}
+    for source, role in zip(part.main.sources, part.main.roles, strict=False):
+        if role and source in givers:
+            found.setdefault(givers[source], {})[role] = None
+    return found
+
+
+def _edge_font(theme: Theme) -> dict[str, str]:
+    return {"fontname": FAMILY, "fontsize": "9", "fontcolor": theme.ink}
 
 
 def titled_digraph(request: DrawRequest) -> graphviz.Digraph:
@@ -71,6 +93,9 @@ def add_card(graph: graphviz.Digraph, name: str, part: Part, palette: Palette) -
     label, fill = dot_label([*_lines(part), palette.fraction(part)]), palette.part(part)
     style = "rounded,filled,dashed" if part.shares else "rounded,filled"
     graph.node(name, label, style=style, fillcolor=fill, fontcolor=ink_on(fill))
+    if part.main.cell and not part.children:
+        for state in ("h(t−1)", "h(t+1)")[: 1 + part.main.cell.bidirectional]:
+            graph.edge(name, name, f" {state}", **_edge_font(palette.theme))
 
 
 def _lines(part: Part) -> list[str]:
