@@ -27,7 +27,7 @@ SOURCES = {
             add(x, Attend(q, k, memory)) -> layernorm; Feed
         }
         network DETR {
-            input image(16, 16, rgb); conv(8, 4, stride=4); repeat 3 { Res }
+            photo: input image(16, 16, rgb); conv(8, 4, stride=4); repeat 3 { Res }
             as_sequence -> memory: repeat 3 { Encoder }
             slots: input tokens(5, 5); queries: embedding(8)
             h: repeat 4 { Decoder(memory, queries) }

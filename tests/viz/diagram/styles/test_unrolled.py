@@ -63,7 +63,7 @@ def test_wires_lead_from_a_step_to_exactly_the_results_that_it_changes(body, dir
 
 
 def test_a_final_bidirectional_layer_gives_the_last_forward_and_first_backward_states():
-    figure = draw(program("bilstm"), style="neurons")
+    figure = draw(program("bilstm"), style="neurons", direction="down")
     *cells, vector = groups(card(figure, "lstm2"), "step")
     starts = [x[0] for x in wire_paths(figure) if dist(x[-1], vector.bounds.centre) < 12]
     givers = [x for x in cells if any(dist(start, x.bounds.centre) < 13 for start in starts)]
