@@ -283,8 +283,11 @@ def _convolutions(wiring: _Wiring) -> Iterator[Sublayer]:
     steps = wiring.steps
 
     def divides(index: int) -> bool:
+        step = steps[index]
         kept_open = (Category.INPUT, Category.EMBEDDING, Category.RECURRENT)
-        return bool(steps[index].inside) or steps[index].category in kept_open
+        ends_a_sublayer = step.kind == "add" and step.is_sequence
+        is_new_stage = step.kind == "as_sequence"
+        return bool(step.inside) or step.category in kept_open or ends_a_sublayer or is_new_stage
 
     for is_divider, run in groupby(range(len(steps)), divides):
         between = list(run)

@@ -6,8 +6,9 @@ Nothing here depends on the blocks and loops of the source, which only lend thei
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from dlfc.compiler.ir.program import Category, Scope
@@ -16,8 +17,11 @@ from dlfc.viz.diagram.model.steps import DiagramStep
 from dlfc.viz.diagram.model.sublayers import ATTENTION, FEED_FORWARD, reordered, with_sublayers
 from dlfc.viz.diagram.model.view import MOST_ON_A_PAGE, OUTSIDE, Item, View, walk
 
-LONGEST_BLOCK = 48  # steps, of which a sublayer is one
+LONGEST_BLOCK = 64  # steps, of which a sublayer is one
 MOST_TOWERS = 4
+
+# For a step, where each operand comes from. None stands for a side wire.
+Sources = Callable[[int], list[int | None]]
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class _Repeat:
 
 def towers_of(steps: Sequence[DiagramStep], root: Scope) -> Towers | None:
     """The towers of a transformer or a mixer. Any other network has none."""
-    if not any(step.category in (Category.ATTENTION, Category.DENSE) for step in steps):
+    if not any(step.kind in ("attend", "dense") and len(step.shape) == 2 for step in steps):
         return None
     steps = with_sublayers(steps)
     members = _tower_members(steps) if _is_transformer(steps) else []
@@ -171,50 +175,56 @@ class _Builder:
         )
 
     def tower(self, span: range) -> View:
-        items: list[Item] = []
-        position: dict[int, int] = {}
+        def sources(index: int) -> list[int | None]:
+            return [each if each in span else None for each in self.steps[index].sources]
 
-        def add(item: Item) -> None:
-            position[item.part.span[-1]] = len(items)
-            self.results[item.part.span[-1]] = item.part
-            items.append(item)
+        return self.view(span, sources)
+
+    def view(self, span: range, sources: Sources) -> View:
+        """The boxes and frames of a tower, or of the first copy of a block."""
+        items: list[Item] = []
+        position = {span.start - 1: OUTSIDE}
+
+        def add(part: Part, read: Iterable[int | None], inside: View = ()) -> None:
+            wired = dict.fromkeys(position[each] for each in read if each is not None)
+            position[part.span[-1]] = len(items)
+            self.results[part.span[-1]] = part
+            items.append(Item(part, tuple(wired), inside))
 
         def add_layers(between: range) -> None:
             for part in _layers(self.maker, between) if between else ():
-                add(self.wired(part, [position.get(each) for each in part.main.sources]))
+                self.note_side_wires(part, sources(part.span.start))
+                add(part, sources(part.span.start))
 
         done = span.start
         for repeat in self.repeats(span):
-            add_layers(range(done, repeat.start))
-            (entry,) = self.entries(repeat)
-            add(self.frame(repeat, position[entry]))
-            done = repeat.copy(repeat.count).start
+            entries = [sources(index)[operand] for index, operand in self.entrances(repeat)]
+            if None not in entries:
+                add_layers(range(done, repeat.start))
+                inside = self.view(repeat.copy(0), partial(self.sources_in_a_copy, repeat))
+                add(self.repeated(repeat, inside), entries, inside)
+                done = repeat.copy(repeat.count).start
         add_layers(range(done, span.stop))
         return tuple(items)
 
-    def wired(self, part: Part, sources: Sequence[int | None]) -> Item:
-        """An item with a source for each operand. Those without one get side wires."""
+    def note_side_wires(self, part: Part, sources: Sequence[int | None]) -> None:
         step = part.main
         for operand, source in enumerate(sources):
             if source is None:
                 role = step.roles[operand] if step.roles else ""
                 self.roles[step.sources[operand], part].append(role)
-        return Item(part, tuple(dict.fromkeys(each for each in sources if each is not None)))
 
-    def frame(self, repeat: _Repeat, source: int) -> Item:
-        copies = [list(_layers(self.maker, repeat.copy(n))) for n in range(repeat.count)]
-        position = {part.span[-1] - repeat.start: place for place, part in enumerate(copies[0])}
-        position[-1] = OUTSIDE
-        # The second copy tells what every copy reads from what the copy before it gave.
-        second = repeat.copy(1).start
-        inside = tuple(
-            self.wired(part, [position.get(each - second) for each in following.main.sources])
-            for part, following in zip(copies[0], copies[1], strict=True)
-        )
+    def sources_in_a_copy(self, repeat: _Repeat, index: int) -> list[int | None]:
+        """The second copy tells what every copy reads from what the copy before it gave."""
+        read = self.steps[index + repeat.period].sources
+        return [each - repeat.period if each >= repeat.start else None for each in read]
+
+    def repeated(self, repeat: _Repeat, inside: View) -> Part:
         scope = self.scope(repeat)
-        blocks = [self.maker.joined(parts, scope) for parts in copies]
+        spans = map(repeat.copy, range(repeat.count))
+        blocks = [self.maker.joined(list(_layers(self.maker, span)), scope) for span in spans]
         part = self.maker.repeated(blocks)
-        return Item(replace(part, size=len(part.layers)), (source,), inside)
+        return replace(part, size=len(part.layers), children=tuple(item.part for item in inside))
 
     def scope(self, repeat: _Repeat) -> Scope:
         """The block of the source that is one copy, or else one that is named after its job."""
@@ -237,16 +247,17 @@ class _Builder:
                 start += 1
                 continue
             period = max(found, key=lambda each: each.count * each.period).period
-            # A norm before a stack of post-norm blocks looks like the start of a block. The true
-            # start is where a residual connection forks.
             later = (self.repeat_at(start + shift, period, span) for shift in range(period))
-            best = max(filter(None, later), key=lambda each: (each.count, self.forks(each)))
+            best = max(filter(None, later), key=self.merit)
             yield best
             start = best.copy(best.count).start
 
-    def forks(self, repeat: _Repeat) -> bool:
+    def merit(self, repeat: _Repeat) -> tuple[int, bool, bool]:
+        """A B A B A could be (A B)×2 A or A (B A)×2. A block starts where a residual connection
+        forks, and not at the norm before it, and its first sublayer is usually attention."""
         entry = repeat.copy(1).start - 1
-        return self.maker.last_reader[entry] > entry + 1
+        kinds = [self.steps[index].kind for index in repeat.copy(0) if self.steps[index].inside]
+        return repeat.count, self.maker.last_reader[entry] > entry + 1, kinds[:1] == [ATTENTION]
 
     def repeat_at(self, start: int, period: int, span: range) -> _Repeat | None:
         repeat = _Repeat(start, period, 1)
@@ -255,9 +266,9 @@ class _Builder:
         if repeat.count == 1:
             return None
         block = [self.steps[index] for index in repeat.copy(0)]
-        entries = self.entries(repeat)
+        entries = {self.steps[index].sources[operand] for index, operand in self.entrances(repeat)}
         is_block = any(step.inside or step.category is Category.MERGE for step in block)
-        return repeat if is_block and len(entries) == 1 and min(entries) in span else None
+        return repeat if is_block and len(entries) == 1 else None
 
     def goes_on(self, repeat: _Repeat) -> bool:
         """Whether one more copy follows, and nothing else reads what it would hide."""
@@ -284,7 +295,11 @@ class _Builder:
     def operands(self, span: range) -> list[int]:
         return [source for index in span for source in self.steps[index].sources]
 
-    def entries(self, repeat: _Repeat) -> set[int]:
-        """What the first copy reads where the second reads the first."""
-        pairs = zip(self.operands(repeat.copy(0)), self.operands(repeat.copy(1)), strict=True)
-        return {first for first, second in pairs if second == repeat.copy(0)[-1]}
+    def entrances(self, repeat: _Repeat) -> list[tuple[int, int]]:
+        """The steps and operands of the first copy at which the second reads the first."""
+        return [
+            (index, operand)
+            for index in repeat.copy(0)
+            for operand, source in enumerate(self.steps[index + repeat.period].sources)
+            if source == repeat.copy(0)[-1]
+        ]

@@ -20,6 +20,7 @@ from dlfc.viz.diagram.canvas.shapes import (
     wire,
 )
 from dlfc.viz.diagram.layout.nodes import PORT, LayoutFlow, LayoutNode, Symbol
+from dlfc.viz.diagram.layout.placement import rows_of
 from dlfc.viz.diagram.layout.routing import arranged
 from dlfc.viz.diagram.layout.towers import Link, side_by_side
 from dlfc.viz.diagram.layout.wrapping import wrappings
@@ -38,6 +39,7 @@ from dlfc.viz.diagram.styles.cards import (
     with_repeats,
 )
 from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, page_of
+from dlfc.viz.diagram.styles.sheet import A4, SMALLEST_SCALE, filling_scale
 from dlfc.viz.style.text import NORMAL, safe_text
 from dlfc.viz.style.theme import mix
 
@@ -46,9 +48,8 @@ PADDING = 9
 RADIUS = 8
 LONGEST_TITLE = 18
 MOST_CLOSE_UPS = 2
-LONGEST_CLOSE_UP = 12  # boxes
-WRAPPINGS_TRIED = 3  # for each tower
-CUT_PENALTY = 2  # a tower in one piece is worth some size
+LARGEST_CLOSE_UP, LONGEST_CLOSE_UP = 14, 8  # boxes, and rows of them
+WRAPPINGS_TRIED = 6  # for all the towers together, but at least two for each
 # The sublayers that are opened first, if there are more kinds than close-ups.
 OPENED_FIRST = ("self-attention", "gated feed-forward", "cross-attention", ATTENTION)
 
@@ -63,13 +64,19 @@ def tower_pages(request: DrawRequest) -> Iterator[CandidatePage]:
     cards = Cards(request.palette(towers.view), LayoutFlow("down", request.theme.wire, GAP), reused)
     bodies = list(_bodies(request, towers, cards))
     chosen = _worth_opening(towers.view)
+    upright = []  # a figure that suits a slide goes first, even with fewer close-ups
     for count in range(len(chosen), -1, -1) if bodies else ():
         panels = _close_ups(chosen[:count], cards)
-        yield best(
+        page = best(
             page_of(whole, request, cards.palette, penalty)
             for body, penalty in bodies
             for whole in _with_close_ups(body, panels)
         )
+        if request.sheet.is_given or filling_scale(page.needed, A4) >= SMALLEST_SCALE:
+            yield page
+        else:
+            upright.append(page)
+    yield from upright
 
 
 def _bodies(request: DrawRequest, towers: Towers, cards: Cards) -> Iterator[tuple[Group, int]]:
@@ -83,10 +90,11 @@ def _bodies(request: DrawRequest, towers: Towers, cards: Cards) -> Iterator[tupl
         width = max(rows_width(bar_rows(part, cards)) for part in parts if not part.children)
         nodes = _nodes(tower, cards, width, arcs_right)
         ways = wrappings(nodes, cards.flow, rings, request.sheet.aspects)
-        layouts.append(list(islice(ways, WRAPPINGS_TRIED)))
+        layouts.append(list(islice(ways, max(2, WRAPPINGS_TRIED // len(towers.towers)))))
     for chosen in product(*layouts):
         if body := _joined([drawing for drawing, _ in chosen], towers, cards):
-            yield body, CUT_PENALTY * sum(penalty for _, penalty in chosen)
+            # The first cut counts twice, since a tower in one piece is easier to know.
+            yield body, sum(penalty + bool(penalty) for _, penalty in chosen)
 
 
 def _nodes(view: View, cards: Cards, width: float, arcs_right: bool) -> list[LayoutNode]:
@@ -179,24 +187,27 @@ def _headed(drawing: Group, role: str, cards: Cards) -> Group:
 
 
 def _link(drawings: Sequence[Group], side_wire: SideWire) -> Link:
-    source = side_wire.source
-    source_tower, box, frame = _place(drawings, source.children[-1] if source.copies else source)
-    target_tower, target, _ = _place(drawings, side_wire.target)
-    return Link(source_tower, Point(box.centre.x, (frame or box).bottom), target_tower, target)
+    """A repeat's result leaves its frame in line with the last box inside."""
+    last, frames = side_wire.source, 0
+    while last.children:
+        last, frames = last.children[-1], frames + 1
+    source_tower, boxes = _place(drawings, last)
+    target_tower, (target, *_) = _place(drawings, side_wire.target)
+    return Link(source_tower, Point(boxes[0].centre.x, boxes[frames].bottom), target_tower, target)
 
 
-def _place(drawings: Sequence[Group], part: Part) -> tuple[int, Box, Box | None]:
-    """The tower that shows a part, the part's box, and the frame around it if it has one."""
+def _place(drawings: Sequence[Group], part: Part) -> tuple[int, list[Box]]:
+    """The tower that shows a part, and the boxes of the part and of the frames around it."""
 
-    def boxes(drawing: Group, frame: Box | None) -> Iterator[tuple[Box, Box | None]]:
+    def found(drawing: Group, frames: list[Box]) -> Iterator[list[Box]]:
         if drawing.layers == tuple(part.layers):
-            yield drawing.bounds, frame
-        frame = drawing.bounds if drawing.role == "frame" else frame
+            yield [drawing.bounds, *frames]
+        frames = [drawing.bounds, *frames] if drawing.role == "frame" else frames
         for shape in drawing.members() if not drawing.layers else ():
             if isinstance(shape, Group):
-                yield from boxes(shape, frame)
+                yield from found(shape, frames)
 
-    return next((n, *found) for n, each in enumerate(drawings) for found in boxes(each, None))
+    return next((n, boxes) for n, each in enumerate(drawings) for boxes in found(each, []))
 
 
 def _worth_opening(view: View) -> list[Part]:
@@ -206,10 +217,15 @@ def _worth_opening(view: View) -> list[Part]:
         main = item.part.main
         is_new = not item.inside and main.title not in kinds
         has_layers = sum(bool(step.sources) for step in main.inside) > 1
-        if is_new and has_layers and len(opened(main)) <= LONGEST_CLOSE_UP:
+        if is_new and has_layers and _is_short(opened(main)):
             kinds[main.title] = item.part
     ranked = dict.fromkeys([*OPENED_FIRST, *kinds])
     return [kinds[title] for title in ranked if title in kinds][:MOST_CLOSE_UPS]
+
+
+def _is_short(view: View) -> bool:
+    rows = rows_of([LayoutNode(PORT, item.sources) for item in view])
+    return len(view) <= LARGEST_CLOSE_UP and max(rows) < LONGEST_CLOSE_UP
 
 
 def _close_ups(parts: Sequence[Part], cards: Cards) -> list[Group]:

@@ -60,6 +60,15 @@ SOURCES = {
     "tapped": f"""block Layer {{ add(input, attention(2)); {MLP} }}
         network Tapped {{ input tokens(9, 30); embedding(8)
             early: repeat 2 {{ Layer }}; late: repeat 3 {{ Layer }}; concat(early, late) }}""",
+    "perceiver": f"""network Perceiver {{
+        data: input sequence(20, 8); slots: input tokens(5, 5); slots -> embedding(8)
+        repeat 4 {{ add(input, attention(2, over=data))
+            repeat 3 {{ add(input, attention(2)); {MLP} }} }}
+        }}""",
+    "convolutional_blocks": """
+        block Convolutions { add(input, conv(8, 3, padding=same) -> relu -> conv(8, 1)) }
+        network Speech { input sequence(20, 8)
+            repeat 3 { add(input, attention(2)); Convolutions }; Convolutions -> dense(3) }""",
     "two_encoders": f"""block Layer {{ add(input, attention(2)); {MLP} }}
         network Both {{
             text: input tokens(9, 30); embedding(8) -> a: repeat 2 {{ Layer }}
@@ -166,6 +175,8 @@ def test_a_flat_source_gives_the_figure_of_one_with_blocks(seed):
         ("mixer", ["×5"]),
         ("parallel", ["×3"]),
         ("separate_heads", ["×3"]),
+        ("perceiver", ["×4", "×3"]),
+        ("convolutional_blocks", ["×3"]),
         ("albert", ["×5"]),
         ("tapped", ["×2", "×3"]),  # one ×5 would hide the value that leaves after two
     ],
