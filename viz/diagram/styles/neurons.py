@@ -40,6 +40,8 @@ from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, first_legib
 from dlfc.viz.diagram.styles.unrolled import recurrent_chain, unrolled_page
 from dlfc.viz.style.text import NORMAL, SMALL
 
+__all__ = ["Weights", "neurons_page"]
+
 MOST_UNFOLDED = 13  # columns
 MOST_COLUMNS = 24
 MOST_ROWS = 3

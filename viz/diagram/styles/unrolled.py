@@ -52,6 +52,7 @@ PITCH = {"down": 100, "right": 76}  # from one step to the next
 TWO_CELLS = 1.3  # widens the pitch, where a step has a cell for each direction
 CELL = Point(46, 24)  # width and height
 GAP = 22  # between rows
+SHORTEST_ROW = 15
 TURN = 7  # from an outlet to where its wire turns
 EDGE_LENGTH = 52
 SYMBOL_SIZE = 12
@@ -136,10 +137,11 @@ class _Painter:
 
     def add(self, part: Part) -> None:
         row = _Row(part, self.caption(part))
-        if self.rows:  # the captions of neighbours must not meet
+        if self.rows:  # a caption must meet neither its neighbour nor that one's row
             before = self.rows[-1]
-            room = (self.flow.along(before.caption) + self.flow.along(row.caption)) / 2 + 8
-            self.y = max(self.y + GAP, before.middle + room - 10)
+            free = max(self.y, before.middle + self.flow.along(before.caption) / 2) + 4
+            overhang = max(0, self.flow.along(row.caption) - SHORTEST_ROW) / 2
+            self.y = max(self.y + GAP, free + overhang)
         self.rows.append(row)
         main, start = part.main, self.y
         is_local = _takes_each_step_alone(main) or not main.sources
