@@ -24,8 +24,8 @@ from dlfc.viz.diagram.canvas.shapes import (
     centred_on,
     circle,
     group,
-    stacked,
     line,
+    stacked,
 )
 from dlfc.viz.diagram.layout.nodes import LayoutFlow
 from dlfc.viz.diagram.model import labels

@@ -49,7 +49,7 @@ SOURCES = {
     "separate_heads": f"""
         block Head {{ attend(dense(2), dense(2), dense(2), causal=true) }}
         network Heads {{ input tokens(9, 30); embedding(8)
-            repeat 3 {{ add(input, layernorm -> concat(Head, Head, Head, Head) -> dense(8)); {MLP} }}
+            repeat 3 {{ add(input, concat(Head, Head, Head, Head) -> dense(8)); {MLP} }}
         }}""",
     "fused_qkv": f"""network Fused {{ input tokens(9, 30); embedding(8)
         repeat 2 {{
@@ -94,7 +94,9 @@ def drawn_wires(figure, cards):
     paths = wire_paths(figure)
 
     def card_at(point):
-        near = (n for n, x in enumerate(cards) if contains(x.bounds.grown(0.6), Box(*point, *point)))
+        near = (
+            n for n, x in enumerate(cards) if contains(x.bounds.grown(0.6), Box(*point, *point))
+        )
         return next(near, None)
 
     def reached(path):
