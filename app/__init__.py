@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dlfc.baselines import charts, cluster, knn
     from dlfc.compiler.base.diagnostics import Error
     from dlfc.data import Data
+    from dlfc.differences import diff
     from dlfc.model import Model
     from dlfc.network import Network, layers, load, parse
     from dlfc.results import compare
@@ -29,6 +30,7 @@ __all__ = [
     "charts",
     "cluster",
     "compare",
+    "diff",
     "from_torch",
     "knn",
     "layers",
@@ -42,6 +44,7 @@ _MODULES = {
     **dict.fromkeys(("Network", "layers", "load", "parse"), "network"),
     **{"Data": "data", "Error": "compiler.base.diagnostics", "Model": "model"},
     "compare": "results",
+    "diff": "differences",
     "from_torch": "torch_modules",
     "tokens": "tokenization",
 }

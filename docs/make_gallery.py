@@ -9,10 +9,12 @@ from importlib.resources import files
 from pathlib import Path
 
 import dlfc
+import dlfc.examples
 from dlfc.viz.diagram import COLORINGS, DIRECTIONS, STAGES, STYLES, Figure
 from dlfc.viz.style.theme import THEMES
 
 DOCS = Path(__file__).parent
+COMPARISON = DOCS / "diff.svg"
 CHOICES = {
     "style": STYLES,
     "stage": STAGES,
@@ -34,7 +36,15 @@ def figure(picture: Path) -> Figure:
     return dlfc.parse(source).draw(**{OPTION_OF[value]: value for value in values})
 
 
+def comparison() -> Figure:
+    """The picture of docs/diff.md."""
+    old, new = (dlfc.parse(dlfc.examples.source(name)) for name in ("resnet18", "resnet50"))
+    return dlfc.diff(old, new).draw()
+
+
 if __name__ == "__main__":
     for picture in pictures():
         figure(picture).save(picture)
         print(f"wrote {picture}")
+    comparison().save(COMPARISON)
+    print(f"wrote {COMPARISON}")

@@ -13,7 +13,18 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.runtime.data.notes import LOGGER
 
 COMMANDS = (
-    *("compile", "summary", "draw", "explore", "attention", "run", "train", "eval", "compare"),
+    *(
+        "compile",
+        "summary",
+        "draw",
+        "diff",
+        "explore",
+        "attention",
+        "run",
+        "train",
+        "eval",
+        "compare",
+    ),
     *("generate", "knn", "cluster", "charts", "tokens", "export", "import", "ir"),
     *("examples", "layers"),
 )

@@ -48,6 +48,17 @@ define_option = click.option(
 )
 
 
+def one_sided_define(side: str) -> Decorator:
+    return click.option(
+        f"-{side}",
+        f"only_{side.lower()}",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=_parse_defines,
+        help=f"A -D for network {side} alone.",
+    )
+
+
 network_options = all_of(click.argument("net", type=PATH), define_option)
 
 

@@ -1,0 +1,107 @@
+"""Two networks, compared layer by layer.
+
+`compiler/analysis/alignment` pairs the layers. `rows.py` folds the pairs, `wording.py` says what
+each row is, and `tables.py` and `figure.py` show it.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dlfc.compiler.analysis.alignment import Pair, Status, align
+from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.limits import Limit, deep_recursion
+from dlfc.compiler.base.notation import listed
+from dlfc.compiler.ir.program import Program
+from dlfc.viz.diff import tables
+from dlfc.viz.diff.rows import Folder, Nesting
+from dlfc.viz.diff.wording import Line, Report
+from dlfc.viz.style.theme import THEMES
+
+if TYPE_CHECKING:
+    from dlfc.viz.diagram import Figure
+
+MOST_ROWS = (24, 18, 12, 8, 5, 3)  # the first fills a screen or a slide; the rest are for less room
+DRAWN_ROWS = Limit("the rows of one figure", 1_000, "1,000", help="choose a smaller --depth")
+NARROWEST_COLUMN = 240  # points, before scaling
+
+
+class Diff:
+    """It prints as a table, shows itself in a notebook, and `draw` gives a figure."""
+
+    def __init__(
+        self, old: Program, new: Program, names: tuple[str, str], depth: int | None = None
+    ) -> None:
+        if depth is not None and (type(depth) is not int or depth < 0):
+            raise Error(f"the depth must be a whole number from 0 up, and not {depth!r}")
+        self.layers: list[Pair] = align(old, new)
+        self.params, self.macs = new.params - old.params, new.macs - old.macs
+        self._report = Report(old, new, names, self.layers, (Nesting.of(old), Nesting.of(new)))
+        self._folder, self._depth = Folder(self.layers, *self._report.nestings), depth
+
+    @property
+    def is_same(self) -> bool:
+        """Whether they have the same layers, settings and wiring, whatever their names."""
+        return all(pair.status is Status.SAME for pair in self.layers)
+
+    @cached_property
+    def rows(self) -> list[Line]:
+        """The rows of the table, each with its `status` and its change in `params` and `macs`."""
+        return self._lines(MOST_ROWS[0])
+
+    def _lines(self, most: int) -> list[Line]:
+        with deep_recursion():
+            folder, depth = self._folder, self._depth
+            rows = folder.fitting(most) if depth is None else folder.rows(depth)
+        return list(map(self._report.line, rows))
+
+    def to_dict(self) -> dict[str, Any]:
+        return tables.as_dict(self._report)
+
+    def format(self, name: str = "table") -> str:
+        if name not in tables.FORMATS:
+            raise Error(f"there is no format `{name}`", help=f"use {listed(tables.FORMATS, 'or')}")
+        return tables.FORMATS[name](self._report, self.rows)
+
+    def draw(
+        self,
+        *,
+        theme: str = "light",
+        aspect: str | float | None = None,
+        width: str | None = None,
+        title: bool = True,
+    ) -> "Figure":
+        """The options are those of a diagram. The figure has as many rows as can be read."""
+        from dlfc.viz.diagram import Figure
+        from dlfc.viz.diagram.styles.page import on_sheet
+        from dlfc.viz.diagram.styles.sheet import SMALLEST_SCALE, Sheet
+        from dlfc.viz.diff.figure import Painter
+        from dlfc.viz.style.text import safe_text
+
+        if theme not in THEMES:
+            raise Error(f"there is no theme {theme!r}", help=f"choose {listed(THEMES, 'or')}")
+        DRAWN_ROWS.check(len(self.rows))
+        sheet, report, colors = Sheet.of(aspect, width), self._report, THEMES[theme]
+        facts = " · ".join(f"{x} {text}" for x, text in report.totals if x != "Layers")
+        heading = (safe_text(report.title, 200), facts) if title else None
+        layouts: list[float | None] = [None]
+        if sheet.width:
+            room = sheet.width / SMALLEST_SCALE - 2 * sheet.margin - 1
+            layouts.append(max(NARROWEST_COLUMN, min(room, 2 * NARROWEST_COLUMN)))
+        for painter in (Painter(report, x, colors, y) for x in self._choices() for y in layouts):
+            picture, needed = on_sheet(painter.body(), heading, painter.keys(), colors, sheet)
+            if sheet.is_legible(needed):
+                break
+        sheet.check(needed)
+        return Figure(safe_text(report.title, 200), picture, width=sheet.width)
+
+    def _choices(self) -> Iterator[list[Line]]:
+        yield self.rows
+        if self._depth is None:
+            yield from map(self._lines, MOST_ROWS[1:])
+
+    def __repr__(self) -> str:
+        return self.format()
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(self._report, self.rows)
