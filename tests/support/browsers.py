@@ -1,11 +1,17 @@
 """Starting the machine's own browsers, and finding one's way around the explorer's page."""
 
 import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from playwright.sync_api import Error
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 PROGRAMS = {
     "Chromium": ("chromium", "chromium-browser", "google-chrome"),
     "Firefox": ("firefox-esr", "firefox"),
@@ -39,7 +45,7 @@ network Small {
 PIXELS = np.arange(256, dtype=np.uint8).reshape(1, 1, 16, 16)
 
 
-def launch(playwright, name):
+def launch(playwright, name, downloads=None):
     path = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
     if path is None:
         pytest.skip(f"there is no {name} on the PATH")
@@ -48,7 +54,10 @@ def launch(playwright, name):
         return playwright.chromium.launch(executable_path=path, args=arguments)
     # This channel drives an unmodified Firefox, through WebDriver BiDi.
     browser = playwright.firefox.launch(
-        executable_path=path, channel="moz-firefox", firefox_user_prefs=FIREFOX_PREFERENCES
+        executable_path=path,
+        channel="moz-firefox",
+        downloads_path=downloads,
+        firefox_user_prefs=FIREFOX_PREFERENCES,
     )
     try:
         browser.new_context().close()
@@ -87,3 +96,33 @@ def tab_to(page, selector):
         if page.locator(f"{selector}:focus").count():
             return
     pytest.fail(f"Tab never reaches {selector}")
+
+
+def double_click(locator):
+    """In Firefox, Playwright's two clicks never count as a double one."""
+    locator.dblclick()
+    if locator.page.context.browser.browser_type.name == "firefox":
+        locator.dispatch_event("dblclick")
+
+
+def downloaded(around, path):
+    """Press the SVG button, and read the file that it must give. `path` is in `downloads`."""
+    button = around.get_by_label("Download the figure")
+    if button.page.context.browser.browser_type.name == "chromium":
+        with button.page.expect_download() as download:
+            button.click()
+        assert download.value.suggested_filename == path.name
+        download.value.save_as(path)
+    else:  # Firefox saves the file, but does not tell Playwright
+        button.click()
+        deadline = time.monotonic() + 20
+        while not (path.exists() and path.stat().st_size) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    figure = ElementTree.parse(path).getroot()
+    path.unlink()
+    return figure
+
+
+def explore(*arguments, **options):
+    command = [sys.executable, "-m", "dlfc", "explore", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import dlfc
-from support.browsers import PIXELS, SOURCE, launch
+from support.browsers import EXAMPLES, PIXELS, SOURCE, launch
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +19,8 @@ def playwright():
 @pytest.fixture(
     scope="module", params=["Chromium", pytest.param("Firefox", marks=pytest.mark.slow)]
 )
-def browser(playwright, request):
-    browser = launch(playwright, request.param)
+def browser(playwright, downloads, request):
+    browser = launch(playwright, request.param, downloads)
     yield browser
     browser.close()
 
@@ -30,6 +30,10 @@ def visit(browser):
     """Opens an address. Afterwards no page may have logged an error, nor a file made a request."""
     faults, contexts = [], []
 
+    def log(message):
+        if "net::ERR_" not in message.text:  # a watching page, whose server has stopped
+            faults.append(message.text)
+
     def visit(address, width=1366, height=800, **options):
         is_file = address.startswith("file:")
         size = {"width": width, "height": height}
@@ -37,7 +41,7 @@ def visit(browser):
         page = contexts[-1].new_page()
         page.set_default_timeout(20_000)
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: faults.append(message.text))
+        page.on("console", log)
         if is_file:
             page.on("request", lambda request: request.url == address or faults.append(request))
         page.goto(address)
@@ -79,3 +83,16 @@ def address(model, tmp_path_factory):
 @pytest.fixture
 def page(visit, address):
     return visit(address)
+
+
+@pytest.fixture(scope="session")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="session")
+def resnet(tmp_path_factory):
+    """The address of ResNet-18's page."""
+    path = tmp_path_factory.mktemp("explorer") / "resnet18.html"
+    dlfc.load(EXAMPLES / "resnet18.dl").compile(optimize=False).explore().save(path)
+    return path.as_uri()
