@@ -83,7 +83,7 @@ function whatItSees(maps, input, rows, columns) {
 }
 
 // A small share is not rounded to nothing, nor a large one to everything.
-const share = (fraction) => (fraction > 0 && fraction < 0.005 ? "<1%" : fraction >= 0.995 && fraction < 1 ? ">99%" : percent(fraction));
+const portion = (fraction) => (fraction > 0 && fraction < 0.005 ? "<1%" : fraction >= 0.995 && fraction < 1 ? ">99%" : percent(fraction));
 const brokenAs = ({ nan, infinite }) => (nan && infinite ? "NaN or ∞" : nan ? "NaN" : "∞");
 const swatch = (color) => html("span.dot", { style: `background: var(--${color})` });
 
@@ -98,7 +98,7 @@ function neverFiringCells(maps) {
 function findings(maps) {
   const [{ units }, { tried }, never] = [maps, data.sample, neverFiring(maps)];
   const lines = [];
-  if (maps.nan || maps.infinite) lines.push([swatch("shared"), `${share(maps.nan + maps.infinite)} of the values are ${brokenAs(maps)}.`]);
+  if (maps.nan || maps.infinite) lines.push([swatch("shared"), `${portion(maps.nan + maps.infinite)} of the values are ${brokenAs(maps)}.`]);
   if (units && tried > 1) {
     lines.push([never > 0 && swatch("wire"), `Units that never fire in the ${count(tried)} samples: ${count(never)} of ${count(units.count)}.`]);
     lines.push([`Units that are off for this sample, but fire for another: ${count(units.silent - never)}.`]);
@@ -157,7 +157,7 @@ function layerList() {
   const rows = [...items.values()].filter((item) => !item.children).map((layer) => {
     const maps = data.sample.layers[layer.name];
     const [broken, never] = [maps.nan + maps.infinite, neverFiring(maps)];
-    const inactive = broken ? html("span.broken", {}, `${share(broken)} ${brokenAs(maps)}`) : maps.off !== null && [
+    const inactive = broken ? html("span.broken", {}, `${portion(broken)} ${brokenAs(maps)}`) : maps.off !== null && [
       never > 0 && html("span.badge.never", { title: "Units that never fire in the samples given" }, `${count(never)} never`),
       html("span.off", { style: `--fraction: ${percent(maps.off)}`, title: "The fraction of its values that ReLU switched off for this sample" }, `${percent(maps.off)} off`),
     ];
