@@ -10,7 +10,7 @@ from dlfc.compiler.base import limits
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import byte_size
 from dlfc.compiler.ir import Graph, Node
-from dlfc.compiler.ir.program import Program
+from dlfc.compiler.ir.program import Effect, Program
 from dlfc.compiler.ops import Identity
 from dlfc.compiler.passes.lengths import with_lengths
 from dlfc.compiler.pipeline import first_round, pass_records
@@ -24,9 +24,10 @@ from dlfc.runtime.backends.comparison import (
     random_inputs,
 )
 from dlfc.runtime.backends.plain import run_graph
+from dlfc.runtime.training.diagnosis import MOST_SAMPLES, firing_units
 from dlfc.runtime.training.standardization import in_own_units
 from dlfc.runtime.weights.record import Record
-from dlfc.step_names import StepNames
+from dlfc.step_names import StepNames, first_sample
 from dlfc.traces import Trace
 from dlfc.viz.explorer import Page, Sample, explorer_page
 from dlfc.viz.explorer.attention import attention_data
@@ -36,24 +37,27 @@ from dlfc.viz.explorer.next_token import next_token_data
 from dlfc.viz.explorer.steps import MOST_STEPS, steps_data
 
 ONE_THREAD = Target()  # so that the page is the same on every machine
+GROUP_BYTES, MOST_GROUPS = 2**26, 16  # the results of the samples that are run to see units fire
 Inputs = Mapping[str, np.ndarray]
 
 
 def explore(
     program: Program,
     weights: Mapping[str, Array],
-    inputs: Inputs | None,
+    batch: Inputs | None,
     name: str,
     record: Record,
     trained: bool,
 ) -> Page:
-    """`inputs` is a batch of one sample."""
+    """It follows the first sample of the batch."""
     limits.EXPLORED_LAYERS.check(len(program.layers))
     graph, sample, more = program.graph, None, {}
-    if inputs is not None:
+    inputs = None if batch is None else first_sample(program, batch)
+    if batch is not None and inputs is not None:
         results = _layer_results(program, weights, inputs, record)
         activations = {key: batch[0] for key, batch in results.items()}
-        sample = Sample(name, activations, record.classes, record.loss)
+        fired, tried = _firing(program, weights, batch, record, results)
+        sample = Sample(name, activations, record.classes, record.loss, fired, tried)
         more = _sequence_data(program, weights, inputs, record, results)
     records, differences, decoding = pass_records(graph, 1, ONE_THREAD), {}, decode_record(program)
     if can_compare(program):
@@ -88,6 +92,25 @@ def _layer_results(
             help="give a shorter text",
         )
     return run_graph(every, weights, inputs)
+
+
+def _firing(
+    program: Program,
+    weights: Mapping[str, Array],
+    batch: Inputs,
+    record: Record,
+    first: Mapping[str, Array],
+) -> tuple[dict[str, np.ndarray], int]:
+    """Each ReLU's units that fire for any sample, and how many samples were tried."""
+    layers = {key: x for key, x in program.layers.items() if x.facts.effect is Effect.ZEROES}
+    fired = {key: firing_units(layer, first[key]) for key, layer in layers.items()}
+    size = max(1, GROUP_BYTES // sum(x.result.type.bytes for x in program.layers.values()))
+    tried = min(*map(len, batch.values()), MOST_GROUPS * size, MOST_SAMPLES) if layers else 1
+    for start in range(1, tried, size):
+        group = {key: array[start : min(start + size, tried)] for key, array in batch.items()}
+        results = _layer_results(program, weights, group, record)
+        fired = {key: fired[key] | firing_units(x, results[key]) for key, x in layers.items()}
+    return fired, tried
 
 
 def _sequence_data(

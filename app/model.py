@@ -33,7 +33,7 @@ from dlfc.runtime.data.batches import Batch, batches_of, batches_of_texts, lates
 from dlfc.runtime.data.dataset import Dataset
 from dlfc.runtime.data.feeds import Feed, checked_dataset, checked_feeds, with_ids
 from dlfc.runtime.data.formats.photos import OnDamage
-from dlfc.runtime.data.notes import LOGGER, first_notes, note
+from dlfc.runtime.data.notes import LOGGER, collected_notes, first_notes, note
 from dlfc.runtime.data.ranges import check_ranges, sample_of
 from dlfc.runtime.data.scaling import standardized
 from dlfc.runtime.data.series import are_steps
@@ -439,23 +439,30 @@ class Model:
     def explore(
         self, x: Feed | str | None = None, *, name: str = "The input", truncate: bool = False
     ) -> "Page":
-        """The explorer's page, to `save` as HTML. It follows a text, or the first sample of `x`."""
+        """The explorer's page, to `save` as HTML. It follows a text, or the first sample of `x`.
+
+        The other samples tell which units never fire.
+        """
         from dlfc.exploring import explore
 
-        inputs = None if x is None else self._one_sample(x, truncate)
-        return explore(self.program, self.weights, inputs, name, self.record, self.is_trained)
+        with collected_notes() as notes:
+            batch = None if x is None else self._samples_to_show(x, truncate)
+        if batch:  # the log gets this note only once, and every page should have it
+            check_ranges(self.program, batch, self.record.ranges, notes.append)
+        page = explore(self.program, self.weights, batch, name, self.record, self.is_trained)
+        return page.with_notes(*notes)
 
     def attention(self, x: Feed | str, *, truncate: bool = False) -> "Attention":
         """Every head's weights for a text or the first sample of `x`, to read or `save`."""
         from dlfc.attention import Attention
 
-        inputs, bound = self._one_sample(x, truncate), self._bound
+        inputs, bound = first_sample(self.program, self._samples_to_show(x, truncate)), self._bound
         names = StepNames(self.program, self.record, inputs)
         return Attention(
             self.program, names, lambda keys: bound.layer_runner(keys)(inputs), self.is_trained
         )
 
-    def _one_sample(self, x: Feed | str, truncate: bool) -> dict[str, np.ndarray]:
+    def _samples_to_show(self, x: Feed | str, truncate: bool) -> dict[str, np.ndarray]:
         """Given only its encoder's text, a decoder writes its own, greedily."""
         x = [x] if isinstance(x, str) else x
         decoder = decoder_of(self.program)
@@ -465,7 +472,7 @@ class Model:
             (source,) = (ids[0][ids[0] != PADDING] for ids in prompt.others.values())
             answer = self.generate(source, decoder.shape[0] - len(prompt.ids), temperature=0)
             x = {**prompt.others, decoder.name: [[*prompt.ids, *answer]]}
-        return first_sample(self.program, self._feeds(x, truncate))
+        return self._feeds(x, truncate)
 
     def export(self, path: PathLike, *, force: bool = False) -> bool:
         """Write an ONNX file with a symbolic batch axis, once ONNX Runtime's results for it have

@@ -1,5 +1,6 @@
 """`dlfc explore`"""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
 @options.pixels_option
 @click.option("--watch", is_flag=True, help="Serve the page, and refresh it at every save.")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=0, help="For --watch. By default, a free one."
+    "--port",
+    type=click.IntRange(0, 65535),
+    help="For --watch. By default, the same free one for a file each time.",
 )
 def command(
     net: Path,
@@ -43,11 +46,13 @@ def command(
     classes: Path | None,
     pixels: str | None,
     watch: bool,
-    port: int,
+    port: int | None,
 ) -> None:
     """Write an offline page of the network being compiled and run."""
     from dlfc.cli import watching
+    from dlfc.cli.remarks import Remarks
     from dlfc.predictions import Predictions
+    from dlfc.runtime.data.notes import collected_notes
     from dlfc.viz.explorer import SUFFIXES
 
     if not output and not watch:
@@ -61,23 +66,23 @@ def command(
         network = open_network(net, defines, weights=weights, outputs=[output])
         program = network.program
         limits.EXPLORED_LAYERS.check(len(program.layers))  # before its weights are allocated
-        model = bind_weights(
-            network,
-            weights,
-            seed,
-            optimize=False,
-            allow_mismatch=allow_mismatch,
-            tokenizer=tokenizer,
-        )
+        bind = partial(bind_weights, network, seed=seed, optimize=False, tokenizer=tokenizer)
+        remarks, model, page = Remarks(files, forgiving=watch), None, None
+        if weights:
+            with remarks.or_else("the page shows untrained weights"):
+                model = bind(weights, allow_mismatch=allow_mismatch)
+        model = model or bind(None, allow_mismatch=allow_mismatch)
         if classes:
-            named = Predictions(program, model.record, None, classes).classes
-            model.classes = next(iter(named.values()))
-        sample = read_sample(model, inputs, texts, truncate, pixels)
-        page = (
-            model.explore(sample.x, name=sample.name, truncate=truncate)
-            if sample
-            else model.explore()
-        )
+            with remarks.or_else("the page does without --classes"):
+                named = Predictions(program, model.record, None, classes).classes
+                model.classes = next(iter(named.values()))
+        with remarks.or_else("the page follows no input"):
+            with collected_notes() as notes:
+                sample = read_sample(model, inputs, texts, truncate, pixels)
+            if sample:
+                page = model.explore(sample.x, name=sample.name, truncate=truncate)
+                remarks.note(notes, sample.other_photos)
+        page = remarks.added_to(page or model.explore())
         if output:
             page.save(output)
             terminal.note(f"wrote {output} ({byte_size(output.stat().st_size)})")

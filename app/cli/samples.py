@@ -34,6 +34,7 @@ sample_options = options.all_of(
 class Sample(NamedTuple):
     x: "Feed"
     name: str  # without folders, since a page or a figure may be mailed
+    other_photos: Sequence[str] = ()  # the paths of those in `x` that are not its first sample
 
 
 def files_among(inputs: Sequence[str]) -> list[Path]:
@@ -61,7 +62,8 @@ def read_sample(
     batch = next(model.read(*files, texts=texts, truncate=truncate, pixels=pixels), None)
     if batch is None:
         return None
-    return Sample(batch.arrays, batch.names[0] if texts else Path(batch.names[0]).name)
+    name = batch.names[0] if texts else Path(batch.names[0]).name
+    return Sample(batch.arrays, name, [x for x in batch.photos if x not in batch.names[0]])
 
 
 def _files_and_texts(inputs: Sequence[str], texts: Sequence[str]) -> tuple[list[Path], list[str]]:

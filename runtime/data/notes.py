@@ -12,6 +12,7 @@ from dlfc.compiler.base.notation import printable
 
 LOGGER = logging.getLogger("dlfc")
 MOST_NOTES = 10
+AND_SO_ON = "and so on"
 
 Tell = Callable[[str], None]  # a reader passes its notes to such a function
 
@@ -26,7 +27,7 @@ def first_notes() -> Tell:
 
     def tell(text: str) -> None:
         if (number := next(numbers)) <= MOST_NOTES:
-            note(text if number < MOST_NOTES else "and so on")
+            note(text if number < MOST_NOTES else AND_SO_ON)
 
     return tell
 

@@ -46,7 +46,8 @@ class Page:
 
     def with_notes(self, *notes: str) -> "Page":
         """The Input tab shows them beside the input."""
-        return Page({**self.data, "notes": [*self.data.get("notes", ()), *notes]})
+        unique = dict.fromkeys([*self.data.get("notes", ()), *notes])
+        return Page({**self.data, "notes": list(unique)})
 
     def __repr__(self) -> str:
         return f"<Page of {self.data['network']['name']}>"

@@ -45,6 +45,7 @@ def visit(browser):
         if is_file:
             page.on("request", lambda request: request.url == address or faults.append(request))
         page.goto(address)
+        assert not faults
         return page
 
     yield visit

@@ -56,10 +56,12 @@ def test_a_gradient_stands_beside_its_forward_node(page):
 LETTERS = """() => {
     const texts = [...document.querySelectorAll(".optimizer .card text")];
     const right = (element) => element.getBoundingClientRect().right;
-    const zoom = (text) => text.ownerSVGElement.getBoundingClientRect().width / text.ownerSVGElement.viewBox.baseVal.width;
+    const zoom = ({ ownerSVGElement: svg }) =>
+        svg.getBoundingClientRect().width / svg.viewBox.baseVal.width;
+    const sticksOut = (text) => right(text) > right(text.parentNode.querySelector(".face"));
     return [
         Math.min(...texts.map((text) => text.getAttribute("font-size") * zoom(text))),
-        texts.filter((text) => right(text) > right(text.parentNode.querySelector(".face"))).map((text) => text.textContent),
+        texts.filter(sticksOut).map((text) => text.textContent),
     ];
 }"""
 
@@ -69,6 +71,7 @@ def open_pass(page, name):
     page.get_by_role("option", name=name).click()
 
 
+@pytest.mark.slow
 def test_every_pass_can_be_read_on_a_laptop(visit, resnet):
     page = visit(resnet, **LAPTOP)
     open_tab(page, "Optimizer")
@@ -78,10 +81,12 @@ def test_every_pass_can_be_read_on_a_laptop(visit, resnet):
         assert smallest >= 14
         assert not sticking_out
         assert page.locator(".rule-of-pass, .rule-of-pass > *").evaluate_all(
-            "(all) => all.every((each) => each.scrollWidth <= each.clientWidth && each.scrollHeight <= each.clientHeight + 1)"
+            "(all) => all.every((each) => each.scrollWidth <= each.clientWidth"
+            " && each.scrollHeight <= each.clientHeight + 1)"
         )
 
 
+@pytest.mark.slow
 def test_each_folded_card_names_its_convolution_and_its_batch_norm(visit, resnet):
     page = visit(resnet, **LAPTOP)
     open_pass(page, "fold_batchnorm")
@@ -99,6 +104,7 @@ def test_each_folded_card_names_its_convolution_and_its_batch_norm(visit, resnet
     expect(page.locator(".after .changed")).to_have_count(20)
 
 
+@pytest.mark.slow
 def test_search_goes_to_the_place_of_a_layer(visit, resnet):
     page = visit(resnet)
     open_pass(page, "fold_batchnorm")
@@ -127,6 +133,7 @@ def test_a_download_has_the_marks_and_its_own_name(page, downloads):
         assert [each.get("fill") for each in marked] == [colour] * changed
 
 
+@pytest.mark.slow
 def test_a_winograd_kernel_says_what_its_size_is_of(visit, resnet):
     page = visit(resnet)
     open_tab(page, "Memory")

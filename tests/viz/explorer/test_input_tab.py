@@ -115,7 +115,7 @@ def test_a_unit_that_never_fires_is_told_from_one_that_is_off(show):
     page.locator(".features .picture").focus()
     expect(page.locator(".caption")).to_contain_text("cut[2] ≈ 0. This unit never fires")
     press(page, "ArrowLeft")
-    expect(page.locator(".caption")).to_contain_text("cut[1] ≈ 0. It sees")
+    expect(page.locator(".caption")).to_have_text("cut[1] ≈ 0.")
     colours = page.locator(".features canvas").evaluate(
         "(canvas) => [...canvas.getContext('2d').getImageData(1, 0, 2, 1).data]"
     )
@@ -128,6 +128,7 @@ def test_a_unit_that_never_fires_is_told_from_one_that_is_off(show):
     expect(page.locator(".findings")).to_contain_text("2 of 4. Give several samples")
 
 
+@pytest.mark.slow
 def test_the_notes_about_the_input_are_on_the_page(visit, tmp_path):
     (tmp_path / "net.dl").write_text(SOURCE)
     (tmp_path / "photos").mkdir()

@@ -86,11 +86,14 @@ def test_it_works_from_the_keyboard(page):
 def is_in_frame(locator):
     """Whether all of it can be seen in its picture's frame."""
     return locator.evaluate("""(element) => {
-        const [inner, outer] = [element, element.closest(".viewport")].map((each) => each.getBoundingClientRect());
-        return inner.left >= outer.left && inner.right <= outer.right && inner.top >= outer.top && inner.bottom <= outer.bottom;
+        const inner = element.getBoundingClientRect();
+        const outer = element.closest(".viewport").getBoundingClientRect();
+        return inner.left >= outer.left && inner.right <= outer.right
+            && inner.top >= outer.top && inner.bottom <= outer.bottom;
     }""")
 
 
+@pytest.mark.slow
 def test_no_panning_leaves_the_pane_blank(visit, resnet):
     page = visit(resnet, **LAPTOP)
     cards, frame = page.locator(".diagram .card"), page.locator(".viewport")
@@ -112,6 +115,7 @@ def test_only_its_heading_closes_a_block(page):
 
 
 @pytest.mark.parametrize("key", ["ArrowDown", "ArrowUp"])
+@pytest.mark.slow
 def test_the_arrows_reach_every_card_of_a_figure(visit, resnet, key):
     page = visit(resnet)
     open_tab(page, "Graph")

@@ -1,6 +1,7 @@
 """The page as a file: its size, and what it may hold."""
 
 import json
+import re
 
 from PIL import Image
 from playwright.sync_api import expect
@@ -48,3 +49,10 @@ def test_a_page_names_no_folder(tmp_path):
     text = output.read_text(encoding="utf-8")
     assert "ramp.png" in text
     assert tmp_path.name not in text
+
+
+def test_no_two_scripts_declare_one_name():
+    """They are joined, and a later function would silently replace an earlier one."""
+    names = re.findall(r"^(?:async )?(?:const|let|function) (\w+)", page_text(None), re.MULTILINE)
+    assert len(names) > 100
+    assert {name for name in names if names.count(name) > 1} == set()

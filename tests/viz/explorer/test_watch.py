@@ -63,6 +63,7 @@ def test_watch_answers_only_to_its_own_name(watched):
         connection.close()
 
 
+@pytest.mark.slow
 def test_an_error_can_be_dismissed_and_the_title_is_the_networks(watched, visit):
     source, address = watched
     page = visit(address)
@@ -79,6 +80,7 @@ def test_an_error_can_be_dismissed_and_the_title_is_the_networks(watched, visit)
     expect(page.get_by_text("Show the problem")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_the_choice_and_the_focus_follow_a_layer_whose_name_changes(watched, visit):
     source, address = watched
     page = visit(address)
@@ -103,6 +105,7 @@ def test_the_choice_and_the_focus_follow_a_layer_whose_name_changes(watched, vis
     expect(page.get_by_label("Zoom in")).to_be_focused()
 
 
+@pytest.mark.slow
 def test_an_edit_that_outgrows_the_weights_or_the_input_is_still_shown(source, visit, model):
     weights, sample = source.with_name("net.safetensors"), source.with_name("x.npy")
     model.save(weights)
@@ -120,6 +123,7 @@ def test_an_edit_that_outgrows_the_weights_or_the_input_is_still_shown(source, v
         expect(page.get_by_role("alert")).to_be_hidden(**SOON)
 
 
+@pytest.mark.slow
 def test_without_watch_weights_that_do_not_fit_are_an_error(source, model):
     model.save(source.with_name("net.safetensors"))
     source.write_text(SOURCE.replace("conv(4, 5", "conv(6, 5"))
@@ -128,6 +132,7 @@ def test_without_watch_weights_that_do_not_fit_are_an_error(source, model):
     assert not output.exists()
 
 
+@pytest.mark.slow
 def test_the_page_recovers_after_a_restart(source, visit):
     with serving(source) as address:
         page = visit(address)
