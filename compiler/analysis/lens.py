@@ -124,7 +124,8 @@ def _end_of_last(blocks: list[list[Node]], carried: Collection[Node]) -> Node | 
         if isinstance(node.op, ops.Add) and all(source in carried for source in node.inputs)
     ]
     end = max(len(alike) - 1, *sums, 0)
-    return next((node for node in cuts[end:] if node.type.is_sequence), None)
+    # A window works on D×T, so a cut beside one may be no sequence.
+    return next((x for x in (*cuts[end::-1], *cuts[end:]) if x.type.is_sequence), None)
 
 
 def _are_alike(a: Node, b: Node) -> bool:

@@ -3,7 +3,6 @@
 const MATRIX_SIDE = 9;
 const DECIMAL_COLUMNS = 5; // -0.23 is wider than a pixel's 255
 const MOST_NUMBERED = 16; // a vector of so few units has their values written below it
-const TOKENS_IN_A_ROW = 8;
 const PLANE_NAMES = { 0: "Red", 1: "Green", 2: "Blue" };
 
 const rounded = (value) => String(Number(value.toPrecision(2)));
@@ -31,14 +30,6 @@ function matrixOf(input, cells, plane, centre, field) {
     rows.map((row) => html("tr", {}, html("th", {}, String(row * input.steps[0])), columns.map((column) => cell(row, column)))));
 }
 
-// Token ids are names and not amounts, so they get no picture. Each row begins with the number of its first step.
-function tokenTable(input, cells, seen) {
-  const cell = (step) => html(seen && seen[0] <= step && step <= seen[1] ? "td.seen" : "td", {}, String(cells[step]));
-  const steps = Array.from(cells.keys());
-  const row = (first) => html("tr", {}, html("th", {}, String(first * input.steps[0])), steps.slice(first, first + TOKENS_IN_A_ROW).map(cell));
-  return html("table.matrix", { "aria-label": "The input's tokens" }, steps.filter((step) => step % TOKENS_IN_A_ROW === 0).map(row));
-}
-
 // The input as a picture and as numbers. `look` marks some rows and columns of it in both.
 function inputView(name) {
   const input = data.sample.inputs[name];
@@ -51,7 +42,7 @@ function inputView(name) {
     field = ranges.map((range, axis) => range?.map((end) => Math.floor(end / input.steps[axis])));
     const centre = field.map((range, axis) => (range ? (range[0] + range[1]) >> 1 : [height, width][axis] >> 1));
     picture.mark(...field);
-    numbers.replaceChildren(input.tokens ? tokenTable(input, cells, field[0]) : matrixOf(input, cells, plane, centre, field));
+    numbers.replaceChildren(input.tokens ? inputTokens(name, ranges[0]) : matrixOf(input, cells, plane, centre, field));
   };
   const pixel = (at, axis) => [at * input.steps[axis], at * input.steps[axis]];
   pointable(picture.element, height, width, (row, column) => look(pixel(row, 0), pixel(column, 1)));
