@@ -74,7 +74,7 @@ class Diff:
         """The options are those of a diagram. The figure has as many rows as can be read."""
         from dlfc.viz.diagram import Figure
         from dlfc.viz.diagram.styles.page import on_sheet
-        from dlfc.viz.diagram.styles.sheet import SMALLEST_SCALE, Sheet
+        from dlfc.viz.diagram.styles.sheet import Sheet
         from dlfc.viz.diff.figure import Painter
         from dlfc.viz.style.text import safe_text
 
@@ -86,8 +86,7 @@ class Diff:
         heading = (safe_text(report.title, 200), facts) if title else None
         layouts: list[float | None] = [None]
         if sheet.width:
-            room = sheet.width / SMALLEST_SCALE - 2 * sheet.margin - 1
-            layouts.append(max(NARROWEST_COLUMN, min(room, 2 * NARROWEST_COLUMN)))
+            layouts.append(max(NARROWEST_COLUMN, min(sheet.room, 2 * NARROWEST_COLUMN)))
         for painter in (Painter(report, x, colors, y) for x in self._choices() for y in layouts):
             picture, needed = on_sheet(painter.body(), heading, painter.keys(), colors, sheet)
             if sheet.is_legible(needed):

@@ -127,7 +127,7 @@ def as_latex(report: Report, lines: Lines) -> str:
     head, *body, total = map(row, _cells(report, lines))
     environment = "longtable" if len(body) > ROWS_ON_A_PAGE else "tabular"
     packages = "booktabs,array" + (",longtable" if environment == "longtable" else "")
-    wrapped = "".join(rf">{{\raggedright}}p{{{x}\linewidth}}" for x in (0.2, 0.27, 0.15))
+    wrapped = "".join(rf">{{\raggedright}}p{{{x}\linewidth}}" for x in (0.19, 0.25, 0.15))
     return "\n".join(
         [
             rf"% {escaped(report.title)}. Needs \usepackage{{{packages}}}",

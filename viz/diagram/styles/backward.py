@@ -58,6 +58,7 @@ from dlfc.viz.style.theme import Theme, mix
 CUT = 5  # off each corner
 MOST_PAIRS = 32  # more cannot be read on a page, however they are arranged
 LINK_LINE = 7  # characters
+NARROW_LINE = 18
 SAVED_MEANINGS = {"x": "x input", "z": "z inner values", "y": "y result"}
 
 
@@ -106,8 +107,11 @@ class BackwardCards:
         theme = self.cards.palette.theme
         title = Text(self.training.objective.loss, theme.paper, NORMAL, bold=True)
         target, *others = loss_lines(self.training)
-        lines = [Text(target, theme.ink), *(Text(each, theme.muted) for each in others)]
-        return [(title, Text("loss", theme.paper)), *((each, None) for each in lines)]
+        is_in_column = isinstance(self.cards, _NarrowCards)
+        targets = labels.wrapped(target.split(), " ", NARROW_LINE) if is_in_column else [target]
+        lines = [*(Text(x, theme.ink) for x in targets), *(Text(x, theme.muted) for x in others)]
+        tag = None if is_in_column else Text("loss", theme.paper)
+        return [(title, tag), *((each, None) for each in lines)]
 
     def loss(self, width: float) -> Symbol:
         theme, rows = self.cards.palette.theme, self.loss_rows()
@@ -156,8 +160,27 @@ def _pages(request: DrawRequest, training: TrainingNodes) -> Iterator[CandidateP
 def _page(
     request: DrawRequest, training: TrainingNodes, view: View, totals_only: bool
 ) -> CandidatePage:
+    cards = cards_for(request, view)
+    page = _page_with(cards, request, training, view, totals_only)
+    if request.sheet.is_narrow_enough(page.needed) or cards.is_narrow:
+        return page
+    cards = _NarrowCards(**vars(cards_for(request, view)))
+    return _page_with(cards, request, training, view, totals_only)
+
+
+class _NarrowCards(Cards):
+    """Two of these stand side by side in a journal's column."""
+
+    @property
+    def is_narrow(self) -> bool:
+        return True
+
+
+def _page_with(
+    cards: Cards, request: DrawRequest, training: TrainingNodes, view: View, totals_only: bool
+) -> CandidatePage:
     """Cut the figure only if it is too small in one piece, where the two passes are clearest."""
-    theme, cards = request.theme, cards_for(request, view)
+    theme = request.theme
     style = PairStyle(cards.flow, theme.gradient, mix(theme.wire, theme.paper, 0.3))
     _explain(cards.palette, style, {role for item in view for role in training.saved(item.part)})
     pairs = _pairs(view, BackwardCards(cards, training, totals_only))

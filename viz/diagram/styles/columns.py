@@ -4,7 +4,7 @@ Each layer's result is a *column*: circles for a vector, or a stack of rectangle
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +33,8 @@ RADIUS = 7.5
 PITCH = 20
 MOST_IN_FULL = 10  # a wider layer has an ellipsis
 EXTRA_PAIRS = 2  # of circles, in the widest layer
+SLIM_PAIRS = 2
+SLIM_MAPS = 0.7
 MAP_SCALE = 0.52  # of a face in the `volumes` style
 MAP_OFFSET = (5, 3)  # from one map to the next: across the flow, and along it
 Weights = Mapping[str, "NDArray[Any]"]
@@ -56,16 +58,28 @@ class Column:
         )
 
 
-def column(part: Part, shapes: Sequence[Sizes], palette: Palette, flow: LayoutFlow) -> Column:
-    """Draw a part's result. The `shapes` of all the columns set the scale."""
+def column(
+    part: Part, shapes: Sequence[Sizes], palette: Palette, flow: LayoutFlow, slim: bool = False
+) -> Column:
+    """Draw a part's result. The `shapes` of all the columns set the scale. A `slim` one, for a
+    narrow page, has fewer circles or smaller maps."""
     if len(part.result.channels_first) == 1:
-        return _circles(part, sorted({each[0] for each in shapes if len(each) == 1}), palette, flow)
-    return _maps(part, CuboidScale.of(shapes), palette, flow.point(*MAP_OFFSET))
+        widths = sorted({each[0] for each in shapes if len(each) == 1})
+        return _circles(part, widths, palette, flow, slim)
+    scale, offset = CuboidScale.of(shapes), flow.point(*MAP_OFFSET)
+    if slim:
+        scale = replace(scale, face=scale.face * SLIM_MAPS)
+    return _maps(part, scale, palette, offset)
 
 
-def _circles(part: Part, widths: list[int], palette: Palette, flow: LayoutFlow) -> Column:
+def _circles(
+    part: Part, widths: list[int], palette: Palette, flow: LayoutFlow, slim: bool
+) -> Column:
     theme, color = palette.theme, palette.part(part)
-    slots = _shown_units(part.result.shape[0], widths)
+    width = part.result.shape[0]
+    slots = _shown_units(width, widths)
+    if slim and width > 2 * SLIM_PAIRS + 1:
+        slots = [*range(SLIM_PAIRS), None, *range(width - SLIM_PAIRS, width)]
     spread = 1.6 if widths[-1] <= MOST_IN_FULL // 2 else 1  # a tiny network is drawn larger
     units, shapes = {}, list[Shape]()
     for slot, unit in enumerate(slots):

@@ -57,8 +57,9 @@ def neurons_page(request: DrawRequest, weights: Weights | None) -> CandidatePage
         if page.is_legible or request.sheet.width or request.sheet.aspect:
             return page
     view = _chain(request)
-    painter = _NeuronsPainter(request, view, weights)
-    return first_legible(painter.page(rows) for rows in range(1, MOST_ROWS + 1))
+    slimness = (False, True) if request.sheet.width else (False,)
+    painters = (_NeuronsPainter(request, view, weights, slim) for slim in slimness)
+    return first_legible(each.page(rows) for each in painters for rows in range(1, MOST_ROWS + 1))
 
 
 def _chain(request: DrawRequest) -> View:
@@ -107,7 +108,9 @@ class _CaptionedColumn:
 
 
 class _NeuronsPainter:
-    def __init__(self, request: DrawRequest, view: View, weights: Weights | None) -> None:
+    def __init__(
+        self, request: DrawRequest, view: View, weights: Weights | None, slim: bool
+    ) -> None:
         self.request, self.view, self.weights = request, view, weights
         self.flow = LayoutFlow(request.direction, request.theme.wire)
         self.palette = request.palette(view)
@@ -118,7 +121,7 @@ class _NeuronsPainter:
         numbers = accumulate(part.count if _is_numbered(part) else 0 for part in parts)
         self.places = [
             _CaptionedColumn(
-                column(part, shapes, self.palette, self.flow),
+                column(part, shapes, self.palette, self.flow, slim),
                 self.caption(part, number),
                 self.label(part, number),
             )

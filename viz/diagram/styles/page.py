@@ -19,7 +19,7 @@ from dlfc.viz.diagram.layout.nodes import Direction
 from dlfc.viz.diagram.model.steps import DiagramStep
 from dlfc.viz.diagram.model.view import View, ViewBuilder
 from dlfc.viz.diagram.styles.palette import Coloring, Palette
-from dlfc.viz.diagram.styles.sheet import A4, SMALLEST_SCALE, Sheet, filling_scale
+from dlfc.viz.diagram.styles.sheet import A4, Sheet, filling_scale
 from dlfc.viz.style.text import NORMAL, safe_text, text_width
 from dlfc.viz.style.theme import Theme
 
@@ -131,7 +131,9 @@ def preferred(usual: CandidatePage, other: CandidatePage, by_size: bool) -> Cand
 def page_of(body: Group, request: DrawRequest, palette: Palette, penalty: int = 0) -> CandidatePage:
     """Put a diagram on a page, below the network's name and totals and above the legend."""
     title = (request.name, request.totals) if request.titled else None
-    picture, needed = on_sheet(body, title, palette.legend(body), request.theme, request.sheet)
+    picture, needed = on_sheet(
+        body, title, palette.legend(body, request.sheet.room), request.theme, request.sheet
+    )
     return CandidatePage(picture, palette.view, penalty, request.sheet, needed=needed)
 
 
@@ -142,7 +144,7 @@ def on_sheet(
     room = max(body.bounds.width, 2 * NARROWEST_LEGEND)  # for a line of the heading
     narrowest: float = NARROWEST_LEGEND
     if sheet.width:
-        room = max(body.bounds.width, sheet.width / SMALLEST_SCALE - 2 * sheet.margin - 1)
+        room = max(body.bounds.width, sheet.room)
         narrowest = min(narrowest, sheet.width - 2 * sheet.margin)
     gap = 10 if sheet.width else 18
     size = COLUMN_TITLE_SIZE if sheet.width and sheet.width < A4[1] else TITLE_SIZE

@@ -1,11 +1,24 @@
 """Which colour a part gets, and the legend that explains the colours in use."""
 
 from dataclasses import replace
+from math import inf
+from textwrap import wrap
 from typing import Literal
 
 from dlfc.compiler.base.notation import compact
 from dlfc.compiler.ir.program import Category
-from dlfc.viz.diagram.canvas.shapes import Box, Group, Outline, Shape, Text, beside, group
+from dlfc.viz.diagram.canvas.shapes import (
+    ORIGIN,
+    Box,
+    Group,
+    Outline,
+    Shape,
+    Text,
+    beside,
+    centred_on,
+    group,
+    stacked,
+)
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import DiagramStep
 from dlfc.viz.diagram.model.view import View, walk
@@ -84,16 +97,21 @@ class Palette:
         sample = replace(swatch(None, self.theme.shared), width=1.2, dashed=True)
         self.explain("shared weights, counted once", sample)
 
-    def legend(self, body: Group) -> list[Shape]:
+    def legend(self, body: Group, room: float = inf) -> list[Shape]:
         """An entry for each colour and mark in the diagram, with swatches as they are drawn."""
         drawn = {(x.fill, x.stroke) for x in body.outlines()}
         marks = {text: x for text, x in self.optional.items() if (x.fill, x.stroke) in drawn}
         samples = self._swatches({fill for fill, _ in drawn}) | self.keys | marks
-        entries: list[Shape] = [
-            beside([sample, Text(meaning, self.theme.muted)], 5)
-            for meaning, sample in samples.items()
-        ]
+        entries = [self._entry(meaning, sample, room) for meaning, sample in samples.items()]
         return entries if self.by_category or not self.largest else [self._scale(), *entries]
+
+    def _entry(self, meaning: str, sample: Shape, room: float) -> Shape:
+        """One that is wider than the page's `room` takes two lines."""
+        entry = beside([sample, Text(meaning, self.theme.muted)], 5)
+        if entry.bounds.width <= room:
+            return entry
+        lines = (Text(line, self.theme.muted) for line in wrap(meaning, len(meaning) * 2 // 3))
+        return beside([sample, centred_on(stacked(lines, 2), ORIGIN)], 5)
 
     def _swatches(self, fills: set[str | None]) -> dict[str, Shape]:
         meanings = {self.grey: f"no {MEASURES.get(self.coloring)}, or attached"}

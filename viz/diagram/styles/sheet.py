@@ -6,7 +6,7 @@ a *scale*, so the text can be read as long as the scale is at least 7/9.
 
 import re
 from dataclasses import dataclass
-from math import sqrt
+from math import inf, sqrt
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.viz.diagram.canvas.shapes import Box
@@ -43,6 +43,11 @@ class Sheet:
     def margin(self) -> float:
         """A document has margins of its own, and a column has no width to spare."""
         return 5 if self.width else 20
+
+    @property
+    def room(self) -> float:
+        """The widest content whose text is still 7 pt when it is printed."""
+        return self.width / SMALLEST_SCALE - 2 * self.margin - 1 if self.width else inf
 
     @property
     def ideal(self) -> tuple[float, float]:

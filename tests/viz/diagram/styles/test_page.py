@@ -33,15 +33,15 @@ def test_the_layout_follows_the_aspect():
     assert shape("3:1") > shape("1:3")
 
 
-@pytest.mark.parametrize("view", VIEWS[:3], ids=str)
-@pytest.mark.parametrize(("width", "points"), [("11cm", 311.811), ("170 mm", 481.89)])
+@pytest.mark.parametrize("view", VIEWS, ids=str)
+@pytest.mark.parametrize(("width", "points"), [("8.5cm", 240.945), ("170 mm", 481.89)])
 def test_text_is_seven_points_at_the_width(view, width, points):
     figure = draw(program("lenet5"), width=width, **view)
     svg = fromstring(figure._repr_svg_())
     assert float(svg.get("width").removesuffix("pt")) == pytest.approx(points, abs=0.01)
     scale = points / float(svg.get("viewBox").split()[2])
     assert scale * min(text.size for text in texts(figure.picture)) >= 6.999
-    assert not flaws(figure, solid_cards=view["style"] == "graph")
+    assert not flaws(figure, solid_cards=view.get("style", "graph") == "graph")
 
 
 def test_png_and_pdf_have_the_physical_size(tmp_path):
