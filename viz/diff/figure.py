@@ -70,7 +70,7 @@ class Painter:
         return self._narrow(self.narrow_width) if self.narrow_width else self._wide()
 
     def _wide(self) -> Group:
-        names = [self._name(row, 40) for row in self.lines]
+        names = [self._name(row, 56) for row in self.lines]
         left = max(name.bounds.right for name in names) + GAP
         starts = [left, left + self._widths[0] + GAP]
         bars_at = starts[1] + self._widths[1] + 2 * GAP

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from math import log2
 
@@ -27,7 +27,7 @@ POINTS = {
     "sources": 5,  # their kinds
     "readers": 5,
     "scope": 10,
-    "tail": 20,  # both come after the last merge
+    "tail": 20,  # both come after the last merge and outside any block, as a final norm does
     "head": 40,  # both are the last layer with weights
     "label": 170,
 }
@@ -70,12 +70,17 @@ class Side:
         for source in sources:
             self.readers[source].append(layer)
 
-    def _branch(self, last: Layer) -> tuple[object, ...]:
-        """What orders the operands of a sum: the branch with the most weighted layers comes first.
-        What is likeliest to be inserted counts last, so that an edit seldom swaps two branches."""
+    def _chain(self, last: Layer) -> list[Layer]:
+        """A layer and a few before it, along their first operands."""
         chain = [last]
         while len(chain) < LOOK_BACK and self.sources[chain[-1]]:
             chain.append(self.sources[chain[-1]][0])
+        return chain
+
+    def _branch(self, last: Layer) -> tuple[object, ...]:
+        """What orders the operands of a sum: the branch with the most weighted layers comes first.
+        What is likeliest to be inserted counts last, so that an edit seldom swaps two branches."""
+        chain = self._chain(last)
         texts = {layer: f"{kind_of(layer)} {self.settings[layer]}" for layer in chain}
         weighted = [texts[x] for x in chain if x.is_weighted]
         activations = [texts[x] for x in chain if x.category is Category.ACTIVATION]
@@ -86,7 +91,8 @@ class Side:
         """Each layer after its operands, depth first from the outputs. It follows from the graph
         alone, and not from the order in which the branches were written."""
         done: dict[Layer, None] = {}
-        pending = [(layer, False) for layer in reversed([*self.outputs, *self.layers])]
+        roots = [*self._encoders(), *self.outputs, *self.layers]
+        pending = [(layer, False) for layer in reversed(roots)]
         while pending:
             layer, is_ready = pending.pop()
             if is_ready:
@@ -94,6 +100,14 @@ class Side:
             elif layer not in done:
                 pending += [(layer, True), *((x, False) for x in reversed(self.sources[layer]))]
         return list(done)
+
+    def _encoders(self) -> Iterator[Layer]:
+        """What cross-attention reads. It goes first, or it would lie inside its first reader."""
+        for layer in self.layers:
+            if layer.kind == "attend":
+                queries, _, values = self.sources[layer]
+                read, own = self.sources[values][:1], self._chain(queries)
+                yield from (each for each in read if each not in own)
 
     @cached_property
     def blocks(self) -> dict[Layer, str]:
@@ -157,9 +171,10 @@ class Side:
             for layer in run
         }
         merged = sum(map(len, self.stretches.values())) or len(self.order)
+        tail = {layer: True for layer in self.order[merged:] if layer not in self.blocks}
         return [
-            self._traits(x, x is head) | {"replaced": replaced.get(x), "tail": n >= merged or None}
-            for n, x in enumerate(self.order)
+            self._traits(x, x is head) | {"replaced": replaced.get(x), "tail": tail.get(x)}
+            for x in self.order
         ]
 
     def _traits(self, layer: Layer, is_head: bool) -> dict[str, Hashable]:

@@ -85,6 +85,23 @@ def test_gpt2_medium_shows_one_block_for_all():
     assert len(found.rows) <= 14
 
 
+@pytest.mark.parametrize(("encoders", "decoders"), [(4, 4), (6, 2), (1, 6), (2, 1)])
+def test_a_transformer_loses_whole_blocks(encoders, decoders):
+    text = source("transformer").replace("repeat 6", f"repeat {encoders}", 1)
+    text = text.replace("decoder: repeat 6", f"decoder: repeat {decoders}")
+    found = dlfc.diff(example("transformer"), dlfc.parse(text))
+    towers = ("encoder", encoders), ("decoder", decoders)
+    expected = [("removed", f"{name}.{kept}–5", 6 - kept) for name, kept in towers if kept < 6]
+    assert [row for row in outline(found) if row[0] != "same"] == expected
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2"])
+def test_a_norm_stays_in_its_block_whether_it_comes_first_or_last(name):
+    for defines in {"depth": 6}, {"depth": 6, "width": 384}:
+        found = dlfc.diff(example(name), example(name, **defines))
+        assert all(pair.old.name == pair.new.name for pair in found.layers if pair.new)
+
+
 def random_network(rng):
     def step(level):
         width, choice = rng.choice([4, 6]), rng.random()
