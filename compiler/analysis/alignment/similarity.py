@@ -126,7 +126,20 @@ class Side:
     def identity(self, layer: Layer) -> Hashable:
         """Equal for layers that do the same, whatever the size of the network's input."""
         settings = tuple(self.settings[layer].items())
-        return kind_of(layer), settings, layer.result.type.features, self._resolution(layer)
+        width = None if layer in self._growing else layer.result.type.features
+        return kind_of(layer), settings, width, self._resolution(layer)
+
+    @cached_property
+    def _growing(self) -> set[Layer]:
+        """The layers that only hand on the width of a `concat`. In a dense block it grows at each
+        step, so an equal width elsewhere is chance, and says nothing of where a layer belongs."""
+        found: set[Layer] = set()
+        for layer in self.layers:
+            has_own_width = any(name in self.settings[layer] for name in WIDTHS)
+            follows = any(source in found for source in self.sources[layer])
+            if layer.kind == "concat" or (follows and not has_own_width):
+                found.add(layer)
+        return found
 
     @cached_property
     def _halvings(self) -> dict[Layer, int]:

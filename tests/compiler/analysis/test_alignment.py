@@ -196,3 +196,12 @@ def test_the_cells_that_are_filled_grow_with_the_length():
         return sum(counts)
 
     assert cells(2000) < 4.4 * cells(500)
+
+
+def test_a_dense_block_that_grows_keeps_the_layers_after_it():
+    """The last norm's old width is also that of a norm in one of the new layers."""
+    layer = "block Layer { concat(input, batchnorm -> relu -> conv(4, 3, padding=1)) }"
+    body = "conv(8, 1); grown: repeat {} {{ Layer }}; batchnorm; relu; global_avgpool; dense(2)"
+    old, new = (net(body.format(count), IMAGE, layer) for count in (3, 5))
+    names = ("batchnorm1", "relu1", "conv1", "concat1")
+    assert edits(old, new) == [f"+grown.{copy}.{name}" for copy in (3, 4) for name in names]
