@@ -32,7 +32,11 @@ def decode_record(program: Program) -> PassRecord | None:
     except NoDecodingError as reason:
         refusal = Rewrite(graph.outputs[SCORES].origin, str(reason))
         return PassRecord(NAME, graph, graph, (), (refusal,))
-    return PassRecord(NAME, graph, _from_layers(decoding.step), decoding.rewrites, ())
+    # The page opens at the first rewrite, and those that keep state are what the pass is for.
+    step = decoding.step
+    keeping = {node.origin for key, node in step.outputs.items() if key in step.inputs}
+    rewrites = sorted(decoding.rewrites, key=lambda each: each.origin not in keeping)
+    return PassRecord(NAME, graph, _from_layers(step), tuple(rewrites), ())
 
 
 def _from_layers(step: Graph) -> Graph:

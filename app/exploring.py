@@ -38,6 +38,7 @@ from dlfc.viz.explorer.steps import MOST_STEPS, steps_data
 
 ONE_THREAD = Target()  # so that the page is the same on every machine
 GROUP_BYTES, MOST_GROUPS = 2**26, 16  # the results of the samples that are run to see units fire
+MOST_COMPARED = 64  # tokens; the network runs again for each pass that did something
 Inputs = Mapping[str, np.ndarray]
 
 
@@ -61,7 +62,7 @@ def explore(
         more = _sequence_data(program, weights, inputs, record, results)
     records, differences, decoding = pass_records(graph, 1, ONE_THREAD), {}, decode_record(program)
     if can_compare(program):
-        compared = inputs or random_inputs(program, 1)
+        compared = _beginnings(program, inputs) if inputs else random_inputs(program, 1)
         differences = pass_differences(records, weights, compared)
         if decoding and decoding.rewrites:
             moved = decode_difference(program, decoding.before, weights, compared)
@@ -76,6 +77,10 @@ def explore(
             program, weights, records, differences, schedule, sample, trained=trained
         )
     return Page({**page.data, **more})
+
+
+def _beginnings(program: Program, inputs: Inputs) -> Inputs:
+    return {**inputs, **{key: inputs[key][:, :MOST_COMPARED] for key in program.variable_inputs}}
 
 
 def _layer_results(

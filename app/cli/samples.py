@@ -52,11 +52,15 @@ def _looks_like_a_file(word: str) -> bool:
 def read_sample(
     model: "Model", inputs: Sequence[str], texts: Sequence[str], truncate: bool, pixels: str | None
 ) -> Sample | None:
+    from dlfc.runtime.data.formats.plain_text import TEXT, read_file
     from dlfc.runtime.data.texts import brief, decoder_of, takes_texts
 
     files = list(map(Path, inputs))
     if takes_texts(model.program):
         files, texts = _files_and_texts(inputs, texts)
+        # `run` takes pairs only from a table, but here each input may have a file of its own.
+        if len(model.program.inputs) > 1 and {path.suffix.lower() for path in files} == {TEXT}:
+            files, texts = [], list(map(read_file, files))
     if len(texts) == 1 and decoder_of(model.program):
         return Sample(list(texts), brief(texts[0]))  # the decoder writes its own
     batch = next(model.read(*files, texts=texts, truncate=truncate, pixels=pixels), None)

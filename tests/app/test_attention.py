@@ -75,6 +75,7 @@ def test_each_cell_has_the_colour_of_its_weight(gpt, tmp_path):
     assert texts_in(tmp_path / "a.svg").count("cat") == 2
 
 
+@pytest.mark.slow
 def test_tokens_stay_text_in_every_format(gpt, tmp_path):
     attention = gpt.attention(f"$x$ {MARKUP} cat")
     attention.save(tmp_path / "a.svg", "all", "mean")
@@ -83,6 +84,7 @@ def test_tokens_stay_text_in_every_format(gpt, tmp_path):
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.slow
 def test_the_patch_that_is_read_is_coloured_where_it_lies(tmp_path):
     """Each query is about 1 and the key is the brightness, so all read the one bright patch."""
     body = "avgpool(4) -> as_sequence; attend(rescale(0.001, offset=1), identity, identity)"
@@ -122,9 +124,16 @@ def test_a_network_without_attention_is_refused():
         dlfc.load(EXAMPLES / "char_lstm.dl").compile().attention([[1]])
 
 
-def test_a_decoder_writes_its_own_text():
+@pytest.mark.slow
+def test_a_decoder_writes_its_own_text(tmp_path):
     model = dlfc.load(EXAMPLES / "dates.dl").compile()
     model.fit({"source": ["March 3", "May 12"], "target": ["03-03", "05-12"]}, steps=1)
     attention = model.attention("May 3")
     assert "".join(attention.keys()) == "May␣3"
     assert "".join(attention.queries()) == "<s>" + model.generate("May 3", 10, temperature=0)
+    weights, text, figure = (tmp_path / name for name in ("w.safetensors", "t.txt", "a.svg"))
+    model.save(weights)
+    text.write_text("May 3\n")
+    arguments = ("--weights", weights, "--input", text, "--head", 0, "-o", figure)
+    dlfc_command("attention", EXAMPLES / "dates.dl", *arguments)
+    assert texts_in(figure)[:5] == list("May␣3")

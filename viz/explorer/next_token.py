@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dlfc.compiler.base.notation import shorten
-from dlfc.viz.explorer.steps import LONGEST_NAME, MOST_STEPS, steps_data
+from dlfc.viz.explorer.steps import LONGEST_NAME, steps_data
 from dlfc.viz.reports.steps import NamedSteps
 
 MOST_PLACES = 64  # in a text
@@ -40,9 +40,10 @@ def next_token_data(guesses: Guesses | None) -> dict[str, Any] | None:
     final = [_guess(row, LIKELIEST, TEMPERATURES) for row in guesses.scores]
     lens = [[_guess(row, LIKELIEST_IN_LENS, (1,)) for row in scores] for scores in guesses.lens]
     ids = {token for row in (final, *lens) for each in row if each for token in each["ids"]}
-    stop = min(len(guesses.steps), places.stop + 1)
+    # A network that answers only after its last token still shows the text before it.
+    shown = places if len(places) > 1 else range(max(places.stop - MOST_PLACES, 0), places.stop)
     return {
-        "steps": steps_data(guesses.steps, range(max(stop - MOST_STEPS, 0), stop)),
+        "steps": steps_data(guesses.steps, shown),
         "first": places.start,
         "chosen": guesses.chosen,
         "vocabulary": guesses.scores.shape[1],

@@ -52,7 +52,9 @@ def lively(net):
     return net.compile({name: generator.normal(0, 0.6, w.shape) for name, w in weights})
 
 
-@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize(
+    "style", [x if x == "post-norm" else pytest.param(x, marks=pytest.mark.slow) for x in STYLES]
+)
 def test_the_lens_shows_what_the_network_without_its_later_blocks_says(style):
     block, head = STYLES[style]
 

@@ -33,6 +33,7 @@ def check_bars(page, names, weights):
         assert weight == pytest.approx(weights[names.index(name)], abs=BYTE_ERROR + 5e-4)
 
 
+@slow
 def test_a_token_shows_what_it_reads_by_pointer_and_by_keyboard(show, gpt):
     page, words = show(gpt.explore(TEXT), **LAPTOP), TEXT.split()
     first, second = (gpt.activations([TEXT])[f"h.{n}.attn.attend.weights"][0] for n in (0, 1))
@@ -48,6 +49,9 @@ def test_a_token_shows_what_it_reads_by_pointer_and_by_keyboard(show, gpt):
     tab_to(page, ".token")
     press(page, "ArrowRight")
     check_bars(page, words, second.mean(axis=0)[3])
+    tab_to(page, ".cells")
+    press(page, "ArrowDown", "ArrowRight")
+    expect(page.locator(".read .caption")).to_contain_text("a reads cat with a weight of")
 
 
 def test_the_probabilities_are_over_the_whole_vocabulary_at_each_temperature(show, gpt):
@@ -72,6 +76,7 @@ def test_the_probabilities_are_over_the_whole_vocabulary_at_each_temperature(sho
     assert next(iter(bars(page))) == WORDS[scores[-2].argmax()]
 
 
+@slow
 def test_a_cell_shows_its_state_in_each_direction(show, tmp_path):
     model = with_words(f"network N {{ input tokens(9, 40); embedding(8) -> {CELLS} }}", tmp_path)
     page, states = show(model.explore(TEXT), **LAPTOP), model([TEXT])[0]
@@ -158,7 +163,7 @@ def test_a_long_text_says_what_is_left_out(show, tmp_path):
     for tab, words in (
         ("Attention", "Of 300 tokens, this shows the first 256"),
         ("Gates", "Of 300 tokens, this shows the first 256"),
-        ("Next token", "tokens 236–299, of 300"),
+        ("Next token", "Of 300 tokens, this shows tokens 236–299"),
     ):
         open_tab(page, tab)
         expect(page.locator("main")).to_contain_text(words)

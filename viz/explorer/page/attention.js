@@ -2,6 +2,7 @@
 
 const FULL_WEIGHT = 255; // as attention.py stores a query's largest weight
 const FAINTEST = 1e-3; // of that weight; a byte does not tell smaller ones apart well
+const FIRST_QUERY = 39; // or the last of a shorter text: it has much to read, and is still on the screen
 const MOST_READ = 5;
 const MOST_NAMED = 48; // the steps along a side of the matrix; more are too small to name
 const THUMBNAIL_SIDE = 32;
@@ -95,7 +96,11 @@ function patchMark({ grid: [rows, columns], leading }) {
 function patchPicker(steps, pick) {
   const box = patchMark(steps);
   const picture = filled(imageUnder(steps, box.element), { "aria-label": "The image. Arrow keys move over its patches." }, []);
-  pointable(picture, ...steps.grid, (row, column) => pick(steps.leading + row * steps.grid[1] + column));
+  let patch = steps.grid.map((size) => size >> 1);
+  steerable(picture, ...steps.grid, () => patch, (row, column) => {
+    patch = [row, column];
+    pick(steps.leading + row * steps.grid[1] + column);
+  });
   const leading = tokenText({ ...steps, noun: "step", names: steps.names.slice(0, steps.leading) }, "Class tokens", pick, false);
   const element = html("div", {}, steps.leading > 0 && leading.element, picture);
   const remember = keepingClicks(element, pick);
@@ -127,14 +132,16 @@ function matrixView(layer, heat, pick, tell) {
   const [canvas, box] = [html("canvas"), html("div.row-mark", { style: `height: ${100 / rows}%` })];
   const picture = html("div.cells", { "aria-label": "The weights, with a row for each query. Arrow keys move over them." }, canvas, box);
   const [side, top] = [names("div.side", queries), names(areShort(layer.keys.names) || !isNamed ? "div.above.upright" : "div.above", layer.keys.names)];
-  let painted = null;
-  pointable(picture, rows, columns, (row, key) => {
+  const at = { head: null, row: 0, key: 0 };
+  steerable(picture, rows, columns, () => [at.row, at.key], (row, key) => {
+    at.key = key;
     pick(layer.rows[row]);
     [...top.children].forEach((name, index) => name.classList.toggle("chosen", isNamed && index === key));
     tell(row, key);
   });
   const show = (head, row) => {
-    if (painted !== head) paintMatrix(canvas, layer, (painted = head), heat);
+    if (at.head !== head) paintMatrix(canvas, layer, head, heat);
+    Object.assign(at, { head, row });
     box.style.top = `${(100 * row) / rows}%`;
     [...side.children].forEach((name, index) => name.classList.toggle("chosen", isNamed && index === row));
   };
@@ -167,11 +174,15 @@ function layerView(layer, heat, pick, headNow) {
   const read = keys.grid ? null : keys === queries ? picker : tokenText(keys, `The ${PLURALS[keys.noun]} that are read`);
   const hint = `Point at a ${queries.noun} to see what it reads. A click keeps it.`;
   const [heading, bars, caption] = [html("h3"), html("div.shares"), html("p.caption", { "aria-live": "polite" })];
-  const tell = (row, key) => caption.replaceChildren(tokenName(queries.names[layer.rows[row]]), " reads ", tokenName(keys.names[key]), ` with a weight of ${share(layer.weight(headNow(), row, key))}.`);
+  const tell = (row, key) => {
+    caption.replaceChildren(tokenName(queries.names[layer.rows[row]]), " reads ", tokenName(keys.names[key]), ` with a weight of ${share(layer.weight(headNow(), row, key))}.`);
+    reveal(picker.element.querySelector(".chosen"));
+  };
   const picture = keys.grid ? patchesRead(layer, heat) : matrixView(layer, heat, pick, tell);
   const kind = keys !== queries ? "Cross-attention" : layer.causal ? "Causal self-attention" : "Self-attention";
   const reading = panel("reading", layer.title, html("span.note", {}, kind),
-    html("div.scroll.padded", {}, attentionRemarks(layer), html("p.hint", {}, hint), picker.element, read && read !== picker && [html("p.hint", {}, "It reads these:"), read.element]),
+    html("div.remarks", {}, attentionRemarks(layer)),
+    html("div.scroll.padded", {}, html("p.hint", {}, hint), picker.element, read && read !== picker && [html("p.hint", {}, "It reads these:"), read.element]),
     html("div.most-read", { "aria-live": "polite" }, heading, bars));
   const show = (head, row) => {
     const weights = layer.weightsOf(head, row);
@@ -190,7 +201,7 @@ function attentionTab(place) {
   // Over an image, the last layer shows most; and cross-attention tells more than a decoder's own.
   const telling = layers.findLastIndex((layer) => layer.keys.grid || layer.keys !== layer.queries);
   const at = remembered("attention", { layer: Math.max(telling, 0), head: 0, steps: {} });
-  const stepOf = ({ queries }) => Math.min(at.steps[data.attention.steps.indexOf(queries)] ?? (queries.grid ? 0 : Infinity), queries.names.length - 1);
+  const stepOf = ({ queries }) => Math.min(at.steps[data.attention.steps.indexOf(queries)] ?? (queries.grid ? 0 : FIRST_QUERY), queries.names.length - 1);
   const overview = headsOverview(layers, heat, (layer, head) => {
     Object.assign(at, { layer, head });
     show();

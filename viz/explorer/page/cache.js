@@ -13,7 +13,7 @@ function stateRow({ kind, count: copies, shape, bytes, rows }, tokens) {
   const isFilling = rows && tokens;
   return html("div.state", {},
     html("b", {}, STATE_KINDS[kind] ?? capitalized(kind)),
-    html("span", {}, `${copies > 1 ? `${copies} of ` : ""}${shape}: ${byteSize(bytes)}`),
+    html("span", {}, `${copies > 1 ? `${copies} × ` : ""}${shape}: ${byteSize(bytes)}`),
     isFilling && html("span.track", {}, html("i", { style: `width: ${(100 * (tokens - 1)) / rows}%` }), html("i.new", { style: `width: ${100 / rows}%` })),
     rows && html("span.note", {}, isFilling && `The last token reads ${count(tokens - 1)} kept rows and writes one, of ${count(rows)}. `, `Each token adds ${byteSize(bytes / rows)}.`));
 }
@@ -22,5 +22,5 @@ function cacheView() {
   if (!data.cache) return null;
   const { states, tokens } = data.cache;
   const title = states.some((each) => each.rows) ? "The KV cache" : "The state";
-  return html("div.cache", {}, html("h3", {}, `${title}: ${byteSize(total(states, "bytes"))} at most`), states.map((each) => stateRow(each, tokens)));
+  return html("div.cache", {}, html("h3", {}, `${title}: ${byteSize(total(states, "bytes"))}`), states.map((each) => stateRow(each, tokens)));
 }

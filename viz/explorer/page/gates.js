@@ -122,7 +122,7 @@ function cellPanels(cell, at, chooser) {
   const someUnits = cell.units < cell.of && html("p.left-out", {}, `Of ${count(cell.of)} units, this keeps the first ${count(cell.units)}.`);
   const panels = [
     panel("signals", `${cell.kind.toUpperCase()} over time`, chooser, html("div.scroll", {}, strips.element), html("p.caption", {}, caption, keys)),
-    panel("reading", "One unit", html("label.unit", {}, "Unit", unit, `of ${count(cell.of)}`), html("div.scroll.padded", {}, untrainedWarning(), leftOut(cell.steps), someUnits, heading, text.element), equations),
+    panel("reading", "One unit", html("label.unit", {}, "Unit", unit, `of ${count(cell.of)}`), html("div.remarks", {}, untrainedWarning(), leftOut(cell.steps), someUnits), html("div.scroll.padded", {}, heading, text.element), equations),
   ];
   return { panels, draw: () => update({}, true) };
 }

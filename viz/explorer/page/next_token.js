@@ -48,7 +48,7 @@ function lensCaption({ name, guesses }, column) {
 function lensPanel(table, caption) {
   const intro = "Each row gives one block's result straight to the head, at temperature 1. Bold tokens agree with the last row.";
   const doubt = !data.next.stream && " These blocks have no shortcuts, so the head has never met the earlier rows' features.";
-  return panel("lens-panel", "What it would say after each block: the logit lens", scaleKey(theme().ramp, "0", "100%"),
+  return panel("lens-panel", "Logit lens: what it would say after each block", scaleKey(theme().ramp, "0", "100%"),
     html("p.hint", {}, intro, doubt), html("div.scroll", {}, table.element), caption);
 }
 
@@ -57,7 +57,7 @@ function nextTokenTab(place) {
   const at = remembered("next", { place: null, block: Infinity, stop: temperatures.indexOf(1) + 1 });
   const [heading, bars, caption, reading] = [html("h3"), html("div.shares"), html("p.caption", { "aria-live": "polite" }), html("output")];
   const slider = html("input", { type: "range", min: 0, max: temperatures.length, value: at.stop, "aria-label": "Temperature", oninput: () => update({ stop: Number(slider.value) }) });
-  const text = tokenText(steps, "The text. Choose a token to see what the model says there.", (index) => update({ place: steps.first + index }));
+  const text = tokenText(steps, "The text. Choose a token to see what the model says there.", final.length > 1 && ((index) => update({ place: steps.first + index })));
   const table = lens.length > 0 && lensTable((block, column) => {
     update({ block, place: first + column });
     choose(lens[block].layers);
@@ -76,13 +76,13 @@ function nextTokenTab(place) {
     table.show(block, column, !("stop" in change));
     caption.replaceChildren(...lensCaption(lens[block], column));
   };
-  const isPart = final.length < steps.of && final.length > 1;
-  const part = isPart && html("p.left-out", {}, `It keeps the scores at tokens ${count(first)}–${count(first + final.length - 1)}, of ${count(steps.of)}.`);
   const hint = final.length > 1 ? "Point at a token to see what the model says there." : "This network answers only after its last token.";
-  const source = panel("prompt", "The text", html("span.note", {}, hint), html("div.scroll.padded", {}, untrainedWarning(), leftOut(steps), text.element), part);
+  const source = panel("prompt", "The text", html("span.note", {}, hint), html("div.remarks", {}, untrainedWarning(), leftOut(steps)), html("div.scroll.padded", {}, text.element),
+    !table && html("p.caption.note", {}, "There is no logit lens, which needs blocks that hand on a state of one width."));
   const likeliest = panel("likeliest", causal ? "The likeliest next tokens" : "The likeliest tokens", null,
     html("label.temperature", {}, "Temperature", slider, reading), html("div.scroll.padded", { tabindex: 0, "aria-live": "polite" }, heading, bars));
   place(html(table ? "div.sequence.next" : "div.sequence.next.alone", {}, source, likeliest, table && lensPanel(table, caption)));
   update({});
   reveal(source.querySelector(".chosen"));
+  if (table) reveal(table.element.querySelector("[aria-selected=true]"));
 }

@@ -99,10 +99,10 @@ function tokenText(steps, label, pick, keepsClicks = true) {
 }
 
 // Says so if only some of the steps are on the page.
-function leftOut(steps, more = "") {
+function leftOut(steps) {
   if (steps.names.length === steps.of) return null;
   const which = steps.first ? `${PLURALS[steps.noun]} ${count(steps.first)}–${count(steps.first + steps.names.length - 1)}` : `the first ${count(steps.names.length)}`;
-  return html("p.left-out", {}, `Of ${count(steps.of)} ${PLURALS[steps.noun]}, this shows ${which}. The network read them all.${more}`);
+  return html("p.left-out", {}, `Of ${count(steps.of)} ${PLURALS[steps.noun]}, this shows ${which}. The network read them all.`);
 }
 
 const untrainedWarning = () => !data.trained && html("p.warning", {}, "The weights are untrained, so this means nothing yet.");
@@ -132,6 +132,22 @@ function pickableGrid(table, cells, pick) {
   }, [])));
   table.setAttribute("role", "grid");
   return (down, across) => cells.flat().forEach((cell) => filled(cell, { "aria-selected": cell === cells[down][across], tabindex: cell === cells[down][across] ? 0 : -1 }, []));
+}
+
+// Calls `point` with a row and a column. The arrow keys go on from `current()`, which other views also change.
+function steerable(element, height, width, current, point) {
+  const move = (row, column) => point(clamped(row, 0, height - 1), clamped(column, 0, width - 1));
+  const follow = (event) => {
+    const box = element.getBoundingClientRect();
+    move(Math.floor(((event.clientY - box.top) / box.height) * height), Math.floor(((event.clientX - box.left) / box.width) * width));
+  };
+  const step = (event) => {
+    const by = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    move(...current().map((at, axis) => at + by[axis]));
+  };
+  return filled(element, { tabindex: 0, role: "img", onpointermove: follow, onpointerdown: follow, onkeydown: step }, []);
 }
 
 // Scrolls a pane sideways until this element shows, to the right of what is fixed at its left.
