@@ -118,7 +118,7 @@ def test_a_removed_node_leaves_its_neighbours_joined(show):
     page = show(dlfc.parse(source).compile().explore())
     open_pass(page, "identities")
     expect(page.locator(".before .changed")).to_contain_text("dropout1")
-    expect(page.locator(".after .card text")).to_have_text(["a", "b"])
+    expect(page.locator(".after .card text")).to_have_text(["dense: a", "dense: b"])
     expect(page.locator(".after .wire")).to_have_count(1)
 
 

@@ -119,7 +119,7 @@ def test_only_its_heading_closes_a_block(page):
 def test_the_arrows_reach_every_card_of_a_figure(visit, resnet, key):
     page = visit(resnet)
     open_tab(page, "Graph")
-    cards, frame = page.locator(".diagram .card"), page.locator(".viewport")
+    cards, frame = page.locator(".diagram [data-layers]"), page.locator(".viewport")
     (cards.first if key == "ArrowDown" else cards.last).dispatch_event("click")
     frame.focus()
     reached = set()

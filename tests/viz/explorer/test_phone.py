@@ -38,9 +38,29 @@ def test_the_page_scrolls_past_a_graph(phone):
     assert placing(phone)["y"] < before["y"]
     frame.hover()
     scrolled = phone.evaluate("scrollY")
-    phone.mouse.wheel(0, 200)
+    phone.mouse.wheel(0, 400)
     expect(phone.locator(".top")).not_to_be_in_viewport()
     assert phone.evaluate("scrollY") > scrolled
+
+
+@pytest.mark.parametrize("browser", ["Chromium"], indirect=True)  # only it can be sent swipes
+def test_one_finger_scrolls_the_page_and_two_pan_the_graph(visit, address):
+    page = visit(address, **PHONE, has_touch=True, is_mobile=True)
+    screen = page.context.new_cdp_session(page)
+
+    def swipe_up(*columns):
+        for kind, y in [("Start", 560), *(("Move", y) for y in range(550, 450, -10))]:
+            fingers = [{"x": x, "y": y} for x in columns]
+            screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers})
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    before = placing(page)
+    swipe_up(120, 270)
+    assert page.evaluate("scrollY") == 0
+    assert placing(page)["y"] == pytest.approx(before["y"] - 100, abs=15)
+    assert placing(page)["width"] == pytest.approx(before["width"], rel=0.02)
+    swipe_up(200)
+    assert page.evaluate("scrollY") > 0
 
 
 @pytest.mark.parametrize("start", ["line", "card", "row"])
@@ -51,7 +71,7 @@ def test_the_arithmetic_is_on_the_screen_with_what_was_chosen(phone, start):
         "row": row(phone, "pool"),
     }[start]
     part.click()
-    expect(phone.locator(".details b", has_text="+ 1 = 8")).to_be_in_viewport(ratio=0.99)
+    expect(phone.locator(".details b", has_text="+ 1 = 8").first).to_be_in_viewport(ratio=0.99)
     box = part.bounding_box()
     assert 0 <= box["y"] <= phone.locator(".details").bounding_box()["y"] - box["height"]
     phone.get_by_label("Choose nothing").click()

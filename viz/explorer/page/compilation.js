@@ -6,6 +6,21 @@ function bufferText({ title, sizeText, offset, first, last }) {
   return `${title}: ${sizeText} at ${count(offset)}, from step ${first + 1} to ${last + 1}`;
 }
 
+// A name runs up a box that is too narrow for it. If it must be cut it loses its middle, since its ends say most.
+function bufferLabel(name, { x, y, width, height }) {
+  const isUpright = height > width && textWidth(name, 11) > width - 10;
+  const [along, across] = isUpright ? [height, width] : [width, height];
+  const cuts = Array.from(name, (_, lost) => {
+    const head = Math.ceil(0.6 * (name.length - lost));
+    return lost ? `${name.slice(0, head)}…${name.slice(head + lost)}` : name;
+  });
+  const text = cuts.find((each) => textWidth(each, 11) <= along - 10);
+  if (across < 16 || !text || (text !== name && text.length < 9)) return null;
+  return isUpright
+    ? svgText(text, 0, 0, 11, theme().ink, { transform: `translate(${x + width / 2 + 4} ${y + height - 5}) rotate(-90)` })
+    : svgText(text, x + 5, y + 13, 11, theme().ink);
+}
+
 function memoryChart(buffers, width, height) {
   const { kernels, bytes } = data.memory;
   const plot = { left: 64, top: 10, width: width - 76, height: height - 46 };
@@ -18,8 +33,7 @@ function memoryChart(buffers, width, height) {
   const boxes = buffers.map((buffer) => {
     const box = { x: x(buffer.first), y: y(buffer.offset + buffer.size) };
     const size = { width: x(buffer.last + 1) - box.x, height: Math.max(y(buffer.offset) - box.y, 2) };
-    const room = Math.floor(size.width / 6.8) - 1;
-    const label = room > 4 && size.height > 20 && svgText(shorten(buffer.label, room), box.x + 5, box.y + 14, 11, theme().ink);
+    const label = bufferLabel(buffer.label, { ...box, ...size });
     const color = colorOf(buffer.category);
     return link(svg("g", { class: "card", role: "option" }, svg("title", {}, bufferText(buffer)),
       svg("rect", { ...box, ...size, rx: 2, class: "face", fill: color, "fill-opacity": 0.42, stroke: color }), label), buffer.layers);

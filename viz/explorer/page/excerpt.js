@@ -67,7 +67,7 @@ function cardLines(node) {
   const { ink, muted } = theme();
   const room = LARGE.width - 28;
   const lines = (text, size, fill, weight = 400) => wrapped(text, room, size, weight).map((line) => [{ text: line, size, fill, weight }]);
-  if (node.context) return lines(node.note, LARGE.text, muted);
+  if (node.context) return lines(`${node.title}: ${node.note}`, LARGE.text, muted);
   const title = lines(node.title, LARGE.title, ink, 600);
   const hasRoom = textWidth(title.at(-1)[0].text, LARGE.title, 600) + textWidth(` ${node.shape}`, LARGE.text) < room;
   if (hasRoom) title.at(-1).push({ text: node.shape, size: LARGE.text, fill: muted, atEnd: true });
