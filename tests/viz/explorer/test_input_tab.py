@@ -76,7 +76,8 @@ def test_a_step_of_a_sequence_shows_the_tokens_that_it_sees(visit, tmp_path):
     picture = page.locator(".features .picture").first
     picture.hover(position={"x": 5, "y": 2.5 * picture.bounding_box()["height"] / 4})
     expect(page.locator(".caption")).to_contain_text("It sees steps 0–2")
-    expect(page.locator(".matrix .seen")).to_have_text(["1234", "7", "1999"])
+    expect(page.locator(".in-field")).to_contain_text(["1234", "7", "1999"])
+    expect(page.locator(".in-field")).to_have_count(3)
 
 
 def test_escape_on_a_map_keeps_the_focus_and_the_layer(page):
@@ -147,3 +148,11 @@ def test_pixels_on_another_scale_are_noted_on_each_page(show, model):
     page = show(model.explore(PIXELS / 255))
     open_tab(page, "Input")
     expect(page.locator(".input-note")).to_contain_text("from 0 to 1 only")
+
+
+def test_padding_makes_no_unit_fire():
+    network = dlfc.parse("network N { input tokens(4, 3); e: embedding(1) -> d: dense(1) -> relu }")
+    # Each token gives relu(−5 + 1), but a padded step of zeros would give relu(1).
+    weights = {"e.weight": np.full((3, 1), -5.0), "d.weight": np.ones((1, 1)), "d.bias": np.ones(1)}
+    page = network.compile(weights).explore([[1], [2], [1, 2, 1]])
+    assert page.data["sample"]["layers"]["relu1"]["units"]["never"] == 1

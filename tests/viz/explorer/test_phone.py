@@ -51,7 +51,9 @@ def test_one_finger_scrolls_the_page_and_two_pan_the_graph(visit, address):
     def swipe_up(*columns):
         for kind, y in [("Start", 560), *(("Move", y) for y in range(550, 450, -10))]:
             fingers = [{"x": x, "y": y} for x in columns]
-            screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers})
+            screen.send(
+                "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers}
+            )
         screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
     before = placing(page)

@@ -65,9 +65,10 @@ function passReport(pass, places, chips) {
     reasons("Refused", places.filter((place) => place.refused), chips));
 }
 
-// What the pass does in general, and the algebra of this place or why it was refused.
+// What the pass does in general, and this place's algebra, or its reason if the places differ.
 function ruleView(pass, place, controls) {
-  const statement = place?.refused ? html("p.refusal", {}, sentenceOf(place)) : place?.group.algebra && html("p.algebra", {}, place.group.algebra);
+  const needsReason = place && (place.refused || (!place.group.algebra && pass.rewrites.length > 1));
+  const statement = needsReason ? html(place.refused ? "p.refusal" : "p.reason", {}, sentenceOf(place)) : place?.group.algebra && html("p.algebra", {}, place.group.algebra);
   return [html("div.heading", {}, html("p.intro", {}, pass.summary), controls), statement, html("pre.example", {}, pass.example)].filter(Boolean);
 }
 
