@@ -126,8 +126,10 @@ class Side:
     def identity(self, layer: Layer) -> Hashable:
         """Equal for layers that do the same, whatever the size of the network's input."""
         settings = tuple(self.settings[layer].items())
-        width = None if layer in self._growing else layer.result.type.features
-        return kind_of(layer), settings, width, self._resolution(layer)
+        return kind_of(layer), settings, self._width(layer), self._resolution(layer)
+
+    def _width(self, layer: Layer) -> int | None:
+        return None if layer in self._growing else layer.result.type.features
 
     @cached_property
     def _growing(self) -> set[Layer]:
@@ -203,7 +205,7 @@ class Side:
             "shape": layer.shape,
             "sources": tuple(map(kind_of, sources)),
             "readers": tuple(readers) if layer.is_weighted else None,  # others follow their source
-            "operands": tuple((kind_of(x), x.result.type.features) for x in sources),
+            "operands": tuple((kind_of(x), self._width(x)) for x in sources),
             "head": is_head or None,
             "scope": scope or None,
             "block": self.blocks.get(layer),
