@@ -8,8 +8,9 @@ import pytest
 import dlfc
 from dlfc.compiler.analysis.receptive_field import placed_fields
 from dlfc.viz.diagram import draw
+from dlfc.viz.diagram.model.choices import ViewBuilder
 from dlfc.viz.diagram.model.steps import source_steps
-from dlfc.viz.diagram.model.view import OUTSIDE, ViewBuilder, close_up_view
+from dlfc.viz.diagram.model.view import OUTSIDE, close_up_view
 from dlfc.viz.explorer.sample import Sample, sample_data
 from dlfc.viz.reports.summary import FORMATS
 from dlfc.viz.reports.summary.equations import equations

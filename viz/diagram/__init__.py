@@ -21,9 +21,11 @@ from dlfc.viz.diagram.canvas.shapes import Group
 from dlfc.viz.diagram.canvas.svg import svg_text
 from dlfc.viz.diagram.layout.nodes import Direction
 from dlfc.viz.diagram.model import labels
+from dlfc.viz.diagram.model.choices import ViewBuilder
 from dlfc.viz.diagram.model.steps import DiagramStep, graph_steps, source_steps
+from dlfc.viz.diagram.model.tidying import tidied
 from dlfc.viz.diagram.model.training import TrainingNodes
-from dlfc.viz.diagram.model.view import View, ViewBuilder
+from dlfc.viz.diagram.model.view import View
 from dlfc.viz.diagram.styles.backward import backward_page
 from dlfc.viz.diagram.styles.graph import graph_page
 from dlfc.viz.diagram.styles.neurons import Weights, neurons_page
@@ -110,9 +112,10 @@ def draw(
         theme=THEMES[_chosen("theme", theme, THEMES)],
         direction=_chosen("direction", direction or usual_direction, DIRECTIONS),
         coloring=_chosen("color", color, COLORINGS),
-        views=ViewBuilder(training.steps if training else _steps(program, stage)),
+        views=ViewBuilder(training.steps if training else tidied(_steps(program, stage))),
         sheet=Sheet.of(aspect, width),
         titled=title,
+        may_turn=direction is None,
     )
     styled: Callable[[DrawRequest], CandidatePage] = graph_page
     if training:

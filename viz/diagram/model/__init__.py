@@ -3,8 +3,12 @@
 Begin with `steps.py`, and read the files in the order in which they work:
 
     steps.py      the layers, or a graph's nodes, as a flat list
+    tidying.py    the same list, without what is only a matter of writing
+    modules.py    scopes for the modules that have no block in the source
     parts.py      those steps grouped into a tree of parts, with repeats folded
-    view.py       the parts that are visible at one depth, and the depths worth trying
+    view.py       the parts that are visible at one depth
+    choices.py    the views worth trying; the last come from `abridging.py`
+    close_ups.py  the blocks to open beside a view
     labels.py     the text that describes a part
     training.py   the same for the backward pass
 """

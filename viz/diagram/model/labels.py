@@ -104,6 +104,8 @@ def _size(part: Part) -> str:
 
 
 def shape(part: Part) -> str:
+    if len(part.exits) > 1:  # no one shape would be true of all the wires that leave it
+        return f"{len(part.exits):,} results"
     return safe_text(times(part.result.shape)) or "?"
 
 

@@ -5,12 +5,15 @@ layer's part. The parts inside a scope (a block, group or loop) are the children
 part. Repeats are *folded*: A B A B A B becomes (A B) ×3, whether or not a loop wrote it.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from operator import attrgetter
 
 from dlfc.compiler.ir.program import Category, Scope
 from dlfc.viz.diagram.model.steps import OUTPUT, DiagramStep
+from dlfc.viz.diagram.model.tidying import FEWEST_GATHERED
 
 MOST_ATTACHED = 4
 HALF_LEVEL = 0.5
@@ -37,6 +40,7 @@ class Part:
     macs: int
     identity: int  # equal for parts that differ only in the values of their weights
     pattern: int  # equal for parts that differ in their numbers of channels too
+    family: int  # equal for parts of the same layers and shapes, whatever their other settings
     attached: tuple[DiagramStep, ...] = ()
     children: tuple["Part", ...] = ()
     copies: tuple["Part", ...] = ()
@@ -81,6 +85,19 @@ class PartMaker:
         self.last_reader = {
             source: index for index, step in enumerate(steps) for source in step.sources
         }
+        # A wide merge, such as WaveNet's sum of skips, may gather a value from each copy of a
+        # repeat. Any other reader takes the value onward.
+        wide = [x for x, step in enumerate(steps) if len(step.sources) >= FEWEST_GATHERED]
+        gatherers = Counter(source for index in wide for source in steps[index].sources)
+        self.gatherer = {
+            x: index for index in wide for x in steps[index].sources if gatherers[x] == 1
+        }
+        self.last_onward_reader = {
+            source: index
+            for index, step in enumerate(steps)
+            for source in step.sources
+            if self.gatherer.get(source) != index
+        }
         self._numbers: dict[Hashable, int] = {}
 
     def layer(self, span: range) -> Part:
@@ -102,10 +119,17 @@ class PartMaker:
             size=sum(step.kind != OUTPUT for step in steps),
             params=params,
             macs=main.macs,
-            identity=self._number((calls, result.shape, compared)),
+            identity=self._number((calls, self._compared_shape(span), compared)),
             pattern=self._number((calls, result.channels_first[1:])),
+            family=self._number((tuple((x.kind, x.kernel) for x in steps), result.shape, params)),
             attached=tuple(steps[1:]),
         )
+
+    def _compared_shape(self, span: range) -> Hashable:
+        """A convolution without padding shrinks each copy of a repeat, as in the first U-Net."""
+        main, shape = self.steps[span.start], self.steps[span[-1]].shape
+        is_plain = main.kind == "conv" and not main.details and not main.is_sequence
+        return shape[:1] if is_plain else shape
 
     def joined(
         self, children: Sequence[Part], scope: Scope | None = None, level: float = 0
@@ -136,6 +160,7 @@ class PartMaker:
             macs=sum(child.macs for child in children),
             identity=self._number((identities, wiring)),
             pattern=self._number((tuple(child.pattern for child in children), wiring)),
+            family=self._number((tuple(child.family for child in children), wiring)),
             children=tuple(children),
             scope=scope,
             level=level,
@@ -146,7 +171,7 @@ class PartMaker:
         first = copies[0]
         copies = [each for copy in copies for each in copy.copies or (copy,)]
         return replace(
-            self.joined(copies, first.scope, first.level),
+            self.joined(copies, _scope_of(copies[0], copies[-1]), first.level),
             name=first.name,
             main=first.main,
             attached=first.attached,
@@ -158,16 +183,52 @@ class PartMaker:
         """Whether the first part's one result is the second's first input, and nobody else's.
 
         Any further inputs must be the same for both, as the encoder's result is for each decoder.
+        Any further results must be gathered by one merge, from the same place in both.
         """
+        onward = self._onward(first)
         return (
-            len(first.exits) == 1
-            and second.entries == first.exits + first.entries[1:]
-            and self.last_reader[first.exits[0]] < second.span.stop
+            len(onward) == 1
+            and second.entries == onward + first.entries[1:]
+            and self.last_onward_reader[onward[0]] < second.span.stop
+            and self._leaves_alike(first, second, onward[0])
         )
+
+    def _onward(self, part: Part) -> tuple[int, ...]:
+        return tuple(x for x in part.exits if self.last_onward_reader.get(x, -1) >= part.span.stop)
+
+    def _leaves_alike(self, first: Part, second: Part, result: int) -> bool:
+        """Whether the second copy's values leave it where those of the first do."""
+        same_result = result - first.span.stop + second.span.stop
+        taps, later = (
+            {
+                (step - part.span.stop, self.gatherer[step])
+                for step in part.exits
+                if self.gatherer.get(step, -1) >= part.span.stop
+            }
+            for part in (first, second)
+        )
+        # The last copy's result may well be an operand of a wide merge, though no other's is.
+        unlike = {place for place, _ in later - taps} - {result - first.span.stop}
+        return set(self._onward(second)) <= {same_result} and taps <= later and not unlike
 
     def _number(self, description: Hashable) -> int:
         """Give equal descriptions the same number, so that large scopes are quick to compare."""
         return self._numbers.setdefault(description, len(self._numbers))
+
+
+def _scope_of(first: Part, last: Part) -> Scope | None:
+    """The scope of a repeat. Where the copies' arguments differ, it says `Gate(1…512)`."""
+    if not first.scope or not last.scope or first.pattern == last.pattern:
+        return first.scope
+    ends = (
+        x.call.partition("(")[2].removesuffix(")").split(", ") for x in (first.scope, last.scope)
+    )
+    arguments = [
+        one if one == other else f"{one}…{other}" for one, other in zip_longest(*ends, fillvalue="")
+    ]
+    if first.scope.kind != "block" or not any(arguments):
+        return first.scope
+    return replace(first.scope, call=f"{first.scope.block_name}({', '.join(arguments)})")
 
 
 def part_tree(maker: PartMaker) -> list[Part]:
@@ -216,20 +277,28 @@ def _is_attached(index: int, maker: PartMaker) -> bool:
         and step.sources == (index - 1,)
         and maker.last_reader[index - 1] == index
         and step.scopes is before.scopes
+        # After a merge, a batch norm begins the next unit, as in DenseNet and ResNet v2.
+        and not (step.kind == "batchnorm" and before.category is Category.MERGE)
     )
 
 
 def _scope_part(children: list[Part], scope: Scope, level: float, maker: PartMaker) -> Part:
     children = folded(children, maker, level)
     if len(children) == 1:  # a box around one thing would add nothing but its name
-        return replace(children[0], name=scope.name)
+        return replace(children[0], name=scope.name or children[0].name)
     return maker.joined(children, scope, level)
 
 
 def folded(parts: Sequence[Part], maker: PartMaker, level: float) -> list[Part]:
-    """Fold the exact repeats, and then those whose copies differ only in their channels."""
+    """Fold the exact repeats, and then those whose copies differ only in channels or settings."""
     identical = _fold(parts, maker, level, attrgetter("identity"), fewest=2)
-    return _fold(identical, maker, level, attrgetter("pattern"), FEWEST_GROWING)
+    growing = _fold(identical, maker, level, attrgetter("pattern"), FEWEST_GROWING)
+    return _fold(growing, maker, level, _family_of_block, FEWEST_GROWING)
+
+
+def _family_of_block(part: Part) -> int:
+    """A lone layer matches no other, since its card would give one setting for all the copies."""
+    return part.family if part.scope and not part.copies else -1 - part.span.start
 
 
 def _is_decoder(part: Part) -> bool:

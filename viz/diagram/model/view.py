@@ -7,13 +7,11 @@ A scope is *closed* if it is drawn as one box, and *open* if the parts inside it
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
 
-from dlfc.compiler.base.limits import SCOPE_DEPTH, Limit
+from dlfc.compiler.base.limits import Limit
 from dlfc.compiler.ir.program import Category
-from dlfc.viz.diagram.model.parts import HALF_LEVEL, Part, PartMaker, layer_parts, part_tree
-from dlfc.viz.diagram.model.steps import DiagramStep
+from dlfc.viz.diagram.model.parts import Part, PartMaker
+from dlfc.viz.diagram.model.steps import OUTPUT, DiagramStep
 
 OUTSIDE = -1  # as a source: the value that enters a frame
 MOST_IN_A_FRAME = 10  # a frame is never wrapped, so it must fit one column
@@ -22,9 +20,7 @@ _SHALLOWER = "choose a smaller --depth, or leave it out"
 PARTS = Limit("the boxes of one diagram", 1_000, "1,000", help=_SHALLOWER)
 ARROWS = Limit("the arrows of one diagram", 5_000, "5,000", help=_SHALLOWER)
 MOST_ON_A_PAGE = 72  # more parts than this cannot be read, however they are arranged
-ABRIDGED_LENGTHS = (40, 28, 18, 12, 8, 4)
-MOST_NEVER_ABRIDGED = 14
-FEWEST_WORTH_SHOWING = 5
+MOST_RESULTS = 16  # a scope with more may close, and its card then says how many leave it
 ALL_CLOSED = -1  # as a depth
 
 
@@ -42,7 +38,6 @@ class Item:
 
 
 View = tuple[Item, ...]
-Detail = tuple[list[Part], float]  # parts, and the depth to which they are open
 
 
 def check_size(parts: Sequence[Part]) -> None:
@@ -84,24 +79,35 @@ def framed_view(parts: Sequence[Part], depth: float) -> View:
     return _connected(_framed(parts, depth, frozenset()))
 
 
-def close_up_view(part: Part, steps: Sequence[DiagramStep]) -> View:
+def close_up_view(part: Part, steps: Sequence[DiagramStep], also: Sequence[Part] = ()) -> View:
     """The inside of a scope. Its first input enters the frame, and each other one is named."""
-    others = [(_named_input(steps, entry), ()) for entry in sorted(part.entries[1:])]
-    return _connected([*others, *_framed(part.children, part.level + 1, frozenset())])
+    others = [(named_input(steps, entry), ()) for entry in sorted(part.entries[1:])]
+    inside = _framed(part.children, part.level + 1, frozenset())
+    return _connected([*others, *inside, *((each, ()) for each in also)])
 
 
-def _named_input(steps: Sequence[DiagramStep], index: int) -> Part:
+def named_output(steps: Sequence[DiagramStep], source: int, reader: int) -> Part:
+    """A part that says where a value goes that leaves a close-up by the side."""
+    title = f"to {steps[reader].name}"
+    stand_in = DiagramStep(title, OUTPUT, Category.INPUT, steps[source].shape, (), title=title)
+    part = PartMaker([stand_in]).layer(range(1))
+    return replace(part, span=range(reader, reader + 1), entries=(source,))
+
+
+def named_input(steps: Sequence[DiagramStep], index: int) -> Part:
     """A part that stands for a step outside, under the name of the outermost scope that it ends."""
     step = steps[index]
-    ended = (x.name for x in step.scopes if x.result and x.result.name == step.name)
+    ended = (x.name for x in step.scopes if x.result and x.result.name in step.layers)
     name = next(ended, step.name)
     stand_in = DiagramStep(name, "input", Category.INPUT, step.shape, (), title=name)
     return replace(PartMaker([stand_in]).layer(range(1)), span=range(index, index + 1))
 
 
 def _is_unrolled(part: Part) -> bool:
-    """A frame has one way in, so an open repeat with more inputs shows all its copies."""
-    return bool(part.copies) and len(part.entries) > 1
+    """A frame has one way in and one out, so an open repeat with more shows all its copies."""
+    return bool(part.copies) and (
+        len(part.entries) > 1 or len(part.first.exits) > 1 or len(part.exits) > 1
+    )
 
 
 def inputs_last(view: View) -> View:
@@ -133,7 +139,9 @@ def has_one_way_through(part: Part) -> bool:
 
 
 def is_open(part: Part, depth: float) -> bool:
-    return bool(part.children) and part.level < depth
+    """A scope with several results is always open, or their wires could not be told apart."""
+    has_results = bool(part.scope) and not part.copies and 1 < len(part.exits) <= MOST_RESULTS
+    return bool(part.children) and (part.level < depth or has_results)
 
 
 def _framed(
@@ -170,55 +178,3 @@ def _connected(parts: Sequence[tuple[Part, View]]) -> View:
         return tuple(dict.fromkeys(map(source, part.entries)))
 
     return tuple(Item(part, sources(part), inside) for part, inside in parts)
-
-
-class ViewBuilder:
-    """Builds the views of one network, and proposes how much of it to show."""
-
-    def __init__(self, steps: Sequence[DiagramStep]) -> None:
-        self.maker = PartMaker(steps)
-
-    @cached_property
-    def tree(self) -> list[Part]:
-        return part_tree(self.maker)
-
-    def layers(self, fold: bool) -> View:
-        """The view in which every scope is open, with or without folding."""
-        return flat_view(self.tree if fold else list(layer_parts(self.maker)), SCOPE_DEPTH.most)
-
-    def choices(self, depth: int | None, open_repeats: bool) -> Iterator[Detail]:
-        """What could be shown, from the most detailed to the least."""
-        if depth is not None:
-            check_size(list(islice(visible(self.tree, depth, open_repeats), PARTS.most + 1)))
-            yield self.tree, depth
-            return
-        deeper = None
-        for tried, count in reversed(self._counts_by_depth(open_repeats).items()):
-            if count < FEWEST_WORTH_SHOWING and deeper is not None:
-                yield from self._abridged(deeper)
-            if count <= MOST_ON_A_PAGE:
-                yield self.tree, tried
-            deeper = tried
-        yield from self._abridged(0)
-
-    def _counts_by_depth(self, open_repeats: bool) -> dict[float, int]:
-        """How many parts show at each depth that opens some, until they are too many."""
-        counts: dict[float, int] = {}
-        depth = 0.0
-        while True:
-            parts = list(islice(visible(self.tree, depth, open_repeats), MOST_ON_A_PAGE + 1))
-            counts[depth] = len(parts)
-            closed = [
-                part.level for part in parts if part.children and (open_repeats or not part.copies)
-            ]
-            if len(parts) > MOST_ON_A_PAGE or not closed:
-                return counts
-            depth = min(closed) + HALF_LEVEL
-
-    def _abridged(self, depth: float) -> Iterator[Detail]:
-        """Leave out more and more of the middle. One closed part stands for what is left out."""
-        parts = list(visible(self.tree, depth, open_repeats=False))
-        for length in ABRIDGED_LENGTHS:
-            if len(parts) > max(length + 1, MOST_NEVER_ABRIDGED):
-                end = length // 2
-                yield [*parts[:end], self.maker.joined(parts[end:-end]), *parts[-end:]], ALL_CLOSED

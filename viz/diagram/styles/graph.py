@@ -1,215 +1,185 @@
-"""The `graph` style: a card for each layer, a frame for each block, and wires between them."""
+"""The `graph` style: a card for each layer, a frame for each block, and wires between them.
 
-from collections import Counter
+It tries the figures that papers draw first, and takes the first page that suits a slide.
+"""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, product
 
 from dlfc.viz.diagram.canvas.shapes import (
-    Box,
     Group,
-    Outline,
-    Point,
-    Text,
-    group,
-    line,
-    stacked,
-    top_aligned,
 )
-from dlfc.viz.diagram.layout.nodes import PORT, LayoutFlow, LayoutNode, Symbol
-from dlfc.viz.diagram.layout.routing import arranged
-from dlfc.viz.diagram.layout.u_shape import nested_skips, u_shape
+from dlfc.viz.diagram.layout.heads import comb
+from dlfc.viz.diagram.layout.ladder import Ladder
+from dlfc.viz.diagram.layout.nodes import LayoutFlow, is_chain, skips_of
+from dlfc.viz.diagram.layout.rows import TOP, row_with_arcs, u_of_rows
+from dlfc.viz.diagram.layout.u_shape import can_bend, u_shape
 from dlfc.viz.diagram.layout.wrapping import wrappings
-from dlfc.viz.diagram.model import labels
-from dlfc.viz.diagram.model.parts import Part
+from dlfc.viz.diagram.model.close_ups import branches, close_ups
+from dlfc.viz.diagram.model.dense_rows import network_row
 from dlfc.viz.diagram.model.view import (
     Item,
     View,
-    block_name,
-    close_up_view,
-    flat_view,
     framed_view,
-    has_one_way_through,
-    is_open,
     walk,
 )
 from dlfc.viz.diagram.styles.cards import (
-    ROW,
     Cards,
-    Row,
     connector,
-    optional_text,
-    rows_width,
-    set_rows,
-    with_repeats,
 )
+from dlfc.viz.diagram.styles.compact_cards import CompactCards, TinyCards
+from dlfc.viz.diagram.styles.frames import nodes_of, symbols_of
+from dlfc.viz.diagram.styles.insets import ARC_SPREAD, dense_close_up, with_close_ups
+from dlfc.viz.diagram.styles.ladders import ladders
 from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, page_of
 from dlfc.viz.diagram.styles.towers import tower_pages
-from dlfc.viz.style.text import NORMAL
-from dlfc.viz.style.theme import mix
 
-MOST_CLOSE_UPS = 2
-LONGEST_CLOSE_UP = 24  # layers
-FRAME_PADDING = 11
-FRAME_RADIUS = 7
+LONGEST_LINE = 12  # boxes; a longer chain is wrapped even if it could be read in one line
+LONGEST_ROW = 16  # boxes in a row with arcs
+FEWEST_TEETH = 3  # the places with heads that make a trunk a comb
+INDENTS = (100, 70, 40, 15)  # of each level of a U of rows; the deepest that fits is taken
+SIZES = (Cards, CompactCards)
 
 
 def graph_page(request: DrawRequest) -> CandidatePage:
-    choices = request.views.choices(request.depth, open_repeats=True)
-    pages = (page for choice in choices for page in _pages(request, *choice))
-    return first_legible(chain(tower_pages(request), pages))
+    return first_legible(chain(_special_pages(request), _any_pages(request)))
 
 
-def _pages(request: DrawRequest, parts: Sequence[Part], depth: float) -> Iterator[CandidatePage]:
-    """The ways to show these parts, with the most informative first."""
-    flat = flat_view(parts, depth)
-    # A U has no frames, so it cannot be used if the user's depth opens a repeat.
-    may_bend = request.depth is None or not any(is_open(item.part, depth) for item in flat)
-    if may_bend and nested_skips([item.sources for item in flat]):
+def cards_for(request: DrawRequest, view: View, size: type[Cards] = Cards) -> Cards:
+    reused = frozenset(item.part.shares for item in walk(view) if item.part.shares)
+    return size(request.palette(view), LayoutFlow(request.direction, request.theme.wire), reused)
+
+
+def _special_pages(request: DrawRequest) -> Iterator[CandidatePage]:
+    """The pages that are worth more than the most detail: they have a known form or close-ups."""
+    yield from tower_pages(request)
+    if request.depth is not None or not _flows_right(request):  # the user has chosen
+        yield from _upright_us(request)
+    if request.depth is None:
+        forms = chain(
+            _dense_pages(request), _u_pages(request, SIZES), _u_pages(request, [TinyCards])
+        )
+        yield from (page for page in forms if page.suits_a_slide)
+        yield from _upright_us(request)
+        others = chain(_explained_pages(request), _tiny_pages(request))
+        yield from (page for page in others if page.suits_a_slide or _is_short_line(page.view))
+
+
+def _upright_us(request: DrawRequest) -> Iterator[CandidatePage]:
+    """Each U with straight legs that can be read, if need be on an upright sheet."""
+    for view, ladder in ladders(request):
+        sizes = SIZES if request.depth is None else SIZES[:1]
         # If a U on its side is too wide, try an upright one, which also ends on the right.
-        for turned in request.with_downward():
-            cards = cards_for(turned, flat)
-            body = u_shape(_nodes(flat, cards), cards.flow)
+        for size, turned in product(sizes, request.with_downward()) if _is_u(ladder) else ():
+            cards = cards_for(turned, view, size)
+            body = u_shape(symbols_of(view, cards), ladder, cards.flow)
             if (page := page_of(body, request, cards.palette)).is_legible:
                 yield page
-    view = framed_view(parts, depth)
-    close_ups = _close_ups(view, request) if request.depth is None else []
-    for count in range(len(close_ups), -1, -1):
-        yield best(_wrapped(request, view, close_ups[:count]))
 
 
-def cards_for(request: DrawRequest, view: View) -> Cards:
-    reused = frozenset(item.part.shares for item in walk(view) if item.part.shares)
-    return Cards(request.palette(view), LayoutFlow(request.direction, request.theme.wire), reused)
+def _any_pages(request: DrawRequest) -> Iterator[CandidatePage]:
+    for choice in request.views.choices(request.depth, open_repeats=True):
+        view = framed_view(*choice)
+        opened = close_ups(view, request.views.maker) if request.depth is None else []
+        for count in range(len(opened), -1, -1):
+            yield _wrapped(request, view, opened[:count], Cards)
+
+
+def _is_short_line(view: View) -> bool:
+    sources = [item.sources for item in view]
+    is_plain = not any(item.inside or item.part.children for item in view)
+    return is_plain and len(view) <= LONGEST_LINE and is_chain(sources) and not skips_of(sources)
+
+
+def _flows_right(request: DrawRequest) -> bool:
+    return request.may_turn or request.direction == "right"
+
+
+def _dense_pages(request: DrawRequest) -> Iterator[CandidatePage]:
+    """A network that is little more than a dense block is one row, with every arc."""
+    views = request.views
+    if not views.dense_blocks or not _flows_right(request):
+        return
+    view = network_row(views.maker, views.dense_blocks)
+    if len(view) <= LONGEST_ROW and is_chain([item.sources for item in view]):
+        for size in SIZES:
+            cards = cards_for(replace(request, direction="right"), view, size)
+            body = row_with_arcs(nodes_of(view, cards), cards.flow, TOP, ARC_SPREAD)
+            yield best(with_close_ups(body, close_ups(view, views.maker), request, cards))
+
+
+def _u_pages(request: DrawRequest, sizes: Sequence[type[Cards]]) -> Iterator[CandidatePage]:
+    """A U with every level open, or a trunk with many heads; if possible, with a close-up."""
+    unexplained = []
+    for view, ladder in ladders(request):
+        if not _is_u(ladder) and (ladder.rungs or len(ladder.heads) < FEWEST_TEETH):
+            continue
+        opened = [each for each in close_ups(view, request.views.maker)[:1] if branches(each)]
+        for size in sizes:
+            for body, cards in _u_shapes(request, view, ladder, size):
+                plain = page_of(body, request, cards.palette)
+                if plain.suits_a_slide:
+                    unexplained.append(plain)
+                    yield best(with_close_ups(body, opened, request, cards))
+    yield from unexplained
+
+
+def _is_u(ladder: Ladder) -> bool:
+    return len(ladder.rungs) > 1 and can_bend(ladder)
+
+
+def _u_shapes(
+    request: DrawRequest, view: View, ladder: Ladder, size: type[Cards]
+) -> Iterator[tuple[Group, Cards]]:
+    if not ladder.rungs:
+        cards = cards_for(request, view, size)
+        yield comb(symbols_of(view, cards), ladder, cards.flow), cards
+        return
+    innermost = ladder.rungs[-1]
+    if _flows_right(request) and not ladder.heads and innermost.target - innermost.source > 2:
+        cards = cards_for(replace(request, direction="right"), view, size)
+        symbols = symbols_of(view, cards)
+        yield from ((u_of_rows(symbols, ladder, cards.flow, x), cards) for x in INDENTS)
+    for turned in request.with_downward():
+        cards = cards_for(turned, view, size)
+        yield u_shape(symbols_of(view, cards), ladder, cards.flow), cards
+
+
+def _explained_pages(request: DrawRequest) -> Iterator[CandidatePage]:
+    """The views that leave nothing out. One with closed blocks must show the inside of one."""
+    for choice in request.views.whole(open_repeats=True):
+        view = framed_view(*choice)
+        opened = close_ups(view, request.views.maker)
+        needed = int(bool(opened) and branches(opened[0]))
+        for count in range(len(opened), needed - 1, -1):
+            for size in SIZES if any(item.part.children for item in view) else SIZES[:1]:
+                yield _wrapped(request, view, opened[:count], size, with_arcs=True)
+
+
+def _tiny_pages(request: DrawRequest) -> Iterator[CandidatePage]:
+    """For a network whose usual cards fit no page, upright or not, with nothing left out."""
+    views = [framed_view(*choice) for choice in request.views.whole(open_repeats=True)]
+    if views and not _wrapped(request, views[-1], [], Cards).is_legible:
+        for size in CompactCards, TinyCards:
+            yield from (_wrapped(request, view, [], size) for view in views)
 
 
 def _wrapped(
-    request: DrawRequest, view: View, close_ups: Sequence[Item]
-) -> Iterator[CandidatePage]:
-    cards = cards_for(request, view)
-    nodes = _nodes(view, cards)
-    panels = [_nodes((item,), cards)[0].symbol.drawing for item in close_ups]
-    for body, penalty in wrappings(
-        nodes, cards.flow, partial(connector, cards.palette, cards.flow), request.sheet.aspects
-    ):
-        for whole in _with_close_ups(body, panels, request) if panels else [body]:
-            yield page_of(whole, request, cards.palette, penalty)
-
-
-def _nodes(view: View, cards: Cards, frame: str = "", width: float = 0) -> list[LayoutNode]:
-    """Make the cards and frames of one view equally wide, so that a column has straight edges."""
-    widths = (_natural_width(item, cards, frame) for item in view)
-    width = 0 if cards.is_narrow else max(width, *widths)
-    return [LayoutNode(_symbol(item, cards, frame, width), item.sources) for item in view]
-
-
-def _symbol(item: Item, cards: Cards, frame: str, width: float) -> Symbol:
-    if item.inside:
-        return _frame(item, cards, frame, width)
-    return cards.drawn(item.part, frame, width)
-
-
-def _natural_width(item: Item, cards: Cards, frame: str) -> float:
-    if not item.inside:
-        return cards.natural_width(item.part, frame)
-    name = labels.frame_name(item.part) or frame
-    inside = max(_natural_width(each, cards, name) for each in item.inside)
-    return max(rows_width(_header(cards, item.part, frame)), inside + 2 * FRAME_PADDING)
-
-
-def _frame(item: Item, cards: Cards, outer: str, width: float) -> Symbol:
-    part = item.part
-    width = max(width, rows_width(_header(cards, part, outer)))
-    inner = _nodes(item.inside, cards, labels.frame_name(part) or outer, width - 2 * FRAME_PADDING)
-    # The entry goes first, so every position grows by one, and OUTSIDE becomes the entry's.
-    shifted = [
-        LayoutNode(node.symbol, tuple(source + 1 for source in node.sources)) for node in inner
-    ]
-    inside = arranged(
-        [LayoutNode(PORT), *shifted, LayoutNode(PORT, (item.last_inside + 1,))], cards.flow
-    )
-    return _with_panel(cards, part, outer, inside, width)
-
-
-def _close_ups(view: View, request: DrawRequest) -> list[Item]:
-    """Choose the commonest kinds of closed block. One of each is drawn open beside the network."""
-    kinds: Counter[tuple[str, int]] = Counter()
-    examples: dict[tuple[str, int], Part] = {}
-    for item in walk(view):
-        part = item.part.first
-        name = "pass" if part.scope and part.scope.kind == "pass" else block_name(part)
-        is_small = len(part.span) <= LONGEST_CLOSE_UP
-        is_repeat = bool(item.part.copies) and len(part.exits) == 1
-        if name and is_small and (has_one_way_through(part) or is_repeat) and not item.inside:
-            kind = name, len(part.span)
-            kinds[kind] += item.part.count
-            examples.setdefault(kind, part)
-    chosen = [examples[kind] for kind, _ in kinds.most_common(MOST_CLOSE_UPS)]
-    chosen.sort(key=lambda part: part.span.start)
-    return [Item(part, (), close_up_view(part, request.steps)) for part in chosen]
-
-
-def _with_close_ups(body: Group, panels: Sequence[Group], request: DrawRequest) -> Iterator[Group]:
-    """Yield the network with its close-ups beside it, and then with its close-ups below it."""
-    theme = request.theme
-    heading = Text("Inside the blocks", theme.muted, NORMAL, bold=True)
-    column = stacked([heading, *panels], 12)
-    height = max(body.bounds.height, column.bounds.height)
-    divider = line([Point(0, 0), Point(0, height)], theme.rule, dashed=True)
-    yield top_aligned([body, divider, group([column], "close-up")], 18)
-    row = stacked([heading, top_aligned(panels, 18)], 12)
-    width = max(body.bounds.width, row.bounds.width)
-    divider = line([Point(0, 0), Point(width, 0)], theme.rule, dashed=True)
-    yield stacked([body, divider, group([row], "close-up")], 14)
-
-
-def _with_panel(cards: Cards, part: Part, outer: str, inside: Symbol, width: float) -> Symbol:
-    """A panel around `inside`, whose wires start and end on its border."""
-    theme = cards.palette.theme
-    rows = _header(cards, part, outer)
-    height = ROW * len(rows) + 8
-    box = _panel(inside, max(width, rows_width(rows)), cards.is_narrow)
-    band = box._replace(top=box.top - height, bottom=box.top)
-    box = box._replace(top=band.top)
-    panel = Outline(box.corners, theme.panel, theme.rule, radius=FRAME_RADIUS)
-    shapes = [
-        *cards.stack_behind(part, panel),
-        panel,
-        Outline(
-            band.corners, mix(theme.panel, theme.rule, 0.35), radius=FRAME_RADIUS, square=(2, 3)
-        ),
-        cards.marked(part, replace(panel, fill=None)),
-        *set_rows(rows, box, box.top + 4),
-        inside.drawing,
-    ]
-    symbol = cards.flow.boxed(group(shapes, "frame"), box)
-    if cards.is_narrow:
-        return replace(symbol, inlet=inside.inlet, outlet=inside.outlet, arrow=False)
-    return replace(symbol, inlet=Point(inside.inlet.x, box.top), outlet=inside.outlet)
-
-
-def _panel(inside: Symbol, width: float, flows_right: bool) -> Box:
-    """The frame's box, with padding on the two sides where no wire enters or leaves."""
-    left, top, right, bottom = inside.bounds
-    if flows_right:
-        return Box(left, top - FRAME_PADDING, max(right, left + width), bottom + FRAME_PADDING)
-    axis = inside.inlet.x
-    # A stack of cards may reach into the padding, so that its front card stays in the middle.
-    fits = right + FRAME_PADDING / 3 <= axis + width / 2
-    right = axis + width / 2 if fits else right + FRAME_PADDING
-    return Box(min(left - FRAME_PADDING, axis - width / 2), top, right, bottom)
-
-
-def _header(cards: Cards, part: Part, outer: str) -> list[Row]:
-    theme = cards.palette.theme
-    title = with_repeats(Text(labels.title(part), theme.ink, NORMAL, bold=True), part, theme.panel)
-    name = optional_text(labels.subtitle(part, outer), theme.muted)
-    count = cards.count(part, is_frame=True)
-    if not part.copies:
-        return [(title, None), (name, count)] if name else [(title, count)]
-    rows: list[Row] = [(title, name), (cards.made_of(part), count)]
-    if part.copies[0].identity != part.copies[-1].identity:
-        first = Text("the first is shown", theme.muted)
-        rows.append((first, Text(f"the last gives {labels.shape(part)}", theme.muted)))
-    return [row for row in rows if any(row)]
+    request: DrawRequest,
+    view: View,
+    opened: Sequence[Item],
+    size: type[Cards],
+    with_arcs: bool = False,
+) -> CandidatePage:
+    cards = cards_for(request, view, size)
+    ring = partial(connector, cards.palette, cards.flow)
+    blocks = request.views.dense_blocks if with_arcs else []
+    arcs = dense_close_up(request, blocks[0], cards) if blocks else None
+    pages = []
+    for body, penalty in wrappings(nodes_of(view, cards), cards.flow, ring, request.sheet.aspects):
+        pages.append(best(with_close_ups(body, opened, request, cards, penalty, arcs)))
+        if not penalty and pages[0].is_legible and _is_short_line(view):
+            break
+    return best(pages)

@@ -16,10 +16,11 @@ from dlfc.viz.diagram.canvas.shapes import (
     wrapped_rows,
 )
 from dlfc.viz.diagram.layout.nodes import Direction
+from dlfc.viz.diagram.model.choices import ViewBuilder
 from dlfc.viz.diagram.model.steps import DiagramStep
-from dlfc.viz.diagram.model.view import View, ViewBuilder
+from dlfc.viz.diagram.model.view import View
 from dlfc.viz.diagram.styles.palette import Coloring, Palette
-from dlfc.viz.diagram.styles.sheet import A4, Sheet, filling_scale
+from dlfc.viz.diagram.styles.sheet import A4, SMALLEST_SCALE, Sheet, filling_scale
 from dlfc.viz.style.text import NORMAL, safe_text, text_width
 from dlfc.viz.style.theme import Theme
 
@@ -43,6 +44,7 @@ class DrawRequest:
     coloring: Coloring
     sheet: Sheet = field(default_factory=Sheet)
     titled: bool = True
+    may_turn: bool = False  # whether the direction is only the usual one, and not the user's
 
     def palette(self, view: View) -> Palette:
         total = self.program.macs if self.coloring == "macs" else self.program.params
@@ -86,6 +88,12 @@ class CandidatePage:
     def is_legible(self) -> bool:
         """Whether its text can be read when it fills the sheet."""
         return self.sheet.is_legible(self.needed)
+
+    @property
+    def suits_a_slide(self) -> bool:
+        """Whether it can be read without turning the sheet upright."""
+        is_wide = filling_scale(self.needed, A4) >= SMALLEST_SCALE
+        return self.is_legible and (self.sheet.is_given or is_wide)
 
     @property
     def score(self) -> tuple[int, float]:

@@ -29,9 +29,10 @@ from dlfc.viz.diagram.canvas.shapes import (
 )
 from dlfc.viz.diagram.layout.nodes import LayoutFlow
 from dlfc.viz.diagram.model import labels
+from dlfc.viz.diagram.model.choices import ViewBuilder
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT, DiagramStep
-from dlfc.viz.diagram.model.view import View, ViewBuilder
+from dlfc.viz.diagram.model.view import View
 from dlfc.viz.diagram.styles.cards import caption_lines
 from dlfc.viz.diagram.styles.columns import (
     Column,

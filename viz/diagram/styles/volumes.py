@@ -1,9 +1,10 @@
 """The `volumes` style: each tensor is a box, and the boxes of one resolution touch."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.ir import Shape as Sizes
@@ -21,15 +22,24 @@ from dlfc.viz.diagram.canvas.shapes import (
     stacked,
     wire,
 )
-from dlfc.viz.diagram.layout.nodes import LayoutFlow, LayoutNode, Symbol
+from dlfc.viz.diagram.layout.ladder import Ladder, Rung
+from dlfc.viz.diagram.layout.nodes import LayoutFlow, LayoutNode, Symbol, is_chain
 from dlfc.viz.diagram.layout.placement import main_sources
+from dlfc.viz.diagram.layout.rows import row_with_arcs
+from dlfc.viz.diagram.layout.valley import LEAVES, valley
 from dlfc.viz.diagram.layout.wrapping import wrappings
 from dlfc.viz.diagram.model import labels
+from dlfc.viz.diagram.model.choices import Detail
+from dlfc.viz.diagram.model.close_ups import branches, close_ups
+from dlfc.viz.diagram.model.dense_rows import network_row
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT
 from dlfc.viz.diagram.model.view import View, flat_view
-from dlfc.viz.diagram.styles.cards import caption_lines, connector
+from dlfc.viz.diagram.styles.cards import CAPTION_LINE, caption_lines, connector
+from dlfc.viz.diagram.styles.compact_cards import CompactCards, short_title
 from dlfc.viz.diagram.styles.cuboids import Cuboid, CuboidScale
+from dlfc.viz.diagram.styles.insets import with_close_ups
+from dlfc.viz.diagram.styles.ladders import ladders
 from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first_legible, page_of
 from dlfc.viz.diagram.styles.palette import Palette
 from dlfc.viz.style.text import NORMAL
@@ -38,6 +48,7 @@ from dlfc.viz.style.theme import BLACK, mix
 MOST_IN_A_STAGE = 5
 MOST_PARTS = 26  # beyond this, closed blocks show a network's shape better than their layers do
 MOST_COPIES = 6  # the most boxes that are drawn for one repeat
+JOINING_PENALTY = 3  # for drawing vectors so that they touch
 VECTOR_GAP = 9
 ARC_HEIGHT = 13  # the height of a skip within a stage
 
@@ -82,10 +93,17 @@ def stages_of(view: View, join_vectors: bool) -> list[ResolutionStage]:
     return stages
 
 
-def _can_join(stage: ResolutionStage, part: Part, is_merge: bool, join_vectors: bool) -> bool:
+def _can_join(
+    stage: ResolutionStage, part: Part, is_merge: bool, join_vectors: bool, trims: bool = False
+) -> bool:
     last = stage.parts[-1]
+    sizes = zip(last.result.channels_first[1:], part.result.channels_first[1:], strict=False)
+    # A convolution without padding loses a few cells at the edge, but keeps the resolution.
+    is_trimmed = part.main.kind == "conv" and all(old >= new > 0.75 * old for old, new in sizes)
+    is_alike = len(last.result.shape) == len(part.result.shape) > 1 and is_trimmed and trims
     return (
-        last.result.channels_first[1:] == part.result.channels_first[1:]
+        (is_alike or last.result.channels_first[1:] == part.result.channels_first[1:])
+        and max(len(last.exits), len(part.exits)) <= 1
         # A sequence seldom changes its length, so each of its widths is a stage.
         and (not part.result.is_sequence or last.result.shape == part.result.shape)
         and (join_vectors or len(part.result.shape) > 1)
@@ -101,37 +119,125 @@ def volumes_page(request: DrawRequest) -> CandidatePage:
             f"{request.name} has only vectors, and so no volumes to draw",
             help="use --style neurons or --style graph",
         )
-    return first_legible(_pages(request))
+    choices = request.views.choices(request.depth, open_repeats=False)
+    if request.depth is not None:
+        return first_legible(_pages(request, choices))
+    special = chain(_dense_pages(request), _u_pages(request), _rows(request))
+    suitable = (page for page in special if page.suits_a_slide)
+    return first_legible(chain(suitable, _u_pages(request), _pages(request, choices)))
 
 
-def _pages(request: DrawRequest) -> Iterator[CandidatePage]:
-    for parts, depth in request.views.choices(request.depth, open_repeats=False):
-        view = flat_view(parts, depth)
-        if len(request.program.outputs) == 1:
-            view = view[:-1]  # the last box is plainly the output
+def _rows(request: DrawRequest) -> Iterator[CandidatePage]:
+    """The views that leave nothing out. One row of closed blocks beats two rows of layers."""
+    pages = []
+    for page in _pages(request, request.views.whole(open_repeats=False)):
+        pages.append(page)
+        if page.penalty <= JOINING_PENALTY:
+            yield page
+    yield from pages
+
+
+def _pages(request: DrawRequest, choices: Iterable[Detail]) -> Iterator[CandidatePage]:
+    for parts, depth in choices:
+        view = _without_output(flat_view(parts, depth), request)
         could_close = request.depth is None and depth > 1
         if not could_close or len(view) <= MOST_PARTS:
             yield best(page for join in (False, True) for page in _wrapped(request, view, join))
 
 
+def _without_output(view: View, request: DrawRequest) -> View:
+    """With one output, the last box is plainly it."""
+    return view[:-1] if len(request.program.outputs) == 1 else view
+
+
+def _painter(request: DrawRequest, view: View, abreast: int) -> "_VolumesPainter":
+    gap = 13 * min(abreast, 4)
+    flow = LayoutFlow(request.direction, request.theme.wire, gap, one_sided=True)
+    shapes = [item.part.result.channels_first for item in view]
+    scale = CuboidScale.of(shapes, abreast)
+    caption_distance = max(scale.cuboid(shape).half_height for shape in shapes)
+    return _VolumesPainter(request, request.palette(view), flow, scale, caption_distance)
+
+
 def _wrapped(request: DrawRequest, view: View, join_vectors: bool) -> Iterator[CandidatePage]:
-    palette = request.palette(view)
-    branches = most_branches(view)
-    flow = LayoutFlow(
-        request.direction, request.theme.wire, gap=13 * min(branches, 4), one_sided=True
-    )
-    scale = CuboidScale.of([item.part.result.channels_first for item in view], branches)
-    caption_distance = max(
-        scale.cuboid(item.part.result.channels_first).half_height for item in view
-    )
-    painter = _VolumesPainter(request, palette, flow, scale, caption_distance)
-    stages = stages_of(view, join_vectors)
-    nodes = [LayoutNode(painter.symbol(stage), tuple(stage.sources)) for stage in stages]
-    joining_penalty = 3 if join_vectors else 0
-    for body, penalty in wrappings(
-        nodes, flow, partial(connector, palette, flow), request.sheet.aspects
-    ):
-        yield page_of(body, request, palette, 5 * penalty + joining_penalty)
+    painter = _painter(request, view, most_branches(view))
+    palette, flow = painter.palette, painter.flow
+    nodes = painter.nodes(stages_of(view, join_vectors))
+    ring = partial(connector, palette, flow)
+    for body, penalty in wrappings(nodes, flow, ring, request.sheet.aspects):
+        yield _page(body, painter, 5 * penalty + JOINING_PENALTY * join_vectors)
+
+
+def _page(body: Group, painter: "_VolumesPainter", penalty: int = 0) -> CandidatePage:
+    """A box cannot show the branches inside it, so the commonest module is added as cards."""
+    request, palette = painter.request, painter.palette
+    plain = page_of(body, request, palette, penalty)
+    if request.depth is not None or not plain.suits_a_slide:
+        return plain
+    opened = [each for each in close_ups(palette.view, request.views.maker)[:1] if branches(each)]
+    if not opened:
+        return plain
+    cards = CompactCards(palette, LayoutFlow(request.direction, request.theme.wire), frozenset())
+    page = best(with_close_ups(body, opened, request, cards, penalty))
+    return page if page.suits_a_slide else plain
+
+
+def _dense_pages(request: DrawRequest) -> Iterator[CandidatePage]:
+    """A network that is little more than a dense block is one row, with every arc."""
+    if not request.views.dense_blocks or request.direction != "right":
+        return
+    view = _without_output(network_row(request.views.maker, request.views.dense_blocks), request)
+    if len(view) <= MOST_PARTS and is_chain([item.sources for item in view]):
+        painter = _painter(request, view, abreast=1)
+        nodes = painter.nodes(stages_of(view, join_vectors=False))
+        yield page_of(row_with_arcs(nodes, painter.flow, LEAVES, 0), request, painter.palette)
+
+
+def _u_pages(request: DrawRequest) -> Iterator[CandidatePage]:
+    """The trunk is drawn as volumes, and the layers on its skips and heads as small cards."""
+    for view, ladder in ladders(request) if request.direction == "right" else ():
+        painter = replace(_painter(request, view, abreast=1), caption_distance=0)
+        stages, place = _trunk_stages(view, ladder)
+        if len(request.program.outputs) == 1 and stages[-1].parts[0].main.kind == OUTPUT:
+            stages.pop()
+        cards = CompactCards(painter.palette, painter.flow, frozenset())
+        on_rungs = {node for rung in ladder.rungs for node in rung.nodes}
+        nodes = [cards.label(item.part, index in on_rungs) for index, item in enumerate(view)]
+        # The last node of each stage stands for the whole stage.
+        lasts = dict(zip(place, ladder.trunk, strict=True))
+        for index, stage in enumerate(stages):
+            nodes[lasts[index]] = painter.symbol(stage)
+        staged = replace(
+            ladder,
+            trunk=tuple(lasts[index] for index in range(len(stages))),
+            rungs=tuple(Rung(place[x.source], place[x.target], x.nodes) for x in ladder.rungs),
+            heads={place[each]: heads for each, heads in ladder.heads.items()},
+        )
+        body = valley(nodes, staged, painter.flow)
+        yield _page(body, painter)
+
+
+def _trunk_stages(view: View, ladder: Ladder) -> tuple[list[ResolutionStage], list[int]]:
+    """The stages of a ladder's trunk, and the stage of each place on it."""
+    ends = {*ladder.heads, *(rung.source for rung in ladder.rungs)}
+    merges = {rung.target for rung in ladder.rungs}
+    stages: list[ResolutionStage] = []
+    stage_of = []
+    for place, node in enumerate(ladder.trunk):
+        part = view[node].part
+        may_join = bool(stages) and place - 1 not in ends
+        if may_join and _can_join(
+            stages[-1], part, place in merges, join_vectors=False, trims=True
+        ):
+            stages[-1].parts.append(part)
+        else:
+            if stages and part.main.kind == "conv" and not part.children:
+                stages[-1].next_kernel = part.main.kernel
+            stages.append(ResolutionStage([part], []))
+        if place in merges:
+            stages[-1].merge = part
+        stage_of.append(len(stages) - 1)
+    return stages, stage_of
 
 
 @dataclass(frozen=True)
@@ -141,6 +247,9 @@ class _VolumesPainter:
     flow: LayoutFlow
     scale: CuboidScale
     caption_distance: float  # from the middle; it is the same for all, so captions line up
+
+    def nodes(self, stages: Sequence[ResolutionStage]) -> list[LayoutNode]:
+        return [LayoutNode(self.symbol(stage), tuple(stage.sources)) for stage in stages]
 
     def symbol(self, stage: ResolutionStage) -> Symbol:
         if stage.parts[0].main.kind == OUTPUT:
@@ -162,9 +271,9 @@ class _VolumesPainter:
             stage, boxes.bounds, max(cuboid.half_height for _, cuboid in cuboids)
         )
         drawing = group([boxes, *caption], "card", names)
-        top = self.on_page(merge.top_edge(0.5))
+        tops = self.on_page(merge.top_edge(0.4)), self.on_page(last.top_edge(0.9))
         inlet, outlet = self.on_page(first.inlet), self.on_page(last.outlet)
-        return Symbol(drawing, drawing.bounds, inlet, outlet, (top, top))
+        return Symbol(drawing, drawing.bounds, inlet, outlet, tops)
 
     def on_page(self, point: Point) -> Point:
         return self.flow.point(point.y, point.x)
@@ -232,13 +341,16 @@ class _VolumesPainter:
         return [text, line(ends, theme.rule, 0.6)] if distance - half_height > 18 else [text]
 
     def entry(self, part: Part, stage: ResolutionStage) -> Shape:
-        title, shape = labels.title(part), part.result.shape
+        title, shape = short_title(part, CAPTION_LINE), part.result.shape
         if shape and shape == stage.parts[-1].result.shape:
             if not part.children:  # the caption has the channels
                 title = title.removesuffix(f", {part.result.channels_first[0]}")
         elif len(shape) == 1 and not part.main.weight:
             title += f" {labels.shape(part)}"
+        # A stage of several kinds of layer has a line for each kind.
+        title, *more = title.split(", ") if part.children and "(" not in title else [title]
         lines = caption_lines(part, title, self.palette)
+        lines[1:1] = (Text(words, self.request.theme.ink) for words in more)
         bullet = self.bullet(part).moved(0, lines[0].bounds.height / 2)
         return beside([bullet, stacked(lines, 1.5)], 3)
 

@@ -7,8 +7,8 @@ from dlfc.compiler.autodiff import LOSS, training_graph, usual_objective
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.frontend import compile_text
 from dlfc.viz.diagram import draw
+from dlfc.viz.diagram.model.choices import ViewBuilder
 from dlfc.viz.diagram.model.training import TrainingNodes
-from dlfc.viz.diagram.model.view import ViewBuilder
 from dlfc.viz.style.theme import THEMES
 from support import geometry
 from support.drawn_networks import program

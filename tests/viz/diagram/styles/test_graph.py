@@ -106,7 +106,7 @@ def test_only_true_repeats_fold(body, badges):
 
 
 def test_a_dense_block_folds_although_its_layers_grow():
-    frame = groups(draw(program("densenet100")).picture, "frame")[0]
+    frame = groups(draw(program("densenet100"), depth=2).picture, "frame")[0]
     assert {"×16", "6,480 + … + 15,480 =", "the last gives 216×32×32"} <= set(words(frame))
 
 

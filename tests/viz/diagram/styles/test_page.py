@@ -117,7 +117,7 @@ def test_the_legend_has_exactly_the_colours_that_are_drawn(name, view):
             for shapes in (groups(picture, "card"), groups(picture, "legend"))
         )
         if view.get("style") == "volumes":  # the lit top and end of a box are not its colour
-            drawn &= set(meaningful)
+            drawn &= {*meaningful, *fills(groups(picture, "close-up"))}
         assert listed == drawn
         assert drawn or color != "category"
 

@@ -40,7 +40,8 @@ def test_layers_of_one_resolution_share_a_stage():
 
 
 def test_the_skips_of_unet_nest_overhead():
-    arcs = sorted(p for p in wire_paths(draw(program("unet"), style="volumes")) if len(p) > 2)
+    paths = wire_paths(draw(program("unet"), style="volumes"))
+    arcs = [path for path in paths if path[1].y < path[0].y]
     assert len(arcs) == 4
     for outer, inner in pairwise(sorted(arcs, key=lambda arc: arc[0].x)):
         assert inner[-1].x < outer[-1].x

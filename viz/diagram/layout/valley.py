@@ -1,0 +1,140 @@
+"""A ladder of volumes as a U: one row that sinks a step at each skip connection, and rises again.
+
+Values flow to the right. A symbol's `sides` are both on its top: where a skip ends, and where one
+begins. The nodes of a rung or a head are small labels, with ports as in a row of cards.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from dlfc.viz.diagram.canvas.shapes import Box, Group, Point, Shape, group, wire
+from dlfc.viz.diagram.layout.ladder import Head, Ladder
+from dlfc.viz.diagram.layout.nodes import LayoutFlow, Symbol
+from dlfc.viz.diagram.layout.rows import BOTTOM, TOP, in_a_row
+
+ARRIVES, LEAVES = 0, 1
+DEEPEST = 210  # how far the bottom lies below the first level
+STEEPEST = 60  # the most for one step
+CLEARANCE = 12
+LABEL_GAP = 14
+LANE = 6  # between the wires beside a column of labels
+
+
+def valley(nodes: Sequence[Symbol], ladder: Ladder, flow: LayoutFlow) -> Group:
+    rungs = [in_a_row([nodes[x] for x in rung.nodes], LABEL_GAP) for rung in ladder.rungs]
+    gap = flow.gap + LANE * (max(map(_lanes, ladder.heads.values()), default=0) + len(ladder.joins))
+    while True:  # spread the row until the labels fit on their skips
+        placed = list(_trunk(nodes, ladder, gap))
+        ends = [
+            (placed[x.source].sides[LEAVES], placed[x.target].sides[ARRIVES]) for x in ladder.rungs
+        ]
+        spans = zip(ends, rungs, strict=True)
+        if all(end.x - start.x > _box(rung).width + 2 * LABEL_GAP for (start, end), rung in spans):
+            break
+        gap += LABEL_GAP
+    paths = [_step(one, other) for one, other in pairwise(placed)]
+    labels: list[Symbol] = []
+    ceiling = float("inf")
+    for rung, row, (start, end) in reversed(list(zip(ladder.rungs, rungs, ends, strict=True))):
+        ceiling = min(ceiling, _box(placed[rung.source : rung.target + 1]).top)
+        y = ceiling - CLEARANCE - _box(row).bottom
+        ceiling = y + _box(row).top
+        row = [label.moved((start.x + end.x - _box(row).width) / 2, y) for label in row]
+        starts = [[start, Point(start.x, y)], *([label.outlet] for label in row)]
+        stops = [*([label.inlet] for label in row), [Point(end.x, y), end]]
+        paths += [one + other for one, other in zip(starts, stops, strict=True)]
+        labels += row
+    ends_at = {ladder.trunk[-1]: placed[-1]}
+    for place, heads in ladder.heads.items():
+        ends_at |= _hang(nodes, heads, placed[place], paths)
+    labels += list(ends_at.values())[1:]
+    labels += _join(nodes, ladder, ends_at, _box([*placed, *labels]), paths)
+    shapes: list[Shape] = [wire(path, flow.color) for path in paths]
+    return group([*shapes, *(symbol.drawing for symbol in (*placed, *labels))])
+
+
+def _trunk(nodes: Sequence[Symbol], ladder: Ladder, gap: float) -> Iterator[Symbol]:
+    drop = min(STEEPEST, DEEPEST / max(1, len(ladder.rungs)))
+    x = 0.0
+    for place, node in enumerate(ladder.trunk):
+        symbol = nodes[node]
+        below = (each for head in ladder.heads.get(place, ()) for each in head.nodes())
+        width = max(nodes[each].bounds.width for each in (node, *below))
+        level = sum(rung.source < place < rung.target for rung in ladder.rungs)
+        yield symbol.moved(x + width / 2 - symbol.bounds.centre.x, level * drop - symbol.inlet.y)
+        x += width + gap
+
+
+def _step(one: Symbol, other: Symbol) -> list[Point]:
+    x = other.bounds.left - LANE - 2
+    return [one.outlet, Point(x, one.outlet.y), Point(x, other.inlet.y), other.inlet]
+
+
+def _hang(
+    nodes: Sequence[Symbol], heads: Sequence[Head], above: Symbol, paths: list[list[Point]]
+) -> dict[int, Symbol]:
+    """Place the heads in one column under the stage that they read."""
+    column, y = {}, above.bounds.bottom
+    for node in (node for head in heads for node in head.nodes()):
+        label, y = nodes[node], y + LABEL_GAP
+        column[node] = label.moved(above.bounds.centre.x - label.sides[TOP].x, y - label.bounds.top)
+        y += label.bounds.height
+    edge = _box([above, *column.values()]).right + 2
+
+    def feed(start: Point, y: float, readers: Sequence[Head], x: float) -> None:
+        ends = (column[reader.node].outlet for reader in readers)
+        paths.extend([start, Point(start.x, y), Point(x, y), Point(x, end.y), end] for end in ends)
+
+    feed(above.outlet, above.outlet.y, heads, edge + LANE * _lanes(heads))
+    pending = list(heads)
+    for node, branches in pending:
+        start = column[node].sides[BOTTOM]
+        paths += [[start, column[first.node].sides[TOP]] for first in branches[:1]]
+        feed(start, start.y + LABEL_GAP / 3, branches[1:], edge + LANE * _lanes(branches))
+        pending += branches
+    return column
+
+
+def _lanes(heads: Sequence[Head]) -> int:
+    """How many wires run side by side to these heads and their branches."""
+    forks = (_lanes(x.branches) - (len(x.branches) == 1) for x in heads if x.branches)
+    return 1 + max(forks, default=0)
+
+
+def _join(
+    nodes: Sequence[Symbol],
+    ladder: Ladder,
+    placed: dict[int, Symbol],
+    box: Box,
+    paths: list[list[Point]],
+) -> Iterator[Symbol]:
+    """Each join has a wire along the bottom. The heads' results leave their labels on the left."""
+    columns = {
+        node: _box([placed[x] for head in heads for x in head.nodes()])
+        for heads in ladder.heads.values()
+        for head in heads
+        for node in head.nodes()
+    }
+    y = box.bottom
+    is_outside = any(x not in columns for join in ladder.joins for x in join.operands)
+    left = (
+        box.right + 3 * LANE
+        if is_outside
+        else max((x.left for x in columns.values()), default=0) + LABEL_GAP
+    )
+    for number, join in enumerate(ladder.joins, 1):
+        row = in_a_row([nodes[node] for node in join.nodes], LABEL_GAP)
+        y += CLEARANCE - _box(row).top
+        row = [label.moved(left, y) for label in row]
+        for operand in join.operands:
+            start, x = placed[operand].outlet, box.right + LANE
+            if operand in columns:
+                start, x = placed[operand].inlet, columns[operand].left - LANE * number
+            paths.append([start, Point(x, start.y), Point(x, y), row[0].inlet])
+        paths += [[one.outlet, other.inlet] for one, other in pairwise(row)]
+        y = _box(row).bottom
+        yield from row
+
+
+def _box(symbols: Sequence[Symbol]) -> Box:
+    return Box.around(symbol.bounds for symbol in symbols)

@@ -1,0 +1,74 @@
+"""Choosing the closed blocks of which one example is drawn open, beside the network."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from dlfc.viz.diagram.model.parts import Part, PartMaker
+from dlfc.viz.diagram.model.view import (
+    Item,
+    View,
+    block_name,
+    close_up_view,
+    named_output,
+    walk,
+)
+
+MOST_CLOSE_UPS = 2
+LONGEST_CLOSE_UP = 16  # parts
+Kind = tuple[bool, str, int]  # whether it has a merge, its name, and its number of parts
+
+
+def close_ups(view: View, maker: PartMaker) -> list[Item]:
+    """The commonest kinds, the most telling first: a block that branches says more than a chain."""
+    kinds: Counter[Kind] = Counter()
+    examples: dict[Kind, Part] = {}
+    for part, count in _candidates(item.part for item in walk(view) if not item.inside):
+        kind = _has_merge(part.first), block_name(part.first), len(part.first.children)
+        kinds[kind] += count
+        examples.setdefault(kind, part)
+    ranked = sorted(kinds, key=lambda kind: (not kind[0], -kinds[kind]))
+    # Another module says more than a second form of the first, such as one with a projection.
+    ranked[1:] = sorted(ranked[1:], key=lambda kind: (not kind[0], kind[1] == ranked[0][1]))
+    return [_opened(examples[kind], maker) for kind in ranked[:MOST_CLOSE_UPS]]
+
+
+def branches(close_up: Item) -> bool:
+    return any(len(item.sources) > 1 for item in close_up.inside)
+
+
+def _candidates(parts: Iterable[Part], times: int = 1) -> Iterator[tuple[Part, int]]:
+    """Each small block, with how often it occurs. A stage of such blocks stands for them."""
+    for part in parts:
+        first = part.first
+        if not first.children:
+            continue
+        holds_modules = any(child.children and _has_merge(child) for child in first.children)
+        is_stage = holds_modules and all(x.children or len(x.entries) < 2 for x in first.children)
+        is_enclosed = (len(first.exits) == 1 and len(first.entries) in (1, 2)) or bool(
+            part.copies and first.exits
+        )
+        is_pass = first.scope is not None and first.scope.kind == "pass"
+        is_named = bool(first.scope and (block_name(first) or is_pass or _has_merge(first)))
+        if is_stage or len(first.children) > LONGEST_CLOSE_UP or not is_named:
+            yield from _candidates(first.children, times * part.count)
+        elif is_enclosed:
+            yield part, times * part.count
+
+
+def _has_merge(part: Part) -> bool:
+    return any(len(step.sources) > 1 for step in part.steps)
+
+
+def _opened(part: Part, maker: PartMaker) -> Item:
+    """The first copy. A value that a merge gathers from every copy leaves it by the side."""
+    first = part.first
+    results = tuple(x for x in first.exits if not part.copies or x in part.copies[1].entries)
+    taps = (
+        [x for x in first.exits if maker.gatherer.get(x, -1) >= part.span.stop]
+        if part.copies
+        else []
+    )
+    sides = [named_output(maker.steps, tap, maker.gatherer[tap]) for tap in taps]
+    first = replace(first, exits=results)
+    return Item(first, (), close_up_view(first, maker.steps, sides))
