@@ -16,7 +16,7 @@ from dlfc.viz.diagram.model.view import (
 
 MOST_CLOSE_UPS = 2
 LONGEST_CLOSE_UP = 16  # parts
-Kind = tuple[bool, str, int]  # whether it has a merge, its name, and its number of parts
+Kind = tuple[bool, str, tuple[str, ...]]  # whether it has a merge, its name, and its layers
 
 
 def close_ups(view: View, maker: PartMaker) -> list[Item]:
@@ -24,7 +24,11 @@ def close_ups(view: View, maker: PartMaker) -> list[Item]:
     kinds: Counter[Kind] = Counter()
     examples: dict[Kind, Part] = {}
     for part, count in _candidates(item.part for item in walk(view) if not item.inside):
-        kind = _has_merge(part.first), block_name(part.first), len(part.first.children)
+        kind = (
+            _has_merge(part.first),
+            block_name(part.first),
+            tuple(x.main.kind for x in part.first.children),
+        )
         kinds[kind] += count
         examples.setdefault(kind, part)
     ranked = sorted(kinds, key=lambda kind: (not kind[0], -kinds[kind]))

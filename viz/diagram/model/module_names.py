@@ -1,5 +1,6 @@
 """What to call a module that the source does not name. The names are those of the papers."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -8,6 +9,11 @@ from dlfc.compiler.ir.program import Category, Scope
 from dlfc.viz.diagram.model.parts import Part
 
 NOWHERE = Span(Source("", ""), 0, 0)
+
+
+def is_found(part: Part) -> bool:
+    """Whether it is a module that was found in the graph, and not written in the source."""
+    return part.scope is not None and part.scope.span is NOWHERE
 
 
 def is_depthwise(part: Part) -> bool:
@@ -21,26 +27,35 @@ def is_pointwise(part: Part) -> bool:
 def kind_of(parts: Sequence[Part]) -> str:
     """The name of a region, from its last merge and the branches that meet there."""
     merge = next(part for part in reversed(parts) if len(part.entries) > 1)
+    kinds = Counter(part.main.kind for part in parts)
     convolutions = [part for part in parts if part.main.category is Category.CONVOLUTION]
-    pointwise = list(map(is_pointwise, convolutions))
-    pools_globally = any(part.main.kind.startswith("global_") for part in parts)
     if merge.main.kind == "mul":
-        return "squeeze-excite" if pools_globally else "gate"
-    if merge.main.kind == "concat":
-        if len({part.main.details for part in convolutions if _dilation(part)}) > 1:
-            return "atrous pyramid"
-        if len(merge.entries) > 2:
-            return "inception"
-        is_fire = pointwise == [True, True, False] and len(parts) == 4
-        return "fire" if is_fire else "branches"
-    if any(part.main.kind == "mul" for part in parts) and not pools_globally:
+        return "squeeze-excite" if _pools_globally(kinds) else "gate"
+    if merge.main.kind == "add":
+        return _kind_of_sum(kinds, convolutions)
+    if len(set(filter(None, map(_dilation, convolutions)))) > 1:
+        return "atrous pyramid"
+    if len(merge.entries) > 2:
+        return "pyramid pooling" if kinds["upsample"] > 1 else "inception"
+    if parts[-1] is not merge:
+        return "shuffle unit"
+    is_fire = len(parts) == 4 and sum(map(is_pointwise, convolutions)) == 2
+    return "fire" if is_fire else "branches"
+
+
+def _pools_globally(kinds: Counter[str]) -> bool:
+    return bool(kinds["global_avgpool"] or kinds["global_maxpool"])
+
+
+def _kind_of_sum(kinds: Counter[str], convolutions: Sequence[Part]) -> str:
+    pointwise = list(map(is_pointwise, convolutions))
+    if kinds["add"] > 1:
+        return "hourglass" if kinds["upsample"] or kinds["conv_transpose"] else "nested residual"
+    if kinds["mul"] and not _pools_globally(kinds):
         return "gated residual"
-    if any(part.main.kind == "concat" and len(part.entries) > 1 for part in parts):
+    if kinds["concat"] or pointwise[:3] != [True, False, True]:
         return "residual"
-    if len(convolutions) > 2 and pointwise[0] and is_depthwise(convolutions[1]):
-        return "inverted bottleneck"
-    is_bottleneck = [True, False, True] in (pointwise[:3], pointwise[1:])
-    return "bottleneck" if is_bottleneck and not any(map(is_depthwise, parts)) else "residual"
+    return "inverted bottleneck" if is_depthwise(convolutions[1]) else "bottleneck"
 
 
 def found_scope(kind: str, parts: Sequence[Part]) -> Scope:

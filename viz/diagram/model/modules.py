@@ -15,7 +15,7 @@ from dlfc.viz.diagram.model.module_names import found_scope, is_depthwise, is_po
 from dlfc.viz.diagram.model.parts import Part, PartMaker, layer_parts
 from dlfc.viz.diagram.model.steps import OUTPUT, DiagramStep
 
-LONGEST_REGION = 64  # parts; the search for a merge's fork goes no further back, and so is linear
+LONGEST_REGION = 128  # parts; the search for a merge's fork goes no further, and so is linear
 LONGEST_UNDIVIDED = 12  # parts; only a longer module shows the modules inside it
 LONGEST_TRUSTED = 32  # steps; a written scope up to this size is left as its author divided it
 

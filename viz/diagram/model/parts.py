@@ -223,12 +223,16 @@ def _scope_of(first: Part, last: Part) -> Scope | None:
     ends = (
         x.call.partition("(")[2].removesuffix(")").split(", ") for x in (first.scope, last.scope)
     )
-    arguments = [
-        one if one == other else f"{one}…{other}" for one, other in zip_longest(*ends, fillvalue="")
-    ]
+    arguments = [_from_to(one, other) for one, other in zip_longest(*ends, fillvalue="")]
     if first.scope.kind != "block" or not any(arguments):
         return first.scope
     return replace(first.scope, call=f"{first.scope.block_name}({', '.join(arguments)})")
+
+
+def _from_to(first: str, last: str) -> str:
+    if first == last:
+        return first
+    return f"{first}…{last.rpartition(' ')[2]}" if first else f"up to {last}"
 
 
 def part_tree(maker: PartMaker) -> list[Part]:

@@ -87,14 +87,19 @@ def _branch_by_branch(steps: Sequence[DiagramStep]) -> Iterator[int]:
         sorted(step.sources, key=lambda x: -depths[x]) if len(step.sources) == 2 else step.sources
         for step in steps
     ]
-    for _, run in groupby(range(len(steps)), key=place):
-        yield from _depth_first(operands, list(run))
+    for _, places in groupby(range(len(steps)), key=place):
+        run = list(places)
+        read = {source for index in run for source in operands[index]}
+        # A long sum goes first, so that each of its terms stands by the module that it comes from.
+        sums = [x for x in run if steps[x].kind == "add" and len(operands[x]) >= FEWEST_GATHERED]
+        yield from _depth_first(operands, run, [*sums, *(x for x in run if x not in read)])
 
 
-def _depth_first(operands: Sequence[Sequence[int]], run: Sequence[int]) -> Iterator[int]:
-    """The run in post-order, from those of its steps that no other of them reads."""
-    read = {source for index in run for source in operands[index]}
-    pending = [(index, False) for index in reversed(run) if index not in read]
+def _depth_first(
+    operands: Sequence[Sequence[int]], run: Sequence[int], roots: Sequence[int]
+) -> Iterator[int]:
+    """The run in post-order, from each of the roots in turn."""
+    pending = [(index, False) for index in reversed(roots)]
     unvisited = set(run)
     while pending:
         index, is_ready = pending.pop()

@@ -87,3 +87,11 @@ class TinyCards(CompactCards):
 
     def drawn(self, part: Part, frame: str, width: float) -> Symbol:
         return self.label(part, in_one_line=False)
+
+
+@dataclass(frozen=True)
+class LineCards(TinyCards):
+    """Every part as one line, for a U with many levels."""
+
+    def drawn(self, part: Part, frame: str, width: float) -> Symbol:
+        return self.label(part, in_one_line=True)

@@ -29,7 +29,7 @@ from dlfc.viz.diagram.styles.cards import (
     Cards,
     connector,
 )
-from dlfc.viz.diagram.styles.compact_cards import CompactCards, TinyCards
+from dlfc.viz.diagram.styles.compact_cards import CompactCards, LineCards, TinyCards
 from dlfc.viz.diagram.styles.frames import nodes_of, symbols_of
 from dlfc.viz.diagram.styles.insets import ARC_SPREAD, dense_close_up, with_close_ups
 from dlfc.viz.diagram.styles.ladders import ladders
@@ -37,7 +37,6 @@ from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first
 from dlfc.viz.diagram.styles.towers import tower_pages
 
 LONGEST_LINE = 12  # boxes; a longer chain is wrapped even if it could be read in one line
-LONGEST_ROW = 16  # boxes in a row with arcs
 FEWEST_TEETH = 3  # the places with heads that make a trunk a comb
 INDENTS = (100, 70, 40, 15)  # of each level of a U of rows; the deepest that fits is taken
 SIZES = (Cards, CompactCards)
@@ -59,7 +58,9 @@ def _special_pages(request: DrawRequest) -> Iterator[CandidatePage]:
         yield from _upright_us(request)
     if request.depth is None:
         forms = chain(
-            _dense_pages(request), _u_pages(request, SIZES), _u_pages(request, [TinyCards])
+            _dense_pages(request),
+            _u_pages(request, SIZES),
+            _u_pages(request, [TinyCards, LineCards]),
         )
         yield from (page for page in forms if page.suits_a_slide)
         yield from _upright_us(request)
@@ -100,10 +101,8 @@ def _flows_right(request: DrawRequest) -> bool:
 def _dense_pages(request: DrawRequest) -> Iterator[CandidatePage]:
     """A network that is little more than a dense block is one row, with every arc."""
     views = request.views
-    if not views.dense_blocks or not _flows_right(request):
-        return
-    view = network_row(views.maker, views.dense_blocks)
-    if len(view) <= LONGEST_ROW and is_chain([item.sources for item in view]):
+    view = network_row(views.maker, views.dense_blocks) if _flows_right(request) else ()
+    if view:
         for size in SIZES:
             cards = cards_for(replace(request, direction="right"), view, size)
             body = row_with_arcs(nodes_of(view, cards), cards.flow, TOP, ARC_SPREAD)

@@ -31,8 +31,8 @@ def _has_levels(view: View, ladder: Ladder) -> bool:
     results = [view[node].part.result.channels_first for node in ladder.trunk]
     sizes = [shape[1:] or shape for shape in results]
     last = ladder.rungs[-1]
-    # The branch of a squeeze-and-excite gate is smaller too, but it is no level: it has one cell.
-    under = [x for x in sizes[last.source + 1 : last.target + 1] if max(x, default=1) > 1]
-    has_floor = bool(under) and min(under) < sizes[last.target]
+    # The branch of a squeeze-and-excite gate is smaller too, but it is no level.
+    is_gate = view[ladder.trunk[last.target]].part.main.kind == "mul"
+    has_floor = min(sizes[last.source + 1 : last.target]) < sizes[last.target] and not is_gate
     levels = {sizes[rung.source] for rung in ladder.rungs}
     return has_floor and len(levels) == len(ladder.rungs)

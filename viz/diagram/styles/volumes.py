@@ -23,7 +23,7 @@ from dlfc.viz.diagram.canvas.shapes import (
     wire,
 )
 from dlfc.viz.diagram.layout.ladder import Ladder, Rung
-from dlfc.viz.diagram.layout.nodes import LayoutFlow, LayoutNode, Symbol, is_chain
+from dlfc.viz.diagram.layout.nodes import LayoutFlow, LayoutNode, Symbol
 from dlfc.viz.diagram.layout.placement import main_sources
 from dlfc.viz.diagram.layout.rows import row_with_arcs
 from dlfc.viz.diagram.layout.valley import LEAVES, valley
@@ -32,6 +32,7 @@ from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.choices import Detail
 from dlfc.viz.diagram.model.close_ups import branches, close_ups
 from dlfc.viz.diagram.model.dense_rows import network_row
+from dlfc.viz.diagram.model.module_names import is_found
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.steps import OUTPUT
 from dlfc.viz.diagram.model.view import View, flat_view
@@ -184,10 +185,8 @@ def _page(body: Group, painter: "_VolumesPainter", penalty: int = 0) -> Candidat
 
 def _dense_pages(request: DrawRequest) -> Iterator[CandidatePage]:
     """A network that is little more than a dense block is one row, with every arc."""
-    if not request.views.dense_blocks or request.direction != "right":
-        return
     view = _without_output(network_row(request.views.maker, request.views.dense_blocks), request)
-    if len(view) <= MOST_PARTS and is_chain([item.sources for item in view]):
+    if view and request.direction == "right":
         painter = _painter(request, view, abreast=1)
         nodes = painter.nodes(stages_of(view, join_vectors=False))
         yield page_of(row_with_arcs(nodes, painter.flow, LEAVES, 0), request, painter.palette)
@@ -341,7 +340,7 @@ class _VolumesPainter:
         return [text, line(ends, theme.rule, 0.6)] if distance - half_height > 18 else [text]
 
     def entry(self, part: Part, stage: ResolutionStage) -> Shape:
-        title, shape = short_title(part, CAPTION_LINE), part.result.shape
+        title, shape = short_title(part, 0 if is_found(part) else CAPTION_LINE), part.result.shape
         if shape and shape == stage.parts[-1].result.shape:
             if not part.children:  # the caption has the channels
                 title = title.removesuffix(f", {part.result.channels_first[0]}")
