@@ -17,7 +17,8 @@ from dlfc.compiler.base.files import (
     write_whole,
 )
 from dlfc.compiler.base.notation import shorten
-from dlfc.compiler.frontend import compile_file, compile_text
+from dlfc.compiler.frontend import compile_again, compile_file, compile_text
+from dlfc.compiler.frontend.loader import read_text
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.data.notes import note
 
@@ -69,9 +70,13 @@ def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Networ
     return Network(compile_file(path, defines))
 
 
-def parse(text: str, defines: Mapping[str, object] | None = None) -> "Network":
-    """Check a network given as text."""
-    return Network(compile_text(text, defines=defines))
+def parse(
+    text: str, defines: Mapping[str, object] | None = None, *, folder: PathLike | None = None
+) -> "Network":
+    """Check a network given as text. It reads no file, unless `folder` says where `use` looks."""
+    if folder is None:
+        return Network(compile_text(text, defines=defines))
+    return Network(compile_text(text, defines=defines, read=read_text, folder=Path(folder)))
 
 
 def layers(name: str | None = None) -> str:
@@ -161,7 +166,7 @@ class Network:
             pretrained = replace(self.pretrained, defines=defines)
             return Network(pretrained.program, pretrained=pretrained)
         source = self.program.root.span.source
-        return Network(compile_text(source.text, source.name, defines))
+        return Network(compile_again(source, self.program.used, defines))
 
     def summary(self, *, depth: int | None = None, explain: bool = False) -> "Summary":
         """Shapes and counts, layer by layer. It allocates no weights."""

@@ -32,6 +32,8 @@ class Limit:
 
 
 SOURCE_BYTES = Limit("the size of a source file", 4 * 2**20, "4 MiB")
+USED_FILES = Limit("the files that a program uses", 100, "100")
+USED_BYTES = Limit("the size of all used files together", 4 * 2**20, "4 MiB")
 NESTING = Limit("nesting", 100, "100 levels")
 CALL_DEPTH = Limit(
     "call depth", 100, "100 calls", help="a block that calls itself needs an `if` that stops it"

@@ -13,11 +13,12 @@ class Source:
 
     name: str
     text: str = field(repr=False)
+    used_as: str = ""  # for a file that `use` brought in, its path from the first file's folder
 
     @classmethod
-    def from_text(cls, name: str, text: str) -> "Source":
+    def from_text(cls, name: str, text: str, used_as: str = "") -> "Source":
         """Drop a byte-order mark, and make every kind of line end a plain newline."""
-        return cls(name, io.StringIO(text.removeprefix("\ufeff"), newline=None).read())
+        return cls(name, io.StringIO(text.removeprefix("\ufeff"), newline=None).read(), used_as)
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -48,6 +49,15 @@ class Span:
     @property
     def text(self) -> str:
         return self.source.text[self.start : self.end]
+
+    def line_seen_from(self, here: "Span") -> str:
+        """`line 3`, or `line 3 of blocks.dl` in a message about another file."""
+        elsewhere = "" if here.source is self.source else f" of {self.source.name}"
+        return f"line {self.line}{elsewhere}"
+
+    def reading_order(self) -> tuple[bool, str, int]:
+        """A key that sorts by file and then by place. As with `use`, used files come first."""
+        return not self.source.used_as, self.source.used_as, self.start
 
     def to(self, last: "Span") -> "Span":
         return Span(self.source, self.start, last.end)

@@ -4,6 +4,7 @@ People write a network with names, loops and blocks. The rest of the compiler wa
 operations with known shapes. Three stages lead from the first to the second:
 
 1. `parse/` turns the text into the syntax tree of `syntax.py`, by the rules in `grammar.lark`.
+   `loader.py` does the same for each file that the text uses.
 2. `resolve/` checks that every name is defined, and that every call has the right arguments.
 3. `lower/` unrolls the loops, expands the blocks, and builds the graph.
 
@@ -16,7 +17,7 @@ operations with known shapes. Three stages lead from the first to the second:
 `report.py` collects the errors of stages 2 and 3, and `lint.py` adds warnings to a valid program.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,10 +25,12 @@ from dlfc.compiler.base import limits
 from dlfc.compiler.base.collector import no_collection
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, file_errors
-from dlfc.compiler.base.source import Source
+from dlfc.compiler.base.source import Source, Span
+from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.lint import warnings_for
+from dlfc.compiler.frontend.loader import Reader, load, read_text, reader_of
 from dlfc.compiler.frontend.lower import built_in, lower_file
-from dlfc.compiler.frontend.parse import parse_file, source_text, with_defines
+from dlfc.compiler.frontend.parse import source_text, with_defines
 from dlfc.compiler.frontend.report import ErrorReport
 from dlfc.compiler.frontend.resolve import check_names
 from dlfc.compiler.ir.graph import verify
@@ -35,28 +38,44 @@ from dlfc.compiler.ir.program import Program
 
 
 def compile_text(
-    text: str, name: str = "<source>", defines: Mapping[str, object] | None = None
+    text: str,
+    name: str = "<source>",
+    defines: Mapping[str, object] | None = None,
+    read: Reader | None = None,
+    folder: Path | None = None,
 ) -> Program:
+    """`read` gives the files that the text uses, which lie in `folder`, or else beside `name`."""
     limits.SOURCE_BYTES.check(len(text.encode(errors="replace")))
+    with limits.deep_recursion(), no_collection():
+        return compile_tree(load(Source.from_text(name, text), read, folder), defines)
+
+
+def compile_file(
+    path: PathLike, defines: Mapping[str, object] | None = None, read: Reader = read_text
+) -> Program:
+    with file_errors("read", path):
+        text = read(Path(path))
+    return compile_text(text, str(path), defines, read)
+
+
+def compile_tree(file: syntax.File, defines: Mapping[str, object] | None = None) -> Program:
+    if not file.network:
+        raise Error(
+            "this file has no network",
+            Span(file.source, 0, 0),
+            help="write `network Name { … }`; `dlfc examples` lists some to start from",
+        )
     with limits.deep_recursion(), no_collection(), ErrorReport() as report:
-        file = with_defines(parse_file(Source.from_text(name, text)), defines or {})
+        file = with_defines(file, defines or {})
         check_names(file, built_in.NAMES, report)
         program = lower_file(file, report)
     verify(program.graph, "lowering")
     texts = {name: source_text(value) for name, value in (defines or {}).items()}
-    return replace(program, warnings=tuple(warnings_for(program)), defines=texts)
+    used = tuple(each.source for each in file.used)
+    return replace(program, warnings=tuple(warnings_for(program)), defines=texts, used=used)
 
 
-def compile_file(path: PathLike, defines: Mapping[str, object] | None = None) -> Program:
-    with file_errors("read", path), Path(path).open("rb") as file:
-        content = file.read(limits.SOURCE_BYTES.most + 1)
-    limits.SOURCE_BYTES.check(len(content))
-    try:
-        text = content.decode("utf-8")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Error(
-            f"{path} is not UTF-8 text: line {line} has the byte 0x{content[error.start]:02x}",
-            help="save the file with the encoding UTF-8",
-        ) from None
-    return compile_text(text, str(path), defines)
+def compile_again(source: Source, used: Sequence[Source], defines: Mapping[str, object]) -> Program:
+    """From the texts that a program was made of. Its files may since have changed, or be gone."""
+    folder = Path(used[0].name).parents[used[0].used_as.count("/")] if used else None
+    return compile_text(source.text, source.name, defines, reader_of(used), folder)

@@ -27,7 +27,7 @@ def warnings_for(program: Program) -> list[Diagnostic]:
     ):
         warning = Diagnostic(message, layer.span, help=help, severity="warning")
         found.setdefault(layer.span, warning)
-    return [found[span] for span in sorted(found, key=lambda span: span.start)][:MOST_WARNINGS]
+    return [found[span] for span in sorted(found, key=Span.reading_order)][:MOST_WARNINGS]
 
 
 def _unused(program: Program) -> Iterator[tuple[Layer, Finding]]:

@@ -47,7 +47,7 @@ class ErrorReport:
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
         if raised and not isinstance(raised, Error | AlreadyReportedError | _ReportFullError):
             return
-        found = sorted(self._found.values(), key=lambda d: d.span.start if d.span else 0)
+        found = sorted(self._found.values(), key=lambda d: d.span.reading_order() if d.span else ())
         found += raised.diagnostics if isinstance(raised, Error) else []
         if found:
             raise Error.of(found) from None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar, dataclass_transform
 
-from dlfc.compiler.base.source import Span
+from dlfc.compiler.base.source import Source, Span
 
 T = TypeVar("T")
 
@@ -188,10 +188,36 @@ class NetworkDefinition:
 
 
 @node
+class Use:
+    """`use parts.resnet`"""
+
+    span: Span
+    name: Name
+
+    @property
+    def path(self) -> str:
+        """`parts/resnet.dl`, from the folder of the file in which this stands."""
+        return self.name.text.replace(".", "/") + ".dl"
+
+
+@node
 class File:
+    source: Source
+    uses: tuple[Use, ...]
     lets: tuple[Let, ...]
     blocks: tuple[BlockDefinition, ...]
-    network: NetworkDefinition
+    network: NetworkDefinition | None  # a file that is only there to be used needs none
+    used: tuple["File", ...] = ()
+    """From `loader.py`: every file that `use` reaches, each after the ones that it uses."""
+
+    @property
+    def with_used(self) -> tuple["File", ...]:
+        return (*self.used, self)
+
+    @property
+    def every_let(self) -> list[Let]:
+        """The top-level `let`s of the used files and its own, in the order of their evaluation."""
+        return [let for file in self.with_used for let in file.lets]
 
 
 def parts(expression: Expression) -> tuple[Expression, ...]:

@@ -12,7 +12,7 @@ from typing import Literal
 
 from dlfc.compiler.base.diagnostics import Diagnostic, Error
 from dlfc.compiler.base.notation import listed
-from dlfc.compiler.base.source import Span
+from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.base.spelling import did_you_mean
 from dlfc.compiler.ir import Graph, Node, Shape
 
@@ -224,6 +224,7 @@ class Program:
     defines: Mapping[str, str] = field(default_factory=dict)  # each `-D`, as source text
     gaps: tuple[Diagnostic, ...] = ()  # an error for each ONNX operator that dlfc lacks
     aliases: Mapping[str, str] = field(default_factory=dict)  # an ONNX file's name for each input
+    used: tuple[Source, ...] = ()  # the files that `use` brought in
 
     def input_keys(self, given: Collection[str]) -> Mapping[str, str]:
         """What each input is called among these names of arrays."""

@@ -83,7 +83,7 @@ def _mismatch(ctx: LayerContext, need: str, help: str) -> Error:
         f"{ctx.kind} needs {need}, but its operands are "
         + listed(times(source.shape) for source in ctx.sources),
         notes=[
-            f"{source.name}, on line {source.span.line}, is {times(source.shape)}"
+            f"{source.name}, on {source.span.line_seen_from(ctx.span)}, is {times(source.shape)}"
             for source in ctx.sources[:8]
         ],
         help=help,

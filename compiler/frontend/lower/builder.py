@@ -101,7 +101,7 @@ class OpenScope:
             raise Error(
                 f"two steps are named `{name}`",
                 span,
-                notes=[f"the first is on line {self.taken[name].line}"],
+                notes=[f"the first is on {self.taken[name].line_seen_from(span)}"],
                 help="give one of them another label",
             )
         self.taken[name] = span

@@ -23,7 +23,8 @@ from dlfc.compiler.layers import Definition
 
 
 def check_limits(file: syntax.File, report: ErrorReport) -> None:
-    sources = {file.network.name.span.source, *(let.value.span.source for let in file.lets)}
+    sources = {each.source for each in file.with_used}
+    sources |= {let.value.span.source for let in file.every_let}  # a `-D` is a source too
     reads_shapes = any(
         re.search(r"\b(channels|shape|attention)\b", fold_name(each.text)) for each in sources
     )

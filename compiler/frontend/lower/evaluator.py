@@ -305,11 +305,12 @@ def _check_unambiguous(result: StepResult, use: syntax.Name) -> None:
     if use.text != result.label and any(step.label for step in others):
         return
     assert first.label
+    place = first.span.line_seen_from(use.span)
     steps = [step.action.span.text.partition("\n")[0] for step in result.line.steps]
     raise Error(
         f"`{use.text}` is ambiguous: a label names one step, not its whole line",
         use.span,
-        notes=[f"on line {first.span.line} it names `{steps[0]}` alone, without `{steps[-1]}`"],
+        notes=[f"on {place} it names `{steps[0]}` alone, without `{steps[-1]}`"],
         help=f"for the end of the line, write `{' -> '.join(steps[:-1])} -> {result}: {steps[-1]}`"
         f" or `{result}: {{ … }}`; for the first step, put a line break after it",
         cause=first.label.span,
@@ -323,7 +324,8 @@ def _label_over_layer(use: syntax.Name, frame: Environment) -> StepResult | None
     is_its_own = isinstance(layer, Layer) and fold_name(use.text) == fold_name(layer.kind)
     if layer and is_its_own and definition_of(use.text).stands_alone:
         raise Error(
-            f"`{use.text}` could be the label on line {layer.span.line}, or a new layer",
+            f"`{use.text}` could be the label on {layer.span.line_seen_from(use.span)}, "
+            "or a new layer",
             use.span,
             help=f"give the label another name, such as `{use.text}1`",
         )

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from dlfc.compiler.base import limits
-from dlfc.compiler.base.diagnostics import Error
-from dlfc.compiler.base.source import Span
+from dlfc.compiler.base.diagnostics import Diagnostic, Error
+from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.lower import built_in, interface
 from dlfc.compiler.frontend.lower.builder import Copier, LayerBuilder, OpenScope
@@ -58,27 +58,39 @@ class Lowering:
         self.builder, self.report = builder, report
         self.evaluator = Evaluator(report)
         self.interface = interface.Interface(report)
-        self.top = Environment()
+        self.tops: dict[Source, Environment] = {}  # the top-level names that each file sees
         self.open_merges = 0
         self.written: dict[syntax.Body, frozenset[str]] = {}
         self.leading_labels: list[tuple[StepResult, syntax.Chain]] = []
 
     def program(self, file: syntax.File) -> Program:
+        assert file.network
         scope, last = self.network(file)
         if self.report:
             raise AlreadyReportedError
         root = scope.close("network", file.network.name.text, file.network.name.span, last)
-        lets = {let.name.text: self.top.variables[let.name.text].value for let in file.lets}
+        top = self.tops[file.source]
+        lets = {let.name.text: top.variables[let.name.text].value for let in file.every_let}
         return self.interface.program(root, last, self.builder.graph.nodes, lets)
 
     def network(self, file: syntax.File) -> tuple[OpenScope, CurrentValue]:
-        for block in file.blocks:
-            span = block.name.span
-            self.top.variables[block.name.text] = Located(Partial(UserBlock(block)), span, span)
-        for let in file.lets:
-            self.let(let, NoInput(), self.top)
+        assert file.network
+        frame = Environment(self.top_level(file))
         scope = OpenScope("", self.written_labels(file.network.body), {})
-        return scope, self.body(file.network.body, NoInput(), scope, Environment(self.top))
+        return scope, self.body(file.network.body, NoInput(), scope, frame)
+
+    def top_level(self, file: syntax.File) -> Environment:
+        """A file sees the names of the files that it uses, and never those of its users."""
+        for each in file.with_used:
+            top = self.tops[each.source] = Environment()
+            for used in each.used:
+                top.variables.update(self.tops[used.source].variables)
+            for block in each.blocks:
+                span = block.name.span
+                top.variables[block.name.text] = Located(Partial(UserBlock(block)), span, span)
+            for let in each.lets:
+                self.let(let, NoInput(), top)
+        return self.tops[file.source]
 
     def written_labels(self, body: syntax.Body) -> frozenset[str]:
         if body not in self.written:
@@ -90,8 +102,7 @@ class Lowering:
         if isinstance(error, Error):
             if scope and scope.caller and not isinstance(error, limits.LimitError):
                 call, span = scope.caller
-                note = f"this is inside {call}, called on line {span.line}"
-                error = Error.of(replace(d, notes=(*d.notes, note)) for d in error.diagnostics)
+                error = Error.of(_with_caller(each, call, span) for each in error.diagnostics)
             self.report.add(error)
 
     # Statements
@@ -263,7 +274,7 @@ class Lowering:
         return StepResult(result, here.entry, scope, frame.labels)
 
     def block(self, block: UserBlock, call: Partial, here: StepContext) -> StepResult:
-        frame = Environment(self.top, entry=here.entry)
+        frame = Environment(self.tops[block.syntax.name.span.source], entry=here.entry)
         for parameter in block.syntax.parameters:  # a default sees the arguments before it
             name = parameter.name.text
             if name in call.arguments:
@@ -378,6 +389,11 @@ def _partial(kind: str, values: Mapping[str, object], span: Span) -> Partial:
 
 
 # The errors of a step that do not belong to any one layer, and recovery from an error
+
+
+def _with_caller(diagnostic: Diagnostic, call: object, span: Span) -> Diagnostic:
+    note = f"this is inside {call}, called on {span.line_seen_from(diagnostic.span or span)}"
+    return replace(diagnostic, notes=(*diagnostic.notes, note))
 
 
 def _check_label(label: syntax.Name, frame: Environment) -> None:

@@ -45,7 +45,7 @@ def parse_file(source: Source) -> syntax.File:
 
 def with_defines(file: syntax.File, defines: Mapping[str, object]) -> syntax.File:
     """Apply `-D name=value`, which replaces the expression of a top-level `let`."""
-    names = [let.name.text for let in file.lets]
+    names = [let.name.text for let in file.every_let]
     for name in defines:
         if name not in names:
             raise Error(
@@ -54,8 +54,11 @@ def with_defines(file: syntax.File, defines: Mapping[str, object]) -> syntax.Fil
                 help=did_you_mean(str(name), names),
             )
     values = {name: _parse_define(name, value) for name, value in defines.items()}
-    lets = (replace(let, value=values.get(let.name.text, let.value)) for let in file.lets)
-    return replace(file, lets=tuple(lets))
+    changed: dict[syntax.File, syntax.File] = {}
+    for each in file.with_used:
+        lets = (replace(let, value=values.get(let.name.text, let.value)) for let in each.lets)
+        changed[each] = replace(each, lets=tuple(lets), used=tuple(changed[x] for x in each.used))
+    return changed[file]
 
 
 def _parse_define(name: str, value: object) -> Any:

@@ -11,6 +11,7 @@ from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.base.spelling import fold_name
 
 KEYWORDS = {
+    "use": "USE",
     "network": "_NETWORK",
     "block": "_BLOCK",
     "let": "_LET",

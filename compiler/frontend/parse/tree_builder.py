@@ -2,6 +2,7 @@
 
 import math
 import re
+from itertools import pairwise
 from typing import Any
 
 from lark import Token, Tree
@@ -36,16 +37,12 @@ class TreeBuilder:
         span = span_of(self.source, first) if isinstance(first, Token) else first.span
         return span if last is None else span.to(self._span(last))
 
-    def file(
-        self, *definitions: syntax.Let | syntax.BlockDefinition | syntax.NetworkDefinition
-    ) -> syntax.File:
+    def file(self, *definitions: object) -> syntax.File:
+        for before, item in pairwise(definitions):
+            if isinstance(item, syntax.Use) and not isinstance(before, syntax.Use):
+                help = "move it above every `let`, `block` and `network`"
+                raise Error("`use` stands at the top of a file", item.span, help=help)
         networks = [item for item in definitions if isinstance(item, syntax.NetworkDefinition)]
-        if not networks:
-            raise Error(
-                "this file has no network",
-                Span(self.source, 0, 0),
-                help="write `network Name { … }`; `dlfc examples` lists some to start from",
-            )
         if len(networks) > 1:
             raise Error(
                 "a file holds exactly one network",
@@ -54,10 +51,15 @@ class TreeBuilder:
                 help="make one of them a `block`, or move it to another file",
             )
         return syntax.File(
+            self.source,
+            tuple(item for item in definitions if isinstance(item, syntax.Use)),
             tuple(item for item in definitions if isinstance(item, syntax.Let)),
             tuple(item for item in definitions if isinstance(item, syntax.BlockDefinition)),
-            networks[0],
+            networks[0] if networks else None,
         )
+
+    def use(self, keyword: Token, name: Token) -> syntax.Use:
+        return syntax.Use(self._span(keyword, name), self.name(name))
 
     def definition_value(self, value: Expression) -> Expression:
         return value

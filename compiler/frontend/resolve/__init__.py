@@ -21,13 +21,14 @@ and `hints.py` guesses what an unknown name was meant to be.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.base.spelling import fold_name
 from dlfc.compiler.frontend import syntax
-from dlfc.compiler.frontend.report import ErrorReport
+from dlfc.compiler.frontend.report import AlreadyReportedError, ErrorReport
 from dlfc.compiler.frontend.resolve import hints, signatures
 from dlfc.compiler.frontend.resolve.frames import Frame, path_starts
 from dlfc.compiler.layers import DEFINITIONS
@@ -36,31 +37,74 @@ _Names = Frame[syntax.Name, syntax.Name]  # each name with the place that define
 
 
 def check_names(file: syntax.File, built_in_names: Sequence[str], report: ErrorReport) -> None:
-    _Resolver(file, built_in_names, report).check_file()
+    """Each file is checked by itself, with the names of the files that it uses."""
+    _check_clashes(file, report)
+    label_parts: dict[syntax.File, set[str]] = {}  # a path may lead into a used block
+    for each in file.with_used:
+        checked = each if each is file else replace(each, network=None)
+        resolver = _Resolver(checked, built_in_names, report, label_parts)
+        resolver.check_file()
+        label_parts[each] = resolver.label_parts
+
+
+def _top_level_names(file: syntax.File) -> list[syntax.Name]:
+    return [*(block.name for block in file.blocks), *(let.name for let in file.lets)]
+
+
+def _check_clashes(file: syntax.File, report: ErrorReport) -> None:
+    """Lowering could only guess which of the two is meant, so a clash ends the compilation."""
+    first: dict[str, syntax.Name] = {}
+    for each in file.with_used:
+        for name in _top_level_names(each):
+            earlier = first.setdefault(name.text, name)
+            if earlier.span.source is not each.source:
+                place = earlier.span.line_seen_from(name.span)
+                report.add(
+                    Error(
+                        f"`{name.text}` is already defined, on {place}",
+                        name.span,
+                        notes=["`use` brings in every block and top-level `let` of a file"],
+                        help="rename one of them, or remove one if they are the same",
+                    )
+                )
+    if report:
+        raise AlreadyReportedError
 
 
 class _Resolver:
-    def __init__(self, file: syntax.File, built_in: Sequence[str], report: ErrorReport) -> None:
+    def __init__(
+        self,
+        file: syntax.File,
+        built_in: Sequence[str],
+        report: ErrorReport,
+        label_parts: Mapping[syntax.File, set[str]],
+    ) -> None:
         self.file, self.report = file, report
         self.built_in = {fold_name(name): name for name in built_in}
-        self.blocks = {block.name: signatures.UserBlock(block) for block in file.blocks}
+        blocks = (block for each in file.with_used for block in each.blocks)
+        self.blocks = {block.name: signatures.UserBlock(block) for block in blocks}
+        bodies = [block.body for block in file.blocks]
+        bodies += [file.network.body] if file.network else []
         self.every_label = {
             label.text: label
-            for body in (*(block.body for block in file.blocks), file.network.body)
+            for body in bodies
             for label in syntax.labels_in(body, nested=True)
         }
         self.label_parts = {part for label in self.every_label for part in label.split(".")}
+        self.label_parts.update(*(label_parts[each] for each in file.used))
         self.reported_names: set[str] = set()
 
     def check_file(self) -> None:
         top = _Names()
+        for used in self.file.used:
+            top.variables.update({name.text: name for name in _top_level_names(used)})
         for block in self.file.blocks:
             self.define(block.name, top)
         for let in self.file.lets:
             self.statement(let, top)
         for block in self.file.blocks:
             self.block(block, _Names(top))
-        statements = self.file.network.body.statements
+        statements = self.file.network.body.statements if self.file.network else ()
         frame = _Names(top)
         for statement in statements:
             self.statement(statement, frame, is_last=statement is statements[-1])
@@ -71,9 +115,10 @@ class _Resolver:
 
     def define(self, name: syntax.Name, frame: _Names) -> None:
         if earlier := frame.variable(name.text):
+            place = earlier.span.line_seen_from(name.span)
             self.report.add(
                 Error(
-                    f"`{name.text}` is already defined, on line {earlier.span.line}",
+                    f"`{name.text}` is already defined, on {place}",
                     name.span,
                     notes=["a name keeps its value: a `let` in a loop would not accumulate"],
                     help="choose another name, or work the value out from the loop's variable",
@@ -201,14 +246,16 @@ class _Resolver:
         text = name.text
         if label := self.every_label.get(text):
             return Error(
-                f"the label `{text}`, on line {label.span.line}, is not visible here",
+                f"the label `{text}`, on {label.span.line_seen_from(name.span)}, "
+                "is not visible here",
                 name.span,
                 notes=["a label is visible after its step, in its own scope"],
                 help="pass it to a block as an argument, or reach into a finished scope with a "
                 f"path of labels, such as `scope.{text}`",
             )
         if later := next((let for let in self.file.lets if let.name.text == text), None):
-            message = f"`{text}` is used before its `let`, on line {later.span.line}, has a value"
+            place = later.name.span.line_seen_from(name.span)
+            message = f"`{text}` is used before its `let`, on {place}, has a value"
             return Error(message, name.span, help="a `let` must follow the ones that it uses")
         help = hints.for_name(text, frame.visible_names(), list(self.built_in.values()))
         automatic = re.fullmatch(r"(\D+)\d+", text.rpartition(".")[2])
