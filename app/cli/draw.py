@@ -48,7 +48,7 @@ from dlfc.viz.style.theme import THEMES
 @click.option(
     "--direction",
     type=click.Choice(DIRECTIONS),
-    help="Which way values flow. By default, down in a graph and right in the other styles.",
+    help="Which way values flow. By default, down in a graph or unrolled neurons, else right.",
 )
 @options.page_options
 @click.option(

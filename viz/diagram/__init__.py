@@ -27,8 +27,9 @@ from dlfc.viz.diagram.model.tidying import tidied
 from dlfc.viz.diagram.model.training import TrainingNodes
 from dlfc.viz.diagram.model.view import View
 from dlfc.viz.diagram.styles.backward import backward_page
+from dlfc.viz.diagram.styles.columns import Weights
 from dlfc.viz.diagram.styles.graph import graph_page
-from dlfc.viz.diagram.styles.neurons import Weights, neurons_page
+from dlfc.viz.diagram.styles.neurons import neurons_page
 from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, preferred
 from dlfc.viz.diagram.styles.palette import Coloring
 from dlfc.viz.diagram.styles.sheet import Sheet

@@ -7,4 +7,6 @@ Begin with `nodes.py`. The layouts are:
     heads.py                   the heads beside a trunk, with or without a U
     rows.py, valley.py         a row with arcs, a U of rows, and a U of volumes
     pairs.py                   the forward pass beside the backward pass
+
+`towers.py` stands several finished layouts side by side, and leads the wires between them.
 """

@@ -11,4 +11,6 @@ Begin with `steps.py`, and read the files in the order in which they work:
     close_ups.py  the blocks to open beside a view
     labels.py     the text that describes a part
     training.py   the same for the backward pass
+
+A transformer has a view of its own, from `sublayers.py` and then `towers.py`.
 """

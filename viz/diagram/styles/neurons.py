@@ -40,8 +40,6 @@ from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, first_legib
 from dlfc.viz.diagram.styles.unrolled import recurrent_chain, unrolled_page
 from dlfc.viz.style.text import NORMAL, SMALL
 
-__all__ = ["Weights", "neurons_page"]
-
 MOST_UNFOLDED = 13  # columns
 MOST_COLUMNS = 24
 MOST_ROWS = 3
@@ -53,7 +51,10 @@ SKIP_GAP = 11
 
 def neurons_page(request: DrawRequest, weights: Weights | None) -> CandidatePage:
     if view := recurrent_chain(request.views):
-        page = unrolled_page(request, view, weights)
+        # Textbooks let time run to the right, so the layers go down if they may.
+        requests = [replace(request, direction="down"), replace(request, direction="right")]
+        tried = requests if request.may_turn else [request]
+        page = first_legible(unrolled_page(each, view, weights) for each in tried)
         if page.is_legible or request.sheet.width or request.sheet.aspect:
             return page
     view = _chain(request)

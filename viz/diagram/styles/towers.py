@@ -56,7 +56,8 @@ OPENED_FIRST = ("self-attention", "gated feed-forward", "cross-attention", ATTEN
 
 def tower_pages(request: DrawRequest) -> Iterator[CandidatePage]:
     """The figure of a transformer with default settings. Other networks and settings have none."""
-    if (request.depth, request.stage, request.direction) != (None, "source", "down"):
+    may_go_down = request.may_turn or request.direction == "down"
+    if request.depth is not None or request.stage != "source" or not may_go_down:
         return
     if not (towers := towers_of(request.steps, request.program.root)):
         return

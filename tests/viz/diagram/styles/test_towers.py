@@ -207,6 +207,12 @@ def test_the_close_up_names_q_k_and_v_by_their_place_in_attend():
     assert [[letters[x.name] for x in each.sources] for each in attends] == [["q", "k", "v"]] * 2
 
 
+@pytest.mark.parametrize("aspect", ["16:9", "4:3"])
+def test_a_slide_keeps_the_towers(aspect):
+    source = compile_text(Design(0, 4, *[True] * 5).flat())
+    assert {"self-attention", "×4"} <= set(words(draw(source, aspect=aspect).picture))
+
+
 def test_a_depth_shows_the_blocks_as_they_were_written():
     assert "Decoder(encoder)" in words(draw(program("transformer"), depth=0).picture)
 

@@ -81,7 +81,7 @@ def test_the_examples_are_unrolled_with_every_count(name, direction):
 
 
 def test_time_runs_to_the_right_by_default():
-    figure = draw(program("char_lstm"), style="neurons", direction="down")
+    figure = draw(program("char_lstm"), style="neurons")
     cells = [x.bounds.centre for x in groups(card(figure, "lstm1"), "step") if words(x)]
     assert len(cells) == 4
     assert cells == sorted(cells) and len({round(cell.y) for cell in cells}) == 1
