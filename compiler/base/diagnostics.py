@@ -14,10 +14,34 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dlfc.compiler.base.notation import printable, shorten
-from dlfc.compiler.base.source import Span
+from dlfc.compiler.base.source import Source, Span
 
 CONTEXT_COLUMNS = 100  # of a very long line, show this much on each side of the mistake
 MESSAGE_COLUMNS = 600  # a message quotes the user's names, which may be of any length
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Text to put in the place of a span. With an empty span, it is an insertion."""
+
+    span: Span
+    text: str
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Edits that an editor can make for the user. They do not overlap."""
+
+    title: str
+    edits: tuple[Edit, ...]
+
+    def applied_to(self, source: Source) -> str:
+        pieces, position = [], 0
+        for edit in sorted(self.edits, key=lambda edit: edit.span.start):
+            if edit.span.source is source:
+                pieces += [source.text[position : edit.span.start], edit.text]
+                position = edit.span.end
+        return "".join(pieces) + source.text[position:]
 
 
 @dataclass(frozen=True)
@@ -30,6 +54,7 @@ class Diagnostic:
     cause: Span | None = None
     """Where the wrong value was written, if elsewhere. Errors of one cause are reported once."""
     details: tuple[str, ...] = ()  # lines that are shown as they are, such as a table
+    fixes: tuple[Fix, ...] = ()  # what `help` advises, as edits; the likeliest comes first
 
     def __str__(self) -> str:
         margin = " " * (len(str(self.span.line)) + 2 if self.span else 3)
@@ -75,10 +100,13 @@ class Error(Exception):
         help: str | None = None,
         cause: Span | None = None,
         details: Iterable[str] = (),
+        fixes: Iterable[Fix] = (),
     ) -> None:
         super().__init__(message)
         self.diagnostics = [
-            Diagnostic(message, span, tuple(notes), help, cause=cause, details=tuple(details))
+            Diagnostic(
+                message, span, tuple(notes), help, "error", cause, tuple(details), tuple(fixes)
+            )
         ]
 
     @classmethod

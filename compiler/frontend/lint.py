@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Iterator
 
-from dlfc.compiler.base.diagnostics import Diagnostic
+from dlfc.compiler.base import fixes
+from dlfc.compiler.base.diagnostics import Diagnostic, Fix
 from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.ir.program import Category, Layer, Program
 from dlfc.compiler.layers.arguments import Word
-from dlfc.compiler.layers.inputs import reordered
+from dlfc.compiler.layers.inputs import reordered, reordering
 from dlfc.compiler.ops import AlongAxis
 
-Finding = tuple[str, str]  # what is wrong, and its fix
+Finding = tuple[str, str, *tuple[Fix, ...]]  # what is wrong, the advice, and that as edits
 MOST_WARNINGS = 20
 INTO_ATTENTION, OUT_OF_ATTENTION = (".q_proj", ".k_proj", ".v_proj"), ".o_proj"
 INPUT_AS_OPERAND = re.compile(r"^\w+\(\s*input\s*,|,\s*input\s*\)$")
@@ -20,12 +21,12 @@ INPUT_AS_OPERAND = re.compile(r"^\w+\(\s*input\s*,|,\s*input\s*\)$")
 def warnings_for(program: Program) -> list[Diagnostic]:
     """A place in the source gets one warning, however often a loop or a block repeats it."""
     found: dict[Span, Diagnostic] = {}
-    for layer, (message, help) in (
+    for layer, (message, help, *edits) in (
         *_unused(program),
         *_suspicious(program),
         *_without_order(program),
     ):
-        warning = Diagnostic(message, layer.span, help=help, severity="warning")
+        warning = Diagnostic(message, layer.span, help=help, severity="warning", fixes=tuple(edits))
         found.setdefault(layer.span, warning)
     return [found[span] for span in sorted(found, key=Span.reading_order)][:MOST_WARNINGS]
 
@@ -36,7 +37,8 @@ def _unused(program: Program) -> Iterator[tuple[Layer, Finding]]:
     for layer, users in program.users.items():
         if not users and layer not in outputs:
             help = "merge it into a later step, list its label in `output`, or remove it"
-            yield layer, (f"the result of {layer.name} reaches no output", help)
+            message = f"the result of {layer.name} reaches no output"
+            yield layer, (message, help, fixes.remove_step(layer.span))
 
 
 def _suspicious(program: Program) -> Iterator[tuple[Layer, Finding]]:
@@ -70,6 +72,7 @@ def _dense_after_dense(layer: Layer) -> Finding | None:
         f"{previous.name} and {layer.name} have no activation between them, so together they "
         "can do no more than one dense layer",
         "put an activation between them, such as `-> relu`",
+        fixes.put_before(layer.span, "relu"),
     )
 
 
@@ -86,6 +89,7 @@ def _dense_along_length(layer: Layer) -> Finding | None:
         f"{layer.name} works along the length ({length}), separately for each of "
         f"{counted(channels, 'channel')}",
         "put `flatten` or `global_avgpool` before it, or permute(1, 0) to mix the channels",
+        *(fixes.put_before(layer.span, x) for x in ("flatten", "global_avgpool", "permute(1, 0)")),
     )
 
 
@@ -105,6 +109,7 @@ def _softmax_twice(layer: Layer) -> Finding | None:
         f"{layer.name} takes the result of {previous.name}: a second softmax flattens the "
         "probabilities",
         "remove one of them",
+        fixes.remove_step(layer.span),
     )
 
 
@@ -117,6 +122,7 @@ def _normalize_unscaled(layer: Layer) -> Finding | None:
     return (
         f"the means of {layer.name} are below 1, but pixels arrive as 0–255",
         "put `rescale(1/255)` before it",
+        fixes.put_before(layer.span, "rescale(1/255)"),
     )
 
 
@@ -124,7 +130,8 @@ def _image_channels_first(layer: Layer) -> Finding | None:
     if not (fix := reordered(layer)):
         return None
     channels, height, _ = layer.shape
-    return f"this image is {counted(height, 'pixel')} high and has {channels} channels", fix
+    message = f"this image is {counted(height, 'pixel')} high and has {channels} channels"
+    return message, fix, *reordering(layer)
 
 
 def _reshaped_channels_last(layer: Layer) -> Finding | None:
@@ -132,7 +139,8 @@ def _reshaped_channels_last(layer: Layer) -> Finding | None:
     if source.kind == "image" or not (fix := reordered(source)):
         return None
     channels, *sizes = source.shape
-    return f"{layer.name} reads {times(source.shape)} as {channels} channels of {times(sizes)}", fix
+    message = f"{layer.name} reads {times(source.shape)} as {channels} channels of {times(sizes)}"
+    return message, fix, *reordering(source)
 
 
 def _last_of_both_directions(layer: Layer) -> Finding | None:
@@ -142,16 +150,22 @@ def _last_of_both_directions(layer: Layer) -> Finding | None:
     return (
         f"at the last step, the backward half of {source.name} has read only that one step",
         f"write final=true in {source.name}, which takes each direction where it ends",
+        Fix(
+            f"Write `final=true` in {source.name}, in place of this step",
+            fixes.set_argument(source.span, "final", "true").edits
+            + fixes.remove_step(layer.span).edits,
+        ),
     )
 
 
 def _shortcut_past_another(layer: Layer) -> Finding | None:
     """In `add(input, f); add(input, g)`, the second sum is x + g(x + f(x)), and has lost f(x)."""
-    if not INPUT_AS_OPERAND.search(layer.span.text):
+    if not (operand := INPUT_AS_OPERAND.search(layer.span.text)):
         return None
     shortcut, branch = layer.sources[0], layer.sources[-1]
     if layer.span.text.rstrip(") \n").endswith("input"):
         shortcut, branch = branch, shortcut
+    start = layer.span.start + operand.start() + operand[0].index("input")
     for first in _adds_between(shortcut, branch):
         # One within this one's own operands, or within another block, is a shortcut of its own.
         is_beside = _scope_of(first) == _scope_of(layer) and first.span.start < layer.span.start
@@ -159,6 +173,7 @@ def _shortcut_past_another(layer: Layer) -> Finding | None:
             return (
                 f"the shortcut of {layer.name} is the block's input, so it skips {first.name}",
                 "write add(identity, …) to go on from the current value",
+                fixes.write(Span(layer.span.source, start, start + len("input")), "identity"),
             )
     return None
 
@@ -195,8 +210,16 @@ def _without_order(program: Program) -> Iterator[tuple[Layer, Finding]]:
             unordered.add(layer)
             if layer.kind == "attend":
                 help = "put `positions(learned)` before it, or give it a `rotary_base`"
-                yield layer, (f"{layer.name} has no way to know the order of the steps", help)
+                message = f"{layer.name} has no way to know the order of the steps"
+                yield layer, (message, help, *_adding_positions(layer))
                 return
+
+
+def _adding_positions(layer: Layer) -> list[Fix]:
+    """Positions belong where the sequence is made, and not in a block that is used many times."""
+    start = _earlier_layer(layer, lambda each: each.sources[0].result.type.is_sequence)
+    edit = fixes.insertion(start.span, start.span.end, " -> positions(learned)")
+    return [Fix(f"Put `positions(learned)` after {start.name}", (edit,))]
 
 
 CHECKS: dict[str, list[Callable[[Layer], Finding | None]]] = {

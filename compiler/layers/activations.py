@@ -1,6 +1,7 @@
 """The nonlinear layers."""
 
 from dlfc.compiler import ops
+from dlfc.compiler.base import fixes
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation
@@ -136,6 +137,7 @@ def _class_axis(ctx: LayerContext, written: int | None) -> int:
             f"{ctx.name} needs an axis, because its input {times(shape)} has two",
             help=f"write {ctx.kind}(axis=0) for {shape[0]} classes, "
             f"or {ctx.kind}(axis=1) for {shape[1]}",
+            fixes=[ctx.with_argument("axis", axis) for axis in (0, 1)],
         )
     axis = ctx.x.type.feature_axis if written is None else written
     if not -len(shape) <= axis < len(shape):
@@ -148,5 +150,6 @@ def _class_axis(ctx: LayerContext, written: int | None) -> int:
         raise ctx.error(
             f"{ctx.kind} over one element always gives the same number, whatever the input",
             help="use `sigmoid` for one probability, or give each class its own unit",
+            fixes=[fixes.write(ctx.span, "sigmoid")],
         )
     return axis % len(shape)

@@ -51,7 +51,12 @@ def attend(
     size, kv_heads = _head_size(ctx, heads), _key_heads(ctx, heads)
     _check_steps(ctx, causal)
     if window and not causal:
-        raise ctx.error("a window looks back from each step", "window", help="add causal=true")
+        raise ctx.error(
+            "a window looks back from each step",
+            "window",
+            help="add causal=true",
+            fixes=[ctx.with_argument("causal", "true")],
+        )
     queries = ctx.emit(ops.SplitHeads(heads), q)
     keys, values = (ctx.emit(ops.SplitHeads(kv_heads, heads // kv_heads), x) for x in (k, v))
     scores = ctx.emit(ops.MatMul(transpose_b=True), queries, keys)
@@ -74,6 +79,7 @@ def _head_size(ctx: LayerContext, heads: int) -> int:
             "heads",
             notes=["each head takes an equal part of the features"],
             help=f"use {counted(nearest, 'head')}, or a width of {width + -width % heads}",
+            fixes=[ctx.with_argument("heads", nearest)],
         )
     return width // heads
 

@@ -6,7 +6,8 @@ from math import prod
 from typing import TypeVar
 
 from dlfc.compiler.base import limits
-from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base.diagnostics import Error, Fix
+from dlfc.compiler.base.fixes import put_before, set_argument
 from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.ir import Builder, DType, Node, Op, Shape
@@ -115,9 +116,15 @@ class LayerContext:
         *,
         notes: Iterable[str] = (),
         help: str | None = None,
+        fixes: Iterable[Fix] = (),
     ) -> Error:
         """An error at this step, or at one of its arguments."""
-        return Error(message, self.argument_spans.get(argument, self.span), notes=notes, help=help)
+        span = self.argument_spans.get(argument, self.span)
+        return Error(message, span, notes=notes, help=help, fixes=fixes)
+
+    def with_argument(self, name: str, value: object) -> Fix:
+        """The fix that gives one of this step's arguments a value."""
+        return set_argument(self.span, name, str(value), self.argument_spans.get(name))
 
     def refuse_tokens(self) -> None:
         for source in self.sources:
@@ -126,6 +133,7 @@ class LayerContext:
                     f"{self.name} takes numbers, but `{source.name}` is tokens",
                     notes=["a token's id only names it: token 8 is not twice token 4"],
                     help="put `embedding(width)` first, which gives each token a learned vector",
+                    fixes=[put_before(self.span, "embedding(64)")],
                 )
 
     def sequence(self, position: int = 0) -> Node:
@@ -146,6 +154,7 @@ class LayerContext:
                 else f"channels first: {times(source.shape)}"
             ),
             help=help,
+            fixes=[put_before(self.span, "as_sequence")] if len(source.shape) > 1 else [],
         )
 
     def mask(self, position: int = 0) -> list[Node]:
@@ -166,6 +175,7 @@ class LayerContext:
                 f"{self.name} takes channels×length or channels×height×width, "
                 f"but its input is {found}",
                 help=f"give it such a shape first, such as reshape(1, {prod(shape)})",
+                fixes=[put_before(self.span, f"reshape(1, {prod(shape)})")],
             )
         return sizes_of(self.x)
 

@@ -1,6 +1,7 @@
 """Fully connected layers."""
 
 from dlfc.compiler import ops
+from dlfc.compiler.base import fixes
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation, VarianceScaling
@@ -26,6 +27,7 @@ def dense(ctx: LayerContext, units: Count, *, bias: Flag = True) -> Node:
             f"{ctx.name} takes a vector, but its input is {times(ctx.x.shape)}",
             help=f"put `flatten` before it, which gives {ctx.x.type.size:,} values, "
             f"or `global_avgpool`, which gives {rows[0]:,}",
+            fixes=[fixes.put_before(ctx.span, step) for step in ("flatten", "global_avgpool")],
         )
     scaling = VarianceScaling(fan_in=inputs, fan_out=units)
     weights = ctx.weight_and_bias((units, inputs), scaling, units if bias else 0)

@@ -1,5 +1,7 @@
 """What may follow the word `input`, and how to recognize a shape in the wrong order."""
 
+from dlfc.compiler.base import fixes
+from dlfc.compiler.base.diagnostics import Fix
 from dlfc.compiler.ir import DType, Node, TensorType
 from dlfc.compiler.ir.program import Category, Effect, Layer, LayerFacts
 from dlfc.compiler.layers.arguments import Channels, Count
@@ -60,14 +62,30 @@ def vocabulary_of(tokens: Layer) -> int:
 
 
 def reordered(layer: Layer) -> str | None:
+    """The advice for a shape that looks like another framework's order."""
+    if not (call := _call_meant(layer)):
+        return None
+    if layer.kind == "image":
+        return f"the order is height, width, channels: {call}"
+    return f"shapes put the channels first: {call}"
+
+
+def reordering(layer: Layer) -> list[Fix]:
+    """That advice as a fix."""
+    call = _call_meant(layer)
+    keyword = "" if layer.sources else "input "
+    return [fixes.write(layer.span, keyword + call)] if call else []
+
+
+def _call_meant(layer: Layer) -> str | None:
     """The call that was probably meant, if this one looks like another framework's order."""
     if len(layer.shape) != 3:
         return None
     channels, height, width = layer.shape
     most = max(COLOUR_CHANNELS)
     if layer.kind == "image" and height in COLOUR_CHANNELS and min(channels, width) > most:
-        return f"the order is height, width, channels: image({width}, {channels}, {height})"
+        return f"image({width}, {channels}, {height})"
     is_shape = layer.kind in ("reshape", "tensor")
     if is_shape and width in COLOUR_CHANNELS and min(channels, height) > most:
-        return f"shapes put the channels first: {layer.kind}({width}, {channels}, {height})"
+        return f"{layer.kind}({width}, {channels}, {height})"
     return None

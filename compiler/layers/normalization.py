@@ -1,6 +1,7 @@
 """Layers that standardize a value by its own statistics, and dropout."""
 
 from dlfc.compiler import ops
+from dlfc.compiler.base import fixes
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import Node, Op
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Notation
@@ -96,6 +97,7 @@ def _last_axis(ctx: LayerContext) -> int:
             f"{ctx.name} works along the last axis, which in {times(ctx.x.shape)} is only "
             "one row of an image",
             help="use `batchnorm` on an image, or `flatten` first",
+            fixes=[fixes.write(ctx.span, "batchnorm"), fixes.put_before(ctx.span, "flatten")],
         )
     return ctx.x.shape[-1]
 

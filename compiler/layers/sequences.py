@@ -1,6 +1,7 @@
 """Layers that make a sequence, mark the places of its steps, and take a step out of it."""
 
 from dlfc.compiler import ops
+from dlfc.compiler.base import fixes
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir import DType, Node
 from dlfc.compiler.ir.program import Category, Effect, LayerFacts, Normal, Notation
@@ -66,6 +67,10 @@ def unembed(ctx: LayerContext, label: Labelled) -> Node:
             f"the table of {label.name} is {width} wide, but the input of {ctx.name} is "
             f"{times(ctx.x.shape)}",
             help=f"put `dense({width})` before it, or write `dense({vocabulary})` in its place",
+            fixes=[
+                fixes.put_before(ctx.span, f"dense({width})"),
+                fixes.write(ctx.span, f"dense({vocabulary})"),
+            ],
         )
     rule = "steps × width × vocabulary" if rows else "width × vocabulary"
     ctx.explain_product("MACs", rule, (*rows, width, vocabulary))
@@ -162,7 +167,11 @@ def rotary(
 def as_sequence(ctx: LayerContext) -> Node:
     """C×L or C×H×W as a sequence: a step for each place, row by row, with its C channels."""
     if ctx.x.type.is_sequence:
-        raise ctx.error(f"the input of {ctx.name} is a sequence already", help="remove it")
+        raise ctx.error(
+            f"the input of {ctx.name} is a sequence already",
+            help="remove it",
+            fixes=[fixes.remove_step(ctx.span)],
+        )
     sizes, x = ctx.spatial_sizes(), ctx.x
     if sizes[1:]:
         ctx.explain_product("steps", "height × width", sizes)

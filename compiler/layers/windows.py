@@ -9,7 +9,7 @@ from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.program import Layer
 from dlfc.compiler.layers.arguments import PerAxis, WindowPadding, Word
 from dlfc.compiler.layers.context import LayerContext, sizes_of
-from dlfc.compiler.layers.inputs import reordered
+from dlfc.compiler.layers.inputs import reordered, reordering
 from dlfc.compiler.ops import Padding, Window, WindowAxis
 
 
@@ -70,6 +70,7 @@ def check_fit(ctx: LayerContext, window: Window) -> None:
             f"{ctx.name} needs at least {least}, but its input is {times(ctx.x.shape)}",
             notes=notes,
             help=reordered(lineage[0]) or f"use padding=same, or {cure}",
+            fixes=reordering(lineage[0]) or [ctx.with_argument("padding", Word.SAME)],
         )
 
 

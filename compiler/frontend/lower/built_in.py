@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from dlfc.compiler.base import limits
+from dlfc.compiler.base import fixes, limits
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.base.spelling import fold_name
@@ -58,7 +58,8 @@ def integer(value: object, user: str, span: Span) -> int:
         result = whole(value)
     except UnfitValueError as unfit:
         message = f"{user} needs a whole number, but this is {described(value)}"
-        raise Error(message, span, help=unfit.help) from None
+        edits = [fixes.write(span, f"round({span.text})")] if unfit.help else []
+        raise Error(message, span, help=unfit.help, fixes=edits) from None
     limits.INTEGER.check(abs(result), span)
     return result
 
@@ -66,7 +67,9 @@ def integer(value: object, user: str, span: Span) -> int:
 def boolean(value: object, user: str, span: Span) -> bool:
     if not isinstance(value, bool):
         help = f"compare it with something: {span.text} > 0" if type(value) in NUMBERS else None
-        raise Error(f"{user} needs true or false, but this is {described(value)}", span, help=help)
+        edits = [fixes.write(span, f"{span.text} > 0")] if help else []
+        message = f"{user} needs true or false, but this is {described(value)}"
+        raise Error(message, span, help=help, fixes=edits)
     return value
 
 
@@ -74,7 +77,10 @@ def sequence(value: object, user: str, span: Span) -> ListValue:
     if not isinstance(value, ListValue):
         counts = type(value) is int and user == "`for`"
         help = f"to count, write range({span.text}), or `repeat {span.text}`" if counts else None
-        raise Error(f"{user} needs a list, but this is {described(value)}", span, help=help)
+        edits = [fixes.write(span, f"range({span.text})")] if counts else []
+        raise Error(
+            f"{user} needs a list, but this is {described(value)}", span, help=help, fixes=edits
+        )
     return value
 
 

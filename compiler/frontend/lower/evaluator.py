@@ -4,11 +4,12 @@ There is a method for each class of expression in `syntax.py`. A call of a layer
 arguments and gives a value. `interpreter.py` then applies that value as a step.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from dlfc.compiler.base import limits
-from dlfc.compiler.base.diagnostics import Diagnostic, Error
+from dlfc.compiler.base import fixes, limits
+from dlfc.compiler.base.diagnostics import Diagnostic, Edit, Error, Fix
 from dlfc.compiler.base.notation import counted
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.base.spelling import fold_name
@@ -262,9 +263,12 @@ def _check(callee: signatures.Callee, parameter: Parameter, argument: Located) -
     try:
         value = parameter.kind.check(argument.value)
     except UnfitValueError as unfit:
-        help = unfit.help
+        help, written, better = unfit.help, argument.span.text, None
+        if help and isinstance(argument.value, float):
+            better = f"round({written})"
         if parameter.variadic and isinstance(argument.value, tuple):
             help = f"give the numbers one by one: {callee.name}({described(argument.value)[1:-1]})"
+            better = described(argument.value)[1:-1]
         origin = f"`{argument.span.text}` gets this value at {argument.cause}"
         subject = f"each of the {parameter.name}" if parameter.variadic else parameter.name
         raise Error(
@@ -274,6 +278,7 @@ def _check(callee: signatures.Callee, parameter: Parameter, argument: Located) -
             notes=[origin] if argument.cause != argument.span else [],
             help=help,
             cause=argument.cause,
+            fixes=[fixes.write(argument.span, better)] if better else [],
         ) from None
     if isinstance(value, int):  # a decimal such as 1e30 has just become one
         limits.INTEGER.check(abs(value), argument.span)
@@ -314,7 +319,20 @@ def _check_unambiguous(result: StepResult, use: syntax.Name) -> None:
         help=f"for the end of the line, write `{' -> '.join(steps[:-1])} -> {result}: {steps[-1]}`"
         f" or `{result}: {{ … }}`; for the first step, put a line break after it",
         cause=first.label.span,
+        fixes=_placing_the_label(result.line),
     )
+
+
+def _placing_the_label(line: syntax.Chain) -> list[Fix]:
+    first, second, last = line.steps[0], line.steps[1], line.steps[-1]
+    label = Span(line.span.source, first.span.start, first.action.span.start)
+    indent = re.split(r"\S", line.span.source.line_text(line.span.line))[0]
+    moved = (Edit(label, ""), fixes.insertion(label, last.span.start, label.text))
+    edits = [Fix("Move the label to the end of its line", moved)]
+    if isinstance(first.action, syntax.Expression):  # the span of a loop leaves out its body
+        arrow = Span(label.source, first.span.end, second.span.start)
+        edits.append(Fix("Break the line after the label's step", (Edit(arrow, f"\n{indent}"),)))
+    return edits
 
 
 def _label_over_layer(use: syntax.Name, frame: Environment) -> StepResult | None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from dlfc.compiler.base import limits
+from dlfc.compiler.base import fixes, limits
 from dlfc.compiler.base.diagnostics import Diagnostic, Error
 from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.frontend import syntax
@@ -419,9 +419,18 @@ def _not_a_step(value: object, span: Span) -> Error:
             span,
             help=f"to merge with it, write add(identity, {span.text}); "
             f"to apply its layers again, reuse({span.text})",
+            fixes=[
+                fixes.write(span, f"add(identity, {span.text})"),
+                fixes.write(span, f"reuse({span.text})"),
+            ],
         )
     if isinstance(value, Partial):
-        return Error(f"{value.callee.name} declares an input", span, help=f"write `input {value}`")
+        return Error(
+            f"{value.callee.name} declares an input",
+            span,
+            help=f"write `input {value}`",
+            fixes=[fixes.write(span, f"input {span.text}")],
+        )
     return Error(f"a step is expected here, but this is {described(value)}", span)
 
 

@@ -9,6 +9,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed, shorten
 from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.base.spelling import fold_name
+from dlfc.compiler.frontend.parse import syntax_fixes
 from dlfc.compiler.frontend.parse.tokens import WORDS, span_of
 
 _NO_STRINGS = "there are no strings: write the word without quotes"
@@ -88,7 +89,9 @@ def stray_character(source: Source, position: int) -> Error:
     elif not character.isprintable() and not help:
         help = "it is invisible: delete it, or type the line again"
     described = shown if character.isascii() else f"{shown} ({title})"
-    return Error(f"{described} cannot stand here", Span(source, position, position + 1), help=help)
+    span = Span(source, position, position + 1)
+    fixes = syntax_fixes.for_character(span)
+    return Error(f"{described} cannot stand here", span, help=help, fixes=fixes)
 
 
 def unexpected(
@@ -109,6 +112,7 @@ def unexpected(
         f"expected {_expectation(expected, before, depth)}, but found {found}",
         span,
         help=_hint(before, tokens[index : index + 2], depth, expected),
+        fixes=syntax_fixes.for_token(source, tokens, first, index, depth),
     )
 
 

@@ -1,12 +1,13 @@
 """The rules for tokens that a grammar cannot express: line ends, labels and keywords."""
 
+import re
 from collections.abc import Collection, Iterable
 from itertools import pairwise
 
 from lark import Token
 
-from dlfc.compiler.base import limits
-from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base import fixes, limits
+from dlfc.compiler.base.diagnostics import Error, Fix
 from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.base.spelling import fold_name
 
@@ -70,18 +71,37 @@ def _match_brackets(source: Source, raw: Iterable[Token]) -> list[Token]:
 
 def _close(source: Source, opened: list[Token], closer: Token) -> None:
     if not opened or (opened[-1].value == "{" and closer.value != "}"):
-        raise Error(f"this `{closer}` closes nothing", span_of(source, closer), help="remove it")
+        span = span_of(source, closer)
+        raise Error(
+            f"this `{closer}` closes nothing", span, help="remove it", fixes=[fixes.remove(span)]
+        )
     if CLOSERS[opened[-1].value] != closer.value:
         raise _never_closed(source, opened[-1])
     opened.pop()
 
 
 def _never_closed(source: Source, opener: Token) -> Error:
+    span, closer = span_of(source, opener), CLOSERS[opener.value]
+    text = "\n}" if closer == "}" else closer
+    edit = fixes.insertion(span, _likely_end(span), text)
     return Error(
         f"this `{opener}` is never closed",
-        span_of(source, opener),
-        help=f"add the missing `{CLOSERS[opener.value]}`",
+        span,
+        help=f"add the missing `{closer}`",
+        fixes=[Fix(f"Add the missing `{closer}`", (edit,))],
     )
+
+
+def _likely_end(opener: Span) -> int:
+    """A brace ends before the next definition, and another bracket with its step or its line."""
+    text = opener.source.text
+    is_merge = re.search(r"(add|mul|concat|attend)$", text[max(0, opener.start - 6) : opener.start])
+    if opener.text == "{":
+        ends = r"\n(#.*\n)*(block|network)\b|\Z"
+    else:
+        ends = r"[#;{}\n]|\Z" if is_merge else r"[#;{}\n]|\Z|->|→"
+    found = re.compile(ends).search(text, opener.end)
+    return len(text[: found.start() if found else None].rstrip())
 
 
 def _join_lines(tokens: list[Token]) -> list[Token]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from dlfc.compiler.base.spelling import closest, did_you_mean, fold_name
 from dlfc.compiler.layers import DEFINITIONS, Definition, Role
@@ -74,6 +75,12 @@ _INPUT_SIZE_ARGUMENTS = (
 )
 
 
+class Advice(NamedTuple):
+    help: str | None
+    name: str | None = None  # what to write in place of the name
+    call: str | None = None  # what to write in place of the whole call
+
+
 def _bare(name: str) -> str:
     """`nn.Conv2d` and `layers.Conv2D` are both `conv`."""
     return re.sub("[12]d", "", fold_name(name.rpartition(".")[2]))
@@ -89,44 +96,54 @@ def layer_meant(name: str) -> Definition | None:
 
 
 def for_name(name: str, own: Iterable[str], built_in: Iterable[str]) -> str | None:
+    return name_advice(name, own, built_in).help
+
+
+def name_advice(name: str, own: Iterable[str], built_in: Iterable[str]) -> Advice:
     """`own` are the program's visible names; those come first, as they do in a look-up."""
     visible = list(own)
     if exact := next((other for other in visible if fold_name(other) == fold_name(name)), None):
-        return f"did you mean `{exact}`? Your own names must match exactly"
+        return Advice(f"did you mean `{exact}`? Your own names must match exactly", exact)
     if definition := layer_meant(name):
-        return f"here it is written `{definition.signature}`"
+        return Advice(f"here it is written `{definition.signature}`", definition.name)
     if _bare(name) in FOREIGN_NAMES:
-        return FOREIGN_NAMES[_bare(name)]
+        return Advice(
+            FOREIGN_NAMES[_bare(name)], "gray" if _bare(name) in ("grey", "grayscale") else None
+        )
     if re.fullmatch(r"\w+x\w+", name) and set(name.split("x")) & set(visible):
-        return f"a size made of names is a list: [{', '.join(name.split('x'))}]"
+        sizes = f"[{', '.join(name.split('x'))}]"
+        return Advice(f"a size made of names is a list: {sizes}", sizes)
     if guess := closest(name, [*built_in, *visible]) or closest(_bare(name), built_in):
-        return f"did you mean `{guess}`?"
+        return Advice(f"did you mean `{guess}`?", guess)
     aliases = {alias: d for d in DEFINITIONS.values() for alias in d.aliases}
     if alias := closest(_bare(name), aliases):
-        return f"did you mean `{aliases[alias].signature}`?"
-    return None
+        return Advice(f"did you mean `{aliases[alias].signature}`?", aliases[alias].name)
+    return Advice(None)
 
 
-def for_argument(name: str, value: str, call: str, definition: Definition) -> str | None:
+def for_argument(name: str, value: str, call: str, definition: Definition) -> Advice:
     """`call` is the step as it would be without this argument."""
     folded, unquoted = fold_name(name), value.strip("\"'")
     ours = [parameter.name for parameter in definition.parameters]
     if folded == "activation" and definition.role is Role.LAYER:
         step = layer_meant(unquoted)
-        return f"an activation is a step of its own: {call} -> {step.name if step else 'relu'}"
+        chain = f"{call} -> {step.name if step else 'relu'}"
+        return Advice(f"an activation is a step of its own: {chain}", call=chain if step else None)
     if folded in _INPUT_SIZE_ARGUMENTS:
-        return f"leave it out: {INPUT_SIZES}"
+        return Advice(f"leave it out: {INPUT_SIZES}", call=call)
     if folded == "name":
-        return f"a label names a step: {unquoted}: {call}"
+        return Advice(f"a label names a step: {unquoted}: {call}", call=f"{unquoted}: {call}")
     if folded == "returnsequences" and "final" in ours:
         if fold_name(unquoted) == "true":
-            return f"leave it out: {call} gives every step"
-        return "write final=true for the last state alone"
+            return Advice(f"leave it out: {call} gives every step", call=call)
+        return Advice("write final=true for the last state alone", call=f"{call[:-1]}, final=true)")
     if folded in ("dropout", "recurrentdropout") and "final" in ours:
-        return f"it is a layer of its own: {call} -> dropout({value})"
+        chain = f"{call} -> dropout({value})"
+        return Advice(f"it is a layer of its own: {chain}", call=chain)
     if folded in ("batchfirst", "maskzero", "paddingidx"):
-        return "leave it out: the batch is always first, and the compiler masks the padding"
+        help = "leave it out: the batch is always first, and the compiler masks the padding"
+        return Advice(help, call=call)
     if folded == "inplace":
-        return "leave it out: the compiler decides what is done in place"
+        return Advice("leave it out: the compiler decides what is done in place", call=call)
     known = next((each for each in FOREIGN_ARGUMENTS.get(folded, ()) if each in ours), None)
-    return did_you_mean(known or name, ours)
+    return Advice(did_you_mean(known or name, ours), closest(known or name, ours))

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.base import fixes
+from dlfc.compiler.base.diagnostics import Error, Fix
 from dlfc.compiler.base.notation import counted, listed
 from dlfc.compiler.base.source import Span
-from dlfc.compiler.base.spelling import did_you_mean, fold_name
+from dlfc.compiler.base.spelling import closest, did_you_mean, fold_name
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.resolve import hints
 from dlfc.compiler.layers import Definition, Parameter, Role
@@ -65,7 +66,7 @@ def match(callee: Callee, arguments: Sequence[syntax.Argument], span: Span) -> M
         if argument.name:
             parameter = by_name.get(key(argument.name.text))
             if parameter is None:
-                raise _unknown(callee, arguments, argument, argument.name)
+                raise _unknown(callee, arguments, argument, argument.name, span)
             if parameter.name in matched:
                 raise _error(callee, f"`{parameter.name}` is given twice", argument.span)
         elif position and arguments[position - 1].name:
@@ -91,6 +92,7 @@ def plain_expression(argument: syntax.Argument) -> syntax.Expression:
             "an argument is named with `=`, not `:`",
             argument.span,
             help=f"write {first.label.text}={first.action.span.text}",
+            fixes=[fixes.write(argument.span, f"{first.label.text}={first.action.span.text}")],
         )
     raise Error(
         "only `add`, `mul`, `concat` and `attend` take chains as arguments",
@@ -120,14 +122,23 @@ def _check_operands(merge: Definition, arguments: Sequence[syntax.Argument], spa
         return
     only = arguments[0].chain.span.text if arguments else "…"
     if arguments and isinstance(arguments[0].expression, syntax.ListDisplay):
-        help = f"leave out the list's brackets: {merge.name}({only[1:-1]})"
+        advice, call = "leave out the list's brackets", f"{merge.name}({only[1:-1]})"
     else:
-        help = f"the current value is `identity`: {merge.name}(identity, {only})"
-    raise Error(f"{merge.name} needs two or more operands", span, help=help)
+        advice, call = "the current value is `identity`", f"{merge.name}(identity, {only})"
+    raise Error(
+        f"{merge.name} needs two or more operands",
+        span,
+        help=f"{advice}: {call}",
+        fixes=[fixes.write(span, call)] if arguments else [],
+    )
 
 
-def _error(callee: Callee, message: str, span: Span, help: str | None = None) -> Error:
-    return Error(message, span, notes=[f"the signature is {callee.signature}"], help=help)
+def _error(
+    callee: Callee, message: str, span: Span, help: str | None = None, fixes: Sequence[Fix] = ()
+) -> Error:
+    return Error(
+        message, span, notes=[f"the signature is {callee.signature}"], help=help, fixes=fixes
+    )
 
 
 def _unknown(
@@ -135,14 +146,19 @@ def _unknown(
     arguments: Sequence[syntax.Argument],
     argument: syntax.Argument,
     name: syntax.Name,
+    span: Span,
 ) -> Error:
     if isinstance(callee, Definition):
         others = ", ".join(other.span.text for other in arguments if other is not argument)
         value = argument.chain.span.text
-        help = hints.for_argument(name.text, value, f"{callee.name}({others})", callee)
+        advice = hints.for_argument(name.text, value, f"{callee.name}({others})", callee)
     else:
-        help = did_you_mean(name.text, (parameter.name for parameter in callee.parameters))
-    return _error(callee, f"{callee.name} has no argument `{name.text}`", name.span, help)
+        names = [parameter.name for parameter in callee.parameters]
+        advice = hints.Advice(did_you_mean(name.text, names), closest(name.text, names))
+    places = ((name.span, advice.name), (span, advice.call))
+    edits = [fixes.write(place, text) for place, text in places if text]
+    message = f"{callee.name} has no argument `{name.text}`"
+    return _error(callee, message, name.span, advice.help, edits)
 
 
 def _too_many(
@@ -153,6 +169,7 @@ def _too_many(
     takes = counted(allowed, "argument") if allowed else "no arguments"
     notes = [f"the signature is {callee.signature}"]
     help = f"optional arguments must be named, as in {optional[0]}=…" if optional else None
+    edits = []
     if isinstance(callee, Definition) and (callee.role is Role.LAYER or callee.name == "attention"):
         notes.append(hints.INPUT_SIZES)
         if len(given) == allowed + 1 and callee.name in _PYTORCH_GIVES_INPUT_SIZE:
@@ -160,7 +177,9 @@ def _too_many(
             call = f"{callee.name}({', '.join(rest)})" if rest else callee.name
             advice = f"if {given[0]} is the size of the input, write {call}"
             help = f"{advice}; {help}" if help else advice
+            edits.append(fixes.write(span, call))
     if optional:
+        edits.append(fixes.write(arguments[allowed].span, f"{optional[0]}={given[allowed]}"))
         takes += " without a name"
     message = f"{callee.name} takes {takes}, but this call has {len(given)}"
-    return Error(message, span, notes=notes, help=help)
+    return Error(message, span, notes=notes, help=help, fixes=edits)
