@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dlfc.compiler.base.diagnostics import Error
     from dlfc.data import Data
     from dlfc.differences import diff
+    from dlfc.formatting import format_file, format_text
     from dlfc.model import Model
     from dlfc.network import Network, layers, load, parse
     from dlfc.results import compare
@@ -31,6 +32,8 @@ __all__ = [
     "cluster",
     "compare",
     "diff",
+    "format_file",
+    "format_text",
     "from_torch",
     "knn",
     "layers",
@@ -42,10 +45,12 @@ __all__ = [
 _MODULES = {
     **dict.fromkeys(("charts", "cluster", "knn"), "baselines"),
     **dict.fromkeys(("Network", "layers", "load", "parse"), "network"),
+    **dict.fromkeys(("format_file", "format_text"), "formatting"),
     **{"Data": "data", "Error": "compiler.base.diagnostics", "Model": "model"},
     "compare": "results",
     "diff": "differences",
     "from_torch": "torch_modules",
+    "load_ipython_extension": "notebook",  # what `%load_ext dlfc` calls
     "tokens": "tokenization",
 }
 

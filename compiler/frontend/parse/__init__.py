@@ -43,6 +43,11 @@ def parse_file(source: Source) -> syntax.File:
     return file
 
 
+def concrete_syntax(source: Source) -> tuple[list[Token], Tree[Token]]:
+    """Every token as written, line ends included, and the parser's own tree of them."""
+    return list(_lex(source)), _parse(source, "file")
+
+
 def with_defines(file: syntax.File, defines: Mapping[str, object]) -> syntax.File:
     """Apply `-D name=value`, which replaces the expression of a top-level `let`."""
     names = [let.name.text for let in file.every_let]
