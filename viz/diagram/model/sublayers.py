@@ -2,11 +2,13 @@
 
     attention       attend(dense, dense, dense) -> dense
     feed-forward    dense -> activation -> dense, or mul(dense -> activation, dense) -> dense
+    experts         a sum of feed-forwards, each multiplied by its share of a softmax
     convolutions    three or more in a row, such as a backbone
 
 Each becomes one step, which keeps its layers in `inside`.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -25,7 +27,7 @@ def with_sublayers(steps: Sequence[DiagramStep]) -> list[DiagramStep]:
     """The steps without `identity`, and with one step for each sublayer."""
     found = _without_identities(steps)
     found = reordered(found, _attached_next(_Wiring(found)))
-    for find in _attentions, _separate_heads, _feed_forwards, _convolutions:
+    for find in _attentions, _separate_heads, _mixtures, _feed_forwards, _convolutions:
         found = _contracted(found, find(_Wiring(found)))
     return found
 
@@ -121,13 +123,16 @@ def _attached_next(wiring: _Wiring) -> Iterable[int]:
 
 def _contracted(steps: Sequence[DiagramStep], sublayers: Iterable[Sublayer]) -> list[DiagramStep]:
     """Put each sublayer in the place of its last member. Of two that overlap, the first wins."""
-    found, taken, hidden = list(steps), set[int](), set[int]()
+    found = list(steps)
+    last: dict[int, int] = {}  # for each member, the last of its sublayer
     for members, step in sublayers:
-        if taken.isdisjoint(members):
-            taken.update(members)
-            hidden.update(members[:-1])
+        if last.keys().isdisjoint(members):
+            last |= dict.fromkeys(members, members[-1])
             found[members[-1]] = step
-    return reordered(found, (index for index in range(len(steps)) if index not in hidden))
+    if not last:
+        return found
+    found = [replace(x, sources=tuple(last.get(each, each) for each in x.sources)) for x in found]
+    return reordered(found, (x for x in range(len(steps)) if last.get(x, x) == x))
 
 
 def _attentions(wiring: _Wiring) -> Iterator[Sublayer]:
@@ -244,6 +249,27 @@ def _after_attached(wiring: _Wiring, index: int) -> set[int]:
 def _is_head(wiring: _Wiring, index: int) -> bool:
     following = (wiring.steps[each] for each in _after_attached(wiring, index))
     return all(step.category is Category.INPUT for step in following)
+
+
+def _mixtures(wiring: _Wiring) -> Iterator[Sublayer]:
+    """A sum that also takes the residual connection stays outside, and reads the experts as one."""
+    steps = wiring.steps
+    for index, step in enumerate(steps):
+        products = {each for each in step.sources if steps[each].kind == "mul"}
+        if step.kind != "add" or len(step.shape) != 2 or len(products) < 2:
+            continue
+        members, frontier = set[int](), set(products)
+        while len(frontier) > 1 and steps[latest := max(frontier)].sources:
+            members.add(latest)
+            frontier = frontier - {latest} | set(steps[latest].sources)
+        kinds = Counter(steps[member].kind for member in members)
+        has_experts = kinds["softmax"] and kinds["dense"] > 2 * len(products)
+        is_whole = len(frontier) == 1 and wiring.is_private(members, members | {index})
+        if has_experts and is_whole and not kinds[ATTENTION]:
+            ordered = sorted(members | {index} if products == set(step.sources) else members)
+            joined = wiring.joined(ordered, FEED_FORWARD, Category.DENSE)
+            details = (counted(len(products), "expert"),)
+            yield ordered, replace(joined, title="mixture of experts", details=details)
 
 
 def _feed_forwards(wiring: _Wiring) -> Iterator[Sublayer]:

@@ -69,9 +69,9 @@ def tower_pages(request: DrawRequest) -> Iterator[CandidatePage]:
     for count in range(len(chosen), -1, -1) if bodies else ():
         panels = _close_ups(chosen[:count], cards)
         page = best(
-            page_of(whole, request, cards.palette, penalty)
+            page_of(whole, request, cards.palette, penalty + bool(choice))
             for body, penalty in bodies
-            for whole in _with_close_ups(body, panels)
+            for choice, whole in enumerate(_with_close_ups(body, panels))
         )
         if request.sheet.is_given or filling_scale(page.needed, A4) >= SMALLEST_SCALE:
             yield page
@@ -253,7 +253,7 @@ def _close_up(part: Part, cards: Cards) -> Group:
 
 
 def _with_close_ups(body: Group, panels: Sequence[Group]) -> Iterator[Group]:
-    """Yield the towers with their close-ups beside them, and then below them."""
+    """Yield the towers with their close-ups: first in a column beside them, which is best."""
     if not panels:
         yield body
         return

@@ -337,7 +337,7 @@ class _Painter:
         if self.flow.direction == "right":
             return stacked([title, shape, *others], 2.5, centred=True)
         title = Text(labels.title(part), self.theme.ink, NORMAL + 1)
-        rows = [beside([title, shape], 9), beside(others, 7)]
+        rows = [beside([title, Text("→", self.theme.muted), shape], 5), beside(others, 7)]
         return stacked((row for row in rows if row.shapes), 3)
 
     def finished(self) -> Group:

@@ -69,6 +69,13 @@ SOURCES = {
         block Convolutions { add(input, conv(8, 3, padding=same) -> relu -> conv(8, 1)) }
         network Speech { input sequence(20, 8)
             repeat 3 { add(input, attention(2)); Convolutions }; Convolutions -> dense(3) }""",
+    "experts": """
+        block Expert(p, n) { mul(dense(24) -> silu -> dense(8), p -> part(n, 1)) }
+        network Mixtral { input tokens(9, 30); embedding(8)
+            repeat 4 {
+                x: add(input, attention(2)); n: rmsnorm; dense(3) -> p: softmax
+                add(x, n -> Expert(p, 0), n -> Expert(p, 1), n -> Expert(p, 2))
+            } }""",
     "two_encoders": f"""block Layer {{ add(input, attention(2)); {MLP} }}
         network Both {{
             text: input tokens(9, 30); embedding(8) -> a: repeat 2 {{ Layer }}
@@ -179,6 +186,7 @@ def test_a_flat_source_gives_the_figure_of_one_with_blocks(seed):
         ("separate_heads", ["×3"]),
         ("perceiver", ["×4", "×3"]),
         ("convolutional_blocks", ["×3"]),
+        ("experts", ["×4"]),
         ("albert", ["×5"]),
         ("tapped", ["×2", "×3"]),  # one ×5 would hide the value that leaves after two
     ],
