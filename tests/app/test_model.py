@@ -51,7 +51,8 @@ def test_the_same_call_gives_the_same_bits():
 def two_blas_threads():
     """With one, there would be no limit to set or to lift."""
     with threadpoolctl.threadpool_limits(2, "blas"):
-        threadpoolctl.OpenBLASController.clear_controlling_thread()
+        if hasattr(threadpoolctl.OpenBLASController, "clear_controlling_thread"):
+            threadpoolctl.OpenBLASController.clear_controlling_thread()
         yield
 
 

@@ -86,9 +86,7 @@ class _Resolver:
         bodies = [block.body for block in file.blocks]
         bodies += [file.network.body] if file.network else []
         self.every_label = {
-            label.text: label
-            for body in bodies
-            for label in syntax.labels_in(body, nested=True)
+            label.text: label for body in bodies for label in syntax.labels_in(body, nested=True)
         }
         self.label_parts = {part for label in self.every_label for part in label.split(".")}
         self.label_parts.update(*(label_parts[each] for each in file.used))

@@ -29,6 +29,8 @@ UFUNC_BUFFER = 1024
 # OpenBLAS's AVX-512 kernels multiply small matrices where they lie, without packing them first.
 SMALL_PRODUCT_CORES = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
+AVX512_LOOPS = ("X86_V4", "AVX512_SKX")  # NumPy's name for them since 2.4, and before
+
 TaskFunction = Callable[[int, int], object]  # takes the worker's number, and the task's
 Request = Callable[[], None] | None  # None tells a worker to stop
 
@@ -109,7 +111,7 @@ def this_machine(threads: int | None = None) -> Target:
 def _has_avx512_tanh() -> bool:
     """It keeps its table of polynomials in registers, where that for AVX2 has to gather them."""
     loops = np.lib.introspect.opt_func_info("^tanh$", "float32").get("tanh", {})
-    return any(loop["current"] == "X86_V4" for loop in loops.values())
+    return any(loop["current"] in AVX512_LOOPS for loop in loops.values())
 
 
 def _has_a_limit_for_each_thread(library: Any) -> bool:
@@ -129,7 +131,9 @@ def _set_threads(counts: Mapping[Any, int]) -> dict[Any, int]:
         if count != old[library]:
             library.set_num_threads(count)
     # threadpoolctl lets only the thread that set a limit change it, but another may be last out.
-    OpenBLASController.clear_controlling_thread()
+    # Its older releases have no such rule, and no such method.
+    if hasattr(OpenBLASController, "clear_controlling_thread"):
+        OpenBLASController.clear_controlling_thread()
     return {library: count for library, count in old.items() if library.get_num_threads() != count}
 
 

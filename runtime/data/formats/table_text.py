@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,8 +56,10 @@ def _first_sheet(content: bytes, path: Path, tell: Tell) -> str:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = (book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names)
-        sheet = next((each for each in sheets if each.height), None)
+        sheets = map(book.get_sheet_by_name, book.sheet_names)
+        # Newer releases warn that they will stop listing merged cells, which nothing here reads.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            sheet = next((each for each in sheets if each.height), None)
     except CalamineError as error:
         raise Error(
             f"{path} is damaged, has a password, or is not an Excel workbook", notes=[str(error)]

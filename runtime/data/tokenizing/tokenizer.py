@@ -134,7 +134,9 @@ class Tokenizer:
         """
         from tokenizers.decoders import DecodeStream
 
-        stream = DecodeStream(ids=list(after), skip_special_tokens=False)
+        stream = DecodeStream(skip_special_tokens=False)
+        for token in after:
+            stream.step(self.library, token)
         for token in ids:
             if piece := stream.step(self.library, token):
                 yield piece

@@ -10,6 +10,9 @@ import dlfc
 from support.command_line import dlfc_command
 from support.pretrained import llama_tensors, model_folder, write_shards
 
+# The library raises this for a file that a model lacks. Before 1.0, it had the shorter name.
+MISSING_FILE = getattr(errors, "RemoteEntryNotFoundError", errors.EntryNotFoundError)
+
 
 def http_error(kind, status):
     response = SimpleNamespace(status_code=status, headers={}, request=None)
@@ -20,7 +23,7 @@ def http_error(kind, status):
 def hub(tmp_path, monkeypatch):
     """It notes each file that is fetched, and its revision."""
     hub = SimpleNamespace(folder=model_folder(tmp_path / "c0ffee", "LlamaForCausalLM"), fetched={})
-    hub.failure = http_error(errors.RemoteEntryNotFoundError, 404)
+    hub.failure = http_error(MISSING_FILE, 404)
 
     def download(repository, name, *, revision, local_files_only):
         assert repository == "owner/Tiny-0.5B"
@@ -60,7 +63,7 @@ def test_weights_past_the_limit_are_not_fetched(hub):
         ("config", http_error(errors.HfHubHTTPError, 500), "cannot fetch config.json"),
         ("config", errors.LocalEntryNotFoundError("offline"), "cannot be reached"),
         ("weights", errors.LocalEntryNotFoundError("offline"), "safetensors .* cannot be reached"),
-        ("weights", http_error(errors.RemoteEntryNotFoundError, 404), "never unpickles"),
+        ("weights", http_error(MISSING_FILE, 404), "never unpickles"),
     ],
 )
 def test_failures_name_their_cause(hub, missing, failure, message):
