@@ -52,8 +52,7 @@ def open_tensors(path: Path) -> Iterator[Any]:
         with path.open("rb") as file:
             start = file.read(64)
         try:
-            # A mapped file would stay in memory, beside the copies of its tensors.
-            with safetensors.safe_open(path, framework="numpy", backend="pread") as tensors:
+            with _opened(path) as tensors:
                 version = (tensors.metadata() or {}).get(FORMAT_KEY, FORMATS[0])
                 if version not in FORMATS:
                     raise Error(
@@ -62,6 +61,14 @@ def open_tensors(path: Path) -> Iterator[Any]:
                 yield tensors
         except safetensors.SafetensorError as error:
             raise _not_safetensors(path, start, error) from None
+
+
+def _opened(path: Path) -> Any:
+    """A mapped file stays in memory until it is closed, beside the copies of its tensors."""
+    try:
+        return safetensors.safe_open(path, framework="numpy", backend="pread")
+    except TypeError:  # older releases can only map it
+        return safetensors.safe_open(path, framework="numpy")
 
 
 def read_tensor(tensors: Any, name: str) -> np.ndarray:
