@@ -13,6 +13,7 @@ from importlib import import_module
 TYPE_CHECKING = False  # `typing` would take longer to import than all that handles Ctrl-C
 if TYPE_CHECKING:
     from dlfc.baselines import charts, cluster, knn
+    from dlfc.checking import check
     from dlfc.compiler.base.diagnostics import Error
     from dlfc.data import Data
     from dlfc.differences import diff
@@ -29,6 +30,7 @@ __all__ = [
     "Model",
     "Network",
     "charts",
+    "check",
     "cluster",
     "compare",
     "diff",
@@ -47,6 +49,7 @@ _MODULES = {
     **dict.fromkeys(("Network", "layers", "load", "parse"), "network"),
     **dict.fromkeys(("format_file", "format_text"), "formatting"),
     **{"Data": "data", "Error": "compiler.base.diagnostics", "Model": "model"},
+    "check": "checking",
     "compare": "results",
     "diff": "differences",
     "from_torch": "torch_modules",

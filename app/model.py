@@ -15,7 +15,7 @@ from dlfc.compiler.analysis.differences import describe
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike, check_suffix, file_errors
 from dlfc.compiler.base.notation import listed
-from dlfc.compiler.frontend import compile_text
+from dlfc.compiler.frontend import compile_again
 from dlfc.compiler.ir.program import Program
 from dlfc.compiler.ops import PADDING
 from dlfc.compiler.schedule.plan import Target
@@ -515,9 +515,8 @@ class Model:
         """For `copy.deepcopy` and process pools. Threads and buffers are made again when needed,
         and the program is compiled again, since a deep graph would overflow pickle's recursion."""
         program, start = self.program, replace(self._start, record=self.record)
-        source = program.root.span.source
         return {
-            "source": (source.text, source.name, program.defines),
+            "source": (program.root.span.source, program.used, program.defines),
             "aliases": program.aliases,
             "start": start,
             "options": self._options,
@@ -525,7 +524,7 @@ class Model:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        program = replace(compile_text(*state["source"]), aliases=state["aliases"])
+        program = replace(compile_again(*state["source"]), aliases=state["aliases"])
         start = state["start"]
         Model.__init__(self, program, start.weights, seed=start.seed, **state["options"])
         self._bind(replace(start, weights=self._bound.weights))

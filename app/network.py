@@ -34,6 +34,11 @@ if TYPE_CHECKING:  # the heavy libraries are imported by the methods that need t
 EXPORTERS = {
     **dict.fromkeys((".pt", ".pth"), 'in PyTorch, call torch.onnx.export(model, (x,), "net.onnx")'),
     **dict.fromkeys((".h5", ".keras"), "convert the Keras model to ONNX with tf2onnx"),
+    **dict.fromkeys(
+        (".py", ".ipynb"),
+        "dlfc does not run Python files: in yours, call dlfc.from_torch(model, example_input), "
+        'or write an ONNX file with torch.onnx.export(model, (x,), "net.onnx") and give that',
+    ),
     ".safetensors": "it holds only weights: give the network, and this file after --weights",
 }
 
@@ -42,6 +47,11 @@ def is_pretrained(path: PathLike) -> bool:
     """Whether it names a Hugging Face model: `hf:OWNER/NAME`, a folder, or the config in one."""
     is_on_hub = str(path).startswith(HUB_PREFIX)
     return is_on_hub or os.path.isdir(path) or Path(path).name == "config.json"  # noqa: PTH112
+
+
+def is_source(path: PathLike) -> bool:
+    """Whether `load` reads it as text in the language."""
+    return not is_pretrained(path) and Path(path).suffix.lower() not in (".onnx", *EXPORTERS)
 
 
 def load(path: PathLike, defines: Mapping[str, object] | None = None) -> "Network":
@@ -105,6 +115,11 @@ class Network:
     def source(self) -> str:
         """Its text in the language, whether a person or an importer wrote that."""
         return self.imported.source if self.imported else self.program.root.span.source.text
+
+    @property
+    def used_files(self) -> tuple[Path, ...]:
+        """The files that `use` brought in, directly or through one another."""
+        return tuple(Path(source.name) for source in self.program.used)
 
     @property
     def name(self) -> str:

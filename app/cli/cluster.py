@@ -47,7 +47,9 @@ def command(
     check_suffix(table, ".csv")
     sheet = table.parent / f"{table.stem}-sheet.png"
     check_outputs([table, sheet], [Path(data), net, weights])
-    model = feature_model(net, weights, defines, allow_mismatch, layer, pixels)
+    model = feature_model(
+        net, weights, defines, allow_mismatch, layer, pixels, outputs=[table, sheet]
+    )
     clusters = cluster(
         Data(data, pixels=pixels, **reading),
         k,

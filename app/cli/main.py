@@ -16,6 +16,7 @@ COMMANDS = (
     *(
         "compile",
         "summary",
+        "check",
         "draw",
         "diff",
         "explore",

@@ -31,6 +31,7 @@ def open_network(
         network = network.for_weights(weights)
     for output in filter(None, outputs):
         protect_inputs(output, None if network.pretrained else net, *network.data_files)
+        protect_inputs(output, *network.used_files)
     if network.program.gaps and not gaps_allowed:
         *others, last = network.program.gaps
         raise Error.of([*others, replace(last, help="`summary` and `draw` can still show it")])
@@ -65,11 +66,12 @@ def feature_model(
     defines: dict[str, str],
     allow_mismatch: bool,
     *needing_one: object,
+    outputs: Iterable[Path] = (),
 ) -> "Model | None":
     """The model whose layer `knn` or `cluster` compares, if there is one."""
     if net:
         return bind_weights(
-            open_network(net, defines, weights=weights),
+            open_network(net, defines, weights=weights, outputs=outputs),
             weights,
             seed=0,
             allow_mismatch=allow_mismatch,

@@ -16,6 +16,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from dlfc.cli import terminal
 from dlfc.compiler.base.diagnostics import Error
+from dlfc.compiler.frontend import files_read_for
+from dlfc.network import is_source
 from dlfc.viz.explorer import Page, page_text
 
 LOOPBACK = "127.0.0.1"
@@ -95,19 +97,26 @@ def _server(news: News, source: Path, port: int | None) -> ThreadingHTTPServer:
 
 
 def watch(build: Callable[[], Page], files: Sequence[Path], port: int | None) -> None:
-    """Until Ctrl-C."""
+    """Until Ctrl-C. The first file is the network, and the files that it uses are watched too."""
     news = News()
     server = _server(news, files[0], port)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     terminal.show(f"http://{LOOPBACK}:{server.server_port}/")
     terminal.note(f"watching {files[0]}; Ctrl-C stops")
-    built, seen = None, _stamps(files)
+    used = _used_by(files[0])
+    built, seen = None, _stamps([*files, *used])
     while True:
         time.sleep(POLL)
-        seen, before = _stamps(files), seen
+        seen, before = _stamps([*files, *used]), seen
         if seen == before != built:  # an editor that saves in two steps has finished
-            built = seen
-            _rebuild(build, news)
+            used, were_used = _used_by(files[0]), used
+            if used == were_used:  # a new file is stamped before it is read, or a save may be lost
+                built = seen
+                _rebuild(build, news)
+
+
+def _used_by(net: Path) -> list[Path]:
+    return files_read_for(net)[1:] if is_source(net) else []
 
 
 def _rebuild(build: Callable[[], Page], news: News) -> None:

@@ -18,6 +18,7 @@ operations with known shapes. Three stages lead from the first to the second:
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,7 +30,7 @@ from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.lint import warnings_for
 from dlfc.compiler.frontend.loader import Reader, load, read_text, reader_of
-from dlfc.compiler.frontend.lower import built_in, lower_file
+from dlfc.compiler.frontend.lower import built_in, evaluate_lets, lower_file
 from dlfc.compiler.frontend.parse import source_text, with_defines
 from dlfc.compiler.frontend.report import ErrorReport
 from dlfc.compiler.frontend.resolve import check_names
@@ -45,26 +46,60 @@ def compile_text(
     folder: Path | None = None,
 ) -> Program:
     """`read` gives the files that the text uses, which lie in `folder`, or else beside `name`."""
-    limits.SOURCE_BYTES.check(len(text.encode(errors="replace")))
-    with limits.deep_recursion(), no_collection():
-        return compile_tree(load(Source.from_text(name, text), read, folder), defines)
+    return compile_tree(_load_text(text, name, read, folder), defines)
 
 
 def compile_file(
     path: PathLike, defines: Mapping[str, object] | None = None, read: Reader = read_text
 ) -> Program:
+    return compile_tree(_load_file(path, read), defines)
+
+
+def check_file(path: PathLike, defines: Mapping[str, object] | None = None) -> Program | None:
+    """Compile a file. If it is only there to be used, check its names and calls and evaluate its
+    `let`s. Shapes must wait until a network gives the blocks their inputs."""
+    file = _load_file(path, read_text)
+    if file.network or not (file.uses or file.lets or file.blocks):
+        return compile_tree(file, defines)
+    with limits.deep_recursion(), no_collection(), ErrorReport() as report:
+        file = with_defines(file, defines or {})
+        check_names(file, built_in.NAMES, report)
+        evaluate_lets(file, report)
+    return None
+
+
+def files_read_for(path: Path) -> list[Path]:
+    """This file and those that it uses, as far as a mistake lets them be known. A missing one is
+    listed too, since the program changes when it appears."""
+    asked: list[Path] = []
+
+    def read(each: Path) -> str:
+        asked.append(each)
+        return read_text(each)
+
+    with suppress(Error):
+        _load_file(path, read)
+    return asked
+
+
+def _load_file(path: PathLike, read: Reader) -> syntax.File:
     with file_errors("read", path):
         text = read(Path(path))
-    return compile_text(text, str(path), defines, read)
+    return _load_text(text, str(path), read, None)
+
+
+def _load_text(text: str, name: str, read: Reader | None, folder: Path | None) -> syntax.File:
+    limits.SOURCE_BYTES.check(len(text.encode(errors="replace")))
+    with limits.deep_recursion(), no_collection():
+        return load(Source.from_text(name, text), read, folder)
 
 
 def compile_tree(file: syntax.File, defines: Mapping[str, object] | None = None) -> Program:
     if not file.network:
-        raise Error(
-            "this file has no network",
-            Span(file.source, 0, 0),
-            help="write `network Name { … }`; `dlfc examples` lists some to start from",
-        )
+        help = "write `network Name { … }`; `dlfc examples` lists some to start from"
+        if file.blocks:
+            help = "write `network Name { … }`, or give a file that has one and uses this one"
+        raise Error("this file has no network", Span(file.source, 0, 0), help=help)
     with limits.deep_recursion(), no_collection(), ErrorReport() as report:
         file = with_defines(file, defines or {})
         check_names(file, built_in.NAMES, report)

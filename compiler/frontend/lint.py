@@ -23,6 +23,7 @@ def warnings_for(program: Program) -> list[Diagnostic]:
     found: dict[Span, Diagnostic] = {}
     for layer, (message, help, *edits) in (
         *_unused(program),
+        *_redundant_dense(program),
         *_suspicious(program),
         *_without_order(program),
     ):
@@ -62,18 +63,35 @@ def _previous(layer: Layer) -> Layer:
     return _earlier_layer(layer, lambda each: each.kind == "identity")
 
 
-def _dense_after_dense(layer: Layer) -> Finding | None:
-    """The dense layers of `attention` are left out, since the author cannot change them."""
-    if (previous := _previous(layer)).kind != "dense":
-        return None
-    if layer.name.endswith(INTO_ATTENTION) or previous.name.endswith(OUT_OF_ATTENTION):
-        return None
-    return (
-        f"{previous.name} and {layer.name} have no activation between them, so together they "
-        "can do no more than one dense layer",
-        "put an activation between them, such as `-> relu`",
-        fixes.put_before(layer.span, "relu"),
-    )
+def _redundant_dense(program: Program) -> Iterator[tuple[Layer, Finding]]:
+    for layer in program.layers.values():
+        if layer.kind == "dense" and _adds_nothing(first := _previous(layer), layer, program):
+            message = (
+                f"{first.name} and {layer.name} have no activation between them, so together they "
+                "can do no more than one dense layer"
+            )
+            yield layer, (message, "put an activation between them, such as `-> relu`")
+
+
+def _adds_nothing(first: Layer, second: Layer, program: Program) -> bool:
+    """W₂W₁ is one matrix, whose rank is at most the first layer's units. Where that is below both
+    of its sizes, the pair is a bottleneck: a low-rank factorization, or a linear autoencoder."""
+    if first.kind != "dense":
+        return False
+    if second.name.endswith(INTO_ATTENTION) or first.name.endswith(OUT_OF_ATTENTION):
+        return False  # the author cannot change the dense layers of `attention`
+    inputs, units, outputs = first.sources[0].shape[-1], first.shape[-1], second.shape[-1]
+    return units >= min(inputs, outputs) and _only_feeds(first, second, program)
+
+
+def _only_feeds(first: Layer, second: Layer, program: Program) -> bool:
+    """A result that something else reads too, such as a shortcut, must be computed anyway."""
+    layer = first
+    while layer is not second:
+        if len(program.users[layer]) > 1 or layer in program.outputs.values():
+            return False
+        (layer,) = program.users[layer]
+    return True
 
 
 def _dense_along_length(layer: Layer) -> Finding | None:
@@ -223,7 +241,7 @@ def _adding_positions(layer: Layer) -> list[Fix]:
 
 
 CHECKS: dict[str, list[Callable[[Layer], Finding | None]]] = {
-    "dense": [_dense_after_dense, _dense_along_length],
+    "dense": [_dense_along_length],
     "take": [_last_of_both_directions],
     "add": [_shortcut_past_another],
     "softmax": [_softmax_twice],

@@ -232,6 +232,11 @@ class Program:
             return self.aliases
         return {name: name for name in self.inputs}
 
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """The network's own file, and then the used ones."""
+        return (self.root.span.source, *self.used)
+
     def check_complete(self) -> None:
         """With gaps, it can be counted in part and drawn, but nothing more."""
         if self.gaps:

@@ -6,6 +6,7 @@ from typing import Any
 
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import times
+from dlfc.compiler.base.source import Span
 from dlfc.compiler.ir.program import Layer, Program, Scope
 from dlfc.viz.diagram import STYLES, draw
 from dlfc.viz.reports.summary.table import LayerTable, field_text, layer_calculations, layer_title
@@ -18,13 +19,14 @@ def network_data(program: Program) -> dict[str, Any]:
         "name": program.name,
         "file": program.root.span.source.name.replace("\\", "/").rpartition("/")[2],
         "source": program.root.span.source.text,
+        "used": [{"file": source.used_as, "source": source.text} for source in program.used],
         "params": program.params,
         "macs": program.macs,
         "depth": table.fitting_depth,
         "items": [_item(child, table) for child in program.root.children],
         "facts": [*table.network_facts(), *table.memory_totals],
         "warnings": [
-            {"line": warning.span and warning.span.line, "text": warning.message}
+            {**_place(warning.span, program), "text": warning.message}
             for warning in program.warnings
         ],
         "figures": {style: found for style in STYLES if (found := figures(program, style=style))},
@@ -38,10 +40,15 @@ def figures(program: Program, **options: Any) -> dict[str, str] | None:
     return None
 
 
+def _place(span: Span | None, program: Program) -> dict[str, Any]:
+    """`file` is empty for the network's own. A layer that `-D` gave stands on no line of any."""
+    if not span or span.source not in program.sources:
+        return {"file": "", "line": 0}
+    return {"file": span.source.used_as, "line": span.line}
+
+
 def _item(item: Layer | Scope, table: LayerTable) -> dict[str, Any]:
-    # A layer that `-D` gave stands on no line of the file.
-    in_file = item.span.source is table.program.root.span.source
-    common = {"name": item.name, "call": item.call, "line": item.span.line if in_file else 0}
+    common = {"name": item.name, "call": item.call, **_place(item.span, table.program)}
     if isinstance(item, Scope):
         children = [_item(child, table) for child in item.children]
         shape = times(item.result.shape) if item.result else ""

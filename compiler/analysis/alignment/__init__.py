@@ -87,7 +87,7 @@ def _partners(old: Side, new: Side) -> Partners:
 def _is_rescaled(old: Side, new: Side) -> bool:
     """Whether the widths differ through a `-D`, or by one factor. Then 64, 128 against 128, 256 is
     two wider layers, and not one that has gone and another that has come."""
-    if old.program.root.span.source.text == new.program.root.span.source.text:
+    if [x.text for x in old.program.sources] == [x.text for x in new.program.sources]:
         return True
     pairs = zip(old.order, new.order, strict=True)
     factors = {a.result.type.features / b.result.type.features for a, b in pairs if a.is_weighted}

@@ -222,7 +222,7 @@ def _family(step: Step) -> Hashable:
     assert step.scope
     if step.scope.block_name == "attention":
         return "attention", _kind_of_attention(step)
-    return step.scope.block_name or (step.scope.span.start, step.scope.span.end)
+    return step.scope.block_name or step.scope.span
 
 
 def _inner(module: Step) -> Iterator[Step]:

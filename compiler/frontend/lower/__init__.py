@@ -40,3 +40,8 @@ def lower_file(file: syntax.File, report: ErrorReport) -> Program:
             raise
     check_limits(file, report)
     return Lowering(LayerBuilder(), report).program(file)
+
+
+def evaluate_lets(file: syntax.File, report: ErrorReport) -> None:
+    """All that can be run of a file without a network."""
+    Lowering(LayerBuilder(), report).top_level(file)

@@ -89,6 +89,7 @@ class OpenScope:
     depth: int = 0
     calls: int = 0
     caller: tuple[Partial, Span] | None = None  # the innermost block call, for an error's note
+    own_caller: tuple[Partial, Span] | None = None  # and the innermost in the network's own file
     children: list[Layer | Scope] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # of the automatic names of each kind
 
@@ -123,7 +124,8 @@ class OpenScope:
         calls, caller = (self.calls + 1, (call, span)) if call else (self.calls, self.caller)
         limits.CALL_DEPTH.check(calls, span)
         limits.SCOPE_DEPTH.check(self.depth + 1, span)
-        return OpenScope(name, labels, self.taken, self.depth + 1, calls, caller)
+        own_caller = caller if call and not span.source.used_as else self.own_caller
+        return OpenScope(name, labels, self.taken, self.depth + 1, calls, caller, own_caller)
 
     def close(self, kind: ScopeKind, call: str, span: Span, result: CurrentValue) -> Scope:
         last = result if isinstance(result, Layer) else None

@@ -101,8 +101,7 @@ class Lowering:
         """An error inside a block may be the caller's fault, so a note says which call it was."""
         if isinstance(error, Error):
             if scope and scope.caller and not isinstance(error, limits.LimitError):
-                call, span = scope.caller
-                error = Error.of(_with_caller(each, call, span) for each in error.diagnostics)
+                error = Error.of(_with_callers(each, scope) for each in error.diagnostics)
             self.report.add(error)
 
     # Statements
@@ -391,9 +390,14 @@ def _partial(kind: str, values: Mapping[str, object], span: Span) -> Partial:
 # The errors of a step that do not belong to any one layer, and recovery from an error
 
 
-def _with_caller(diagnostic: Diagnostic, call: object, span: Span) -> Diagnostic:
-    note = f"this is inside {call}, called on {span.line_seen_from(diagnostic.span or span)}"
-    return replace(diagnostic, notes=(*diagnostic.notes, note))
+def _with_callers(diagnostic: Diagnostic, scope: OpenScope) -> Diagnostic:
+    """If a used file made the innermost call, a second note leads back to the network's file."""
+    callers = {span: call for call, span in filter(None, (scope.caller, scope.own_caller))}
+    notes = (
+        f"this is inside {call}, called on {span.line_seen_from(diagnostic.span or span)}"
+        for span, call in callers.items()
+    )
+    return replace(diagnostic, notes=(*diagnostic.notes, *notes))
 
 
 def _check_label(label: syntax.Name, frame: Environment) -> None:

@@ -9,7 +9,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed, shorten
 from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.base.spelling import fold_name
-from dlfc.compiler.frontend.parse import syntax_fixes
+from dlfc.compiler.frontend.parse import syntax_fixes, use_hints
 from dlfc.compiler.frontend.parse.tokens import WORDS, span_of
 
 _NO_STRINGS = "there are no strings: write the word without quotes"
@@ -35,7 +35,7 @@ STATEMENT_HINTS = [
     (r"= ‸ >|‸ = >|- ‸ >|> ‸ >", "steps are joined by `->`"),
     (r"^(‸ )?(def|class|function|fn|module)\b", "a reusable part is a `block Name(…) { … }`"),
     (r"^‸ (model|net|sequential)\b", "write `network Name { … }`"),
-    (r"^(‸ )?(import|from)\b", "there is nothing to import: every layer is built in"),
+    (r"^(‸ )?(import|from|include)\b", "every layer is built in, and `use name` reads name.dl"),
     (r"^(var|const|int|float)\b|^‸ (var|const)\b", "write `let name = value`"),
     (r"^return\b", "a block gives its last value; a network lists its results with `output`"),
     (r"^while\b", "loops are unrolled when compiling: use `repeat n` or `for`"),
@@ -48,6 +48,10 @@ STATEMENT_HINTS = [
     (r"^network \S+ ‸ \(", "a network takes no arguments: use `let` and -D"),
     (r"^(network|block) ‸ {", "give it a name"),
     (r"^(network|block|if|else|for|repeat)\b.*(‸ :|‸ \S+ :$)", "a body goes in braces: { … }"),
+    (
+        r"[(\[].* (repeat|for) ‸ |[(\[].*(,|\(|->|→|:) if ‸ |[(\[].* (repeat|if) \(.*\) ‸ {",
+        "a loop or an `if` cannot stand inside brackets; put it in a `block`, and call that here",
+    ),
     (r"[(\[][^)\]]* ‸ {", "braces cannot stand inside brackets; put these steps in a `block`"),
     (r"[<>] \S+ ‸ [<>]|= \S+ ‸ [<>=]=", "make one comparison at a time, and join them with `and`"),
     (r"(->|→) ‸ (}|;|->|→)?$", "a step must follow `->`"),
@@ -80,7 +84,7 @@ def stray_character(source: Source, position: int) -> Error:
     title = unicodedata.name(character, "a control character").lower()
     shown = f"`{character}`" if character.isprintable() else f"U+{ord(character):04X}"
     plain = unicodedata.normalize("NFKC", character)
-    help = CHARACTER_HINTS.get(character)
+    help = use_hints.for_line_of(Span(source, position, position)) or CHARACTER_HINTS.get(character)
     if unicodedata.category(character) == "Pd" or character == "−":
         arrow = source.text[position + 1 : position + 2] == ">"
         help = f"a word processor put this dash in; type a plain `{'->' if arrow else '-'}`"
@@ -111,7 +115,8 @@ def unexpected(
     return Error(
         f"expected {_expectation(expected, before, depth)}, but found {found}",
         span,
-        help=_hint(before, tokens[index : index + 2], depth, expected),
+        help=use_hints.for_line_of(span)
+        or _hint(before, tokens[index : index + 2], depth, expected),
         fixes=syntax_fixes.for_token(source, tokens, first, index, depth),
     )
 
@@ -123,7 +128,7 @@ def _is_in_braces(tokens: list[Token]) -> bool:
 
 def _expectation(expected: set[str], before: list[str], depth: int) -> str:
     if "_NETWORK" in expected and not before:
-        return "`network`, `block` or `let`"
+        return "`network`, `block`, `let` or `use`"
     if "REPEAT" in expected:
         return "a step"
     if "STRING" in expected:

@@ -38,11 +38,11 @@ _Names = Frame[syntax.Name, syntax.Name]  # each name with the place that define
 
 def check_names(file: syntax.File, built_in_names: Sequence[str], report: ErrorReport) -> None:
     """Each file is checked by itself, with the names of the files that it uses."""
-    _check_clashes(file, report)
+    everywhere = _program_names(file, report)
     label_parts: dict[syntax.File, set[str]] = {}  # a path may lead into a used block
     for each in file.with_used:
         checked = each if each is file else replace(each, network=None)
-        resolver = _Resolver(checked, built_in_names, report, label_parts)
+        resolver = _Resolver(checked, built_in_names, report, label_parts, everywhere)
         resolver.check_file()
         label_parts[each] = resolver.label_parts
 
@@ -51,8 +51,9 @@ def _top_level_names(file: syntax.File) -> list[syntax.Name]:
     return [*(block.name for block in file.blocks), *(let.name for let in file.lets)]
 
 
-def _check_clashes(file: syntax.File, report: ErrorReport) -> None:
-    """Lowering could only guess which of the two is meant, so a clash ends the compilation."""
+def _program_names(file: syntax.File, report: ErrorReport) -> dict[str, syntax.Name]:
+    """The top-level names of all the files. If two files define one, lowering could only guess
+    which is meant, so that ends the compilation."""
     first: dict[str, syntax.Name] = {}
     for each in file.with_used:
         for name in _top_level_names(each):
@@ -69,6 +70,7 @@ def _check_clashes(file: syntax.File, report: ErrorReport) -> None:
                 )
     if report:
         raise AlreadyReportedError
+    return first
 
 
 class _Resolver:
@@ -78,7 +80,9 @@ class _Resolver:
         built_in: Sequence[str],
         report: ErrorReport,
         label_parts: Mapping[syntax.File, set[str]],
+        everywhere: Mapping[str, syntax.Name],
     ) -> None:
+        self.everywhere = everywhere
         self.file, self.report = file, report
         self.built_in = {fold_name(name): name for name in built_in}
         blocks = (block for each in file.with_used for block in each.blocks)
@@ -255,6 +259,14 @@ class _Resolver:
             place = later.name.span.line_seen_from(name.span)
             message = f"`{text}` is used before its `let`, on {place}, has a value"
             return Error(message, name.span, help="a `let` must follow the ones that it uses")
+        if elsewhere := self.everywhere.get(text):
+            place = elsewhere.span.line_seen_from(name.span)
+            return Error(
+                f"`{text}`, on {place}, is not visible here",
+                name.span,
+                notes=["a file sees its own names, and those of the files that it uses"],
+                help="pass it as an argument, or define it in a file that this one uses",
+            )
         help = hints.for_name(text, frame.visible_names(), list(self.built_in.values()))
         automatic = re.fullmatch(r"(\D+)\d+", text.rpartition(".")[2])
         if automatic and fold_name(automatic[1]) in DEFINITIONS:

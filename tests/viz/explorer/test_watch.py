@@ -143,3 +143,20 @@ def test_the_page_recovers_after_a_restart(source, visit):
         expect(row(page, "stem")).to_contain_text("156", **SOON)
         expect(row(page, "stem")).to_contain_class("on")
         expect(page.get_by_role("alert")).to_be_hidden()
+
+
+@pytest.mark.slow
+def test_watch_follows_a_used_file_from_before_it_exists(watched, visit):
+    source, address = watched
+    page = visit(address)
+    expect(page).to_have_title("Small · dlfc", **SOON)
+    source.write_text("use parts.units\nnetwork N {\n  input vector(4)\n  unit: Unit\n}")
+    expect(page.get_by_role("alert")).to_contain_text("units.dl", **SOON)
+    (source.parent / "parts").mkdir()
+    for units in (3, 7):
+        text = f"block Unit {{\n\n  dense({units})\n}}"
+        (source.parent / "parts/units.dl").write_text(text)
+        expect(row(page, "unit.dense1")).to_contain_text(f"{5 * units}", **SOON)
+    page.get_by_role("group", name="parts/units.dl").get_by_role("option").click()
+    expect(row(page, "unit.dense1")).to_contain_class("on")
+    expect(row(page, "input")).not_to_contain_class("on")  # which is on line 3 as well

@@ -2,7 +2,7 @@
 
 // The source, in which a line stands for the steps that start on it.
 
-const TOKENS = /(#.*)|\b(network|block|let|if|else|for|in|repeat|input|output)\b|([\p{L}\p{N}_.]+(?=\s*:))|(\b\d[\d.x]*(?:e-?\d+)?\b)|(->|→)/gu;
+const TOKENS = /(#.*)|\b(^use(?=\s+[\p{L}\p{N}_])|network|block|let|if|else|for|in|repeat|input|output)\b|([\p{L}\p{N}_.]+(?=\s*:))|(\b\d[\d.x]*(?:e-?\d+)?\b)|(->|→)/gu;
 const TOKEN_KINDS = ["comment", "keyword", "label", "number", "arrow"];
 
 function highlighted(line) {
@@ -16,10 +16,11 @@ function highlighted(line) {
   return [...parts, line.slice(done)];
 }
 
-function sourcePanel() {
-  const byLine = Map.groupBy(items.values(), (item) => item.line);
-  const warnings = Map.groupBy(data.network.warnings, (warning) => warning.line);
-  const rows = data.network.source.trimEnd().split("\n").map((text, index) => {
+// `file` is the name of a used file, or empty for the network's own.
+function sourceRows(file, source) {
+  const [byLine, warnings] = [[...items.values()], data.network.warnings].map((all) =>
+    Map.groupBy(all.filter((each) => each.file === file), (each) => each.line));
+  return source.trimEnd().split("\n").map((text, index) => {
     const steps = byLine.get(index + 1) ?? [];
     const indent = `--indent: ${text.length - text.trimStart().length + 2}ch`;
     const row = html("div.line", { role: steps.length ? "option" : "presentation" },
@@ -28,6 +29,12 @@ function sourcePanel() {
     if (steps.length) link(row, steps.flatMap(namesIn), steps.map((step) => step.name));
     return [row, (warnings.get(index + 1) ?? []).map((each) => html("p.warning", {}, `warning: ${each.text}`))];
   });
+}
+
+function sourcePanel() {
+  const used = data.network.used.map(({ file, source }) =>
+    html("div", { role: "group", "aria-label": file }, html("p.used-file", { "aria-hidden": true }, file), sourceRows(file, source)));
+  const rows = [sourceRows("", data.network.source), used];
   const lines = html("div.scroll.follows", { role: "listbox", "aria-label": "Lines of the source" }, rows);
   return panel("source", data.network.file, null, navigable(lines, "[role=option]"));
 }

@@ -30,7 +30,8 @@ async function watch() {
 // The choice and the open blocks follow the layers and not their names.
 function carryOver(before, after) {
   const renamed = new Map();
-  const [oldLines, newLines] = [before, after].map((network) => network.source.split("\n"));
+  const [oldLines, newLines] = [before, after].map(({ source, used }) =>
+    new Map([{ file: "", source }, ...used].map((each) => [each.file, each.source.split("\n")])));
   const match = (olds, news) => {
     for (const [old, next] of aligned(olds.map((item) => traits(item, oldLines)), news.map((item) => traits(item, newLines)))) {
       renamed.set(old.name, next.name);
@@ -42,8 +43,8 @@ function carryOver(before, after) {
   state.toggled = new Map([...state.toggled].filter(([name]) => renamed.has(name)).map(([name, open]) => [renamed.get(name), open]));
 }
 
-function traits({ name, call, shape, children, line }, lines) {
-  const text = (lines[line - 1] ?? "").trim();
+function traits({ name, call, shape, children, file, line }, lines) {
+  const text = (lines.get(file)[line - 1] ?? "").trim();
   const local = name.split(".").at(-1);
   const labels = Array.from(text.matchAll(/([\p{L}\p{N}_.]+)\s*:/gu), ([, label]) => label.split(".").at(-1));
   return { name, call, shape, children, text, kind: call.split("(")[0], local, isLabelled: labels.includes(local) };

@@ -46,6 +46,7 @@ def _layer(table: LayerTable, layer: Layer) -> dict[str, object]:
         "buffers": layer.buffers,
         "macs": layer.macs,
         "line": layer.span.line,
+        "file": layer.span.source.used_as or None,
         "receptive_field": list(field) if isinstance(field, tuple) else field_text(field) or None,
         "sources": [source.name for source in layer.sources],
         "shares": layer.shares,
@@ -63,13 +64,15 @@ def as_csv(table: LayerTable) -> str:
     """There is no row of totals, so a spreadsheet can add up each column."""
     inputs = table.program.inputs
     rows = (row for row in table.rows(table.depth) if not row.heading and row.name not in inputs)
-    headings = (*CSV_COLUMNS, "working") if table.explain else CSV_COLUMNS
+    headings = [*CSV_COLUMNS, *["file"] * bool(table.program.used), *["working"] * table.explain]
     return csv_text([headings, *(_cells(table, row) for row in rows)]).removesuffix("\n")
 
 
 def _cells(table: LayerTable, row: TableRow) -> list[object]:
     shape, field = (text.replace("×", "x") for text in (times(row.shape), field_text(row.field)))
     cells = [row.name, row.kind, shape, row.params, row.buffers, row.macs, field, row.line]
+    if table.program.used:
+        cells.append(row.file)
     if table.explain:
         calculations = [] if row.folded else layer_calculations(table.program.layers[row.name])
         cells.append("; ".join(f"{line.subject}: {line.numbers}" for line in calculations))

@@ -31,6 +31,7 @@ class TableRow:
     call: str = ""
     line: int = 0
     level: int = 0
+    file: str = ""  # the used file that the line is in; empty for the network's own
     heading: bool = False
     folded: bool = False
     shape: Shape = ()
@@ -114,7 +115,9 @@ class LayerTable:
             original = None  # such as `unembed(words)`, whose own call names the table
         call = f"reuse({original})" if original else item.call
         kind = (item.block_name if isinstance(item, Scope) else "") or item.kind
-        row = TableRow(item.name, local, kind, call, item.span.line, level)
+        row = TableRow(
+            item.name, local, kind, call, item.span.line, level, item.span.source.used_as
+        )
         if isinstance(item, Layer):
             return self._with_counts(row, [item], item)
         if is_open or item.result is None:

@@ -1,0 +1,38 @@
+"""Help for a line that tries to bring in another file, in the way of some other language."""
+
+import re
+
+from dlfc.compiler.base.source import Span
+
+IMPORTING = re.compile(
+    r"""\s*(?P<word>use|import|from|include|require|using)
+    (\s+|\s*\(\s*(?=["'“‘])|(?=["'<]))["'“‘<]?
+    (?P<path>[\w./\\:~-]+)(?P<rest>[^#;]*)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+FRAMEWORKS = ("torch", "torchvision", "tensorflow", "keras", "jax", "flax", "numpy", "dlfc")
+
+
+def for_line_of(place: Span) -> str | None:
+    """
+    >>> from dlfc.compiler.base.source import Source
+    >>> for_line_of(Span(Source("net.dl", 'import "parts/resnet.dl"'), 0, 6))
+    'write `use parts.resnet`, at the top of the file'
+    """
+    match = IMPORTING.match(place.source.line_text(place.line)[:400])
+    if not match or match["path"].startswith("-") or re.search("->|→", match["rest"]):
+        return None  # such as a label named `use`, at the start of a chain
+    path = re.sub(r"(?i)^\.[/\\]|^\.(?=\w)|\.dl$", "", match["path"])
+    name = re.sub(r"[/\\]|::", ".", path).rstrip(".")
+    if name.partition(".")[0] in FRAMEWORKS:
+        return "there is nothing to import: every layer is built in"
+    if name.endswith(".py"):
+        return "`use` takes only .dl files; dlfc.from_torch reads a PyTorch module"
+    if re.match(r"[.~]|\w:", name):
+        return "`use` looks only in this file's folder and below it: move or link the file there"
+    if "-" in name or name.isdecimal():
+        return "rename the file so that it is a name, of letters, digits and underscores"
+    advice = f"write `use {name}`, at the top of the file"
+    if match["word"].lower() == "from" or re.search(r"\bas\b|\*", match["rest"]):
+        return f"{advice}; it brings in every block and `let`, under its own name"
+    return f"{advice}, and another `use` for each other file" if "," in match["rest"] else advice
