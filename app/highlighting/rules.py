@@ -82,9 +82,15 @@ def rules() -> list[Rule]:
 
 
 def _token_patterns() -> dict[str, str]:
-    """The grammar's own patterns. Their groups must not capture, since ours are counted."""
+    """The grammar's own patterns."""
     text = files("dlfc.compiler.frontend").joinpath("grammar.lark").read_text(encoding="utf-8")
     terminals = Lark(text, parser=None, lexer="basic", start="file").terminals
-    return {
-        each.name: re.sub(r"(?<!\\)\((?!\?)", "(?:", each.pattern.to_regexp()) for each in terminals
-    }
+    return {each.name: _portable(each.pattern.to_regexp()) for each in terminals}
+
+
+def _portable(pattern: str) -> str:
+    """Lark has turned escapes into the characters themselves. Oniguruma needs some of them back:
+    the control characters, and `[` within a class, where it would open another class."""
+    pattern = re.sub(r"\[\^[^\]]*\]", lambda m: "[" + m[0][1:].replace("[", r"\["), pattern)
+    pattern = re.sub(r"[\x00-\x1f\x7f]", lambda m: rf"\x{ord(m[0]):02x}", pattern)
+    return re.sub(r"(?<!\\)\((?!\?)", "(?:", pattern)  # only a rule's own groups may capture

@@ -82,7 +82,7 @@ def test_the_margins_tell_rounding_from_a_fault(line, shown, close, wrong):
 def test_the_notebook(tmp_path):
     notebook = nbformat.read(SCRIPT["TUTORIAL"] / "python.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
-    shown = [cell.outputs[-1].data for cell in notebook.cells if cell.cell_type == "code"]
+    shown = [cell.outputs[-1].data for cell in notebook.cells if cell.get("outputs")]
     assert "image/svg+xml" in shown[0]
     assert "text/html" in shown[1]
     assert float(shown[3]["text/plain"]) > 0.9
