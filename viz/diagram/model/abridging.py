@@ -15,14 +15,17 @@ MOST_GAPS = 16
 MOST_KINDS_IN_A_STAGE = 3  # its title lists them
 
 
-def in_stages(parts: Sequence[Part], maker: PartMaker, whole: int) -> list[Part]:
+def in_stages(
+    parts: Sequence[Part], maker: PartMaker, whole: int, merges: bool = False
+) -> list[Part]:
     """Make one part of each chain that no wire enters or leaves, and that keeps its resolution.
 
-    A chain of up to `whole` such stages becomes one part, as the head of a detector does.
+    A chain of up to `whole` such stages becomes one part, as the head of a detector does. With
+    `merges`, wires may enter a chain.
     """
     chains: list[list[Part]] = []
     for part in parts:
-        if chains and _continues(chains[-1][-1], part, maker):
+        if chains and _continues(chains[-1][-1], part, maker, merges):
             chains[-1].append(part)
         else:
             chains.append([part])
@@ -38,10 +41,12 @@ def _resolution(part: Part) -> object:
     return part.result.channels_first[1:] or part
 
 
-def _continues(before: Part, part: Part, maker: PartMaker) -> bool:
+def _continues(before: Part, part: Part, maker: PartMaker, merges: bool) -> bool:
     return (
-        len(before.entries) == len(before.exits) == len(part.exits) == 1
-        and part.entries == before.exits
+        len(before.exits) == len(part.exits) == 1
+        and bool(before.entries)
+        and (merges or len(before.entries) == len(part.entries) == 1)
+        and before.exits[0] in part.entries
         and maker.last_reader[before.exits[0]] < part.span.stop
     )
 

@@ -1,5 +1,6 @@
 """Proposing how much of a network to show, from the most detail to the least."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -29,7 +30,7 @@ from dlfc.viz.diagram.model.view import (
 )
 
 FEWEST_WORTH_SHOWING = 5
-MOST_STAGES_IN_A_HEAD = 3
+COARSER_STAGES = ((1, False), (3, False), (3, True))  # the arguments of `in_stages`
 
 Detail = tuple[list[Part], float]  # parts, and the depth to which they are open
 
@@ -82,17 +83,22 @@ class ViewBuilder:
     def whole(self, open_repeats: bool) -> Iterator[Detail]:
         """The choices that leave nothing out: by the source's scopes, by modules, and by stages."""
         counts = _counts_by_depth(self._completed, open_repeats)
+        nameless = []
         for depth, count in reversed(counts.items()):
             if count <= MOST_ON_A_PAGE and (count >= FEWEST_WORTH_SHOWING or depth == max(counts)):
-                yield self._completed, depth
+                if any(map(_is_nameless, visible(self._completed, depth, open_repeats))):
+                    nameless.append((self._completed, depth))
+                else:
+                    yield self._completed, depth
         tree, maker = self._found
         modules = list(visible(tree, 0, open_repeats=False))
         is_flat = not any(step.scopes for step in self.maker.steps)
         shown = len(modules) + (not is_flat)  # a flat source's modules have been proposed above
-        for parts in modules, *(in_stages(modules, maker, x) for x in (1, MOST_STAGES_IN_A_HEAD)):
+        for parts in modules, *(in_stages(modules, maker, *each) for each in COARSER_STAGES):
             if FEWEST_WORTH_SHOWING <= len(parts) < min(shown, MOST_ON_A_PAGE + 1):
                 yield parts, ALL_CLOSED
             shown = len(parts)
+        yield from nameless
 
     def partial(self, open_repeats: bool) -> Iterator[Detail]:
         """The choices with gaps, and then those that close so much that they show even less."""
@@ -104,6 +110,13 @@ class ViewBuilder:
         yield from ((self._completed, each) for each in reversed(few))
         if not few:
             yield from ((each, ALL_CLOSED) for each in with_one_gap(parts, self.maker))
+
+
+def _is_nameless(part: Part) -> bool:
+    """Whether it is a closed loop or group without a label: a card `repeat2` would say nothing."""
+    if not part.children or not part.scope or part.scope.kind == "block":
+        return False
+    return bool(re.search(r"(^|\.)(repeat|for|group)\d+(\.\d+)?$", part.name))
 
 
 def _counts_by_depth(tree: Sequence[Part], open_repeats: bool) -> dict[float, int]:

@@ -36,9 +36,11 @@ def kind_of(parts: Sequence[Part]) -> str:
     if len(set(filter(None, map(_dilation, convolutions)))) > 1:
         return "atrous pyramid"
     if len(merge.entries) > 2:
-        return "pyramid pooling" if kinds["upsample"] > 1 else "inception"
+        return "pyramid pooling" if max(kinds["upsample"], kinds["maxpool"]) > 2 else "inception"
     if parts[-1] is not merge:
         return "shuffle unit"
+    if kinds["add"]:
+        return "cross-stage"
     is_fire = len(parts) == 4 and sum(map(is_pointwise, convolutions)) == 2
     return "fire" if is_fire else "branches"
 

@@ -113,8 +113,7 @@ class _Finder:
         lasts = {region[-1] for region in regions}
 
         def is_one_module(region: range) -> bool:
-            merge = self.parts[region[-1]]
-            has_branches = merge.main.kind == "concat" and len(merge.entries) > 2
+            has_branches = self.parts[region[-1]].main.kind == "concat"
             return has_branches or sum(place in lasts for place in region[:-1]) < 2
 
         return [

@@ -37,6 +37,7 @@ from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, best, first
 from dlfc.viz.diagram.styles.towers import tower_pages
 
 LONGEST_LINE = 12  # boxes; a longer chain is wrapped even if it could be read in one line
+MOST_ON_A_SLIDE = 50  # cards and frames; more are not worth laying out
 FEWEST_TEETH = 3  # the places with heads that make a trunk a comb
 INDENTS = (100, 70, 40, 15)  # of each level of a U of rows; the deepest that fits is taken
 SIZES = (Cards, CompactCards)
@@ -148,21 +149,36 @@ def _u_shapes(
 
 def _explained_pages(request: DrawRequest) -> Iterator[CandidatePage]:
     """The views that leave nothing out. One with closed blocks must show the inside of one."""
-    for choice in request.views.whole(open_repeats=True):
-        view = framed_view(*choice)
-        opened = close_ups(view, request.views.maker)
+    for view in _whole_views(request):
+        sizes = SIZES if any(item.part.children for item in view) else SIZES[:1]
+        # Without close-ups a page is quick to try, and tells whether any is worth trying.
+        plain = {size: _wrapped(request, view, [], size) for size in sizes}
+        fitting = [x for x in sizes if plain[x].suits_a_slide or _is_short_line(view)]
+        opened = close_ups(view, request.views.maker) if fitting else []
         needed = int(bool(opened) and branches(opened[0]))
-        for count in range(len(opened), needed - 1, -1):
-            for size in SIZES if any(item.part.children for item in view) else SIZES[:1]:
-                yield _wrapped(request, view, opened[:count], size, with_arcs=True)
+        for count, size in product(range(len(opened), needed - 1, -1), fitting):
+            is_plain = not count and not request.views.dense_blocks
+            yield (
+                plain[size]
+                if is_plain
+                else _wrapped(request, view, opened[:count], size, with_arcs=True)
+            )
 
 
 def _tiny_pages(request: DrawRequest) -> Iterator[CandidatePage]:
-    """For a network whose usual cards fit no page, upright or not, with nothing left out."""
-    views = [framed_view(*choice) for choice in request.views.whole(open_repeats=True)]
-    if views and not _wrapped(request, views[-1], [], Cards).is_legible:
-        for size in CompactCards, TinyCards:
-            yield from (_wrapped(request, view, [], size) for view in views)
+    """The last means to fit a slide. Whoever gives a direction is content with an upright page."""
+    views = list(_whole_views(request))
+    if not views or (not request.may_turn and _wrapped(request, views[-1], [], Cards).is_legible):
+        return
+    for view, size in product(views, (CompactCards, TinyCards)):
+        if (plain := _wrapped(request, view, [], size)).suits_a_slide:
+            yield _wrapped(request, view, close_ups(view, request.views.maker)[:1], size)
+            yield plain
+
+
+def _whole_views(request: DrawRequest) -> Iterator[View]:
+    views = (framed_view(*choice) for choice in request.views.whole(open_repeats=True))
+    return (view for view in views if len(list(walk(view))) <= MOST_ON_A_SLIDE)
 
 
 def _wrapped(

@@ -33,6 +33,9 @@ def _has_levels(view: View, ladder: Ladder) -> bool:
     last = ladder.rungs[-1]
     # The branch of a squeeze-and-excite gate is smaller too, but it is no level.
     is_gate = view[ladder.trunk[last.target]].part.main.kind == "mul"
-    has_floor = min(sizes[last.source + 1 : last.target]) < sizes[last.target] and not is_gate
+    under = (view[node].part for node in ladder.trunk[last.source + 1 : last.target])
+    steps = (step for part in under for step in (part.steps if part.children else [part.result]))
+    floor = min(step.channels_first[1:] or step.shape for step in steps)
+    has_floor = floor < sizes[last.target] and not is_gate
     levels = {sizes[rung.source] for rung in ladder.rungs}
     return has_floor and len(levels) == len(ladder.rungs)
