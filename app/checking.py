@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -128,7 +128,7 @@ def _check_one(
     try:
         program = check_file(path, defines) if is_source(path) else load(path, defines).program
     except Error as error:
-        return FileCheck(str(path), tuple(error.diagnostics))
+        return FileCheck(str(path), tuple(_naming(each, str(path)) for each in error.diagnostics))
     if program is None:
         return FileCheck(str(path))
     found = [*(program.gaps or program.warnings)]
@@ -138,6 +138,13 @@ def _check_one(
     found += _past_limit(program, "macs", "MAC", max_macs)
     counts = program.params, program.macs
     return FileCheck(str(path), tuple(found), program.name, *counts, complete=not program.gaps)
+
+
+def _naming(diagnostic: Diagnostic, path: str) -> Diagnostic:
+    """Among many files, a message without a place must still say which one it is about."""
+    if diagnostic.span or path in diagnostic.message:
+        return diagnostic
+    return replace(diagnostic, notes=(*diagnostic.notes, f"the file is {path}"))
 
 
 def _past_limit(program: Program, count: str, noun: str, most: int | None) -> Iterator[Diagnostic]:

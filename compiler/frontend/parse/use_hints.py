@@ -20,7 +20,9 @@ def for_line_of(place: Span) -> str | None:
     'write `use parts.resnet`, at the top of the file'
     """
     match = IMPORTING.match(place.source.line_text(place.line)[:400])
-    if not match or match["path"].startswith("-") or re.search("->|→", match["rest"]):
+    if not match or place.column - 1 > match.end():  # the mistake is in a later statement
+        return None
+    if match["path"].startswith(("-", ":")) or re.search("->|→", match["rest"]):
         return None  # such as a label named `use`, at the start of a chain
     path = re.sub(r"(?i)^\.[/\\]|^\.(?=\w)|\.dl$", "", match["path"])
     name = re.sub(r"[/\\]|::", ".", path).rstrip(".")

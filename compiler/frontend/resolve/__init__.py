@@ -271,7 +271,8 @@ class _Resolver:
         automatic = re.fullmatch(r"(\D+)\d+", text.rpartition(".")[2])
         if automatic and fold_name(automatic[1]) in DEFINITIONS:
             help = f"only labels can be referred to: write `{automatic[0]}:` before that step"
-        return Error(f"unknown name `{text}`", name.span, help=help)
+        notes = hints.for_include(name.span.source.text)
+        return Error(f"unknown name `{text}`", name.span, notes=notes, help=help)
 
 
 def _no_strings(span: Span) -> Error:

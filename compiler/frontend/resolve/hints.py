@@ -121,6 +121,14 @@ def name_advice(name: str, own: Iterable[str], built_in: Iterable[str]) -> Advic
     return Advice(None)
 
 
+def for_include(text: str) -> list[str]:
+    """A line in the way of C is only a comment here, so what it was meant to bring is unknown."""
+    found = re.search(r'(?m)^# ?include *["<]([\w/]+)(\.dl)?[">]', text)
+    if not found:
+        return []
+    return [f"`#include` is a comment; write `use {found[1].replace('/', '.')}` in its place"]
+
+
 def for_argument(name: str, value: str, call: str, definition: Definition) -> Advice:
     """`call` is the step as it would be without this argument."""
     folded, unquoted = fold_name(name), value.strip("\"'")

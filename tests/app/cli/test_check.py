@@ -48,6 +48,11 @@ def test_it_goes_on_after_a_bad_file_and_says_each_thing_once():
     assert "dlfc.from_torch" in result.stderr
 
 
+def test_a_message_without_a_place_names_its_file():
+    result = dlfc_command("check", "good.dl", "warned.dl", "-D", "units=2", status=1)
+    assert "the file is warned.dl" in result.stderr
+
+
 def test_json_points_into_the_used_file():
     result = dlfc_command("check", "bad.dl", "gone.dl", "--format", "json", status=1)
     report = json.loads(result.stdout)

@@ -126,6 +126,24 @@ def test_what_newcomers_try(line, advice):
     assert (error.span.source.name, error.span.line) == ("net.dl", 1)
 
 
+@pytest.mark.parametrize(
+    "text", ["use blocks; network N { dense(3 4) }", "network N {\nuse : dense(3 4)\n}"]
+)
+def test_another_mistake_near_the_word_use_gets_its_own_advice(text):
+    assert "comma" in refusal(net=text).help
+
+
+def test_an_include_in_the_way_of_c_is_explained():
+    error = refusal(net=NET.replace("use blocks", '#include "blocks.dl"'), blocks=BLOCKS)
+    assert "`use blocks`" in error.notes[0]
+
+
+def test_groups_at_the_same_place_in_two_files_are_exported_apart():
+    write(a="block A { { dense(3) -> relu } }", b="block B { { dense(3) -> tanh } }")
+    dlfc.parse("use a; use b; network N { input vector(3); A; B }", folder=".").export("n.py")
+    assert all(call in Path("n.py").read_text("utf-8") for call in ("relu(", "tanh("))
+
+
 def test_a_clash_names_both_places():
     error = refusal(net=NET + "let width = 1", blocks=BLOCKS)
     assert str(error.span) == "net.dl:6:5"
