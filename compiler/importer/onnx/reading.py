@@ -112,20 +112,32 @@ def _refuse_pointer(path: Path, start: bytes) -> None:
 
 
 def _load_external_data(model: onnx.ModelProto, path: Path) -> tuple[Path, ...]:
-    """This uses the loader of `onnx`, which reads nothing outside the model's folder."""
+    """Nothing outside the model's folder is read."""
     attributes = (each.t for node in model.graph.node for each in node.attribute)
     tensors = filter(
         external_data_helper.uses_external_data, (*model.graph.initializer, *attributes)
     )
     files: dict[Path, None] = {}
     for tensor in tensors:
-        location = next((each.value for each in tensor.external_data if each.key == "location"), "")
+        entries = {each.key: each.value for each in tensor.external_data}
+        location = entries.get("location", "")
         files[data := path.parent / location] = None
         try:
+            end = int(entries.get("offset") or 0) + int(entries.get("length") or 0)
+            _check_data_file(path.parent, location, end)
             external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))
-        except (onnx.checker.ValidationError, OSError, ValueError, RuntimeError) as error:
+        except (onnx.checker.ValidationError, OSError, ValueError, TypeError, RuntimeError) as error:
             raise _unloadable(path, data, location, error) from None
     return tuple(files)
+
+
+def _check_data_file(folder: Path, location: str, end: int) -> None:
+    """Older releases of `onnx` follow links, and read a tensor that ends past its file's end."""
+    data = folder / location
+    if data.is_symlink() or not data.resolve().is_relative_to(folder.resolve()):
+        raise ValueError("it is a link, or lies outside the model's folder")
+    if end > (size := data.stat().st_size):
+        raise ValueError(f"a tensor ends at byte {end:,}, and the file has {size:,}")
 
 
 def _unloadable(path: Path, data: Path, location: str, cause: Exception) -> Error:

@@ -118,6 +118,22 @@ def test_damaged_files_are_named_for_what_they_are():
     assert "big.data, which is missing" in dlfc_command("summary", "big.onnx", status=1).stderr
 
 
+@pytest.mark.parametrize("location", ["link.data", "linked/big.data", "../big.data"])
+def test_external_data_is_not_read_from_outside_the_models_folder(location):
+    dlfc.load(LENET).compile().export("net.onnx")
+    model = onnx.load("net.onnx")
+    onnx.save(model, "big.onnx", save_as_external_data=True, location="big.data")
+    Path("model").mkdir()
+    Path("model/link.data").symlink_to("../big.data")
+    Path("model/linked").symlink_to("..")
+    for entry in (each for tensor in model.graph.initializer for each in tensor.external_data):
+        if entry.key == "location":
+            entry.value = location
+    Path("model/net.onnx").write_bytes(model.SerializeToString())
+    error = dlfc_command("summary", "model/net.onnx", status=1).stderr
+    assert "not a plain file beside it" in error
+
+
 def test_changed_bytes_give_a_network_or_an_error():
     body = "input tensor(2, 4, 4); add(conv(2, 3, padding=1) -> gelu, identity); maxpool(2)"
     network(f"{body} -> upsample(2) -> pad(1) -> flatten -> dense(2)").compile().export("net.onnx")
@@ -234,6 +250,7 @@ def test_a_node_that_cuda_refuses_is_no_reason_to_reinstall(monkeypatch, when):
             raise RuntimeError("CUDNN_STATUS_NOT_SUPPORTED")
 
     monkeypatch.setattr(onnxruntime, "InferenceSession", WithoutGemm)
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)  # they are there with a GPU
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA])
     np.save("x.npy", np.ones(4))
     error = dlfc_command("run", IRIS, "x.npy", "--device", "cuda", status=1).stderr
