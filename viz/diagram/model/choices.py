@@ -96,7 +96,7 @@ class ViewBuilder:
         shown = len(modules) + (not is_flat)  # a flat source's modules have been proposed above
         for parts in modules, *(in_stages(modules, maker, *each) for each in COARSER_STAGES):
             if FEWEST_WORTH_SHOWING <= len(parts) < min(shown, MOST_ON_A_PAGE + 1):
-                yield parts, ALL_CLOSED
+                yield parts, 0 if parts is modules else ALL_CLOSED
             shown = len(parts)
         yield from nameless
 

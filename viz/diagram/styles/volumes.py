@@ -225,9 +225,10 @@ def _trunk_stages(view: View, ladder: Ladder) -> tuple[list[ResolutionStage], li
     for place, node in enumerate(ladder.trunk):
         part = view[node].part
         may_join = bool(stages) and place - 1 not in ends
-        if may_join and _can_join(
-            stages[-1], part, place in merges, join_vectors=False, trims=True
-        ):
+        # A pool that a skip reads would be a stage by itself, so it ends the stage before it.
+        ends_stage = place in ends and part.main.category is Category.POOLING and place > 1
+        is_alike = may_join and _can_join(stages[-1], part, place in merges, False, trims=True)
+        if is_alike or (may_join and ends_stage and len(part.result.shape) > 1):
             stages[-1].parts.append(part)
         else:
             if stages and part.main.kind == "conv" and not part.children:

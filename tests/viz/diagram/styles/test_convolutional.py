@@ -64,9 +64,11 @@ def test_a_dense_block_is_one_row_with_every_arc(name, flat, style):
     assert len({round(point.y) for path in paths if len(path) == 2 for point in path}) == 1
 
 
+@both_ways
 @both_styles
-def test_fcn_fits_a_slide_in_one_piece(style):
-    figure = draw(famous("fcn8"), style=style)
+def test_fcn_fits_a_slide_with_a_convolution_on_each_skip(flat, style):
+    figure = draw(famous("fcn8", flat), style=style)
+    assert {"5,397", "10,773"} <= {word.removesuffix(" params") for word in words(figure.picture)}
     box = figure.picture.bounds
     assert 9 * min(960 / box.width, 540 / box.height) >= 7
     assert "goes on at the same number" not in words(figure.picture)
