@@ -180,7 +180,7 @@ def _page_with(
     cards: Cards, request: DrawRequest, training: TrainingNodes, view: View, totals_only: bool
 ) -> CandidatePage:
     """Cut the figure only if it is too small in one piece, where the two passes are clearest."""
-    theme = request.theme
+    theme, cards = request.theme, replace(cards, has_links=True)
     style = PairStyle(cards.flow, theme.gradient, mix(theme.wire, theme.paper, 0.3))
     _explain(cards.palette, style, {role for item in view for role in training.saved(item.part)})
     pairs = _pairs(view, BackwardCards(cards, training, totals_only))

@@ -38,7 +38,7 @@ STACK = 3  # how far each card behind a repeat sticks out
 MOST_NAMED = 9  # the most layers that a fused node lists
 PADDING = 7
 ROW = 14.5
-LOOP_REACH, LOOP_HALF = 18, 10  # how far a cell's loop sticks out, and half its opening
+LOOP_REACH, LOOP_HALF = 18, 10.0  # how far a cell's loop sticks out, and half its opening
 
 Row = tuple[Shape | None, Shape | None]  # a left-aligned cell and a right-aligned one
 CAPTION_LINE = 16  # characters; a longer line would widen the whole figure
@@ -49,6 +49,7 @@ class Cards:
     palette: Palette
     flow: LayoutFlow
     reused: frozenset[str]  # the parts whose weights are used again elsewhere
+    has_links: bool = False  # whether a wire meets the middle of a side, as in the backward pass
 
     @property
     def is_narrow(self) -> bool:
@@ -79,8 +80,11 @@ class Cards:
         """An arrow out of one side and back into it. The `side` is 1 for right or below, or −1."""
         theme, flow = self.palette.theme, self.flow
         x, y = flow.turned(symbol).sides[side > 0]
-        far = x + side * LOOP_REACH
-        path = [(x, y + LOOP_HALF), (far, y + LOOP_HALF), (far, y - LOOP_HALF), (x, y - LOOP_HALF)]
+        far, half = x + side * LOOP_REACH, LOOP_HALF
+        if self.has_links:  # the loop keeps to the second half of the side
+            quarter = flow.along(symbol.drawing) / 4
+            y, half = y + quarter, min(half, quarter / 2)
+        path = [(x, y + half), (far, y + half), (far, y - half), (x, y - half)]
         label = beside([Text("h", theme.ink, NORMAL), Text(step, theme.ink, at=Point(0, 3))], 0.5)
         label_at = flow.point(far + side * (flow.across(label) / 2 + 3), y)
         return group([*flow.wire(path).shapes, centred_on(label, label_at)], "loop")
