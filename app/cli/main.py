@@ -27,7 +27,7 @@ COMMANDS = (
         "compare",
     ),
     *("generate", "knn", "cluster", "charts", "tokens", "export", "import", "ir"),
-    *("fmt", "examples", "layers"),
+    *("fmt", "lsp", "examples", "layers"),
 )
 BAD_INPUT = 1  # click exits with 2 for a wrong call
 GC_THRESHOLD = 50_000  # a large graph's objects all stay alive, so frequent collections waste time

@@ -70,7 +70,8 @@ def _redundant_dense(program: Program) -> Iterator[tuple[Layer, Finding]]:
                 f"{first.name} and {layer.name} have no activation between them, so together they "
                 "can do no more than one dense layer"
             )
-            yield layer, (message, "put an activation between them, such as `-> relu`")
+            help = "put an activation between them, such as `-> relu`"
+            yield layer, (message, help, fixes.put_before(layer.span, "relu"))
 
 
 def _adds_nothing(first: Layer, second: Layer, program: Program) -> bool:

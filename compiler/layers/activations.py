@@ -137,7 +137,7 @@ def _class_axis(ctx: LayerContext, written: int | None) -> int:
             f"{ctx.name} needs an axis, because its input {times(shape)} has two",
             help=f"write {ctx.kind}(axis=0) for {shape[0]} classes, "
             f"or {ctx.kind}(axis=1) for {shape[1]}",
-            fixes=[ctx.with_argument("axis", axis) for axis in (0, 1)],
+            fixes=ctx.with_argument("axis", 0) + ctx.with_argument("axis", 1),
         )
     axis = ctx.x.type.feature_axis if written is None else written
     if not -len(shape) <= axis < len(shape):

@@ -55,7 +55,7 @@ def attend(
             "a window looks back from each step",
             "window",
             help="add causal=true",
-            fixes=[ctx.with_argument("causal", "true")],
+            fixes=ctx.with_argument("causal", "true"),
         )
     queries = ctx.emit(ops.SplitHeads(heads), q)
     keys, values = (ctx.emit(ops.SplitHeads(kv_heads, heads // kv_heads), x) for x in (k, v))
@@ -79,7 +79,7 @@ def _head_size(ctx: LayerContext, heads: int) -> int:
             "heads",
             notes=["each head takes an equal part of the features"],
             help=f"use {counted(nearest, 'head')}, or a width of {width + -width % heads}",
-            fixes=[ctx.with_argument("heads", nearest)],
+            fixes=ctx.with_argument("heads", nearest),
         )
     return width // heads
 

@@ -27,7 +27,7 @@ def random_flip(ctx: LayerContext, *, horizontal: Flag = True, vertical: Flag = 
             f"the input of {ctx.name} is {times(ctx.x.shape)}: channels×length, with no height",
             "vertical",
             help="leave out `vertical`",
-            fixes=[ctx.with_argument("vertical", "false")],
+            fixes=ctx.with_argument("vertical", "false"),
         )
     chosen = {last - 1: vertical, last: horizontal}
     return ctx.emit(ops.RandomFlip(tuple(axis for axis in chosen if chosen[axis])), ctx.x)

@@ -122,9 +122,13 @@ class LayerContext:
         span = self.argument_spans.get(argument, self.span)
         return Error(message, span, notes=notes, help=help, fixes=fixes)
 
-    def with_argument(self, name: str, value: object) -> Fix:
-        """The fix that gives one of this step's arguments a value."""
-        return set_argument(self.span, name, str(value), self.argument_spans.get(name))
+    def with_argument(self, name: str, value: object) -> list[Fix]:
+        """The fix that gives one of this step's arguments a value. There is none where the step is
+        only a name for a call that stands elsewhere."""
+        written = self.argument_spans.get(name)
+        if not written and self.argument_spans and not self.span.text.endswith(")"):
+            return []
+        return [set_argument(self.span, name, str(value), written)]
 
     def refuse_tokens(self) -> None:
         for source in self.sources:

@@ -70,7 +70,7 @@ def check_fit(ctx: LayerContext, window: Window) -> None:
             f"{ctx.name} needs at least {least}, but its input is {times(ctx.x.shape)}",
             notes=notes,
             help=reordered(lineage[0]) or f"use padding=same, or {cure}",
-            fixes=reordering(lineage[0]) or [ctx.with_argument("padding", Word.SAME)],
+            fixes=reordering(lineage[0]) or ctx.with_argument("padding", Word.SAME),
         )
 
 

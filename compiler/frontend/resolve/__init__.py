@@ -24,6 +24,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from dlfc.compiler.base import fixes
 from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.base.spelling import fold_name
@@ -267,12 +268,16 @@ class _Resolver:
                 notes=["a file sees its own names, and those of the files that it uses"],
                 help="pass it as an argument, or define it in a file that this one uses",
             )
-        help = hints.for_name(text, frame.visible_names(), list(self.built_in.values()))
+        help, meant, _ = hints.name_advice(
+            text, frame.visible_names(), list(self.built_in.values())
+        )
         automatic = re.fullmatch(r"(\D+)\d+", text.rpartition(".")[2])
         if automatic and fold_name(automatic[1]) in DEFINITIONS:
             help = f"only labels can be referred to: write `{automatic[0]}:` before that step"
+            meant = None
+        edits = [fixes.write(name.span, meant)] if meant else []
         notes = hints.for_include(name.span.source.text)
-        return Error(f"unknown name `{text}`", name.span, notes=notes, help=help)
+        return Error(f"unknown name `{text}`", name.span, notes=notes, help=help, fixes=edits)
 
 
 def _no_strings(span: Span) -> Error:
@@ -281,4 +286,5 @@ def _no_strings(span: Span) -> Error:
         span,
         notes=["the language has no strings"],
         help=f"remove the quotation marks: {span.text[1:-1]}",
+        fixes=[fixes.write(span, span.text[1:-1])],
     )

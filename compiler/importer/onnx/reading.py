@@ -126,7 +126,13 @@ def _load_external_data(model: onnx.ModelProto, path: Path) -> tuple[Path, ...]:
             end = int(entries.get("offset") or 0) + int(entries.get("length") or 0)
             _check_data_file(path.parent, location, end)
             external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))
-        except (onnx.checker.ValidationError, OSError, ValueError, TypeError, RuntimeError) as error:
+        except (
+            onnx.checker.ValidationError,
+            OSError,
+            ValueError,
+            TypeError,
+            RuntimeError,
+        ) as error:
             raise _unloadable(path, data, location, error) from None
     return tuple(files)
 
