@@ -89,7 +89,7 @@ print(np.mean(model(x).argmax(axis=1) == labels))
 
 @pytest.fixture
 def package(tmp_path):
-    for folder in ("app", "compiler", "runtime", "viz"):
+    for folder in ("app", "compiler", "runtime", "viz", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / "dlfc" / ("" if folder == "app" else folder))
     return tmp_path / "dlfc"
 
