@@ -188,7 +188,8 @@ def _shortcut_past_another(layer: Layer) -> Finding | None:
     for first in _adds_between(shortcut, branch):
         # One within this one's own operands, or within another block, is a shortcut of its own.
         is_beside = _scope_of(first) == _scope_of(layer) and first.span.start < layer.span.start
-        if is_beside and shortcut.computed_by in (each.computed_by for each in first.sources):
+        has_shortcut = shortcut.computed_by in (each.computed_by for each in first.sources)
+        if is_beside and has_shortcut and not _adds_a_table(first):
             return (
                 f"the shortcut of {layer.name} is the block's input, so it skips {first.name}",
                 "write add(identity, …) to go on from the current value",
@@ -217,7 +218,22 @@ def _shows_order(layer: Layer) -> bool:
         return layer.arguments.get("kernel", layer.arguments.get("size", 1)) not in (1, (1,))
     if layer.kind == "attend":
         return bool(layer.arguments["causal"])
+    if layer.kind == "add":
+        return _adds_a_table(layer)
     return layer.category is Category.RECURRENT or layer.kind in ("positions", "rotary")
+
+
+def _adds_a_table(layer: Layer) -> bool:
+    """An embedding that is added to a sequence may well hold positions, as DETR's queries do.
+
+    In a residual connection it does not: there, the other operand is a layer's change to it.
+    """
+    origins = (
+        _earlier_layer(x, lambda each: not each.params) if x.sources and not x.params else x
+        for x in layer.sources
+    )
+    has_table = any(source.kind == "embedding" for source in layer.sources)
+    return has_table and all(origin.kind != "dense" for origin in origins)
 
 
 def _without_order(program: Program) -> Iterator[tuple[Layer, Finding]]:

@@ -109,7 +109,7 @@ def test_decoders_fold_and_only_cross_attention_reads_the_encoder():
     steps = source_steps(program("transformer"))
     decoder = next(part for part in ViewBuilder(steps).tree if part.name == "decoder")
     assert decoder.count == 6
-    memory, *inside = close_up_view(decoder.first, steps)
+    memory, *inside = close_up_view(decoder.first, decoder.first.level + 1, steps)
     assert memory.part.name == "encoder"
     assert [x.part.name for x in inside if 0 in x.sources] == ["decoder.0.attention2"]
     assert [x.part.name for x in inside if OUTSIDE in x.sources] == [

@@ -194,3 +194,16 @@ def test_a_define_chooses_the_cell(cell, gates):
     net = dlfc.load(EXAMPLES / "char_lstm.dl", {"cell": cell})
     assert kinds(net) == ["embedding", cell, "dense"]
     assert net.program.params == 65 * 64 + gates * 256 * (64 + 256 + 2) + 256 * 65 + 65
+
+
+def test_an_added_table_of_queries_shows_the_order_and_a_residual_connection_does_not():
+    def messages(body):
+        source = f"""
+            block Decoder(q) {{ p: add(input, q); add(input, attention(2)) -> layernorm }}
+            network N {{ input tokens(6, 6); e: embedding(4); {body} }}"""
+        return [warning.message for warning in dlfc.parse(source).warnings]
+
+    assert messages("repeat 2 { Decoder(e) }") == []
+    assert messages("rescale(0.5) -> add(identity, e) -> attention(2)") == []
+    (message,) = messages("add(e, dense(8) -> relu -> dense(4) -> dropout(0.1)) -> attention(2)")
+    assert "order of the steps" in message

@@ -133,8 +133,6 @@ def test_a_famous_network_is_whole_true_and_fits_a_slide(name, flat, style):
     source = famous(name, flat)
     figure = check(source, style)
     assert geometry.flaws(figure, solid_cards=style == "graph") == []
-    if style == "volumes" and name in ("retinanet", "pix2pix"):
-        return  # ten heads or seven levels are too many for volumes, so the middle may be left out
     assert not any("⋯" in word for word in geometry.words(figure.picture))
     box = figure.picture.bounds
     assert 9 * min(842 / box.width, 595 / box.height) >= 7

@@ -8,11 +8,11 @@ from itertools import pairwise
 
 from dlfc.viz.diagram.canvas.shapes import Box, Group, Point, group
 from dlfc.viz.diagram.layout.ladder import Head, Join, Ladder
-from dlfc.viz.diagram.layout.nodes import LEFT, RIGHT, LayoutFlow, Symbol
+from dlfc.viz.diagram.layout.nodes import LEFT, RIGHT, LayoutFlow, Symbol, box_around
+from dlfc.viz.diagram.layout.wrapping import GUTTER
 
 SIDE_GAP = 22  # between symbols that stand across the flow
 ROW_GAP = 7  # between two heads
-GUTTER = 36
 LONGEST_STEM = 3  # a longer trunk before the first head gets a column of its own
 
 
@@ -86,7 +86,7 @@ class Sketch:
 
     @property
     def bounds(self) -> Box:
-        return Box.around(symbol.bounds for symbol in self.placed.values())
+        return box_around(self.placed.values())
 
     def drawing(self) -> Group:
         symbols = (self.placed[node].drawing for node in sorted(self.placed))

@@ -48,6 +48,10 @@ class LayoutNode:
     sources: tuple[int, ...] = ()
 
 
+def box_around(symbols: Iterable[Symbol]) -> Box:
+    return Box.around(symbol.bounds for symbol in symbols)
+
+
 def is_chain(sources: Sequence[tuple[int, ...]]) -> bool:
     """Whether every node but the first reads the one before it."""
     return all(index - 1 in operands for index, operands in enumerate(sources) if index)

@@ -8,12 +8,11 @@ pieces that stand side by side, with connectors for every value and gradient tha
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from math import sqrt
 
 from dlfc.viz.diagram.canvas.shapes import Group, Point, Shape, centred_on, group, wire
 from dlfc.viz.diagram.layout.nodes import LEFT, RIGHT, LayoutFlow, Symbol, skips_of
 from dlfc.viz.diagram.layout.routing import LANE_GAP, TRACK_GAP
-from dlfc.viz.diagram.layout.wrapping import GUTTER
+from dlfc.viz.diagram.layout.wrapping import GUTTER, ideal_counts
 
 SHORTEST_LINK = 34
 LABEL_GAP = 3
@@ -153,9 +152,7 @@ def wrapped_pairs(
     aspects: Sequence[float] = (1,),
 ) -> Iterator[Group]:
     """Cut the layout into pieces, in each number that gives roughly the shape of a page."""
-    breadth, length = style.flow.across(whole), style.flow.along(whole)
-    turned = (aspect if style.flow.direction == "down" else 1 / aspect for aspect in aspects)
-    ideals = [round(sqrt(length * aspect / (breadth + GUTTER))) for aspect in turned]
+    ideals = ideal_counts(whole, style.flow, aspects)
     cutter = _Cutter(pairs, style, connector)
     for count in range(max(2, min(ideals)), min(max(ideals) + 1, len(pairs) // SHORTEST_PIECE) + 1):
         yield cutter.wrapped(count)

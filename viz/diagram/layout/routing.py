@@ -42,6 +42,13 @@ def arranged(nodes: Sequence[LayoutNode], flow: LayoutFlow) -> Symbol:
     return Symbol(drawing, drawing.bounds, first.inlet, last.outlet, first.sides, arrow=False)
 
 
+def between_ports(nodes: Sequence[LayoutNode], last: int, flow: LayoutFlow) -> Symbol:
+    """Lay out the inside of a frame. The source −1 is its entry, and node `last` its result."""
+    # The entry goes first, so every position grows by one.
+    shifted = [LayoutNode(node.symbol, tuple(x + 1 for x in node.sources)) for node in nodes]
+    return arranged([LayoutNode(PORT), *shifted, LayoutNode(PORT, (last + 1,))], flow)
+
+
 class _Router:
     def __init__(self, nodes: Sequence[LayoutNode], flow: LayoutFlow) -> None:
         self.flow = flow

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from dlfc.viz.diagram.canvas.shapes import Box, Group, Outline, Point, Shape, group, wire
+from dlfc.viz.diagram.canvas.shapes import Group, Outline, Point, Shape, group, wire
 from dlfc.viz.diagram.layout.ladder import Ladder
-from dlfc.viz.diagram.layout.nodes import LayoutFlow, LayoutNode, Symbol, skips_of
+from dlfc.viz.diagram.layout.nodes import LayoutFlow, LayoutNode, Symbol, box_around, skips_of
 
 TOP, BOTTOM = 0, 1
 ARC_GAP = 13  # between the arcs of one source and those of the next
@@ -74,20 +74,21 @@ def u_of_rows(nodes: Sequence[Symbol], ladder: Ladder, flow: LayoutFlow, indent:
     rights = [row(ladder.trunk[start:stop]) for stop, start in pairwise(ups)]
     rungs = [row(rung.nodes) for rung in ladder.rungs]
     reach = max(
-        (_box(rung).width + SHORTEST_SKIP) / 2 + level * indent for level, rung in enumerate(rungs)
+        (box_around(rung).width + SHORTEST_SKIP) / 2 + level * indent
+        for level, rung in enumerate(rungs)
     )
     levels = []
     for level, (left, rung, right) in enumerate(zip(lefts, rungs, rights, strict=True)):
         half = reach - level * indent
-        starts = (-half - _box(left).width, -_box(rung).width / 2, half)
+        starts = (-half - box_around(left).width, -box_around(rung).width / 2, half)
         pieces = zip((left, rung, right), starts, strict=True)
         levels.append([symbol.moved(x, 0) for piece, x in pieces for symbol in piece])
     bottom = row(ladder.trunk[downs[-1] : ups[-1]])
-    levels.append([symbol.moved(-_box(bottom).width / 2, 0) for symbol in bottom])
+    levels.append([symbol.moved(-box_around(bottom).width / 2, 0) for symbol in bottom])
     levels = list(_stacked(levels))
     shapes: list[Shape] = [link for level in levels for link in row_links(level, flow.color)]
     for (upper, lower), left, right in zip(pairwise(levels), lefts, rights, strict=True):
-        y = _box(upper).bottom + CHANNEL / 2
+        y = box_around(upper).bottom + CHANNEL / 2
         down = upper[len(left) - 1].sides[BOTTOM], lower[0].sides[TOP]
         up = lower[-1].sides[TOP], upper[-len(right)].sides[BOTTOM]
         for start, end in down, up:
@@ -98,10 +99,6 @@ def u_of_rows(nodes: Sequence[Symbol], ladder: Ladder, flow: LayoutFlow, indent:
 def _stacked(rows: Sequence[Sequence[Symbol]]) -> Iterator[list[Symbol]]:
     y = 0.0
     for row in rows:
-        box = _box(row)
+        box = box_around(row)
         yield [symbol.moved(0, y - box.top) for symbol in row]
         y += box.height + CHANNEL
-
-
-def _box(row: Sequence[Symbol]) -> Box:
-    return Box.around(symbol.bounds for symbol in row)

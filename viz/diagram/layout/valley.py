@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from dlfc.viz.diagram.canvas.shapes import Box, Group, Point, Shape, group, wire
 from dlfc.viz.diagram.layout.ladder import Head, Ladder
-from dlfc.viz.diagram.layout.nodes import LayoutFlow, Symbol
+from dlfc.viz.diagram.layout.nodes import LayoutFlow, Symbol, box_around
 from dlfc.viz.diagram.layout.rows import BOTTOM, TOP, in_a_row
 
 ARRIVES, LEAVES = 0, 1
@@ -20,26 +20,30 @@ LABEL_GAP = 14
 LANE = 6  # between the wires beside a column of labels
 
 
-def valley(nodes: Sequence[Symbol], ladder: Ladder, flow: LayoutFlow) -> Group:
+def valley(nodes: Sequence[Symbol], ladder: Ladder, flow: LayoutFlow, sinks: bool = True) -> Group:
+    """Unless it `sinks`, the trunk is level, and only the nested arcs show the levels."""
+    drop = min(STEEPEST, DEEPEST / max(1, len(ladder.rungs))) if sinks else 0
     rungs = [in_a_row([nodes[x] for x in rung.nodes], LABEL_GAP) for rung in ladder.rungs]
-    gap = flow.gap + LANE * (max(map(_lanes, ladder.heads.values()), default=0) + len(ladder.joins))
+    gap = flow.gap
     while True:  # spread the row until the labels fit on their skips
-        placed = list(_trunk(nodes, ladder, gap))
+        placed = list(_trunk(nodes, ladder, gap, drop))
         ends = [
             (placed[x.source].sides[LEAVES], placed[x.target].sides[ARRIVES]) for x in ladder.rungs
         ]
         spans = zip(ends, rungs, strict=True)
-        if all(end.x - start.x > _box(rung).width + 2 * LABEL_GAP for (start, end), rung in spans):
+        if all(
+            end.x - start.x > box_around(rung).width + 2 * LABEL_GAP for (start, end), rung in spans
+        ):
             break
         gap += LABEL_GAP
     paths = [_step(one, other) for one, other in pairwise(placed)]
     labels: list[Symbol] = []
     ceiling = float("inf")
     for rung, row, (start, end) in reversed(list(zip(ladder.rungs, rungs, ends, strict=True))):
-        ceiling = min(ceiling, _box(placed[rung.source : rung.target + 1]).top)
-        y = ceiling - CLEARANCE - _box(row).bottom
-        ceiling = y + _box(row).top
-        row = [label.moved((start.x + end.x - _box(row).width) / 2, y) for label in row]
+        ceiling = min(ceiling, box_around(placed[rung.source : rung.target + 1]).top)
+        y = ceiling - CLEARANCE - box_around(row).bottom
+        ceiling = y + box_around(row).top
+        row = [label.moved((start.x + end.x - box_around(row).width) / 2, y) for label in row]
         starts = [[start, Point(start.x, y)], *([label.outlet] for label in row)]
         stops = [*([label.inlet] for label in row), [Point(end.x, y), end]]
         paths += [one + other for one, other in zip(starts, stops, strict=True)]
@@ -48,13 +52,13 @@ def valley(nodes: Sequence[Symbol], ladder: Ladder, flow: LayoutFlow) -> Group:
     for place, heads in ladder.heads.items():
         ends_at |= _hang(nodes, heads, placed[place], paths)
     labels += list(ends_at.values())[1:]
-    labels += _join(nodes, ladder, ends_at, _box([*placed, *labels]), paths)
+    labels += _join(nodes, ladder, ends_at, box_around([*placed, *labels]), paths)
     shapes: list[Shape] = [wire(path, flow.color) for path in paths]
     return group([*shapes, *(symbol.drawing for symbol in (*placed, *labels))])
 
 
-def _trunk(nodes: Sequence[Symbol], ladder: Ladder, gap: float) -> Iterator[Symbol]:
-    drop = min(STEEPEST, DEEPEST / max(1, len(ladder.rungs)))
+def _trunk(nodes: Sequence[Symbol], ladder: Ladder, gap: float, drop: float) -> Iterator[Symbol]:
+    lanes = max(map(_lanes, ladder.heads.values()), default=0) + len(ladder.joins)
     x = 0.0
     for place, node in enumerate(ladder.trunk):
         symbol = nodes[node]
@@ -62,7 +66,8 @@ def _trunk(nodes: Sequence[Symbol], ladder: Ladder, gap: float) -> Iterator[Symb
         width = max(nodes[each].bounds.width for each in (node, *below))
         level = sum(rung.source < place < rung.target for rung in ladder.rungs)
         yield symbol.moved(x + width / 2 - symbol.bounds.centre.x, level * drop - symbol.inlet.y)
-        x += width + gap
+        is_by_heads = place in ladder.heads or place + 1 in ladder.heads
+        x += width + gap + LANE * (lanes if is_by_heads else min(lanes, 1))
 
 
 def _step(one: Symbol, other: Symbol) -> list[Point]:
@@ -79,7 +84,7 @@ def _hang(
         label, y = nodes[node], y + LABEL_GAP
         column[node] = label.moved(above.bounds.centre.x - label.sides[TOP].x, y - label.bounds.top)
         y += label.bounds.height
-    edge = _box([above, *column.values()]).right + 2
+    edge = box_around([above, *column.values()]).right + 2
 
     def feed(start: Point, y: float, readers: Sequence[Head], x: float) -> None:
         ends = (column[reader.node].outlet for reader in readers)
@@ -110,7 +115,7 @@ def _join(
 ) -> Iterator[Symbol]:
     """Each join has a wire along the bottom. The heads' results leave their labels on the left."""
     columns = {
-        node: _box([placed[x] for head in heads for x in head.nodes()])
+        node: box_around([placed[x] for head in heads for x in head.nodes()])
         for heads in ladder.heads.values()
         for head in heads
         for node in head.nodes()
@@ -124,7 +129,7 @@ def _join(
     )
     for number, join in enumerate(ladder.joins, 1):
         row = in_a_row([nodes[node] for node in join.nodes], LABEL_GAP)
-        y += CLEARANCE - _box(row).top
+        y += CLEARANCE - box_around(row).top
         row = [label.moved(left, y) for label in row]
         for operand in join.operands:
             start, x = placed[operand].outlet, box.right + LANE
@@ -132,9 +137,5 @@ def _join(
                 start, x = placed[operand].inlet, columns[operand].left - LANE * number
             paths.append([start, Point(x, start.y), Point(x, y), row[0].inlet])
         paths += [[one.outlet, other.inlet] for one, other in pairwise(row)]
-        y = _box(row).bottom
+        y = box_around(row).bottom
         yield from row
-
-
-def _box(symbols: Sequence[Symbol]) -> Box:
-    return Box.around(symbol.bounds for symbol in symbols)

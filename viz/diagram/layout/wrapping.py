@@ -32,12 +32,17 @@ def wrappings(
     """Yield the layouts worth comparing, each with a penalty: 1 per cut and 2 per connector."""
     whole = arranged(nodes, flow)
     yield whole.drawing, 0
-    breadth, length = flow.across(whole.drawing), flow.along(whole.drawing)
-    turned = (aspect if flow.direction == "down" else 1 / aspect for aspect in aspects)
-    ideals = [round(sqrt(length * aspect / (breadth + GUTTER))) for aspect in turned]
+    ideals = ideal_counts(whole.drawing, flow, aspects)
     wrapper = _Wrapper(nodes, flow, connector)
     for count in range(max(2, min(ideals) - 1), min(max(ideals) + 2, len(wrapper.starts) // 2) + 1):
         yield wrapper.wrapped(count)
+
+
+def ideal_counts(whole: Group, flow: LayoutFlow, aspects: Sequence[float]) -> list[int]:
+    """The number n of columns for each aspect: n × (breadth + gutter) = aspect × length / n."""
+    breadth, length = flow.across(whole), flow.along(whole)
+    turned = (aspect if flow.direction == "down" else 1 / aspect for aspect in aspects)
+    return [round(sqrt(length * aspect / (breadth + GUTTER))) for aspect in turned]
 
 
 class _Wrapper:

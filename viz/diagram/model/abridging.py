@@ -1,18 +1,16 @@
 """Showing fewer parts than closing the blocks can: whole stages, and then gaps."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from dlfc.compiler.ir.program import Category
+from dlfc.viz.diagram.model.labels import contents
 from dlfc.viz.diagram.model.module_names import named_scope
 from dlfc.viz.diagram.model.parts import Part, PartMaker
-from dlfc.viz.diagram.model.view import block_name
 
 ABRIDGED_LENGTHS = (40, 28, 18, 12, 8, 4)
 MOST_NEVER_ABRIDGED = 14
 MOST_GAPS = 16
-MOST_KINDS_IN_A_STAGE = 3  # its title lists them
 
 
 def in_stages(
@@ -52,24 +50,7 @@ def _continues(before: Part, part: Part, maker: PartMaker, merges: bool) -> bool
 
 
 def _stage(run: Sequence[Part], maker: PartMaker) -> Part:
-    """The run under a title such as `conv, 8 × residual`."""
-    if len(run) == 1:
-        return run[0]
-    counts: Counter[str] = Counter()
-    for part in run:
-        counts += _kinds(part)
-    named = {kind for kind, _ in counts.most_common(MOST_KINDS_IN_A_STAGE)}
-    terms = [f"{n} × {kind}" if n > 1 else kind for kind, n in counts.items() if kind in named]
-    title = ", ".join([*terms, "…"] if len(named) < len(counts) else terms)
-    return maker.joined(run, named_scope(title, run))
-
-
-def _kinds(part: Part) -> Counter[str]:
-    """How many layers or modules of each kind a part stands for."""
-    if part.children and not part.scope:
-        inside = sum(map(_kinds, part.children), Counter[str]())
-        return Counter({kind: count * part.count for kind, count in inside.items()})
-    return Counter({block_name(part).strip() if part.children else part.main.kind: part.count})
+    return run[0] if len(run) == 1 else maker.joined(run, named_scope(contents(run), run))
 
 
 def abridged(parts: Sequence[Part], maker: PartMaker) -> Iterator[list[Part]]:

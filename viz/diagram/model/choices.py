@@ -1,6 +1,5 @@
 """Proposing how much of a network to show, from the most detail to the least."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -86,7 +85,7 @@ class ViewBuilder:
         nameless = []
         for depth, count in reversed(counts.items()):
             if count <= MOST_ON_A_PAGE and (count >= FEWEST_WORTH_SHOWING or depth == max(counts)):
-                if any(map(_is_nameless, visible(self._completed, depth, open_repeats))):
+                if any(x.is_nameless for x in visible(self._completed, depth, open_repeats)):
                     nameless.append((self._completed, depth))
                 else:
                     yield self._completed, depth
@@ -110,13 +109,6 @@ class ViewBuilder:
         yield from ((self._completed, each) for each in reversed(few))
         if not few:
             yield from ((each, ALL_CLOSED) for each in with_one_gap(parts, self.maker))
-
-
-def _is_nameless(part: Part) -> bool:
-    """Whether it is a closed loop or group without a label: a card `repeat2` would say nothing."""
-    if not part.children or not part.scope or part.scope.kind == "block":
-        return False
-    return bool(re.search(r"(^|\.)(repeat|for|group)\d+(\.\d+)?$", part.name))
 
 
 def _counts_by_depth(tree: Sequence[Part], open_repeats: bool) -> dict[float, int]:

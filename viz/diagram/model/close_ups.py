@@ -3,19 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
-from dlfc.viz.diagram.model.parts import Part, PartMaker
+from dlfc.viz.diagram.model.parts import HALF_LEVEL, Part, PartMaker
 from dlfc.viz.diagram.model.view import (
     Item,
     View,
     block_name,
     close_up_view,
     named_output,
+    visible,
     walk,
 )
 
 MOST_CLOSE_UPS = 2
 LONGEST_CLOSE_UP = 16  # parts
+MOST_OPENED = 8  # parts; the blocks in a close-up are opened too, while it has no more
 Kind = tuple[bool, str, tuple[str, ...]]  # whether it has a merge, its name, and its layers
 
 
@@ -34,7 +37,8 @@ def close_ups(view: View, maker: PartMaker) -> list[Item]:
     ranked = sorted(kinds, key=lambda kind: (not kind[0], -kinds[kind]))
     # Another module says more than a second form of the first, such as one with a projection.
     ranked[1:] = sorted(ranked[1:], key=lambda kind: (not kind[0], kind[1] == ranked[0][1]))
-    return [_opened(examples[kind], maker) for kind in ranked[:MOST_CLOSE_UPS]]
+    opened = (_opened(examples[kind], maker) for kind in ranked)
+    return list(islice(filter(None, opened), MOST_CLOSE_UPS))
 
 
 def branches(close_up: Item) -> bool:
@@ -64,9 +68,26 @@ def _has_merge(part: Part) -> bool:
     return any(len(step.sources) > 1 for step in part.steps)
 
 
-def _opened(part: Part, maker: PartMaker) -> Item:
+def _depth_inside(part: Part) -> float | None:
+    """How deep a close-up of this part opens, or None if it could only show one closed card."""
+    depth, chosen = part.level + 1, None
+    while True:
+        shown = list(islice(visible(part.children, depth, True), LONGEST_CLOSE_UP + 1))
+        if len(shown) > (LONGEST_CLOSE_UP if chosen is None else MOST_OPENED):
+            return chosen
+        closed = [each for each in shown if each.children]
+        if len(closed) != 1 or any(each.params for each in shown if not each.children):
+            chosen = depth
+        if not closed:
+            return chosen
+        depth = min(each.level for each in closed) + HALF_LEVEL
+
+
+def _opened(part: Part, maker: PartMaker) -> Item | None:
     """The first copy. A value that a merge gathers from every copy leaves it by the side."""
     first = part.first
+    if (depth := _depth_inside(first)) is None:
+        return None
     results = tuple(x for x in first.exits if not part.copies or x in part.copies[1].entries)
     taps = (
         [x for x in first.exits if maker.gatherer.get(x, -1) >= part.span.stop]
@@ -75,4 +96,12 @@ def _opened(part: Part, maker: PartMaker) -> Item:
     )
     sides = [named_output(maker.steps, tap, maker.gatherer[tap]) for tap in taps]
     first = replace(first, exits=results)
-    return Item(first, (), close_up_view(first, maker.steps, sides))
+    view = close_up_view(first, depth, maker.steps, sides)
+    # What leaves by the side stands on the right, so the shortcuts keep to the left.
+    return Item(first, (), tuple(map(_with_shortcut_first, view)) if sides else view)
+
+
+def _with_shortcut_first(item: Item) -> Item:
+    """The order of a sum is free, and a skip that is the earlier operand passes on the left."""
+    is_sum = item.part.main.kind == "add" and not item.part.children
+    return replace(item, sources=tuple(sorted(item.sources))) if is_sum else item

@@ -1,5 +1,6 @@
 """The text that describes a part. Every style takes it from here, so they all say the same."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,9 +9,12 @@ from itertools import groupby
 
 from dlfc.compiler.base.notation import counted, times
 from dlfc.compiler.ir.program import Category
-from dlfc.viz.diagram.model.parts import Part
+from dlfc.viz.diagram.model.parts import UNLABELLED_LOOP, Part
 from dlfc.viz.diagram.model.steps import OUTPUT, DiagramStep
+from dlfc.viz.diagram.model.view import block_name
 from dlfc.viz.style.text import safe_text
+
+MOST_KINDS_LISTED = 3
 
 
 @dataclass
@@ -67,17 +71,46 @@ def title(part: Part) -> str:
         return _fitted_title(part.main.title)
     if part.scope is None:
         return _size(part) if part.copies else f"⋯ {_size(part)} ⋯"
+    if part.is_nameless:
+        return _fitted_title(contents(part.children))
     is_block = part.scope.kind == "block"
     return _fitted_title(part.scope.call) if is_block else local_name(part.name)
 
 
+def frame_title(part: Part) -> str:
+    """A frame shows what is in it, so one without a name only counts its layers."""
+    return _size(part) if part.is_nameless else title(part)
+
+
+def contents(parts: Iterable[Part]) -> str:
+    """A title for parts that have no name together, such as `conv, 8 × residual`."""
+    counts = sum(map(_kinds, parts), Counter[str]())
+    named = {kind for kind, _ in counts.most_common(MOST_KINDS_LISTED)}
+    terms = [f"{n} × {kind}" if n > 1 else kind for kind, n in counts.items() if kind in named]
+    return ", ".join([*terms, "…"] if len(named) < len(counts) else terms)
+
+
+def _kinds(part: Part) -> Counter[str]:
+    """How many layers or modules of each kind a part stands for."""
+    if not part.children:
+        return Counter({part.main.kind: part.count})
+    if part.scope and part.scope.kind == "block":
+        return Counter({block_name(part).strip(): part.count})
+    inside = sum(map(_kinds, part.children), Counter[str]())
+    return Counter({kind: count * part.count for kind, count in inside.items()})
+
+
 def subtitle(part: Part, frame: str = "") -> str:
-    """The part's name, unless its title says that already."""
+    """The part's name, unless its title says that already, or it only numbers a loop."""
+    if part.is_nameless or UNLABELLED_LOOP.search(part.name):
+        return ""
     if title(part) in (_fitted_title(part.name), local_name(part.name)):
         return ""
     name = local_name(part.name, frame)
-    if name.startswith("…") and part.name.rpartition(".")[2].startswith(part.main.kind):
-        return ""  # all that would be left of it repeats the title
+    outer, _, own = name.rpartition(".")
+    kind = block_name(part).lower() or part.main.kind
+    if (name.startswith("…") or UNLABELLED_LOOP.search(outer)) and own.lstrip("…").startswith(kind):
+        return ""  # all that means anything in it repeats the title
     last = local_name(part.copies[-1].name.rpartition(".")[2]) if part.copies else ""
     return f"{name}–{last}" if last and part.name == part.copies[0].name else name
 

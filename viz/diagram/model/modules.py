@@ -17,6 +17,7 @@ from dlfc.viz.diagram.model.steps import OUTPUT, DiagramStep
 
 LONGEST_REGION = 128  # parts; the search for a merge's fork goes no further, and so is linear
 LONGEST_UNDIVIDED = 12  # parts; only a longer module shows the modules inside it
+SHORTEST_HEAD = 3  # parts; a shorter one takes less room open than with a close-up
 LONGEST_TRUSTED = 32  # steps; a written scope up to this size is left as its author divided it
 
 
@@ -198,8 +199,9 @@ class _Finder:
             while self.follows(first) and len(self.parts[first - 1].entries) == 1:
                 first -= 1
             entries = self.parts[first].entries
-            if last > first and len(entries) == 1 and self.readers[entries[0]] > 1:
-                yield _Module(range(first, last + 1), "head", is_single=True)
+            places = range(first, last + 1)
+            if len(places) >= SHORTEST_HEAD and len(entries) == 1 and self.readers[entries[0]] > 1:
+                yield _Module(places, "head", is_single=True)
 
 
 def _properly_nested(modules: Sequence[_Module]) -> list[_Module]:

@@ -5,10 +5,11 @@ layer's part. The parts inside a scope (a block, group or loop) are the children
 part. Repeats are *folded*: A B A B A B becomes (A B) ×3, whether or not a loop wrote it.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from operator import attrgetter
 
 from dlfc.compiler.ir.program import Category, Scope
@@ -18,7 +19,9 @@ from dlfc.viz.diagram.model.tidying import FEWEST_GATHERED
 MOST_ATTACHED = 4
 HALF_LEVEL = 0.5
 LONGEST_PERIOD = 8  # the most parts in one copy of a repeat
+FEWEST_PREACTIVATED = 3  # two copies are plainer with the activation on the layer before
 FEWEST_GROWING = 4  # copies are needed to fold if their channels differ, as in a dense block
+UNLABELLED_LOOP = re.compile(r"(^|\.)(repeat|for)\d+(\.\d+)?$")  # its name, or that of a pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,16 @@ class Part:
         """The `attend` layer that stands directly in this scope, if there is one."""
         layers = (child.main for child in self.children if not child.children)
         return next((step for step in layers if step.category is Category.ATTENTION), None)
+
+    @property
+    def is_nameless(self) -> bool:
+        """Whether it is a loop, pass or group without a label: `repeat2` would say nothing."""
+        if not self.children or not self.scope or self.scope.kind == "block":
+            return False
+        last = self.name.rpartition(".")[2]
+        if re.fullmatch(r"group\d+", last):  # also a common label, as in Wide ResNet
+            return f"{last}:" not in self.scope.span.source.text
+        return bool(UNLABELLED_LOOP.search(self.name))
 
     @property
     def shown_attached(self) -> list[DiagramStep]:
@@ -295,9 +308,46 @@ def _scope_part(children: list[Part], scope: Scope, level: float, maker: PartMak
 
 def folded(parts: Sequence[Part], maker: PartMaker, level: float) -> list[Part]:
     """Fold the exact repeats, and then those whose copies differ only in channels or settings."""
+    parts = list(_with_preactivations(parts, maker, level))
     identical = _fold(parts, maker, level, attrgetter("identity"), fewest=2)
     growing = _fold(identical, maker, level, attrgetter("pattern"), FEWEST_GROWING)
     return _fold(growing, maker, level, _family_of_block, FEWEST_GROWING)
+
+
+def _with_preactivations(parts: Sequence[Part], maker: PartMaker, level: float) -> Iterator[Part]:
+    """Fold the repeats that begin with an activation, such as (relu, conv) ×3.
+
+    Every relu but the first has been attached to the copy before its own, so the copies differ.
+    """
+    done = 0  # the steps before this one are in a part that has been yielded
+    for start, part in enumerate(parts):
+        if part.span.start < done:
+            continue
+        if _is_unattached(part):
+            later = (parts[index] for index in range(start + 1, len(parts)))
+            chain = list(takewhile(_is_plain_layer, later))
+            pieces = [part, *(x for each in chain for x in _detached(each, part, maker))]
+            repeat = _fold(pieces, maker, level, attrgetter("identity"), FEWEST_PREACTIVATED)[0]
+            if any(each.span.stop == repeat.span.stop for each in chain):
+                part = repeat
+        done = part.span.stop
+        yield part
+
+
+def _is_unattached(part: Part) -> bool:
+    return part.main.attachable and not part.children and not part.copies
+
+
+def _is_plain_layer(part: Part) -> bool:
+    return len(part.entries) == 1 and not (part.children or part.copies or part.main.attachable)
+
+
+def _detached(part: Part, leading: Part, maker: PartMaker) -> list[Part]:
+    """The part cut in two, if its last attached layers are the same as the leading part's."""
+    count = len(leading.steps)
+    if [step.call for step in part.attached[-count:]] != [step.call for step in leading.steps]:
+        return [part]
+    return [maker.layer(part.span[:-count]), maker.layer(part.span[-count:])]
 
 
 def _family_of_block(part: Part) -> int:

@@ -16,6 +16,7 @@ from itertools import groupby
 from dlfc.compiler.base.notation import counted
 from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.model.steps import DiagramStep
+from dlfc.viz.diagram.model.tidying import reordered
 
 ATTENTION, FEED_FORWARD, CONVOLUTIONS = "attention", "feed-forward", "convolutions"
 FEWEST_CONVOLUTIONS = 3
@@ -24,21 +25,11 @@ Sublayer = tuple[list[int], DiagramStep]  # its members in order, and the step t
 
 
 def with_sublayers(steps: Sequence[DiagramStep]) -> list[DiagramStep]:
-    """The steps without `identity`, and with one step for each sublayer."""
-    found = _without_identities(steps)
-    found = reordered(found, _attached_next(_Wiring(found)))
+    """The tidied steps, with one step for each sublayer."""
+    found = reordered(steps, _attached_next(_Wiring(steps)))
     for find in _attentions, _separate_heads, _mixtures, _feed_forwards, _convolutions:
         found = _contracted(found, find(_Wiring(found)))
     return found
-
-
-def reordered(steps: Sequence[DiagramStep], order: Iterable[int]) -> list[DiagramStep]:
-    """The chosen steps in this order, with their sources numbered again."""
-    position = {index: place for place, index in enumerate(order)}
-    return [
-        replace(steps[index], sources=tuple(position[each] for each in steps[index].sources))
-        for index in position
-    ]
 
 
 class _Wiring:
@@ -91,22 +82,6 @@ class _Wiring:
             is_sequence=own[-1].is_sequence,
             inside=(*inputs, *layers),
         )
-
-
-def _without_identities(steps: Sequence[DiagramStep]) -> list[DiagramStep]:
-    """An `identity` is only a wire. It is listed with the step that it passes on."""
-    found: list[DiagramStep] = []
-    position: list[int] = []
-    for step in steps:
-        sources = tuple(position[source] for source in step.sources)
-        if step.kind == "identity":
-            passed = found[sources[0]]
-            found[sources[0]] = replace(passed, layers=passed.layers + step.layers)
-            position.append(sources[0])
-        else:
-            position.append(len(found))
-            found.append(replace(step, sources=sources))
-    return found
 
 
 def _attached_next(wiring: _Wiring) -> Iterable[int]:

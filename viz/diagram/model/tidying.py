@@ -16,10 +16,10 @@ FEWEST_GATHERED = 4  # the operands of a merge that collects a value from each c
 
 def tidied(steps: Sequence[DiagramStep]) -> list[DiagramStep]:
     steps = _with_whole_sums(_without_identities(steps))
-    return _selected(steps, _branch_by_branch(steps))
+    return reordered(steps, _branch_by_branch(steps))
 
 
-def _selected(steps: Sequence[DiagramStep], order: Iterable[int]) -> list[DiagramStep]:
+def reordered(steps: Sequence[DiagramStep], order: Iterable[int]) -> list[DiagramStep]:
     """The steps at these positions, with their sources numbered anew."""
     places = {index: place for place, index in enumerate(order)}
     return [_reading(steps[x], tuple(places[each] for each in steps[x].sources)) for x in places]
@@ -41,7 +41,7 @@ def _without_identities(steps: Sequence[DiagramStep]) -> list[DiagramStep]:
             names[origins[index]] += step.layers
     for index, more in names.items():
         found[index] = replace(found[index], layers=(*found[index].layers, *more))
-    return _selected(found, (index for index, origin in enumerate(origins) if index == origin))
+    return reordered(found, (index for index, origin in enumerate(origins) if index == origin))
 
 
 def _with_whole_sums(steps: Sequence[DiagramStep]) -> list[DiagramStep]:
@@ -70,7 +70,7 @@ def _with_whole_sums(steps: Sequence[DiagramStep]) -> list[DiagramStep]:
                 layers=names,
                 details=(f"{len(operands):,} terms",),
             )
-    return _selected(found, (index for index in range(len(steps)) if index not in absorbed))
+    return reordered(found, (index for index in range(len(steps)) if index not in absorbed))
 
 
 def _branch_by_branch(steps: Sequence[DiagramStep]) -> Iterator[int]:

@@ -14,7 +14,8 @@ from graphlib import CycleError, TopologicalSorter
 from dlfc.compiler.ir.program import Category, Scope
 from dlfc.viz.diagram.model.parts import MOST_ATTACHED, Part, PartMaker
 from dlfc.viz.diagram.model.steps import DiagramStep
-from dlfc.viz.diagram.model.sublayers import ATTENTION, FEED_FORWARD, reordered, with_sublayers
+from dlfc.viz.diagram.model.sublayers import ATTENTION, FEED_FORWARD, with_sublayers
+from dlfc.viz.diagram.model.tidying import reordered
 from dlfc.viz.diagram.model.view import MOST_ON_A_PAGE, OUTSIDE, Item, View, walk
 
 LONGEST_BLOCK = 64  # steps, of which a sublayer is one

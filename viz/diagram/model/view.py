@@ -5,7 +5,7 @@ A scope is *closed* if it is drawn as one box, and *open* if the parts inside it
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from dlfc.compiler.base.limits import Limit
@@ -47,11 +47,21 @@ def check_size(parts: Sequence[Part]) -> None:
 
 def visible(parts: Sequence[Part], depth: float, open_repeats: bool) -> Iterator[Part]:
     """The layers and the closed scopes. An open repeat shows its first copy."""
+
+    def inside(part: Part) -> Sequence[Part]:
+        if not is_open(part, depth) or (part.copies and not open_repeats):
+            return ()
+        return part.copies if _is_unrolled(part) else part.children
+
+    return _leaves(parts, inside)
+
+
+def _leaves(parts: Sequence[Part], inside: Callable[[Part], Sequence[Part]]) -> Iterator[Part]:
+    """Replace each part by those inside it, until none has any."""
     pending = list(reversed(parts))
     while pending:
-        part = pending.pop()
-        if is_open(part, depth) and (open_repeats or not part.copies):
-            pending.extend(reversed(part.copies if _is_unrolled(part) else part.children))
+        if inner := inside(part := pending.pop()):
+            pending.extend(reversed(inner))
         else:
             yield part
 
@@ -63,14 +73,7 @@ def flat_view(parts: Sequence[Part], depth: float) -> View:
 
 def unrolled_view(parts: Sequence[Part], depth: float) -> View:
     """A view without frames, in which every copy of an open repeat is shown."""
-    shown: list[Part] = []
-    pending = list(reversed(parts))
-    while pending:
-        part = pending.pop()
-        if is_open(part, depth):
-            pending.extend(reversed(part.copies or part.children))
-        else:
-            shown.append(part)
+    shown = list(_leaves(parts, lambda x: (x.copies or x.children) if is_open(x, depth) else ()))
     check_size(shown)
     return _connected([(part, ()) for part in shown])
 
@@ -79,10 +82,12 @@ def framed_view(parts: Sequence[Part], depth: float) -> View:
     return _connected(_framed(parts, depth, frozenset()))
 
 
-def close_up_view(part: Part, steps: Sequence[DiagramStep], also: Sequence[Part] = ()) -> View:
+def close_up_view(
+    part: Part, depth: float, steps: Sequence[DiagramStep], also: Sequence[Part] = ()
+) -> View:
     """The inside of a scope. Its first input enters the frame, and each other one is named."""
     others = [(named_input(steps, entry), ()) for entry in sorted(part.entries[1:])]
-    inside = _framed(part.children, part.level + 1, frozenset())
+    inside = _framed(part.children, depth, frozenset())
     return _connected([*others, *inside, *((each, ()) for each in also)])
 
 
@@ -147,7 +152,7 @@ def is_open(part: Part, depth: float) -> bool:
 def _framed(
     parts: Sequence[Part], depth: float, callers: frozenset[str]
 ) -> list[tuple[Part, View]]:
-    """Give a frame to each open scope that is repeated or small. Other open scopes get none."""
+    """Give a frame to each open scope that is repeated, or small and named. Others get none."""
     found: list[tuple[Part, View]] = []
     for part in parts:
         if not is_open(part, depth):
@@ -160,7 +165,8 @@ def _framed(
         inner = _framed(part.children, depth, callers | {name})
         is_recursive = bool(name) and name in callers
         is_small = len(inner) <= MOST_IN_A_FRAME and not any(inside for _, inside in inner)
-        if part.copies or (is_small and has_one_way_through(part) and not is_recursive):
+        is_worth_a_title = not is_recursive and not part.is_nameless
+        if part.copies or (is_small and has_one_way_through(part) and is_worth_a_title):
             found.append((part, _connected(inner)))
         else:
             found.extend(inner)

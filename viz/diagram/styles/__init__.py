@@ -1,8 +1,14 @@
 """The styles. Each turns a view of the network into outlines and text.
 
-Begin with `page.py`: a style draws several candidate pages, and keeps the best. `palette.py` has
-the colours and the legend, and `cards.py` draws single layers. Then each style has one file:
-`graph.py`, `backward.py`, `volumes.py` (with `cuboids.py`), `neurons.py` (with `columns.py`) and
-`dot.py`. For sequences, `graph.py` turns to `towers.py` (with `bars.py`), and `neurons.py` to
-`unrolled.py`.
+Begin with `page.py`: a style draws several candidate pages, and keeps the best for the sheet of
+`sheet.py`. `palette.py` has the colours and the legend, and `cards.py` draws single layers.
+
+    graph.py      cards in `frames.py`, or smaller ones from `compact_cards.py`
+    towers.py     the same style for a transformer, with `bars.py`
+    backward.py   the same style for a training step
+    dot.py        the same style in Graphviz's language
+    volumes.py    with `cuboids.py`
+    neurons.py    with `columns.py`, or `unrolled.py` for a recurrent network
+
+`graph.py` and `volumes.py` share `ladders.py`, which finds a U, and `insets.py` for close-ups.
 """

@@ -63,6 +63,8 @@ class CompactCards(Cards):
         )
         cells = [with_repeats(title, part, theme.paper), *more, Text(labels.shape(part), theme.ink)]
         attached = labels.wrapped(map(labels.attached, part.shown_attached), ", ", 20)
+        if in_one_line and attached:
+            attached = [", ".join(attached)]
         cells += [Text(words, theme.muted) for words in attached]
         if fraction := self.palette.fraction(part):
             cells.append(Text(fraction, theme.ink))

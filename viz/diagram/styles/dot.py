@@ -6,6 +6,7 @@ from itertools import count
 import graphviz
 
 from dlfc.compiler.base.notation import counted
+from dlfc.viz.diagram.layout.nodes import Direction
 from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part
 from dlfc.viz.diagram.model.training import (
@@ -27,7 +28,7 @@ def dot_text(view: View, request: DrawRequest) -> str:
     theme = request.theme
     palette = request.palette(view)
     root = titled_digraph(request)
-    frame_look = {"style": "rounded", "bgcolor": theme.panel, "color": theme.rule}
+    frame_look = {"style": "rounded", "bgcolor": theme.panel, "color": theme.rule, "labeljust": "l"}
     numbers = count(1)
     edges: list[tuple[str, str]] = []
     givers: dict[int, str] = {}  # the node that gives the result of each step
@@ -39,14 +40,14 @@ def dot_text(view: View, request: DrawRequest) -> str:
         for index, item in enumerate(items):
             name = f"n{next(numbers)}"
             if item.inside:
-                label = dot_label([*_lines(item.part), palette.fraction(item.part)])
+                label = dot_label([*_frame_lines(item.part), palette.fraction(item.part)])
                 with graph.subgraph(name=f"cluster_{name}") as cluster:
                     cluster.attr(label=label, **frame_look)
                     inner = add(cluster, item.inside, results[item.sources[0]])
                 results[index] = inner[item.last_inside]
                 givers.update(dict.fromkeys(item.part.exits, results[index]))
                 continue
-            add_card(graph, name, item.part, palette)
+            add_card(graph, name, item.part, palette, request.direction)
             edges.extend((results[source], name) for source in item.sources)
             results[index], cards[name] = name, item.part
             givers.update(dict.fromkeys(item.part.exits, name))
@@ -89,21 +90,38 @@ def titled_digraph(request: DrawRequest) -> graphviz.Digraph:
     return root
 
 
-def add_card(graph: graphviz.Digraph, name: str, part: Part, palette: Palette) -> None:
+def add_card(
+    graph: graphviz.Digraph, name: str, part: Part, palette: Palette, direction: Direction
+) -> None:
     label, fill = dot_label([*_lines(part), palette.fraction(part)]), palette.part(part)
     style = "rounded,filled,dashed" if part.shares else "rounded,filled"
     graph.node(name, label, style=style, fillcolor=fill, fontcolor=ink_on(fill))
     if part.main.cell and not part.children:
-        for state in ("h(t−1)", "h(t+1)")[: 1 + part.main.cell.bidirectional]:
-            graph.edge(name, name, f" {state}", **_edge_font(palette.theme))
+        font = _edge_font(palette.theme)
+        graph.edge(name, name, " h(t−1)", **font)
+        if part.main.cell.bidirectional:  # on the other side, or it would cross the first's label
+            side = "w" if direction == "down" else "s"
+            graph.edge(name, name, "h(t+1) ", tailport=side, headport=side, **font)
+
+
+def _frame_lines(part: Part) -> list[str]:
+    """These are short, since Graphviz leads wires straight through a cluster's label."""
+    is_even = len({copy.params for copy in part.copies}) == 1
+    return [
+        f"{labels.frame_title(part)} {labels.repeats(part)}".rstrip(),
+        "" if part.copies else labels.subtitle(part),
+        counted(part.params, "param") if part.params else labels.sharing(part),
+        f"{part.first.params:,} each" if part.params and is_even else "",
+    ]
 
 
 def _lines(part: Part) -> list[str]:
     count = counted(part.params, "param") if part.params else labels.sharing(part)
     layers = part.main.layers if part.main.is_node and not part.children else ()
+    name = "" if part.main.inside else labels.subtitle(part)  # a sublayer has only its last layer's
     return [
         f"{labels.title(part)} {labels.repeats(part)}".rstrip(),
-        safe_text(" + ".join(layers), 120) or labels.subtitle(part),
+        safe_text(" + ".join(layers), 120) or name,
         labels.details(part),
         ", ".join(map(labels.attached, part.shown_attached)),
         f"{labels.each_copy(part)} = {count}" if part.copies and part.params else count,
@@ -130,7 +148,7 @@ def backward_dot_text(view: View, request: DrawRequest, training: TrainingNodes)
                 row.node(forward, label, style="bold")
                 row.edge(forward, backward, SEED, color=theme.gradient)
             else:
-                add_card(row, forward, part, palette)
+                add_card(row, forward, part, palette, request.direction)
             if training.has_gradient(part):
                 _add_backward_node(row, backward, part, training, theme)
             if saved := training.saved(part):

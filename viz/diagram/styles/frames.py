@@ -9,14 +9,11 @@ from dlfc.viz.diagram.canvas.shapes import (
     Text,
     group,
 )
-from dlfc.viz.diagram.layout.nodes import PORT, LayoutNode, Symbol
-from dlfc.viz.diagram.layout.routing import arranged
+from dlfc.viz.diagram.layout.nodes import LayoutNode, Symbol
+from dlfc.viz.diagram.layout.routing import between_ports
 from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part
-from dlfc.viz.diagram.model.view import (
-    Item,
-    View,
-)
+from dlfc.viz.diagram.model.view import Item, View
 from dlfc.viz.diagram.styles.cards import (
     ROW,
     Cards,
@@ -64,13 +61,7 @@ def _frame(item: Item, cards: Cards, outer: str, width: float) -> Symbol:
     inner = nodes_of(
         item.inside, cards, labels.frame_name(part) or outer, width - 2 * FRAME_PADDING
     )
-    # The entry goes first, so every position grows by one, and OUTSIDE becomes the entry's.
-    shifted = [
-        LayoutNode(node.symbol, tuple(source + 1 for source in node.sources)) for node in inner
-    ]
-    inside = arranged(
-        [LayoutNode(PORT), *shifted, LayoutNode(PORT, (item.last_inside + 1,))], cards.flow
-    )
+    inside = between_ports(inner, item.last_inside, cards.flow)
     return _with_panel(cards, part, outer, inside, width)
 
 
@@ -113,7 +104,9 @@ def _panel(inside: Symbol, width: float, flows_right: bool) -> Box:
 
 def _header(cards: Cards, part: Part, outer: str) -> list[Row]:
     theme = cards.palette.theme
-    title = with_repeats(Text(labels.title(part), theme.ink, NORMAL, bold=True), part, theme.panel)
+    title = with_repeats(
+        Text(labels.frame_title(part), theme.ink, NORMAL, bold=True), part, theme.panel
+    )
     name = optional_text(labels.subtitle(part, outer), theme.muted)
     count = cards.count(part, is_frame=True)
     if not part.copies:

@@ -8,9 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, product
 
-from dlfc.viz.diagram.canvas.shapes import (
-    Group,
-)
+from dlfc.viz.diagram.canvas.shapes import Group
 from dlfc.viz.diagram.layout.heads import comb
 from dlfc.viz.diagram.layout.ladder import Ladder
 from dlfc.viz.diagram.layout.nodes import LayoutFlow, is_chain, skips_of
@@ -19,16 +17,8 @@ from dlfc.viz.diagram.layout.u_shape import can_bend, u_shape
 from dlfc.viz.diagram.layout.wrapping import wrappings
 from dlfc.viz.diagram.model.close_ups import branches, close_ups
 from dlfc.viz.diagram.model.dense_rows import network_row
-from dlfc.viz.diagram.model.view import (
-    Item,
-    View,
-    framed_view,
-    walk,
-)
-from dlfc.viz.diagram.styles.cards import (
-    Cards,
-    connector,
-)
+from dlfc.viz.diagram.model.view import Item, View, framed_view, walk
+from dlfc.viz.diagram.styles.cards import Cards, connector
 from dlfc.viz.diagram.styles.compact_cards import CompactCards, LineCards, TinyCards
 from dlfc.viz.diagram.styles.frames import nodes_of, symbols_of
 from dlfc.viz.diagram.styles.insets import ARC_SPREAD, dense_close_up, with_close_ups

@@ -16,12 +16,8 @@ from dlfc.viz.diagram.layout.nodes import Direction
 from dlfc.viz.diagram.layout.rows import TOP, row_with_arcs
 from dlfc.viz.diagram.model.dense_blocks import DenseBlock
 from dlfc.viz.diagram.model.dense_rows import block_row
-from dlfc.viz.diagram.model.view import (
-    Item,
-)
-from dlfc.viz.diagram.styles.cards import (
-    Cards,
-)
+from dlfc.viz.diagram.model.view import Item
+from dlfc.viz.diagram.styles.cards import Cards
 from dlfc.viz.diagram.styles.compact_cards import CompactCards
 from dlfc.viz.diagram.styles.frames import nodes_of, symbols_of
 from dlfc.viz.diagram.styles.page import CandidatePage, DrawRequest, page_of

@@ -21,7 +21,7 @@ from dlfc.viz.diagram.canvas.shapes import (
 )
 from dlfc.viz.diagram.layout.nodes import PORT, LayoutFlow, LayoutNode, Symbol
 from dlfc.viz.diagram.layout.placement import rows_of
-from dlfc.viz.diagram.layout.routing import arranged
+from dlfc.viz.diagram.layout.routing import arranged, between_ports
 from dlfc.viz.diagram.layout.towers import Link, side_by_side
 from dlfc.viz.diagram.layout.wrapping import wrappings
 from dlfc.viz.diagram.model import labels
@@ -114,11 +114,8 @@ def _nodes(view: View, cards: Cards, width: float, arcs_right: bool) -> list[Lay
 def _frame(item: Item, cards: Cards, width: float, arcs_right: bool) -> Symbol:
     """One copy of a block on a panel. The wire comes in between its title and its counts."""
     theme, part = cards.palette.theme, item.part
-    inner = [
-        LayoutNode(node.symbol, tuple(source + 1 for source in node.sources))
-        for node in _nodes(item.inside, cards, width, arcs_right)
-    ]
-    inside = arranged([LayoutNode(PORT), *inner, LayoutNode(PORT, (len(inner),))], cards.flow)
+    inner = _nodes(item.inside, cards, width, arcs_right)
+    inside = between_ports(inner, len(inner) - 1, cards.flow)
     left, right = _header(part, cards)
     axis, top = inside.inlet.x, inside.bounds.top - 2 * ROW
     box = Box(

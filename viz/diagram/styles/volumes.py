@@ -51,6 +51,8 @@ MOST_PARTS = 26  # beyond this, closed blocks show a network's shape better than
 MOST_COPIES = 6  # the most boxes that are drawn for one repeat
 JOINING_PENALTY = 3  # for drawing vectors so that they touch
 VECTOR_GAP = 9
+TIGHT_FACE = 100  # the side of the largest box, in a U that would not fit otherwise
+CAPTION_GAP = 10
 ARC_HEIGHT = 13  # the height of a skip within a stage
 
 
@@ -123,7 +125,9 @@ def volumes_page(request: DrawRequest) -> CandidatePage:
     choices = request.views.choices(request.depth, open_repeats=False)
     if request.depth is not None:
         return first_legible(_pages(request, choices))
-    special = chain(_dense_pages(request), _u_pages(request), _rows(request))
+    special = chain(
+        _dense_pages(request), _u_pages(request), _u_pages(request, is_tight=True), _rows(request)
+    )
     suitable = (page for page in special if page.suits_a_slide)
     return first_legible(chain(suitable, _u_pages(request), _pages(request, choices)))
 
@@ -192,27 +196,40 @@ def _dense_pages(request: DrawRequest) -> Iterator[CandidatePage]:
         yield page_of(row_with_arcs(nodes, painter.flow, LEAVES, 0), request, painter.palette)
 
 
-def _u_pages(request: DrawRequest) -> Iterator[CandidatePage]:
-    """The trunk is drawn as volumes, and the layers on its skips and heads as small cards."""
+def _u_pages(request: DrawRequest, is_tight: bool = False) -> Iterator[CandidatePage]:
+    """The trunk is drawn as volumes, and the layers on its skips and heads as small cards.
+
+    A tight page is level, and has smaller boxes. Its heads are one line each. If there are none to
+    hang under the trunk, its captions are staggered, since they are wider than the boxes.
+    """
     for view, ladder in ladders(request) if request.direction == "right" else ():
-        painter = replace(_painter(request, view, abreast=1), caption_distance=0)
+        painter = _painter(request, view, abreast=1)
+        if is_tight:
+            painter = replace(painter, scale=replace(painter.scale, face=TIGHT_FACE))
+        painter = replace(painter, caption_distance=0)
         stages, place = _trunk_stages(view, ladder)
         if len(request.program.outputs) == 1 and stages[-1].parts[0].main.kind == OUTPUT:
             stages.pop()
         cards = CompactCards(painter.palette, painter.flow, frozenset())
-        on_rungs = {node for rung in ladder.rungs for node in rung.nodes}
-        nodes = [cards.label(item.part, index in on_rungs) for index, item in enumerate(view)]
+        one_line = {node for rung in ladder.rungs for node in rung.nodes}
+        if is_tight:
+            one_line |= {
+                x for heads in ladder.heads.values() for head in heads for x in head.nodes()
+            }
+        nodes = [cards.label(item.part, index in one_line) for index, item in enumerate(view)]
         # The last node of each stage stands for the whole stage.
         lasts = dict(zip(place, ladder.trunk, strict=True))
-        for index, stage in enumerate(stages):
-            nodes[lasts[index]] = painter.symbol(stage)
+        staggers = is_tight and not ladder.heads
+        symbols = painter.staggered(stages) if staggers else map(painter.symbol, stages)
+        for index, symbol in enumerate(symbols):
+            nodes[lasts[index]] = symbol
         staged = replace(
             ladder,
             trunk=tuple(lasts[index] for index in range(len(stages))),
             rungs=tuple(Rung(place[x.source], place[x.target], x.nodes) for x in ladder.rungs),
             heads={place[each]: heads for each, heads in ladder.heads.items()},
         )
-        body = valley(nodes, staged, painter.flow)
+        body = valley(nodes, staged, painter.flow, sinks=not is_tight)
         yield _page(body, painter)
 
 
@@ -255,6 +272,33 @@ class _VolumesPainter:
         if stage.parts[0].main.kind == OUTPUT:
             label = Text(labels.title(stage.parts[0]), self.request.theme.ink, NORMAL, bold=True)
             return self.flow.boxed(group([label], "card"), label.bounds.grown(3))
+        boxes = self.boxes(stage)
+        caption = self.caption(stage, boxes.bounds, self.caption_distance)
+        drawing = replace(boxes.drawing, shapes=(*boxes.drawing.shapes, *caption))
+        return replace(boxes, drawing=drawing, bounds=drawing.bounds)
+
+    def staggered(self, stages: Sequence[ResolutionStage]) -> Iterator[Symbol]:
+        """Every second caption stands lower, so that each may reach under its neighbours' boxes."""
+        texts = [self.caption_text(stage).bounds for stage in stages]
+        upper = max(map(self.half_height, stages))
+        lower = upper + max(text.height for text in texts[::2]) + CAPTION_GAP
+        # The line to a lower caption has to pass between two upper ones.
+        narrowest = (max(text.width for text in texts) + CAPTION_GAP) / 2 - self.flow.gap
+        for index, stage in enumerate(stages):
+            boxes = self.boxes(stage)
+            caption = self.caption(stage, boxes.bounds, lower if index % 2 else upper)
+            drawing = group([boxes.drawing, group(caption, "caption")])
+            left, top, right, bottom = boxes.bounds
+            spare = max(0, narrowest - boxes.bounds.width) / 2
+            yield replace(
+                boxes, drawing=drawing, bounds=Box(left - spare, top, right + spare, bottom)
+            )
+
+    def half_height(self, stage: ResolutionStage) -> float:
+        return max(cuboid.half_height for _, cuboid in self.cuboids(stage))
+
+    def boxes(self, stage: ResolutionStage) -> Symbol:
+        """A stage without its caption."""
         cuboids = list(self.cuboids(stage))
         first, last = cuboids[0][1], cuboids[-1][1]
         merge = next((cuboid for part, cuboid in cuboids if part is stage.merge), first)
@@ -267,10 +311,7 @@ class _VolumesPainter:
             replace(each, points=tuple(map(self.on_page, each.points))) for each in outlines
         )
         names = (name for part in stage.parts for name in part.layers)
-        caption = self.caption(
-            stage, boxes.bounds, max(cuboid.half_height for _, cuboid in cuboids)
-        )
-        drawing = group([boxes, *caption], "card", names)
+        drawing = group([boxes], "card", names)
         tops = self.on_page(merge.top_edge(0.4)), self.on_page(last.top_edge(0.9))
         inlet, outlet = self.on_page(first.inlet), self.on_page(last.outlet)
         return Symbol(drawing, drawing.bounds, inlet, outlet, tops)
@@ -300,7 +341,7 @@ class _VolumesPainter:
         self, stage: ResolutionStage, cuboids: Sequence[tuple[Part, Cuboid]]
     ) -> Iterator[Outline]:
         """Draw an arc for the stage's own skip connection, and for each closed block with one."""
-        top = -max(cuboid.half_height for _, cuboid in cuboids)
+        top = -self.half_height(stage)
         for part, cuboid in cuboids:
             if stage.has_own_skip and part is stage.merge:
                 start, end, y = (
@@ -325,12 +366,16 @@ class _VolumesPainter:
     def arc(self, start: Point, end: Point, y: float) -> Group:
         return wire([start, Point(start.x, y), Point(end.x, y), end], self.flow.color)
 
-    def caption(self, stage: ResolutionStage, boxes: Box, half_height: float) -> list[Shape]:
-        """Write the stage's shape and layers. A thin line joins a small stage to its caption."""
-        theme = self.request.theme
-        result = Text(labels.shape(stage.parts[-1]), theme.ink, NORMAL, bold=True)
-        text = stacked([result, *(self.entry(part, stage) for part in stage.parts)], 4)
-        distance = max(half_height, self.caption_distance) + 10
+    def caption_text(self, stage: ResolutionStage) -> Group:
+        """The stage's shape and layers."""
+        result = Text(labels.shape(stage.parts[-1]), self.request.theme.ink, NORMAL, bold=True)
+        return stacked([result, *(self.entry(part, stage) for part in stage.parts)], 4)
+
+    def caption(self, stage: ResolutionStage, boxes: Box, least_distance: float) -> list[Shape]:
+        """A thin line joins a small stage to its caption."""
+        theme, text = self.request.theme, self.caption_text(stage)
+        half_height = self.half_height(stage)
+        distance = max(half_height, least_distance) + CAPTION_GAP
         if self.flow.direction == "right":
             middle = boxes.centre.x
             text = text.moved(middle - text.bounds.centre.x, distance)
