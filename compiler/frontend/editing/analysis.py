@@ -106,7 +106,7 @@ class _RecoveringParser:
 
     def __init__(self) -> None:
         self.errors: list[Diagnostic] = []
-        self.damaged_words: set[str] = set()
+        self.damaged: list[Span] = []
         self.trees: dict[Source, syntax.File] = {}
 
     def with_used(self, source: Source, read: Reader) -> syntax.File:
@@ -123,23 +123,25 @@ class _RecoveringParser:
         except Error as error:
             self.errors += error.diagnostics
             self.trees[source], damaged = recover(source)
-            self.damaged_words.update(*(_words(span) for span in damaged))
+            self.damaged += damaged
         return self.trees[source]
 
     def is_unaffected(self, later: Diagnostic) -> bool:
         """Whether a later stage's finding holds, whatever the broken text was meant to be.
 
         It must stand above every syntax error, and must not be about a name in the broken text.
+        A `{` that is still open hides nothing, since a file is typed from top to bottom.
         """
         if not self.errors:
             return True
         if not (span := later.span) or later.severity == "warning":
             return False
+        places = [each.span for each in self.errors if not each.span or each.span.text != "{"]
         is_above = all(
-            each.span and each.span.source is span.source and span.line < each.span.line
-            for each in self.errors
+            each and each.source is span.source and span.line < each.line
+            for each in (*places, *self.damaged)
         )
-        return is_above and self.damaged_words.isdisjoint(_words(span)[:1])
+        return is_above and not any(set(_words(span)[:1]) & set(_words(x)) for x in self.damaged)
 
 
 def _words(span: Span) -> list[str]:

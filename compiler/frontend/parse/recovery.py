@@ -30,7 +30,7 @@ from dlfc.compiler.frontend.parse import (
     _statement_around,
     _UnexpectedTokenError,
 )
-from dlfc.compiler.frontend.parse.tokens import CLOSERS, prepare, span_of
+from dlfc.compiler.frontend.parse.tokens import CLOSERS, missing_braces, prepare, span_of
 from dlfc.compiler.frontend.parse.tree_builder import TreeBuilder
 
 STRAY = "STRAY"  # the type of a token that no rule of the grammar accepts
@@ -55,25 +55,26 @@ def recover(source: Source) -> tuple[syntax.File, list[Span]]:
 
 def lenient_tokens(source: Source) -> list[Token]:
     """Each `{` gets its `}`. Any other bracket without a partner has the type `STRAY`."""
-    tokens: list[Token] = []
+    tokens = list(_lex(source))
     opened: list[Token] = []  # round and square brackets, which cannot hold braces
     braces = 0
-    for token, following in pairwise([*_lex(source), Token("_END", "")]):
-        if _starts_definition(token, following) and (not tokens or tokens[-1].value == "\n"):
-            tokens += [Token("CLOSE_BRACE", "}", token.start_pos)] * braces
-            braces = 0
+    for token in tokens:
+        if token.value == "}" and not braces:
+            token.type = STRAY
+            token.value = "?"
+        elif token.value in ("{", "}"):
             _give_up(opened)
-        if token.value in ("{", "}"):
-            _give_up(opened)
-            if token.value == "}" and not braces:
-                token.type = STRAY
-            else:
-                braces += 1 if token.value == "{" else -1
+            braces += 1 if token.value == "{" else -1
         else:
             _match(token, opened)
-        tokens.append(token)
     _give_up(opened)
-    return tokens + [Token("CLOSE_BRACE", "}", len(source.text))] * braces
+    for last, _ in reversed(missing_braces(source, tokens)):
+        # The body reaches over the empty lines that follow, since the cursor may be on one.
+        later = (index for index in range(last + 1, len(tokens)) if tokens[index].value != "\n")
+        index = next(later, len(tokens))
+        start = tokens[index - 1].start_pos if index < len(tokens) else len(source.text)
+        tokens[index:index] = [Token("CLOSE_BRACE", "}", start), Token("_END", ";", start)]
+    return tokens
 
 
 def _lex(source: Source) -> Iterator[Token]:
@@ -89,10 +90,6 @@ def _lex(source: Source) -> Iterator[Token]:
                 yield Token(STRAY, "?", start - 1)
         else:
             yield Token("_END", "\n", end - 1)
-
-
-def _starts_definition(token: Token, following: Token) -> bool:
-    return following.type == "NAME" and fold_name(token.value) in ("block", "network")
 
 
 def _match(token: Token, opened: list[Token]) -> None:

@@ -1,13 +1,13 @@
 """The rules for tokens that a grammar cannot express: line ends, labels and keywords."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from lark import Token
 
 from dlfc.compiler.base import fixes, limits
-from dlfc.compiler.base.diagnostics import Error, Fix
+from dlfc.compiler.base.diagnostics import Edit, Error, Fix
 from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.base.spelling import fold_name
 
@@ -65,7 +65,7 @@ def _match_brackets(source: Source, raw: Iterable[Token]) -> list[Token]:
             continue
         tokens.append(token)
     if opened:
-        raise _never_closed(source, opened[-1])
+        raise _never_closed(source, opened[-1], tokens)
     return tokens
 
 
@@ -80,28 +80,69 @@ def _close(source: Source, opened: list[Token], closer: Token) -> None:
     opened.pop()
 
 
-def _never_closed(source: Source, opener: Token) -> Error:
+def _never_closed(source: Source, opener: Token, tokens: Sequence[Token] = ()) -> Error:
+    """`tokens` are those of the whole file, which only a brace needs."""
     span, closer = span_of(source, opener), CLOSERS[opener.value]
-    text = "\n}" if closer == "}" else closer
-    edit = fixes.insertion(span, _likely_end(span), text)
+    if closer == "}":
+        ends = missing_braces(source, tokens)
+        edits = tuple(_brace_at(span_of(source, tokens[last]), indent) for last, indent in ends)
+    else:
+        edits = (fixes.insertion(span, _likely_end(span), closer),)
     return Error(
         f"this `{opener}` is never closed",
         span,
         help=f"add the missing `{closer}`",
-        fixes=[Fix(f"Add the missing `{closer}`", (edit,))],
+        fixes=[Fix(f"Add the missing `{closer}`", edits)],
     )
 
 
+def _brace_at(last: Span, indent: str) -> Edit:
+    """It gets a line of its own, below any comment."""
+    end = last.source.line_starts[last.line - 1] + len(last.source.line_text(last.line))
+    return fixes.insertion(last, end, f"\n{indent}}}")
+
+
 def _likely_end(opener: Span) -> int:
-    """A brace ends before the next definition, and another bracket with its step or its line."""
+    """A bracket ends with its step. That of a merge holds chains, and ends with its line."""
     text = opener.source.text
-    is_merge = re.search(r"(add|mul|concat|attend)$", text[max(0, opener.start - 6) : opener.start])
-    if opener.text == "{":
-        ends = r"\n(#.*\n)*(block|network)\b|\Z"
-    else:
-        ends = r"[#;{}\n]|\Z" if is_merge else r"[#;{}\n]|\Z|->|→"
+    is_merge = text.endswith(("add", "mul", "concat", "attend"), 0, opener.start)
+    ends = r"[#;{}\n]|\Z" if is_merge else r"[#;{}\n]|\Z|->|→"
     found = re.compile(ends).search(text, opener.end)
     return len(text[: found.start() if found else None].rstrip())
+
+
+def missing_braces(source: Source, tokens: Sequence[Token]) -> list[tuple[int, str]]:
+    """Where each `}` that a file lacks was probably meant: after which token, and how far in.
+
+    A body ends before the next definition. An indented one also ends before the first line that
+    is indented no further than the line of its `{`.
+    """
+    values = [token.value for token in tokens]
+    lacking = values.count("{") - values.count("}")
+    found: list[tuple[int, str]] = []
+    opened: list[str] = []  # the indentation of the line of each `{`
+    indent, last = "", 0
+    for index, token in enumerate(tokens):
+        if token.value == "\n":
+            continue
+        if not index or values[index - 1] == "\n":
+            span = span_of(source, token)
+            indent = source.text[span.start - span.column + 1 : span.start]
+            starts = tokens[index : index + 2]
+            while opened and len(found) < lacking and _is_outside(starts, indent, opened[-1]):
+                found.append((last, opened.pop()))
+        if token.value == "{":
+            opened.append(indent)
+        elif token.value == "}" and opened:
+            opened.pop()
+        last = index
+    return found + [(last, indent) for indent in reversed(opened)]
+
+
+def _is_outside(line: Sequence[Token], indent: str, opener_indent: str) -> bool:
+    if fold_name(line[0].value) in ("block", "network") and line[-1].type == "NAME":
+        return True
+    return bool(opener_indent) and len(indent) + (line[0].value == "}") <= len(opener_indent)
 
 
 def _join_lines(tokens: list[Token]) -> list[Token]:

@@ -91,13 +91,25 @@ def test_a_half_typed_line_leaves_the_others_alone(show, broken):
     assert hints[3] == "4×6×6 · 112 params"
     assert 4 not in hints
     assert 5 not in hints  # nothing is guessed
-    assert hints.get(6) == (None if broken == "repeat {" else "144")
+    assert hints.get(6) == "144"
 
 
 def test_an_open_block_does_not_swallow_the_network(show):
     editor = show("block Unit(a, {\n relu\n" + network(VECTOR, "dense(2)"))
     assert editor.hints()[5] == "2 · 14 params"
     assert [each.name for each in editor.outline()] == ["Unit", "N"]
+
+
+def test_indentation_shows_where_a_brace_is_missing(show):
+    editor = show(network(VECTOR, "repeat 2 {", "    dense(6) -> relu  # twice", "dense(2)"))
+    assert editor.hints()[5] == "2 · 14 params"
+    editor.apply(editor.actions()[0].edit)
+    assert "# twice\n    }\n    dense(2)\n}" in editor.text
+
+
+def test_a_network_that_is_still_open_has_its_errors(show):
+    found = show(f"network N {{\n{VECTOR}\nrleu\n").diagnostics()
+    assert [each.range.start.line for each in found] == [0, 2]
 
 
 def test_an_error_above_a_syntax_error_stays(show):
@@ -163,7 +175,7 @@ FIXES = [
     (f"{VECTOR}; dense(2 ^ 3)", "2 ** 3"),
     (f"{VECTOR}; n = 3; dense(n)", "let n = 3"),
     (f"{VECTOR}; relu ->", "relu\n"),
-    (f"{VECTOR}; repeat 2 {{ relu", "}\n}"),
+    (f"{VECTOR}; repeat 2 {{ relu", "relu\n    }\n}"),
     (f"{VECTOR}; // a remark", "# a remark"),
 ]
 
