@@ -12,6 +12,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 import dlfc
+from dlfc.compiler.frontend.editing import analyze
 
 LLAMA_8B = {
     **{"model_type": "llama", "architectures": ["LlamaForCausalLM"], "vocab_size": 128_256},
@@ -71,12 +72,12 @@ def first_call(source, shape):
 
 def from_python():
     deep = "network Deep {{ input vector(16); repeat {} {{ add(input, dense(16) -> relu) }} }}"
+    resnet50 = (EXAMPLES / "resnet50.dl").read_text()
     runs = {
-        "ResNet-50, from its text to a first result": first_call(
-            (EXAMPLES / "resnet50.dl").read_text(), (1, 3, 224, 224)
-        ),
+        "ResNet-50, from its text to a first result": first_call(resnet50, (1, 3, 224, 224)),
         "The same for 1,000 residual layers": first_call(deep.format(1000), (4, 16)),
         "The same for 10,000": first_call(deep.format(10_000), (4, 16)),
+        "ResNet-50 in an editor, analyzed after a key": lambda: analyze("net.dl", resnet50),
     }
     for name, seconds in measuring.interleaved(runs, rounds=3).items():
         yield name, {"dlfc": seconds}

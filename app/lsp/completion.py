@@ -9,6 +9,7 @@ from lsprotocol import types
 from dlfc.compiler.base.spelling import fold_name
 from dlfc.compiler.frontend.editing.cursor import Cursor, OpenCall
 from dlfc.compiler.frontend.editing.symbols import Symbol
+from dlfc.compiler.frontend.loader import names_near
 from dlfc.compiler.frontend.lower import built_in
 from dlfc.compiler.frontend.resolve.signatures import Callee
 from dlfc.compiler.layers import DEFINITIONS, Definition, Parameter, Role
@@ -48,7 +49,7 @@ def choices(cursor: Cursor, visible: Sequence[Symbol]) -> Iterable[Choice]:
     if cursor.in_comment or (last in BEFORE_A_NEW_NAME and not cursor.call):
         return []
     if words == ["use"]:
-        return _files(Path(cursor.word.source.name))
+        return _files(Path(cursor.word.source.name), cursor.word.text)
     if "." in cursor.word.text:
         return _paths(cursor.word.text, {x.name: x for x in visible if x.kind == "label"}, "")
     if not cursor.in_braces and "=" not in words:
@@ -160,11 +161,9 @@ def _paths(typed: str, labels: dict[str, Symbol], prefix: str) -> Iterator[Choic
             yield Choice(path, Kind.Reference, "label")
 
 
-def _files(own: Path) -> Iterator[Choice]:
-    for path in sorted([*own.parent.glob("*.dl"), *own.parent.glob("*/*.dl")]):
-        parts = path.relative_to(own.parent).with_suffix("").parts
-        if path != own and all(part.isidentifier() for part in parts):
-            yield Choice(".".join(parts), Kind.Module)
+def _files(own: Path, typed: str) -> Iterator[Choice]:
+    names = names_near(own.parent, typed.split(".")[:-1])
+    return (Choice(name, Kind.Module) for name in names if name != own.stem)
 
 
 # Signatures

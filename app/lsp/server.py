@@ -1,7 +1,10 @@
 """The protocol's requests and notifications, each handed to the module that answers it."""
 
 import asyncio
+import gc
+import logging
 import os
+import re
 import sys
 from contextlib import suppress
 from importlib.metadata import version
@@ -93,8 +96,15 @@ def serve() -> None:
     protocol = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that nothing printed can break a message
     analyze("", "")  # builds the parser's tables before the first key
+    gc.freeze()  # or each collection would go through all the libraries' objects, for 50 ms
+    logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_no_refusal)
     with limits.deep_recursion():
         server.start_io(sys.stdin.buffer, protocol)
+
+
+def _is_no_refusal(record: logging.LogRecord) -> bool:
+    """A refused rename is an answer, and needs no traceback in the editor's log."""
+    return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
 
 
 # Keeping up with the files
@@ -173,10 +183,7 @@ def complete(ls: Server, params: types.CompletionParams) -> list[types.Completio
     typed = ls.files.positions(source).range(cursor.word)
     abilities = "text_document.completion.completion_item"
     has_snippets = ls.supports(f"{abilities}.snippet_support")
-    has_arguments = (
-        source.text[offset:].partition("(")[0].isidentifier() and "(" in source.text[offset:]
-    )
-    has_arguments = has_arguments or source.text.startswith("(", offset)
+    has_arguments = re.match(r"\w*\(", source.text[offset:])
     items: dict[str, types.CompletionItem] = {}
     for choice in completion.choices(cursor, analysis.symbols.visible(source, offset)):
         snippet = choice.snippet if has_snippets and not has_arguments else None

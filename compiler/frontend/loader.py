@@ -149,7 +149,7 @@ def _missing_help(use: syntax.Use, folder: Path) -> str:
     name = use.name.text
     if name.lower().endswith(".dl"):
         return f"leave out the suffix: `use {name[:-3]}`"
-    files = _names_near(folder, name.split(".")[:-1])
+    files = names_near(folder, name.split(".")[:-1])
     if inside := [each for each in files if each.startswith(f"{name}.")]:
         return f"`{name}` is a folder: name a file in it, as in `use {inside[0]}`"
     elsewhere = (each for each in files if each.rpartition(".")[2] == name.rpartition(".")[2])
@@ -158,7 +158,7 @@ def _missing_help(use: syntax.Use, folder: Path) -> str:
     return "`use` looks beside the file in which it stands, and a dot goes into a folder"
 
 
-def _names_near(folder: Path, parts: list[str]) -> list[str]:
+def names_near(folder: Path, parts: list[str]) -> list[str]:
     """What `use` would call the files in this folder, one level down, and where `parts` lead."""
     paths: set[Path] = set()
     with suppress(OSError):

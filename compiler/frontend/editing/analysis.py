@@ -70,7 +70,12 @@ class Analysis:
         after = self.after(fix.edits)
         if (after.syntax_errors and not self.syntax_errors) or (after.errors and not self.errors):
             return False
-        return not any(_is_same(diagnostic, other, fix) for other in after.diagnostics)
+        place = diagnostic.span or Span(self.file.source, 0, 0)
+        touched = (place, *(edit.span for edit in fix.edits))
+        if any(_starts_in(each, span, fix) for each in after.syntax_errors for span in touched):
+            return False
+        alike = (each for each in after.diagnostics if _gist(each) == _gist(diagnostic))
+        return not any(_starts_in(each, place, fix) for each in alike)
 
 
 def analyze(name: str, text: str, read: Reader = read_text) -> Analysis:
@@ -148,21 +153,20 @@ def _words(span: Span) -> list[str]:
     return re.findall(r"\w+", span.text)
 
 
-def _is_same(old: Diagnostic, new: Diagnostic, fix: Fix) -> bool:
-    """Whether it has the same words, at the place to which the edits have moved the old one.
+def _gist(diagnostic: Diagnostic) -> str:
+    """Its words without their numbers, which are all that a fix that falls short changes."""
+    return re.sub(r"\d+", "", diagnostic.message)
 
-    Numbers are ignored, since a fix that falls short changes only those.
-    """
-    if re.sub(r"\d+", "", old.message) != re.sub(r"\d+", "", new.message):
-        return False
-    if not old.span or not new.span:
-        return True
-    start, end = old.span.start, old.span.end
+
+def _starts_in(later: Diagnostic, span: Span, fix: Fix) -> bool:
+    """Whether a diagnostic of the edited text starts in what the edits have made of a span."""
+    start, end = span.start, span.end
     for edit in fix.edits:
-        if edit.span.source is old.span.source:
+        if edit.span.source is span.source:
             growth = len(edit.text) - len(edit.span.text)
-            start += growth if edit.span.end <= old.span.start else 0
-            end += (
-                growth if edit.span.start < old.span.end or edit.span.end <= old.span.start else 0
-            )
-    return new.span.source.name == old.span.source.name and start <= new.span.start < end
+            start += growth if edit.span.end <= span.start < span.end else 0
+            end += growth if edit.span.start < max(span.end, span.start + 1) else 0
+    place = later.span
+    return (
+        place is not None and place.source.name == span.source.name and start <= place.start < end
+    )

@@ -38,7 +38,10 @@ def rename(symbol: Symbol, name: str, programs: Sequence[Analysis]) -> Renaming:
         pairs = zip(before.layers, after.layers, strict=True)
         moved |= {old.name: new.name for old, new in pairs if old.weights and old.name != new.name}
     is_option = any(let.name.span in symbol.definitions for let in programs[0].file.every_let)
-    return Renaming(list(edits.values()), _note(moved, symbol.name if is_option else None))
+    note = _note(moved, symbol.name if is_option else None)
+    if not note and symbol.kind in ("label", "block") and not any(x.program for x in programs):
+        note = "Weights are stored by name, so saved ones may no longer fit."
+    return Renaming(list(edits.values()), note)
 
 
 def _home(symbol: Symbol) -> tuple[str, int]:

@@ -13,17 +13,15 @@ groups into the classes of `syntax.py`. Nothing is evaluated yet, so any name is
 >>> [part.span.text for part in syntax.parts(units)]
 ['2', '3 * width']
 
-Where the text breaks the grammar, `syntax_errors.py` explains why.
+Where the text breaks the grammar, `syntax_errors.py` explains why. For an editor,
+`recovery.py` makes a tree all the same.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
-from importlib.resources import files
-from itertools import pairwise
 from typing import Any
 
-from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+from lark import Token, Tree, UnexpectedCharacters
 
 from dlfc.compiler.base.diagnostics import Diagnostic, Error
 from dlfc.compiler.base.notation import listed
@@ -31,10 +29,16 @@ from dlfc.compiler.base.source import Source
 from dlfc.compiler.base.spelling import did_you_mean
 from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.parse import syntax_errors
-from dlfc.compiler.frontend.parse.tokens import keyword_type, own_names, prepare, span_of
+from dlfc.compiler.frontend.parse.driver import (
+    RETRY_BUDGET,
+    UnexpectedTokenError,
+    feed,
+    grammar,
+    statement_around,
+)
+from dlfc.compiler.frontend.parse.tokens import prepare, span_of
 from dlfc.compiler.frontend.parse.tree_builder import TreeBuilder
 
-RETRY_BUDGET = 200_000  # tokens to parse again in search of further errors
 MOST_SYNTAX_ERRORS = 10
 
 
@@ -78,15 +82,9 @@ def source_text(value: object) -> str:
     return str(value)
 
 
-@cache
-def _grammar() -> Lark:
-    text = files("dlfc.compiler.frontend").joinpath("grammar.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", lexer="basic", start=["file", "definition_value"])
-
-
 def _lex(source: Source) -> Iterator[Token]:
     try:
-        for token in _grammar().lex(source.text):
+        for token in grammar().lex(source.text):
             if token.type == "NAME" and not token.value.isascii():
                 syntax_errors.check_letters(span_of(source, token))
             yield token
@@ -100,9 +98,9 @@ def _parse(source: Source, start: str) -> Tree[Token]:
     found: list[Diagnostic] = []
     while True:
         try:
-            tree: Tree[Token] = _feed(tokens, start)
-        except _UnexpectedTokenError as failure:
-            first, last = _statement_around(tokens, failure.index)
+            tree: Tree[Token] = feed(tokens, start)
+        except UnexpectedTokenError as failure:
+            first, last = statement_around(tokens, failure.index)
             error = syntax_errors.unexpected(source, tokens, first, failure.index, failure.expected)
             found += error.diagnostics
             too_many = len(found) >= min(MOST_SYNTAX_ERRORS, RETRY_BUDGET / len(tokens))
@@ -113,36 +111,3 @@ def _parse(source: Source, start: str) -> Tree[Token]:
             if found:
                 raise Error.of(found)
             return tree
-
-
-class _UnexpectedTokenError(Exception):
-    def __init__(self, index: int, expected: set[str]) -> None:
-        self.index, self.expected = index, expected
-
-
-def _feed(tokens: list[Token], start: str) -> Any:
-    parser: Any = _grammar().parse_interactive(start=start)
-    own = own_names(tokens)
-    for index, (token, following) in enumerate(pairwise([*tokens, tokens[-1]])):
-        if token.type == "NAME" and (
-            keyword := keyword_type(token, following, parser.choices(), own)
-        ):
-            token = token.update(type=keyword)
-        try:
-            parser.feed_token(token)
-        except UnexpectedToken as error:
-            raise _UnexpectedTokenError(index, error.expected) from None
-    try:
-        return parser.feed_eof()
-    except UnexpectedToken as error:
-        raise _UnexpectedTokenError(len(tokens) - 1, error.expected) from None
-
-
-def _statement_around(tokens: list[Token], index: int) -> tuple[int, int]:
-    boundaries = ("_END", "OPEN_BRACE", "CLOSE_BRACE")
-    first = last = index
-    while first and tokens[first - 1].type not in boundaries:
-        first -= 1
-    while tokens[last].type not in boundaries:
-        last += 1
-    return first, last

@@ -23,12 +23,12 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.base.spelling import fold_name
 from dlfc.compiler.frontend import syntax
-from dlfc.compiler.frontend.parse import (
+from dlfc.compiler.frontend.parse.driver import (
     RETRY_BUDGET,
-    _feed,
-    _grammar,
-    _statement_around,
-    _UnexpectedTokenError,
+    UnexpectedTokenError,
+    feed,
+    grammar,
+    statement_around,
 )
 from dlfc.compiler.frontend.parse.tokens import CLOSERS, missing_braces, prepare, span_of
 from dlfc.compiler.frontend.parse.tree_builder import TreeBuilder
@@ -44,8 +44,8 @@ def recover(source: Source) -> tuple[syntax.File, list[Span]]:
         tokens = prepare(source, _without_lone_brackets(lenient_tokens(source)))
         for _ in range(2 + RETRY_BUDGET // len(tokens)):
             try:
-                return _LenientBuilder(source).transform(_feed(tokens, "file")), damaged
-            except _UnexpectedTokenError as failure:
+                return _LenientBuilder(source).transform(feed(tokens, "file")), damaged
+            except UnexpectedTokenError as failure:
                 damaged.append(_repair(source, tokens, failure.index))
     return syntax.File(source, (), (), (), None), [Span(source, 0, len(source.text))]
 
@@ -82,7 +82,7 @@ def _lex(source: Source) -> Iterator[Token]:
     for start, end in pairwise([*source.line_starts, len(source.text)]):
         for _ in range(MOST_STRAYS):
             try:
-                for token in _grammar().lex(source.text[start:end]):
+                for token in grammar().lex(source.text[start:end]):
                     yield Token(token.type, token.value, start + (token.start_pos or 0))
                 break
             except UnexpectedCharacters as error:
@@ -119,7 +119,7 @@ def _without_lone_brackets(tokens: list[Token]) -> list[Token]:
 
 def _repair(source: Source, tokens: list[Token], index: int) -> Span:
     """Rewrite the statement in which the parser stopped, and give the place of what is lost."""
-    first, last = _statement_around(tokens, index)
+    first, last = statement_around(tokens, index)
     old = tokens[first:last]
     place = span_of(source, tokens[first]).to(span_of(source, tokens[max(first, last - 1)]))
     before = [token.type for token in tokens[:first]]
@@ -127,7 +127,7 @@ def _repair(source: Source, tokens: list[Token], index: int) -> Span:
     kept = 0
     if tokens[last].value == "{":
         new = _header(old, place, at_top)
-    elif _word(old, 0) == "let" and old[1:] and old[1].type == "NAME":
+    elif _first_word(old) == "let" and old[1:] and old[1].type == "NAME":
         new = [*old[:2], _made("EQUAL", place), _hole(place)]
     elif at_top:
         new = []
@@ -136,7 +136,7 @@ def _repair(source: Source, tokens: list[Token], index: int) -> Span:
         if kept < len(old):
             place = span_of(source, old[kept]).to(place)
         new = [*old[:kept], *_labelled_holes(old[kept:], place)]
-    if before[-1:] == ["CLOSE_BRACE"] and not kept and _word(new, 0) != "else":
+    if before[-1:] == ["CLOSE_BRACE"] and not kept and _first_word(new) != "else":
         new = [_made("_END", place), *new]
     tokens[first:last] = [] if new == old else new  # what failed twice is dropped
     return place
@@ -144,7 +144,7 @@ def _repair(source: Source, tokens: list[Token], index: int) -> Span:
 
 def _header(old: list[Token], place: Span, at_top: bool) -> list[Token]:
     """What stands before a `{`. Its names are kept, because the body uses them."""
-    keyword, hole = _word(old, 0), _hole(place)
+    keyword, hole = _first_word(old), _hole(place)
     named = len(old) > 1 and old[1].type in ("NAME", "LABEL")
     name = old[1].update(type="NAME") if named else _made("NAME", place)
     if at_top and keyword == "network":
@@ -185,8 +185,8 @@ def _labelled_holes(old: list[Token], place: Span) -> list[Token]:
     return steps[1:] or [_hole(place)]
 
 
-def _word(tokens: list[Token], position: int) -> str:
-    return fold_name(tokens[position].value) if position < len(tokens) else ""
+def _first_word(tokens: list[Token]) -> str:
+    return fold_name(tokens[0].value) if tokens else ""
 
 
 def _made(kind: str, place: Span) -> Token:

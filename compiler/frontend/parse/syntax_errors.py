@@ -94,7 +94,7 @@ def stray_character(source: Source, position: int) -> Error:
         help = "it is invisible: delete it, or type the line again"
     described = shown if character.isascii() else f"{shown} ({title})"
     span = Span(source, position, position + 1)
-    fixes = syntax_fixes.for_character(span)
+    fixes = use_hints.fixes_for_line_of(span) or syntax_fixes.for_character(span)
     return Error(f"{described} cannot stand here", span, help=help, fixes=fixes)
 
 
@@ -117,7 +117,8 @@ def unexpected(
         span,
         help=use_hints.for_line_of(span)
         or _hint(before, tokens[index : index + 2], depth, expected),
-        fixes=syntax_fixes.for_token(source, tokens, first, index, depth),
+        fixes=use_hints.fixes_for_line_of(span)
+        or syntax_fixes.for_token(source, tokens, first, index, depth),
     )
 
 

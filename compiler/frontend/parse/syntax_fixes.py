@@ -42,7 +42,7 @@ def for_token(
     opening, here = span_of(source, tokens[first]), span_of(source, tokens[index])
     word = opening.text.lower()
     arrow = WRONG_ARROW.search(source.text, max(0, here.start - 2), here.end + 1)
-    if word in FIRST_WORDS:
+    if word in FIRST_WORDS and index <= first + 1:
         yield fixes.write(opening, FIRST_WORDS[word])
     elif word in ("elif", "elseif", "elsif"):
         yield fixes.write(opening, "else if")

@@ -2,6 +2,8 @@
 
 import re
 
+from dlfc.compiler.base import fixes
+from dlfc.compiler.base.diagnostics import Fix
 from dlfc.compiler.base.source import Span
 
 IMPORTING = re.compile(
@@ -24,8 +26,7 @@ def for_line_of(place: Span) -> str | None:
         return None
     if match["path"].startswith(("-", ":")) or re.search("->|→", match["rest"]):
         return None  # such as a label named `use`, at the start of a chain
-    path = re.sub(r"(?i)^\.[/\\]|^\.(?=\w)|\.dl$", "", match["path"])
-    name = re.sub(r"[/\\]|::", ".", path).rstrip(".")
+    name = _name_of(match["path"])
     if name.partition(".")[0] in FRAMEWORKS:
         return "there is nothing to import: every layer is built in"
     if name.endswith(".py"):
@@ -38,3 +39,21 @@ def for_line_of(place: Span) -> str | None:
     if match["word"].lower() == "from" or re.search(r"\bas\b|\*", match["rest"]):
         return f"{advice}; it brings in every block and `let`, under its own name"
     return f"{advice}, and another `use` for each other file" if "," in match["rest"] else advice
+
+
+def fixes_for_line_of(place: Span) -> list[Fix]:
+    """The `use` to write, for a line that names one file that it could bring in."""
+    start = place.source.line_starts[place.line - 1]
+    match = IMPORTING.match(place.source.line_text(place.line)[:400])
+    if not match or not for_line_of(place) or re.search(r",|\bas\b", match["rest"]):
+        return []
+    name = _name_of(match["path"])
+    if not re.fullmatch(r"\w+(\.\w+)*(?<!\.py)", name) or name.partition(".")[0] in FRAMEWORKS:
+        return []
+    statement = Span(place.source, start + match.start("word"), start + len(match[0].rstrip()))
+    return [fixes.write(statement, f"use {name}")]
+
+
+def _name_of(written: str) -> str:
+    path = re.sub(r"(?i)^\.[/\\]|^\.(?=\w)|\.dl$", "", written)
+    return re.sub(r"[/\\]|::", ".", path).rstrip(".")

@@ -197,6 +197,8 @@ def test_a_fix_that_would_not_help_is_not_offered(show):
     show(network(VECTOR, "a: relu", "b: tanh", "a -> dense(shape(b)[0])"))  # `b` cannot be removed
     assert "reaches no output" in editor.diagnostics()[0].message
     assert not editor.actions()
+    show("block Big Unit { relu }")  # an arrow between the words is no better
+    assert not editor.actions()
 
 
 # Hover
@@ -455,6 +457,13 @@ def test_a_rename_reaches_files_that_are_not_open(editor, blocks, tmp_path):
     assert "Cell(2)" in editor.edited(user.read_text(), changes[user.as_uri()])
     with pytest.raises(JsonRpcException, match="already defined"):
         editor.rename("taken")
+
+
+def test_an_import_becomes_a_use(show, blocks):
+    editor = show('import "parts/blocks.dl"  # shared\n' + network(VECTOR, "Unit(2)"))
+    editor.apply(editor.actions()[0].edit)
+    assert editor.text.startswith("use parts.blocks  # shared\n")
+    assert editor.diagnostics() == []
 
 
 def test_a_missing_file_leaves_the_other_hints(show):
