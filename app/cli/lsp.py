@@ -1,5 +1,7 @@
 """`dlfc lsp`"""
 
+import sys
+
 import click
 
 from dlfc.lsp.server import serve
@@ -13,4 +15,6 @@ def command() -> None:
     The editor starts this command, and speaks the Language Server Protocol on its standard input
     and output.
     """
+    if sys.stdin.isatty():
+        click.echo("An editor starts this command, and talks to it. Ctrl-C ends it.", err=True)
     serve()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from dlfc.compiler.base.notation import compact, counted, listed, printable, times
 from dlfc.compiler.base.source import Source, Span
 from dlfc.compiler.base.spelling import fold_name
+from dlfc.compiler.frontend import syntax
 from dlfc.compiler.frontend.editing import Analysis
 from dlfc.compiler.frontend.editing.cursor import cursor_at
 from dlfc.compiler.frontend.editing.runs import Run
@@ -72,7 +73,13 @@ def _runs_at(analysis: Analysis, source: Source, offset: int) -> list[Run]:
     around = [x for x in analysis.runs if x.span.source is source]
     around = [x for x in around if x.span.start <= offset < x.span.end]
     innermost = max(around, key=lambda run: run.span.start, default=None)
-    return [run for run in around if innermost and run.step is innermost.step]
+    if not innermost:
+        return []
+    action = innermost.step.action
+    body = action.body if isinstance(action, syntax.Loop) else action
+    if isinstance(body, syntax.Body) and body.span.start < offset < body.span.end - 1:
+        return []
+    return [run for run in around if run.step is innermost.step]
 
 
 def _symbol(analysis: Analysis, symbol: Symbol, runs: Sequence[Run]) -> Iterator[Paragraph]:

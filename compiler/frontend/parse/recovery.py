@@ -13,6 +13,7 @@ no value, so lowering goes on from an unknown shape and guesses nothing.
 Nothing here writes a message. Those are `parse_file`'s, in an editor as on the command line.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
@@ -55,26 +56,37 @@ def recover(source: Source) -> tuple[syntax.File, list[Span]]:
 
 def lenient_tokens(source: Source) -> list[Token]:
     """Each `{` gets its `}`. Any other bracket without a partner has the type `STRAY`."""
-    tokens = list(_lex(source))
+    tokens = _with_missing_braces(source, list(_lex(source)))
     opened: list[Token] = []  # round and square brackets, which cannot hold braces
     braces = 0
     for token in tokens:
         if token.value == "}" and not braces:
             token.type = STRAY
-            token.value = "?"
         elif token.value in ("{", "}"):
             _give_up(opened)
             braces += 1 if token.value == "{" else -1
         else:
             _match(token, opened)
     _give_up(opened)
-    for last, _ in reversed(missing_braces(source, tokens)):
-        # The body reaches over the empty lines that follow, since the cursor may be on one.
-        later = (index for index in range(last + 1, len(tokens)) if tokens[index].value != "\n")
-        index = next(later, len(tokens))
-        start = tokens[index - 1].start_pos if index < len(tokens) else len(source.text)
-        tokens[index:index] = [Token("CLOSE_BRACE", "}", start), Token("_END", ";", start)]
     return tokens
+
+
+def _with_missing_braces(source: Source, tokens: list[Token]) -> list[Token]:
+    """A body reaches over the empty lines that follow it, since the cursor may be on one."""
+    lacking = Counter(last for last, _ in missing_braces(source, tokens))
+    whole: list[Token] = []
+    due = 0
+    for index, token in enumerate(tokens):
+        if due and token.value != "\n":
+            whole += _closers(due, whole[-1].start_pos)
+            due = 0
+        whole.append(token)
+        due += lacking[index]
+    return whole + _closers(due, len(source.text))
+
+
+def _closers(count: int, position: int | None) -> list[Token]:
+    return [Token("CLOSE_BRACE", "}", position), Token("_END", ";", position)] * count
 
 
 def _lex(source: Source) -> Iterator[Token]:

@@ -1,6 +1,7 @@
 """The rules for tokens that a grammar cannot express: line ends, labels and keywords."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
@@ -117,18 +118,17 @@ def missing_braces(source: Source, tokens: Sequence[Token]) -> list[tuple[int, s
     A body ends before the next definition. An indented one also ends before the first line that
     is indented no further than the line of its `{`.
     """
-    values = [token.value for token in tokens]
-    lacking = values.count("{") - values.count("}")
+    unmatched = _unmatched_braces(tokens)
     found: list[tuple[int, str]] = []
     opened: list[str] = []  # the indentation of the line of each `{`
     indent, last = "", 0
     for index, token in enumerate(tokens):
         if token.value == "\n":
             continue
-        if not index or values[index - 1] == "\n":
+        if not index or tokens[index - 1].value == "\n":
             span = span_of(source, token)
             indent = source.text[span.start - span.column + 1 : span.start]
-            starts = tokens[index : index + 2]
+            starts, lacking = tokens[index : index + 2], bisect_left(unmatched, index)
             while opened and len(found) < lacking and _is_outside(starts, indent, opened[-1]):
                 found.append((last, opened.pop()))
         if token.value == "{":
@@ -137,6 +137,17 @@ def missing_braces(source: Source, tokens: Sequence[Token]) -> list[tuple[int, s
             opened.pop()
         last = index
     return found + [(last, indent) for indent in reversed(opened)]
+
+
+def _unmatched_braces(tokens: Sequence[Token]) -> list[int]:
+    """The index of each `{` that is still open at the end. No `}` is missing before the first."""
+    opened: list[int] = []
+    for index, token in enumerate(tokens):
+        if token.value == "{":
+            opened.append(index)
+        elif token.value == "}" and opened:
+            opened.pop()
+    return opened
 
 
 def _is_outside(line: Sequence[Token], indent: str, opener_indent: str) -> bool:

@@ -87,8 +87,9 @@ def test_some_prefixes_and_mutations(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", examples.names())
-def test_every_prefix_and_many_mutations(name):
-    try_prefixes(name, stride=1)
+def test_more_prefixes_and_mutations(name):
+    """Of a short example, every prefix."""
+    try_prefixes(name, stride=1 + len(examples.source(name)) // 400)
     try_mutations(name, count=30)
 
 

@@ -1,6 +1,9 @@
 """`dlfc lsp`, through a protocol client. Counts are worked by hand, or are torchvision's."""
 
+import json
 import re
+import subprocess
+import sys
 
 import pytest
 from lsprotocol import types
@@ -105,6 +108,11 @@ def test_indentation_shows_where_a_brace_is_missing(show):
     assert editor.hints()[5] == "2 · 14 params"
     editor.apply(editor.actions()[0].edit)
     assert "# twice\n    }\n    dense(2)\n}" in editor.text
+
+
+def test_odd_indentation_does_not_close_a_body_that_has_its_brace(show):
+    editor = show("block Unit {\n  if true {\n relu\n  }\n}\nnetwork N {\ninput vector(6)\nUnit\n")
+    assert editor.hints() == {3: "6", 7: "6", 8: "6"}
 
 
 def test_a_network_that_is_still_open_has_its_errors(show):
@@ -232,6 +240,11 @@ def test_hover_on_names(show, marked, expected):
         "dense(shape(a)[0], bias=false)",
     )
     assert expected in show(text.replace(marked.replace("‸", ""), marked, 1)).hover()
+
+
+def test_a_step_that_does_not_run_has_only_its_reference(show):
+    text = show(network(VECTOR, "repeat 2 { relu; if false { den‸se(3) } }")).hover()
+    assert text.startswith("```text\ndense(units, bias=true)")
 
 
 # Completion and signatures
@@ -408,6 +421,21 @@ def test_columns_are_counted_as_the_editor_chose(running, tmp_path, encoding):
 def test_a_buffer_that_was_never_saved(editor):
     editor.write("untitled:Untitled-1", network(VECTOR, "rleu"))
     assert "did you mean `relu`" in editor.diagnostics()[0].message
+
+
+@pytest.mark.slow
+def test_only_the_protocol_is_written_and_the_end_of_input_ends_it():
+    body = b'{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"capabilities": {}}}'
+    sent = b"Content-Length: 3\r\n\r\n{{{" + b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+    command = [sys.executable, "-m", "dlfc", "lsp", "--stdio"]
+    rest = subprocess.run(command, input=sent, capture_output=True, timeout=60, check=True).stdout
+    messages = []
+    while rest:
+        header = re.match(rb"Content-Length: (\d+)\r\n(Content-Type: .*\r\n)?\r\n", rest)
+        end = header.end() + int(header[1])
+        messages.append(json.loads(rest[header.end() : end]))
+        rest = rest[end:]
+    assert messages[-1]["result"]["serverInfo"]["name"] == "dlfc"
 
 
 # Several files
