@@ -33,7 +33,7 @@ def command(
     max_macs: int | None,
     form: str,
 ) -> None:
-    """Report the errors and warnings of each file, and hold it to limits on its size.
+    """Report the errors and warnings of files, and check their size.
 
     The status is 1 after an error, past a limit, or if the counts are incomplete.
     """

@@ -47,7 +47,7 @@ def command(
     by: str,
     form: str,
 ) -> None:
-    """Compare the --history files of several runs, in one table and one plot."""
+    """Compare the --history files of runs, in a table and a plot."""
     check_outputs([output], histories)
     comparison = compare(*histories, names=names or None, at=at)
     if output:

@@ -42,7 +42,7 @@ def command(
     names: tuple[str, str] | None,
     **page: Any,
 ) -> None:
-    """Compare two networks layer by layer, or one with two sets of -D.
+    """Compare two networks, or two settings of one, layer by layer.
 
     \b
     dlfc diff resnet18.dl resnet50.dl

@@ -75,7 +75,9 @@ def command(
     truncate: bool,
     **how: Any,
 ) -> None:
-    """Continue a text with a language model, or translate one with an encoder and a decoder.
+    """Continue a text with a language model, or translate one.
+
+    Translation takes a network with an encoder and a decoder.
 
     PROMPT is the text itself, a text file, or - for standard input.
     """

@@ -24,7 +24,7 @@ from dlfc.network import EXPORTERS, is_pretrained
 )
 @click.option("--force", is_flag=True, help="Replace an existing source and weights.")
 def command(net: Path, defines: dict[str, str], output: Path, force: bool) -> None:
-    """Turn an ONNX file or a Hugging Face model into readable source and its weights."""
+    """Turn an ONNX or Hugging Face model into source and weights."""
     if net.suffix.lower() != ".onnx" and not is_pretrained(net):
         raise Error(
             f"import takes a file that ends in .onnx, a model's folder or hf:OWNER/NAME, "

@@ -64,7 +64,9 @@ def command(
     pixels: str | None,
     **how: Any,
 ) -> None:
-    """Run on images, folders, .npy, .npz, CSV or .txt files, or on a --text.
+    """Run the network on images, arrays, tables or texts.
+
+    Give images, folders, .npy, .npz, CSV or .txt files, or a --text.
 
     For a language model, it shows the likeliest tokens to follow each text.
     A damaged photo is left out and named at the end, and the exit status is then 1.

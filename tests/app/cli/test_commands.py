@@ -60,6 +60,12 @@ def test_a_quick_command_needs_no_heavy_library(arguments, heavy):
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 
+def test_no_line_of_the_list_of_commands_is_cut_off():
+    commands = dlfc_command("--help").stdout.partition("Commands:")[2]
+    assert "check" in commands
+    assert "..." not in commands
+
+
 @pytest.mark.parametrize("stage", STAGES)
 def test_ir_at_every_stage(stage):
     result = "the scores" if stage in ("backward", "training", "decode") else "output"
