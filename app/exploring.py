@@ -64,6 +64,8 @@ def explore(
     if can_compare(program):
         compared = _beginnings(program, inputs) if inputs else random_inputs(program, 1)
         differences = pass_differences(records, weights, compared)
+        if inputs and any(compared[key].shape != inputs[key].shape for key in inputs):
+            more["compared"] = MOST_COMPARED
         if decoding and decoding.rewrites:
             moved = decode_difference(program, decoding.before, weights, compared)
             differences |= {decoding.name: moved} if isfinite(moved) else {}

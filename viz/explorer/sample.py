@@ -1,10 +1,9 @@
 """The data of the Input tab: one sample's feature maps, inactive units and top classes."""
 
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from math import ceil, prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +11,13 @@ from dlfc.compiler.analysis.receptive_field import Field, placed_fields
 from dlfc.compiler.ir import Shape
 from dlfc.compiler.ir.facts import Reach
 from dlfc.compiler.ir.program import Category, Effect, Layer, Program
+from dlfc.viz.explorer.steps import encoded
 from dlfc.viz.reports.results import class_counts, class_scores, top_classes, values_text
 
-LARGEST_SIDE = 64  # in cells; a larger map shows only every second or third cell
+LARGEST_SIDE, SMALLEST_SIDE = 64, 8  # in cells; a larger map shows only every second or third cell
 LONGEST_ROW = 512
 MOST_MAPS, FEWEST_MAPS = 32, 4
-MAP_BYTES = 4 * 2**20  # for all layers together; each layer still shows FEWEST_MAPS
+MAP_BYTES = 4 * 2**20  # for all layers together
 LARGEST_INPUT_SIDE = 512
 MOST_FILTERS = 64
 FULL_SCALE = 127  # the largest value of a signed byte
@@ -35,13 +35,21 @@ class Sample:
     tried: int = 1
 
 
+class Detail(NamedTuple):
+    """How much of a layer's result is kept."""
+
+    count: int  # of maps
+    side: int = LARGEST_SIDE
+    columns: int = LONGEST_ROW  # of a sequence or a signal, which is one wide map
+
+
 def sample_data(
     program: Program, weights: Mapping[str, np.ndarray], sample: Sample
 ) -> dict[str, Any]:
     fields, values = placed_fields(program.graph), sample.activations
     counts, classes = class_counts(program, program.outputs, sample.loss), sample.classes or ()
-    one_map_each = sum(_subsampled(values[name], 1)[0].size for name in program.layers)
-    count = min(max(MAP_BYTES // one_map_each, FEWEST_MAPS), MOST_MAPS)
+    shown = {name: _step_by_row(layer, values[name]) for name, layer in program.layers.items()}
+    detail = _detail_that_fits(list(shown.values()))
     origins: dict[Layer, str] = {}  # the input that each layer's first operand comes from
     for layer in program.layers.values():
         origins[layer] = origins[layer.sources[0]] if layer.sources else layer.name
@@ -51,7 +59,7 @@ def sample_data(
         "inputs": {name: _input(layer, values[name]) for name, layer in program.inputs.items()},
         "layers": {
             name: {
-                **_maps(_step_by_row(layer, values[name]), count),
+                **_maps(shown[name], detail),
                 "sequence": _has_steps(layer),
                 "length": len(values[name]),
                 "input": origins[layer],
@@ -59,7 +67,7 @@ def sample_data(
                 "off": _inactive_fraction(layer, values[name]),
                 "nan": float(np.mean(np.isnan(values[name]))),
                 "infinite": float(np.mean(np.isinf(values[name]))),
-                "units": _units(values[name], sample.fired.get(name), count),
+                "units": _units(values[name], sample.fired.get(name), detail),
             }
             for name, layer in program.layers.items()
         },
@@ -69,6 +77,19 @@ def sample_data(
             for name in program.outputs
         ],
     }
+
+
+def _detail_that_fits(values: Sequence[np.ndarray]) -> Detail:
+    """Maps are given up first, then a sequence's features, and last the steps and the pixels."""
+
+    def size(detail: Detail) -> int:
+        return sum(_subsampled(value, detail)[0].size for value in values)
+
+    detail = Detail(min(max(MAP_BYTES // size(Detail(1)), FEWEST_MAPS), MOST_MAPS))
+    while size(detail) > MAP_BYTES and detail.side > SMALLEST_SIDE:
+        columns = detail.columns // 2
+        detail = detail._replace(side=min(detail.side, columns), columns=columns)
+    return detail
 
 
 def _has_steps(layer: Layer) -> bool:
@@ -84,17 +105,17 @@ def _inactive_fraction(layer: Layer, value: np.ndarray) -> float | None:
     return float(np.mean(value == 0)) if layer.facts.effect is Effect.ZEROES else None
 
 
-def _units(value: np.ndarray, fired: np.ndarray | None, count: int) -> dict[str, Any] | None:
+def _units(value: np.ndarray, fired: np.ndarray | None, detail: Detail) -> dict[str, Any] | None:
     """How many units are 0 throughout this sample, and which of them are so in every sample."""
     if fired is None:
         return None
     others = tuple(axis for axis, size in enumerate(fired.shape) if size == 1)
-    cells = _subsampled(np.broadcast_to(~fired, value.shape), count)[0]
+    cells = _subsampled(np.broadcast_to(~fired, value.shape), detail)[0]
     return {
         "count": fired.size,
         "silent": int(np.count_nonzero(np.all(value == 0, others))),
         "never": int(np.count_nonzero(~fired)),
-        "cells": _encoded(np.packbits(cells), "u1") if cells.any() else None,
+        "cells": encoded(np.packbits(cells), "u1") if cells.any() else None,
     }
 
 
@@ -103,19 +124,17 @@ def _as_maps(value: np.ndarray) -> np.ndarray:
     return value.reshape(-1, *(1, *value.shape)[-2:])
 
 
-def _subsampled(
-    value: np.ndarray, count: int, side: int = LARGEST_SIDE
-) -> tuple[np.ndarray, list[int]]:
-    """The first `count` maps, and how many rows and columns each cell that is kept stands for."""
+def _subsampled(value: np.ndarray, detail: Detail) -> tuple[np.ndarray, list[int]]:
+    """The first maps, and how many rows and columns each cell that is kept stands for."""
     maps = _as_maps(value)
-    widest = side if value.ndim > 2 else max(side, LONGEST_ROW)
-    steps = [ceil(maps.shape[1] / side), ceil(maps.shape[2] / widest)]
-    return maps[:count, :: steps[0], :: steps[1]], steps
+    widest = {1: LONGEST_ROW, 2: detail.columns}.get(value.ndim, detail.side)
+    steps = [ceil(maps.shape[1] / detail.side), ceil(maps.shape[2] / widest)]
+    return maps[: detail.count, :: steps[0], :: steps[1]], steps
 
 
-def _maps(value: np.ndarray, count: int) -> dict[str, Any]:
+def _maps(value: np.ndarray, detail: Detail) -> dict[str, Any]:
     """A byte for each cell, as a fraction of its map's largest magnitude."""
-    maps, steps = _subsampled(value, count)
+    maps, steps = _subsampled(value, detail)
     is_finite = np.isfinite(maps)
     maps = np.where(is_finite, maps, 0)
     scales = np.abs(maps).max(axis=(1, 2), keepdims=True)
@@ -126,18 +145,14 @@ def _maps(value: np.ndarray, count: int) -> dict[str, Any]:
         "of": len(_as_maps(value)),
         "steps": steps,
         "scales": [float(f"{scale:.4g}") for scale in scales.flat],
-        "cells": _encoded(np.where(is_finite, np.round(fractions * FULL_SCALE), NOT_FINITE), "i1"),
+        "cells": encoded(np.where(is_finite, np.round(fractions * FULL_SCALE), NOT_FINITE), "i1"),
     }
-
-
-def _encoded(array: np.ndarray, kind: str) -> str:
-    return b64encode(np.ascontiguousarray(array, kind).data).decode()
 
 
 def _input(layer: Layer, value: np.ndarray) -> dict[str, Any]:
     """An input's numbers without rounding, since the page also shows them in a table."""
     planes = np.moveaxis(value, 2, 0) if _has_channels_last(layer) else _step_by_row(layer, value)
-    maps, steps = _subsampled(planes, 3, LARGEST_INPUT_SIDE)
+    maps, steps = _subsampled(planes, Detail(3, LARGEST_INPUT_SIDE))
     are_bytes = bool((maps == maps.clip(0, 255).round()).all())
     return {
         "shape": maps.shape,
@@ -147,7 +162,7 @@ def _input(layer: Layer, value: np.ndarray) -> dict[str, Any]:
         "tokens": layer.kind == "tokens",
         "sequence": _has_steps(layer),
         "bytes": are_bytes,
-        "cells": _encoded(maps, "u1" if are_bytes else "<f4"),
+        "cells": encoded(maps, "u1" if are_bytes else "<f4"),
     }
 
 
@@ -175,7 +190,7 @@ def _filters(program: Program, weights: Mapping[str, np.ndarray]) -> dict[str, A
         weight = weight.reshape(1, 1, len(weight), -1)
     is_rgb = weight.shape[1] == 3
     planes = weight[:MOST_FILTERS, : 3 if is_rgb else 1]
-    maps = _maps(planes.reshape(-1, *planes.shape[2:]), 3 * MOST_FILTERS)
+    maps = _maps(planes.reshape(-1, *planes.shape[2:]), Detail(3 * MOST_FILTERS))
     return {
         **maps,
         "layer": layer.name,

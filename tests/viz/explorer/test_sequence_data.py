@@ -1,11 +1,13 @@
 """What the explorer's page holds for a network on sequences."""
 
+from base64 import b64decode
+
 import numpy as np
 import pytest
 
 import dlfc
 from dlfc.compiler.base.diagnostics import Error
-from dlfc.viz.explorer import attention
+from dlfc.viz.explorer import attention, sample
 from support.explorer_data import BYTE_ERROR, attention_of, check_guesses, history_of
 
 IDS = [[3, 1, 4, 1, 5, 9, 2]]
@@ -159,3 +161,15 @@ def test_the_gates_of_a_forecaster_follow_its_standardized_input(tmp_path):
 def test_steps_after_a_stride_are_numbered_and_not_named():
     model = network(f"conv(8, 2, stride=2) -> {SELF}", length=6).compile()
     assert model.attention([[7, 8, 9, 7, 8, 9]]).keys() == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize(("budget", "steps"), [(2**15, [1, 1]), (2**14, [1, 2]), (2**10, [3, 16])])
+def test_a_deep_network_s_maps_are_subsampled_to_fit(monkeypatch, budget, steps):
+    monkeypatch.setattr(sample, "MAP_BYTES", budget)
+    model, ids = lively(network("d: dense(256); repeat 2 { tanh }", 40)), [[3, 1, 4, 1, 5] * 8]
+    layers = model.explore(ids).data["sample"]["layers"]
+    assert sum(len(b64decode(layer["cells"])) for layer in layers.values()) <= budget
+    assert layers["d"]["steps"] == steps
+    kept = model.activations(ids)["d"][0, :: steps[0], :: steps[1]]
+    cells = np.frombuffer(b64decode(layers["d"]["cells"]), np.int8).reshape(kept.shape)
+    np.testing.assert_allclose(cells, 127 * kept / np.abs(kept).max(), atol=0.51)

@@ -198,3 +198,13 @@ def test_the_input_tab_shows_each_token_over_its_id(show, gpt):
     open_tab(page, "Input")
     assert page.locator(".token bdi").all_text_contents() == TEXT.split()
     assert page.locator(".token small").all_text_contents() == ["1", "2", "3", "4", "5", "6"]
+
+
+@slow
+def test_the_page_says_what_part_of_a_long_text_it_measures_and_shows(show, gpt):
+    for words, basis in ((64, "on the input"), (65, "on the first 64 tokens")):
+        page = show(gpt.explore("cat " * words), **LAPTOP)
+        open_tab(page, "Optimizer")
+        expect(page.locator(".report")).to_contain_text(basis)
+    open_tab(page, "Input")
+    expect(page.locator(".features h3")).to_contain_text("one step in 2")

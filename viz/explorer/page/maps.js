@@ -79,13 +79,12 @@ function marked(canvas, attributes = {}) {
   return { element, mark };
 }
 
+const clamped = (value, least, most) => Math.min(Math.max(value, least), most);
+
 // Calls `point` with a row and a column, as the pointer or the arrow keys move over the picture.
-function pointable(element, height, width, point) {
-  let at = [Math.floor(height / 2), Math.floor(width / 2)];
-  const move = (row, column) => {
-    at = [Math.min(Math.max(row, 0), height - 1), Math.min(Math.max(column, 0), width - 1)];
-    point(...at);
-  };
+// The keys go on from `current()`, which other views may also change.
+function steerable(element, height, width, current, point) {
+  const move = (row, column) => point(clamped(row, 0, height - 1), clamped(column, 0, width - 1));
   const follow = (event) => {
     const box = element.getBoundingClientRect();
     move(Math.floor(((event.clientY - box.top) / box.height) * height), Math.floor(((event.clientX - box.left) / box.width) * width));
@@ -94,7 +93,17 @@ function pointable(element, height, width, point) {
     const by = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
     if (!by) return;
     event.preventDefault();
-    move(at[0] + by[0], at[1] + by[1]);
+    move(...current().map((at, axis) => at + by[axis]));
   };
-  return filled(element, { tabindex: 0, role: "img", onpointermove: follow, onpointerdown: follow, onkeydown: step, onfocus: () => move(...at) }, []);
+  return filled(element, { tabindex: 0, role: "img", onpointermove: follow, onpointerdown: follow, onkeydown: step }, []);
+}
+
+// The same, for a picture that keeps its own place. It starts in the middle.
+function pointable(element, height, width, point) {
+  let at = [Math.floor(height / 2), Math.floor(width / 2)];
+  steerable(element, height, width, () => at, (row, column) => {
+    at = [row, column];
+    point(...at);
+  });
+  return filled(element, { onfocus: () => point(...at) }, []);
 }

@@ -31,7 +31,8 @@ function saving(title, before, after, format) {
 function measuredDifference(pass) {
   const title = "Change in the output";
   if (pass.difference === null) return tile(title, "not run", "");
-  const basis = `of the largest, on ${data.sample ? "the input" : "a random input"}`;
+  const input = data.compared ? `the first ${count(data.compared)} tokens` : data.sample ? "the input" : "a random input";
+  const basis = `of the largest, on ${input}`;
   return tile(title, pass.difference ? pass.difference.toExponential(0) : "none", basis);
 }
 

@@ -99,6 +99,11 @@ function findings(maps) {
   return lines.length > 0 && html("div.findings", {}, lines.map((line) => html("p", {}, line)));
 }
 
+function subsampling({ steps, sequence }) {
+  const nouns = sequence ? ["step", "feature"] : ["row", "column"];
+  return steps.map((step, axis) => step > 1 && `one ${nouns[axis]} in ${step}`);
+}
+
 function featureMaps(name, input, caption) {
   const maps = data.sample.layers[name];
   const [shown, height, width] = maps.shape;
@@ -116,7 +121,7 @@ function featureMaps(name, input, caption) {
     pictures.forEach((each) => each.mark([y, y], [x, x]));
     input.look(rows, columns);
   }));
-  const remarks = [maps.sequence && `steps in this sample: ${count(maps.length)}`, shown < maps.of && `the first ${shown} of ${count(maps.of)} maps`, Math.max(...maps.steps) > 1 && `one cell in ${Math.max(...maps.steps)}`];
+  const remarks = [maps.sequence && `steps in this sample: ${count(maps.length)}`, shown < maps.of && `the first ${shown} of ${count(maps.of)} maps`, ...subsampling(maps)];
   return [
     html("h3", {}, name, html("span.note", {}, [items.get(name).shape, ...remarks].filter(Boolean).join(" · "))),
     findings(maps),

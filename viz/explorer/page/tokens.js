@@ -3,7 +3,6 @@
 const SPACE = "␣"; // as viz/reports/text.py writes it
 const PLURALS = { token: "tokens", step: "steps", patch: "patches" };
 
-const clamped = (value, least, most) => Math.min(Math.max(value, least), most);
 const numbersTo = (length) => Array.from({ length }, (_, index) => index);
 
 // The reader's choices in a tab. Like all of `state`, they last from one version of the data to the next.
@@ -132,22 +131,6 @@ function pickableGrid(table, cells, pick) {
   }, [])));
   table.setAttribute("role", "grid");
   return (down, across) => cells.flat().forEach((cell) => filled(cell, { "aria-selected": cell === cells[down][across], tabindex: cell === cells[down][across] ? 0 : -1 }, []));
-}
-
-// Calls `point` with a row and a column. The arrow keys go on from `current()`, which other views also change.
-function steerable(element, height, width, current, point) {
-  const move = (row, column) => point(clamped(row, 0, height - 1), clamped(column, 0, width - 1));
-  const follow = (event) => {
-    const box = element.getBoundingClientRect();
-    move(Math.floor(((event.clientY - box.top) / box.height) * height), Math.floor(((event.clientX - box.left) / box.width) * width));
-  };
-  const step = (event) => {
-    const by = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
-    if (!by) return;
-    event.preventDefault();
-    move(...current().map((at, axis) => at + by[axis]));
-  };
-  return filled(element, { tabindex: 0, role: "img", onpointermove: follow, onpointerdown: follow, onkeydown: step }, []);
 }
 
 // Scrolls a pane sideways until this element shows, to the right of what is fixed at its left.
