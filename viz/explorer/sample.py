@@ -38,7 +38,7 @@ class Sample:
 class Detail(NamedTuple):
     """How much of a layer's result is kept."""
 
-    count: int  # of maps
+    maps: int
     side: int = LARGEST_SIDE
     columns: int = LONGEST_ROW  # of a sequence or a signal, which is one wide map
 
@@ -129,7 +129,7 @@ def _subsampled(value: np.ndarray, detail: Detail) -> tuple[np.ndarray, list[int
     maps = _as_maps(value)
     widest = {1: LONGEST_ROW, 2: detail.columns}.get(value.ndim, detail.side)
     steps = [ceil(maps.shape[1] / detail.side), ceil(maps.shape[2] / widest)]
-    return maps[: detail.count, :: steps[0], :: steps[1]], steps
+    return maps[: detail.maps, :: steps[0], :: steps[1]], steps
 
 
 def _maps(value: np.ndarray, detail: Detail) -> dict[str, Any]:
