@@ -89,7 +89,9 @@ def _command(
     network = Network(compile_text(text, "<cell>", defines, read_text, folder=Path()))
     if choices["weights"]:
         network = network.for_weights(choices["weights"])
-    shell.push({_variable(name or network.name): network})
+    variable = _variable(name or network.name)
+    if output:
+        protect_inputs(output, choices["weights"], *network.used_files)
     terminal.show_diagnostics(network.warnings)
     if table:
         _show(shell, network.summary(depth=choices["depth"], explain=explain))
@@ -98,8 +100,8 @@ def _command(
         if figure:
             _show(shell, drawn)
         if output:
-            protect_inputs(output, choices["weights"])
             drawn.save(output)
+    shell.push({variable: network})  # last, so that a mistake leaves the earlier network
 
 
 def _show(shell: Any, result: object) -> None:

@@ -16,6 +16,7 @@ CELLS = {
     "plain": f"%%dl\n{TINY}",
     "own name": "Tiny.summary().params",
     "options": f"%%dl wide -D 'width={{size}} + 1' --style neurons --no-table -o w.svg\n{TINY}",
+    "wrong page": f"%%dl wide --no-table --aspect wide\n{TINY}",
     "given name": "wide.summary().params, Tiny.summary().params",
     "mistake": f"%%dl\n{TINY.replace('relu', 'rellu')}",
     "mistake below blanks": f"\n\n%%dl\n\n{TINY.replace('relu', 'rellu')}",
@@ -25,6 +26,7 @@ CELLS = {
     "wrong name": f"%%dl\n{TINY.replace('Tiny', 'class')}",
     "warning": f"%%dl {QUIET}\n{TINY.replace('relu', 'softmax -> softmax')}",
     "use": f"%%dl {QUIET}\nuse parts\nnetwork Used {{ input vector(2); Head }}",
+    "onto a used file": f"%%dl {QUIET} -o link.svg\nuse parts\n{TINY}",
     "used": "Used.summary().params",
 }
 
@@ -33,6 +35,7 @@ CELLS = {
 def outputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("notebook")
     (folder / "parts.dl").write_text("block Head { dense(5) }\n")
+    (folder / "link.svg").symlink_to("parts.dl")
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS.values())))
     NotebookClient(notebook, allow_errors=True, resources={"metadata": {"path": folder}}).execute()
     found = {name: cell.outputs for name, cell in zip(CELLS, notebook.cells, strict=True)}
@@ -59,6 +62,8 @@ def test_a_cell_shows_its_network_and_gives_it_to_python(outputs):
         "mistake": "<cell>:5:21",
         "mistake below blanks": "<cell>:8:21",
         "wrong option": "'cubes' is not one of",
+        "wrong page": "not an aspect ratio",
+        "onto a used file": "is also an input",
         "open quote": "No closing quotation",
         "wrong define": "did you mean `width`?",
         "wrong name": "`class` cannot be the name of a Python variable",
