@@ -1,6 +1,7 @@
 """Checking several files at once, as a continuous-integration job does."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -115,6 +116,8 @@ def check(
     or a text such as `25M`."""
     if not paths:
         raise Error("there is no file to check")  # or a pattern that matches nothing would pass
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise Error("each argument of check is one path", help="for a list, write check(*files)")
     most = [None if each is None else parse_amount(each) for each in (max_params, max_macs)]
     return CheckReport(tuple(_check_one(path, defines, *most) for path in paths))
 

@@ -1,23 +1,42 @@
 """Comparing two networks."""
 
+import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.files import PathLike
 from dlfc.compiler.ir.program import Program
 from dlfc.network import Network, load
 from dlfc.viz.diff import Diff
 
+if TYPE_CHECKING:
+    from dlfc.model import Model
+
 
 def diff(
-    a: Network | PathLike,
-    b: Network | PathLike,
+    a: "Network | Model | PathLike",
+    b: "Network | Model | PathLike",
     *,
     depth: int | None = None,
     names: tuple[str, str] | None = None,
 ) -> Diff:
-    """What changes from network `a` to network `b`, layer by layer. Each may be a path."""
-    old, new = ((x if isinstance(x, Network) else load(x)).program for x in (a, b))
+    """What changes from network `a` to network `b`, layer by layer. Weights are not compared."""
+    if names is not None and (isinstance(names, str) or len(names) != 2):
+        raise Error("`names` takes one name for each network", help='write names=("old", "new")')
+    old, new = _program(a), _program(b)
     return Diff(old, new, names or _names(old, new), depth)
+
+
+def _program(given: "Network | Model | PathLike") -> Program:
+    if isinstance(given, str | os.PathLike):
+        return load(given).program
+    if not isinstance(program := getattr(given, "program", None), Program):
+        raise Error(
+            f"cannot compare this {type(given).__name__}",
+            help="give a network, a model or a path; dlfc.from_torch reads a PyTorch module",
+        )
+    return program
 
 
 def _names(old: Program, new: Program) -> tuple[str, str]:

@@ -58,7 +58,7 @@ def with_defines(file: syntax.File, defines: Mapping[str, object]) -> syntax.Fil
     for name in defines:
         if name not in names:
             raise Error(
-                f"-D {name}: this file has no top-level `let {name}`",
+                f"-D {name}: {file.source.name} has no top-level `let {name}`",
                 notes=[f"it has {listed(names)}" if names else "it has no top-level `let` at all"],
                 help=did_you_mean(str(name), names),
             )

@@ -50,7 +50,7 @@ def test_it_goes_on_after_a_bad_file_and_says_each_thing_once():
 
 def test_a_message_without_a_place_names_its_file():
     result = dlfc_command("check", "good.dl", "warned.dl", "-D", "units=2", status=1)
-    assert "the file is warned.dl" in result.stderr
+    assert "warned.dl has no top-level `let units`" in result.stderr
 
 
 def test_json_points_into_the_used_file():
@@ -89,6 +89,11 @@ def test_amounts_are_exact():
 def test_a_report_is_false_when_it_fails():
     assert dlfc.check("good.dl", max_params="2K")
     assert not dlfc.check("good.dl", max_macs=10)
+
+
+def test_a_list_of_files_is_told_to_be_unpacked():
+    with pytest.raises(dlfc.Error, match=r"check\(\*files\)"):
+        dlfc.check(["good.dl"])
 
 
 def test_incomplete_counts_fail():

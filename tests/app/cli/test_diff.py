@@ -219,3 +219,18 @@ def test_the_command_writes_the_figure(gpt2, tmp_path):
     assert run(gpt2, "-D", "depth=6", "-o", tmp_path / "d.svg", "--no-title").exit_code == 0
     shown = set(fromstring((tmp_path / "d.svg").read_bytes()).itertext())
     assert {"h.6–11", "−42.5M", "removed"} <= shown
+
+
+def test_a_define_that_only_one_network_has_names_the_other(gpt2):
+    result = run(gpt2, ROOT / "examples" / "xor.dl", "-D", "depth=6")
+    assert "xor.dl has no top-level `let depth`" in result.stderr
+
+
+def test_python_takes_a_model_and_names_what_it_cannot_take():
+    small, wide = example("xor", hidden=2), example("xor", hidden=3)
+    assert dlfc.diff(small.compile(), wide).params == 4  # a unit's two inputs, bias and output
+    with pytest.raises(dlfc.Error, match="cannot compare this list"):
+        dlfc.diff([small], wide)
+    for names in "ab", ("a",):
+        with pytest.raises(dlfc.Error, match="one name for each network"):
+            dlfc.diff(small, wide, names=names)
