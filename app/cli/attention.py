@@ -8,7 +8,7 @@ import click
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import bind_weights, check_outputs, open_network
 from dlfc.cli.samples import files_among, read_sample, sample_options
-from dlfc.compiler.base.notation import byte_size
+from dlfc.compiler.base.notation import byte_size, printable
 
 
 def _number_or_word(ctx: click.Context, _: click.Parameter, given: str | None) -> int | str | None:
@@ -79,6 +79,8 @@ def command(
     sample = read_sample(model, inputs, texts, truncate, pixels)
     if sample is None:
         raise click.UsageError("--input has no sample")
+    if sample.has_others:
+        terminal.note(f"note: the figure shows only the first sample, {printable(sample.name)}")
     attention = model.attention(sample.x, truncate=truncate)
     attention.save(output, layer, head, query=query, title=None if title else "")
     terminal.note(f"wrote {output} ({byte_size(output.stat().st_size)})")

@@ -35,6 +35,7 @@ class Sample(NamedTuple):
     x: "Feed"
     name: str  # without folders, since a page or a figure may be mailed
     other_photos: Sequence[str] = ()  # the paths of those in `x` that are not its first sample
+    has_others: bool = False
 
 
 def files_among(inputs: Sequence[str]) -> list[Path]:
@@ -67,7 +68,8 @@ def read_sample(
     if batch is None:
         return None
     name = batch.names[0] if texts else Path(batch.names[0]).name
-    return Sample(batch.arrays, name, [x for x in batch.photos if x not in batch.names[0]])
+    others = [x for x in batch.photos if x not in batch.names[0]]
+    return Sample(batch.arrays, name, others, has_others=len(batch.names) > 1)
 
 
 def _files_and_texts(inputs: Sequence[str], texts: Sequence[str]) -> tuple[list[Path], list[str]]:

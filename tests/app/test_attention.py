@@ -119,6 +119,17 @@ def test_a_wrong_choice_is_named(gpt, arguments, message):
     )
 
 
+def test_a_second_text_is_not_dropped_in_silence(gpt):
+    arguments = ("attention", "--head", 0, "-o", "a.svg", "--text", "a cat")
+    assert 'only the first sample, "a cat"' in command(*arguments, "--text", "a mat").stderr
+    assert "note" not in command(*arguments).stderr
+
+
+def test_a_text_without_weights_asks_for_them(gpt):
+    result = dlfc_command("attention", "n.dl", "--text", TEXT, "-o", "a.svg", status=1)
+    assert "give --weights that were trained on text" in result.stderr
+
+
 def test_a_network_without_attention_is_refused():
     with pytest.raises(Error, match="has no attention"):
         dlfc.load(EXAMPLES / "char_lstm.dl").compile().attention([[1]])

@@ -54,7 +54,8 @@ def chosen_tokenizer(
     elif choice is None and not options.new_tokenizer:
         raise Error(
             "the weights have no tokenizer, so dlfc cannot tell which id stands for which text",
-            help=f"give the one that they were trained with: --tokenizer {FILE_NAME}",
+            help="give --weights that were trained on text, "
+            f"or the tokenizer that belongs to these: --tokenizer {FILE_NAME}",
         )
     else:
         tokenizer = fitted(

@@ -46,8 +46,8 @@ function lensCaption({ name, guesses }, column) {
 }
 
 function lensPanel(table, caption) {
-  const intro = "Each row gives one block's result straight to the head, at temperature 1. Bold tokens agree with the last row.";
-  const doubt = !data.next.stream && " These blocks have no shortcuts, so the head has never met the earlier rows' features.";
+  const intro = "Each row gives one block's result straight to the output layers, at temperature 1. Bold tokens agree with the last row.";
+  const doubt = !data.next.stream && " These blocks have no shortcuts, so the output layers have never met the earlier rows' features.";
   return panel("lens-panel", "Logit lens: what it would say after each block", scaleKey(theme().ramp, "0", "100%"),
     html("p.hint", {}, intro, doubt), html("div.scroll", {}, table.element), caption);
 }
