@@ -134,6 +134,9 @@ def _load_external_data(model: onnx.ModelProto, path: Path) -> tuple[Path, ...]:
             RuntimeError,
         ) as error:
             raise _unloadable(path, data, location, error) from None
+        # While it is marked as external, `onnx` reads it again, and from the current folder.
+        tensor.data_location = TensorProto.DEFAULT
+        del tensor.external_data[:]
     return tuple(files)
 
 

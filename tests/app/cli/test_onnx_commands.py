@@ -118,6 +118,21 @@ def test_damaged_files_are_named_for_what_they_are():
     assert "big.data, which is missing" in dlfc_command("summary", "big.onnx", status=1).stderr
 
 
+def test_external_data_comes_from_beside_the_model_and_not_from_the_current_folder():
+    Path("model").mkdir()
+    models = {"model/net.onnx": dlfc.load(IRIS).compile(seed=1)}
+    models["net.onnx"] = dlfc.load(IRIS).compile(seed=2)
+    for path, model in models.items():
+        model.export(path)
+    for path in models:
+        onnx.save(
+            onnx.load(path), path, save_as_external_data=True, location="net.data", size_threshold=0
+        )
+    x = np.ones((1, 4), np.float32)
+    for path, model in models.items():
+        np.testing.assert_allclose(dlfc.load(path).compile()(x), model(x), rtol=1e-5)
+
+
 @pytest.mark.parametrize("location", ["link.data", "linked/big.data", "../big.data"])
 def test_external_data_is_not_read_from_outside_the_models_folder(location):
     dlfc.load(LENET).compile().export("net.onnx")
