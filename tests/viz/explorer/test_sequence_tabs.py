@@ -208,3 +208,5 @@ def test_the_page_says_what_part_of_a_long_text_it_measures_and_shows(show, gpt)
         expect(page.locator(".report")).to_contain_text(basis)
     open_tab(page, "Input")
     expect(page.locator(".features h3")).to_contain_text("one step in 2")
+    page.locator(".features .picture").focus()  # the middle row of 33, which is every second step
+    expect(page.locator(".features .caption")).to_contain_text("It sees step 32 of the input.")

@@ -32,8 +32,8 @@ function measuredDifference(pass) {
   const title = "Change in the output";
   if (pass.difference === null) return tile(title, "not run", "");
   const input = data.compared ? `the first ${count(data.compared)} tokens` : data.sample ? "the input" : "a random input";
-  const basis = `of the largest, on ${input}`;
-  return tile(title, pass.difference ? pass.difference.toExponential(0) : "none", basis);
+  if (!pass.difference) return tile(title, "none", `on ${input}`);
+  return tile(title, pass.difference.toExponential(0), `of the largest value, on ${input}`);
 }
 
 // Each place has its reason and its algebra. The refusals come last.

@@ -67,10 +67,12 @@ function receptiveField(maps, { whole, sequence }, row, column) {
   return [cut(down, whole[0]), cut(across, whole[1])];
 }
 
+const stretch = (noun, [first, last]) => (first === last ? `${noun} ${first}` : `${noun}s ${first}–${last}`);
+
 function whatItSees(maps, input, rows, columns) {
   if (maps.field === "all") return " It sees the whole input.";
-  if (rows && input.sequence) return ` It sees steps ${rows.join("–")} of the input.`;
-  return rows && columns ? ` It sees rows ${rows.join("–")} and columns ${columns.join("–")} of the input.` : "";
+  if (rows && input.sequence) return ` It sees ${stretch("step", rows)} of the input.`;
+  return rows && columns ? ` It sees ${stretch("row", rows)} and ${stretch("column", columns)} of the input.` : "";
 }
 
 // A small share is not rounded to nothing, nor a large one to everything.
