@@ -102,6 +102,14 @@ def test_the_patch_that_is_read_is_coloured_where_it_lies(tmp_path):
     assert np.argwhere(centres[..., 0] > centres[..., 1] + 50).tolist() == [[1, 3]]
 
 
+def test_the_class_token_s_share_is_written_on_the_image(tmp_path):
+    """With queries near 0, the class token and the four patches get a fifth each."""
+    body = "avgpool(4) -> as_sequence -> class_token; attend(rescale(1e-9), identity, identity)"
+    model = dlfc.parse(f"network N {{ input image(8, 8, gray); {body} }}").compile()
+    model.attention(np.full((1, 1, 8, 8), 200)).save(tmp_path / "a.svg", head=0)
+    assert "20% on the class token" in (tmp_path / "a.svg").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -102,6 +102,8 @@ def _paint(
                 _name_steps(
                     axes, panel, side, not are_alike or not across, not are_alike or is_lowest
                 )
+            elif panel.keys.leading:
+                _name_the_rest(axes, panel)
     _draw_scale(figure, size, [panel.query is not None for panel in panels])
 
 
@@ -149,6 +151,14 @@ def _draw_patches(axes: Axes, panel: AttentionPanel) -> None:
     if panel.queries is keys and panel.query >= keys.leading:
         row, column = divmod(panel.query - keys.leading, columns)
         axes.add_patch(Rectangle((column, row), 1, 1, fill=False, color=THEME.positive, lw=2))
+
+
+def _name_the_rest(axes: Axes, panel: AttentionPanel) -> None:
+    """A class token has no place in the image, though some heads read little else."""
+    share = panel.weights[panel.query, : panel.keys.leading].sum()
+    tokens = "class token" if panel.keys.leading == 1 else "class tokens"
+    text = f"{share:.0%} on the {tokens}"
+    axes.set_xlabel(text, size=SMALL, color=THEME.muted, loc="left", labelpad=2)
 
 
 def _opacity(fractions: np.ndarray) -> np.ndarray:

@@ -106,8 +106,8 @@ class Sheet:
             raise Error(
                 f"at this width the text would be {SMALL * scale - 0.05:.1f} pt, "
                 f"and it takes {SMALLEST_PRINTED} pt to be read",
-                help=f"--width {needed + 0.05:.1f}cm is enough; another style, direction, depth "
-                "or aspect may need less",
+                help=f"--width {needed + 0.05:.1f}cm is enough; with other options, the figure "
+                "may need less",
             )
 
 
