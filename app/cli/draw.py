@@ -55,7 +55,7 @@ from dlfc.viz.style.theme import THEMES
     "--weights",
     type=options.PATH,
     metavar="FILE",
-    help="A .safetensors file, whose values colour the edges of the neurons style.",
+    help="A .safetensors or JSON file, whose values colour the edges of the neurons style.",
 )
 @options.mismatch_option
 def command(net: Path, defines: dict[str, str], output: Path, **choices: Any) -> None:

@@ -1,5 +1,7 @@
 """The arguments that several commands share."""
 
+import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,23 @@ Decorator = Callable[[Any], Any]
 
 # Not `exists=True`: a missing file is bad input (status 1), and not a wrong call (status 2).
 PATH = click.Path(path_type=Path, readable=False)
+
+
+class TakesNumbers(click.Command):
+    """A command whose arguments may be negative numbers, which click would take for options.
+
+    Such an argument gets a space in front, which means nothing in a list of numbers.
+    """
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = (x for x in self.params if isinstance(x, click.Option) and not x.is_flag)
+        counts = {name: option.nargs for option in valued for name in option.opts}
+        words, owed = [], 0  # the values that the last option still takes
+        for word in args:
+            is_negative = not owed and re.match(r"-\.?[0-9]", word) and not os.path.lexists(word)
+            words.append(f" {word}" if is_negative else word)
+            owed = owed - 1 if owed else counts.get(word, 0)
+        return super().parse_args(ctx, words)
 
 
 def all_of(*options: Decorator) -> Decorator:
@@ -81,7 +100,7 @@ weights_option = all_of(
         "--weights",
         type=PATH,
         metavar="FILE",
-        help="A .safetensors file, or the index or the folder of shards.",
+        help="A .safetensors file, the index or the folder of shards, or JSON of nested lists.",
     ),
     mismatch_option,
 )

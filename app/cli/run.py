@@ -1,5 +1,7 @@
 """`dlfc run`"""
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -7,19 +9,23 @@ import click
 
 from dlfc.cli import options, terminal
 from dlfc.cli.opening import bind_weights, check_outputs, open_network
+from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import counted, shorten, times
 from dlfc.compiler.ir import Origin
+from dlfc.compiler.ir.program import Program
 from dlfc.predictions import Predictions
 from dlfc.runtime.backends.scheduled.executor import Profile
+from dlfc.runtime.data.batches import Batch
+from dlfc.runtime.data.literals import is_literal, literal_feeds
 from dlfc.viz.reports.columns import ruled
 
 SHOWN_WHEN_SAVING = 10  # samples
 PROFILE_HEADINGS = ["Kernel", "ms", "Share", "GFLOP/s", "Layers"]
 
 
-@click.command("run")
+@click.command("run", cls=options.TakesNumbers)
 @options.network_options
-@click.argument("inputs", metavar="[INPUT]...", type=options.PATH, nargs=-1)
+@click.argument("words", metavar="[INPUT]...", type=click.Path(readable=False), nargs=-1)
 @click.option("--text", "texts", multiple=True, help="A text to run on. May be repeated.")
 @options.text_options
 @click.option(
@@ -50,7 +56,7 @@ PROFILE_HEADINGS = ["Kernel", "ms", "Share", "GFLOP/s", "Layers"]
 def command(
     net: Path,
     defines: dict[str, str],
-    inputs: tuple[Path, ...],
+    words: tuple[str, ...],
     texts: tuple[str, ...],
     truncate: bool,
     output: Path | None,
@@ -66,12 +72,14 @@ def command(
 ) -> None:
     """Run the network on images, arrays, tables or texts.
 
-    Give images, folders, .npy, .npz, CSV or .txt files, or a --text.
+    Give images, folders, .npy, .npz, CSV or .txt files, a --text, or numbers: 0.05,0.1
+    or '[[1,2],[3,4]]'.
 
     For a language model, it shows the likeliest tokens to follow each text.
     A damaged photo is left out and named at the end, and the exit status is then 1.
     """
-    if not inputs and not texts:
+    numbers, inputs = _numbers_and_paths(words, texts)
+    if not words and not texts:
         raise click.UsageError("give an INPUT, such as a file or a folder, or --text")
     if pixel_range and not output:
         raise click.UsageError("--pixel-range needs -o FILE.png")
@@ -83,9 +91,10 @@ def command(
         check_outputs([output], [weights, classes, how["tokenizer"], *inputs])
     lines: list[str] = []
     timed = None
-    for batch in model.read(
+    read = model.read(
         *inputs, texts=texts, truncate=truncate, pixels=pixels, on_damage=predictions.leave_out
-    ):
+    )
+    for batch in chain(_typed_batches(numbers, model.program), read):
         predictions.add(batch, model.outputs(batch.arrays, layer))
         timed = timed or (model.profile(batch.arrays) if profile else None)
         if not output:  # only the text is kept, since the values may be far larger
@@ -106,6 +115,28 @@ def command(
         left_out = counted(len(predictions.damaged), "file")
         terminal.note(f"left out {left_out} that could not be read; the other results are complete")
         raise predictions.damage()
+
+
+def _numbers_and_paths(
+    words: tuple[str, ...], texts: tuple[str, ...]
+) -> tuple[list[str], list[Path]]:
+    numbers = [word.strip() for word in words if is_literal(word)]
+    inputs = [Path(word) for word in words if not is_literal(word)]
+    if numbers and (inputs or texts):  # such as a mistyped folder among those of the digits
+        raise Error(
+            f"`{shorten(numbers[0], 40)}` is no file, and numbers cannot be mixed with other inputs"
+        )
+    return numbers, inputs
+
+
+def _typed_batches(numbers: list[str], program: Program) -> Iterator[Batch]:
+    """With several inputs, the lists go to each in turn."""
+    count = len(program.inputs)
+    for start in range(0, len(numbers), count):
+        texts = numbers[start : start + count]
+        arrays = literal_feeds(texts, program)
+        name, samples = shorten(" ".join(texts), 40), len(next(iter(arrays.values())))
+        yield Batch([f"{name}[{row}]" for row in range(samples)] if samples > 1 else [name], arrays)
 
 
 def _profile_lines(profile: Profile) -> list[str]:

@@ -17,11 +17,13 @@ from dlfc.compiler.base.spelling import did_you_mean
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.data.feeds import real_numbers
+from dlfc.runtime.weights.json_weights import read_json_weights
 from dlfc.runtime.weights.mismatches import checked_names, layer_of
 from dlfc.runtime.weights.record import RECORD_TENSOR, Record, metadata_in
 from dlfc.runtime.weights.shards import (
     Tensors,
     is_index,
+    is_json,
     open_checkpoint,
     shard_names,
     weights_file,
@@ -55,6 +57,16 @@ def load_weights(
     arrays = {str(n): real_numbers(value, f"the weight `{n}`") for n, value in source.items()}
     shapes = {name: array.shape for name, array in arrays.items()}
     return _checked(program, Tensors(GIVEN_DICT, shapes, lambda n: arrays[n].copy()), skipped)
+
+
+def exact_weights(source: WeightSource | None) -> dict[str, np.ndarray]:
+    """The float64 values of a JSON file or a dict, which `load_weights` checks and rounds. For any
+    other source there are none."""
+    if isinstance(source, Mapping):
+        return {str(n): real_numbers(x, f"`{n}`").astype(np.float64) for n, x in source.items()}
+    if isinstance(source, str | os.PathLike) and is_json(path := Path(source)):
+        return {} if is_index(path) else read_json_weights(path)
+    return {}
 
 
 def _checked(
@@ -95,6 +107,8 @@ def stored_record(source: WeightSource | None) -> Record:
         if not (shard := shard_names(file).get(RECORD_TENSOR)):
             return Record()
         file = file.with_name(shard)
+    elif is_json(file):
+        return Record()
     with open_tensors(file) as tensors:
         metadata = tensors.metadata() or {}
         if RECORD_TENSOR in tensors.keys():  # noqa: SIM118
@@ -118,6 +132,8 @@ def _as_float32(name: str, array: np.ndarray) -> Array:
     with np.errstate(over="ignore"):
         converted = array.astype(np.float32, order="C", copy=False)
     if not np.isfinite(converted).all():
+        if np.isfinite(array).all():
+            raise Error(f"the weight `{name}` holds values that are infinite as float32")
         raise Error(
             f"the weight `{name}` holds NaN or infinite values",
             help="the training that made it diverged, or the file is damaged",

@@ -16,6 +16,7 @@ from dlfc.compiler.base.diagnostics import Error
 from dlfc.compiler.base.notation import listed
 from dlfc.compiler.ir import Shape
 from dlfc.runtime.data.tokenizing.tokenizer import read_json
+from dlfc.runtime.weights.json_weights import json_object, read_json_weights
 from dlfc.runtime.weights.tensor_files import NO_PICKLES, open_tensors, read_tensor
 
 WHOLE, INDEX = "model.safetensors", "model.safetensors.index.json"
@@ -50,8 +51,13 @@ def weights_file(path: Path) -> Path:
     raise Error(f"{path} is a folder without {WHOLE} or {INDEX}")
 
 
-def is_index(path: Path) -> bool:
+def is_json(path: Path) -> bool:
     return path.suffix.lower() == ".json"
+
+
+def is_index(path: Path) -> bool:
+    """Any other JSON file holds the weights themselves."""
+    return is_json(path) and (path.name == INDEX or "weight_map" in json_object(path))
 
 
 def shard_names(index: Path) -> dict[str, str]:
@@ -68,8 +74,14 @@ def shard_names(index: Path) -> dict[str, str]:
 
 @contextmanager
 def open_checkpoint(path: Path) -> Iterator[Tensors]:
-    """`path` is a safetensors file, an index, or a folder with either."""
+    """`path` is a safetensors file, an index, a folder with either, or JSON of nested lists."""
     file = weights_file(path)
+    if is_json(file) and not is_index(file):
+        arrays = read_json_weights(file)
+        yield Tensors(
+            str(path), {n: x.shape for n, x in arrays.items()}, lambda n: arrays[n].copy()
+        )
+        return
     indexed = shard_names(file) if is_index(file) else {}
     shards = map(file.with_name, sorted(set(indexed.values()))) if is_index(file) else [file]
     places: dict[str, tuple[Any, Path]] = {}
