@@ -183,11 +183,13 @@ class Network:
         source = self.program.root.span.source
         return Network(compile_again(source, self.program.used, defines))
 
-    def summary(self, *, depth: int | None = None, explain: bool = False) -> "Summary":
-        """Shapes and counts, layer by layer. It allocates no weights."""
+    def summary(
+        self, *, depth: int | None = None, explain: bool = False, blank: bool = False
+    ) -> "Summary":
+        """Shapes and counts, layer by layer. It allocates no weights. `blank` leaves them out."""
         from dlfc.viz.reports.summary import Summary
 
-        return Summary(self.program, depth=depth, explain=explain)
+        return Summary(self.program, depth=depth, explain=explain, blank=blank)
 
     def draw(
         self, style: str = "graph", *, allow_mismatch: bool = False, **options: Any
@@ -202,14 +204,21 @@ class Network:
             return draw(model.program, style=style, **{**options, "weights": model.weights})
         return draw(self.program, style=style, **options)
 
-    def ir(self, stage: str = "source", *, batch: int = 1, threads: int | None = None) -> str:
+    def ir(
+        self,
+        stage: str = "source",
+        *,
+        batch: int = 1,
+        threads: int | None = None,
+        loss: str | None = None,
+    ) -> str:
         """The graph as text: `source`, after a named pass, `optimized`, the `schedule`, the
         `backward` graph, the schedule of a `training` step, or the graph to `decode` a token."""
         from dlfc.compiler.pipeline import stage_text
         from dlfc.runtime.backends.scheduled.threads import this_machine
 
         self.program.check_complete()
-        return stage_text(self.program, stage, batch, this_machine(threads))
+        return stage_text(self.program, stage, batch, this_machine(threads), loss)
 
     def optimizer_report(self) -> str:
         """What each pass does to this network, as `dlfc compile` prints it."""
@@ -264,8 +273,8 @@ class Network:
         allow_mismatch: bool = False,
         tokenizer: PathLike | None = None,
     ) -> "Model":
-        """Bind weights: a safetensors file, shards, or a dict of arrays. Without any, an imported
-        model's own, or else untrained ones from `seed`. The device `cuda` implies the backend
+        """Bind weights: a safetensors or JSON file, shards, or a dict of arrays. Without any, an
+        imported model's own, or else untrained ones from `seed`. The device `cuda` implies
         `onnxruntime`. The layers named in `reset` start untrained, whatever the weights have.
 
         A file that records another network is an error, as are pixels on another scale than those

@@ -38,12 +38,16 @@ def first_round(graph: Graph, batch: int, target: Target) -> Schedule:
     return schedule(portable, min(batch, round_size(portable, target.threads)), target)
 
 
-def stage_text(program: Program, stage: str, batch: int, target: Target) -> str:
+def stage_text(
+    program: Program, stage: str, batch: int, target: Target, loss: str | None = None
+) -> str:
     graph = program.graph
     if stage not in STAGES:
         raise Error(f"there is no stage `{stage}`", help=f"the stages are {', '.join(STAGES)}")
     if batch < 1:
         raise Error(f"the batch must hold at least one sample, but it is {batch}")
+    if loss is not None and stage not in ("backward", "training"):
+        raise Error(f"the stage `{stage}` has no loss", help="add --stage backward")
     if stage == "source":
         return graph_text(graph)
     if stage == "schedule":
@@ -52,7 +56,7 @@ def stage_text(program: Program, stage: str, batch: int, target: Target) -> str:
         return _decode_text(program)
     if stage in ("backward", "training"):
         target = replace(target, trained=frozenset(program.weights))
-        return _training_text(program, stage, batch, target)
+        return _training_text(program, stage, batch, target, loss)
     records = pass_records(graph, batch, target)
     if stage == "optimized":
         return graph_text(records[-1].after)
@@ -60,9 +64,11 @@ def stage_text(program: Program, stage: str, batch: int, target: Target) -> str:
     return "\n".join([*_record_comments(record), graph_text(record.after)])
 
 
-def _training_text(program: Program, stage: str, batch: int, target: Target) -> str:
+def _training_text(
+    program: Program, stage: str, batch: int, target: Target, loss: str | None
+) -> str:
     """The graph as differentiation leaves it, or the schedule of a training step."""
-    objective = usual_objective(program)
+    objective = usual_objective(program, loss)
     graph = training_graph(program, objective, optimize=stage == "training").graph
     heading = f"# the loss is {objective.loss} of {objective.scores.name}; ∇ marks backward nodes"
     if stage == "backward":

@@ -36,6 +36,8 @@ from dlfc.viz.style.theme import THEMES
     show_default=True,
     help="The network as written, after the optimizer's passes, or with its backward pass.",
 )
+@options.shown_loss_option
+@options.blank_option
 @options.depth_option
 @click.option(
     "--color",

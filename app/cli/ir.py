@@ -25,9 +25,15 @@ from dlfc.compiler.pipeline import STAGES
     show_default=True,
     help="The batch size that the layouts and the schedule are for.",
 )
+@options.shown_loss_option
 @options.threads_option
 def command(
-    net: Path, defines: dict[str, str], stage: str, batch: int, threads: int | None
+    net: Path,
+    defines: dict[str, str],
+    stage: str,
+    batch: int,
+    loss: str | None,
+    threads: int | None,
 ) -> None:
     """Print the graph: as written, after any pass, or as scheduled."""
-    terminal.show(open_network(net, defines).ir(stage, batch=batch, threads=threads))
+    terminal.show(open_network(net, defines).ir(stage, batch=batch, threads=threads, loss=loss))

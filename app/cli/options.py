@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from dlfc.compiler.autodiff import LOSSES
 from dlfc.runtime.backends.onnx import BACKENDS, DEVICES
 from dlfc.runtime.data.pixel_scalings import PIXEL_SCALINGS
 
@@ -125,6 +126,15 @@ depth_option = click.option(
     "--depth",
     type=click.IntRange(min=0),
     help="How many levels of blocks, groups and loops to open. By default, as many as fit.",
+)
+
+blank_option = click.option(
+    "--blank", is_flag=True, help="Leave the answers out, for a worksheet. Without it: the key."
+)
+shown_loss_option = click.option(
+    "--loss",
+    type=click.Choice(list(LOSSES)),
+    help="The loss of the backward pass. By default, the one that suits the last layer.",
 )
 
 format_option = click.option(

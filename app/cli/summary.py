@@ -17,10 +17,13 @@ from dlfc.viz.reports.summary import FORMATS
 @click.option(
     "--explain", is_flag=True, help="Work out each shape and count with its real numbers."
 )
+@options.blank_option
 @options.depth_option
 def command(
-    net: Path, defines: dict[str, str], form: str, explain: bool, depth: int | None
+    net: Path, defines: dict[str, str], form: str, explain: bool, blank: bool, depth: int | None
 ) -> None:
     """Print each layer's shape, parameters, MACs and receptive field."""
-    summary = open_network(net, defines, gaps_allowed=True).summary(depth=depth, explain=explain)
+    summary = open_network(net, defines, gaps_allowed=True).summary(
+        depth=depth, explain=explain, blank=blank
+    )
     terminal.show(summary.format(form), is_document=form != "table")

@@ -198,8 +198,11 @@ def _softmax_axis(layer: Layer) -> int | None:
     return 0 if layer.facts.loss == "cross_entropy" else None  # over steps, it ends with a mask
 
 
-def usual_objective(program: Program) -> Objective:
-    """What the network alone suggests, for showing its backward graph without any data."""
+def usual_objective(program: Program, loss: str | None = None) -> Objective:
+    """What the network alone suggests, for showing its backward graph without any data. A `loss`
+    that is given compares the output with a target, even if it has the shape of the input."""
+    if loss is not None:
+        return objective_for(program, loss, numbered=loss == "cross_entropy")
     if could_reconstruct(program) and first_output(program).result.type.size > 1:
         return objective_for(program, "squared_error", reconstructs=True)
     shape, last = first_output(program).shape, last_computing_layer(program)

@@ -6,9 +6,10 @@ Begin with `draw` below and `canvas/shapes.py`. Then read `model/`, and follow t
 from `styles/graph.py` into `layout/`.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from math import isclose
 from pathlib import Path
 from typing import TypeVar, get_args
 
@@ -45,6 +46,7 @@ STYLES = ("graph", "volumes", "neurons")
 STAGES = ("source", "optimized", "backward")
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
 COLORINGS: tuple[Coloring, ...] = get_args(Coloring)
+BLANK_LENGTHS = (10, 9, 8, 7, 6, 5)  # characters
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,10 +101,19 @@ def draw(
     aspect: str | float | None = None,
     width: str | None = None,
     title: bool = True,
+    loss: str | None = None,
+    blank: bool = False,
 ) -> Figure:
-    """Draw a network. Without `depth`, as many blocks are open as can be read on a page."""
+    """Draw a network. Without `depth`, as many blocks are open as can be read on a page.
+
+    `loss` is that of the backward stage. `blank` leaves out the shapes and the counts.
+    """
     _check(_chosen("style", style, STYLES), _chosen("stage", stage, STAGES), depth, weights)
-    training = TrainingNodes(program) if stage == "backward" else None
+    if loss is not None and stage != "backward":
+        raise Error(f"the stage `{stage}` has no loss", help="add --stage backward")
+    if blank:
+        _check_worksheet(style, stage, color)
+    training = TrainingNodes(program, loss) if stage == "backward" else None
     if style == "neurons" and not all(layer.shape for layer in program.layers.values()):
         raise Error("the neurons style needs every layer's shape", help="use --style graph")
     usual_direction = "down" if style == "graph" else "right"
@@ -123,14 +134,67 @@ def draw(
         styled = partial(backward_page, training=training)
     elif style != "graph":
         styled = volumes_page if style == "volumes" else partial(neurons_page, weights=weights)
+    page, length = _page(styled, request, style), 0
+    if blank:
+        page, length = _worksheet(request, key=page)
+    request.sheet.check(page.needed)
+    dot = partial(_dot, page.view, request, training, length) if style == "graph" else None
+    with labels.blanked(length):
+        return Figure(f"{request.name}: {request.totals}", page.picture, dot, request.sheet.width)
+
+
+def _page(
+    styled: Callable[[DrawRequest], CandidatePage], request: DrawRequest, style: str
+) -> CandidatePage:
     with deep_recursion():
         page = _with_room(styled, request)
-        if request.sheet.is_given and direction is None:
+        if request.sheet.is_given and request.may_turn:
             turned = replace(request, direction="right" if style == "graph" else "down")
             page = preferred(page, _with_room(styled, turned), by_size=True)
-    request.sheet.check(page.needed)
-    dot = partial(_dot, page.view, request, training) if style == "graph" else None
-    return Figure(f"{request.name}: {request.totals}", page.picture, dot, request.sheet.width)
+    return page
+
+
+def _worksheet(request: DrawRequest, key: CandidatePage) -> tuple[CandidatePage, int]:
+    """The page with the longest blanks that has the same cards as its key, and their length.
+    If possible it is as tall too, which means that its rows wrap as those of the key do."""
+    alike = []
+    for length in BLANK_LENGTHS:
+        with labels.blanked(length):
+            page = _page(graph_page, request, "graph")
+        if sorted(_cards(page.picture)) == sorted(_cards(key.picture)):
+            if isclose(page.needed.height, key.needed.height, rel_tol=0.1):
+                return page, length
+            alike.append((page, length))
+    if alike:
+        return alike[0]
+    raise Error(
+        "with blanks, this page would show other layers than its key does",
+        help="give both the same --depth, or another --width",
+    )
+
+
+def _cards(picture: Group) -> Iterator[tuple[str, ...]]:
+    """The layers of each card."""
+    if picture.role == "card" and picture.layers:
+        yield picture.layers
+    for member in picture.members():
+        if isinstance(member, Group):
+            yield from _cards(member)
+
+
+def _check_worksheet(style: str, stage: str, color: str) -> None:
+    if style != "graph":
+        raise Error(
+            f"the {style} style draws the shapes themselves, so it cannot be blank",
+            help="use --style graph",
+        )
+    if color in ("params", "macs"):
+        raise Error("colours by count would give the answers away", help="leave out --color")
+    if stage != "source":
+        raise Error(
+            f"the picture of the {stage} stage is itself the answer, so it cannot be blank",
+            help="leave out --stage",
+        )
 
 
 def _with_room(
@@ -174,8 +238,10 @@ def _steps(program: Program, stage: str) -> list[DiagramStep]:
     return graph_steps(program, optimized(program.graph, PORTABLE | for_numpy()))
 
 
-def _dot(view: View, request: DrawRequest, training: TrainingNodes | None) -> str:
+def _dot(
+    view: View, request: DrawRequest, training: TrainingNodes | None, blank_length: int
+) -> str:
     from dlfc.viz.diagram.styles.dot import backward_dot_text, dot_text
 
-    with deep_recursion():
+    with deep_recursion(), labels.blanked(blank_length):
         return backward_dot_text(view, request, training) if training else dot_text(view, request)

@@ -9,7 +9,8 @@ from dlfc.compiler.base.notation import times
 from dlfc.compiler.base.source import Span
 from dlfc.compiler.ir.program import Layer, Program, Scope
 from dlfc.viz.diagram import STYLES, draw
-from dlfc.viz.reports.summary.table import LayerTable, field_text, layer_calculations, layer_title
+from dlfc.viz.reports.summary.field_working import field_text
+from dlfc.viz.reports.summary.table import LayerTable, layer_calculations, layer_title
 from dlfc.viz.style.theme import THEMES
 
 

@@ -29,6 +29,7 @@ class Room:
 TIGHT = Room(title=36, name=20)
 TIGHTEST = Room(title=22, name=12)  # for a column that nothing else fits
 _room: ContextVar[Room | None] = ContextVar("room", default=None)
+_blank: ContextVar[str] = ContextVar("blank", default="")
 
 
 @contextmanager
@@ -39,6 +40,30 @@ def within(room: Room) -> Iterator[Room]:
         yield own
     finally:
         _room.reset(token)
+
+
+@contextmanager
+def blanked(length: int) -> Iterator[None]:
+    """Write each answer as a blank of this length, for a worksheet. With 0, write the answers."""
+    token = _blank.set("_" * length)
+    try:
+        yield
+    finally:
+        _blank.reset(token)
+
+
+def answer(text: str) -> str:
+    """Every shape and count passes through here before it is measured, so that on a worksheet not
+    even the size of a box depends on it."""
+    return _blank.get() or text
+
+
+def number(count: int) -> str:
+    return answer(f"{count:,}")
+
+
+def counted_answer(count: int, noun: str) -> str:
+    return f"{_blank.get()} {noun}s" if _blank.get() else counted(count, noun)
 
 
 def _fitted_title(text: str) -> str:
@@ -139,7 +164,9 @@ def _size(part: Part) -> str:
 def shape(part: Part) -> str:
     if len(part.exits) > 1:  # no one shape would be true of all the wires that leave it
         return f"{len(part.exits):,} results"
-    return safe_text(times(part.result.shape)) or "?"
+    text = safe_text(times(part.result.shape)) or "?"
+    is_input = part.main.category is Category.INPUT and part.main.layers and not part.children
+    return text if is_input and part.result.shape == part.main.shape else answer(text)
 
 
 def each_copy(part: Part) -> str:
@@ -147,12 +174,14 @@ def each_copy(part: Part) -> str:
     counts = (copy.params for copy in part.copies)
     runs = [(count, len(list(run))) for count, run in groupby(counts)]
     terms = [f"{length:,} × {count:,}" if length > 1 else f"{count:,}" for count, length in runs]
-    return " + ".join(terms if len(terms) <= 2 else [terms[0], "…", terms[-1]])
+    return answer(" + ".join(terms if len(terms) <= 2 else [terms[0], "…", terms[-1]]))
 
 
 def attached(step: DiagramStep, with_count: bool = False) -> str:
     """`relu`, or `batchnorm +128`."""
-    return safe_text(step.title) + (f" +{step.params:,}" if step.params and with_count else "")
+    return safe_text(step.title) + (
+        f" +{number(step.params)}" if step.params and with_count else ""
+    )
 
 
 def wrapped(words: Iterable[str], joiner: str, width: int) -> list[str]:

@@ -33,8 +33,8 @@ LOSS_LINE = 24  # characters
 class TrainingNodes:
     """The forward and backward nodes of each layer. `steps` ends with a step for the loss."""
 
-    def __init__(self, program: Program) -> None:
-        self.program, self.objective = program, usual_objective(program)
+    def __init__(self, program: Program, loss: str | None = None) -> None:
+        self.program, self.objective = program, usual_objective(program, loss)
         found = training_graph(program, self.objective)
         if not found.gradients:
             raise Error(

@@ -8,7 +8,7 @@ The `volumes` and `neurons` styles have no cards, and write a *caption* under ea
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from dlfc.compiler.base.notation import counted, times
+from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir.program import Category
 from dlfc.viz.diagram.canvas.shapes import (
     ORIGIN,
@@ -143,7 +143,7 @@ class Cards:
             return Text(f"{labels.each_copy(part)} =", muted)
         is_cell = part.main.category is Category.RECURRENT  # it has several matrices
         if part.main.weight and not part.children and not is_cell:
-            return Text(f"W {times(part.main.weight)}", muted)
+            return Text(f"W {labels.answer(times(part.main.weight))}", muted)
         return None
 
     def count(self, part: Part, is_frame: bool = False) -> Shape | None:
@@ -151,7 +151,11 @@ class Cards:
         if part.shares:
             return Text(labels.sharing(part), theme.shared, bold=True)
         count = part.params if part.children or part.copies else part.main.params
-        return Text(counted(count, "param"), theme.ink, bold=not is_frame) if count else None
+        return (
+            Text(labels.counted_answer(count, "param"), theme.ink, bold=not is_frame)
+            if count
+            else None
+        )
 
     def _chips(self, part: Part) -> list[Group]:
         chips = [

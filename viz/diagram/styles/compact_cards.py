@@ -70,7 +70,7 @@ class CompactCards(Cards):
             cells.append(Text(fraction, theme.ink))
         if part.params:  # shared weights have none, and are known by their border
             self.palette.explain("parameters", Text("bold", theme.ink, bold=True))
-            cells.append(Text(f"{part.params:,}", theme.ink, bold=True))
+            cells.append(Text(labels.number(part.params), theme.ink, bold=True))
         content = beside(cells, 7) if in_one_line else stacked(cells, 3, centred=True)
         inner = content.bounds
         box = Box(inner.left - 7, inner.top - 3.5, inner.right + 7, inner.bottom + 3.5)

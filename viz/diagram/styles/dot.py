@@ -5,7 +5,6 @@ from itertools import count
 
 import graphviz
 
-from dlfc.compiler.base.notation import counted
 from dlfc.viz.diagram.layout.nodes import Direction
 from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.parts import Part
@@ -110,13 +109,13 @@ def _frame_lines(part: Part) -> list[str]:
     return [
         f"{labels.frame_title(part)} {labels.repeats(part)}".rstrip(),
         "" if part.copies else labels.subtitle(part),
-        counted(part.params, "param") if part.params else labels.sharing(part),
-        f"{part.first.params:,} each" if part.params and is_even else "",
+        labels.counted_answer(part.params, "param") if part.params else labels.sharing(part),
+        f"{labels.number(part.first.params)} each" if part.params and is_even else "",
     ]
 
 
 def _lines(part: Part) -> list[str]:
-    count = counted(part.params, "param") if part.params else labels.sharing(part)
+    count = labels.counted_answer(part.params, "param") if part.params else labels.sharing(part)
     layers = part.main.layers if part.main.is_node and not part.children else ()
     name = "" if part.main.inside else labels.subtitle(part)  # a sublayer has only its last layer's
     return [

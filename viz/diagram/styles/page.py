@@ -16,6 +16,7 @@ from dlfc.viz.diagram.canvas.shapes import (
     wrapped_rows,
 )
 from dlfc.viz.diagram.layout.nodes import Direction
+from dlfc.viz.diagram.model import labels
 from dlfc.viz.diagram.model.choices import ViewBuilder
 from dlfc.viz.diagram.model.steps import DiagramStep
 from dlfc.viz.diagram.model.view import View
@@ -64,7 +65,8 @@ class DrawRequest:
 
     @property
     def totals(self) -> str:
-        facts = [counted(self.program.params, "parameter"), f"{compact(self.program.macs)} MACs"]
+        macs = labels.answer(compact(self.program.macs))
+        facts = [labels.counted_answer(self.program.params, "parameter"), f"{macs} MACs"]
         if self.program.gaps:
             facts.append("counts incomplete")
         if self.stage == "backward":

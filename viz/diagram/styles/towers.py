@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice, product
 
-from dlfc.compiler.base.notation import counted
 from dlfc.viz.diagram.canvas.shapes import (
     Box,
     Group,
@@ -149,14 +148,14 @@ def _header(part: Part, cards: Cards) -> tuple[Group, Group]:
     theme = cards.palette.theme
     name = safe_text(part.scope.block_name if part.scope else "", LONGEST_TITLE)
     left = [with_repeats(Text(name, theme.ink, NORMAL + 1, bold=True), part, theme.panel)]
-    each = Text(f"{part.first.params:,} each", theme.muted, anchor="end")
+    each = Text(f"{labels.number(part.first.params)} each", theme.muted, anchor="end")
     if _shares_its_weights(part):
         each = Text("shared by all", theme.shared, bold=True, anchor="end")
     elif len({copy.params for copy in part.copies}) > 1:
-        each = replace(each, text=f"{part.first.params:,} in the first")
+        each = replace(each, text=f"{labels.number(part.first.params)} in the first")
     if len({tuple(step.call for step in copy.steps) for copy in part.copies}) > 1:
         left.append(Text("the first is shown", theme.muted))
-    total = Text(counted(part.params, "param"), theme.ink, anchor="end")
+    total = Text(labels.counted_answer(part.params, "param"), theme.ink, anchor="end")
     return stacked(left, 2), group([total.moved(0, 6), each.moved(0, 18)])
 
 

@@ -23,11 +23,16 @@ class Summary:
     """The layer table. It prints as text, and shows as HTML in a notebook."""
 
     def __init__(
-        self, program: Program, *, depth: int | None = None, explain: bool = False
+        self,
+        program: Program,
+        *,
+        depth: int | None = None,
+        explain: bool = False,
+        blank: bool = False,
     ) -> None:
         if depth is not None and depth < 0:
             raise Error(f"depth must be 0 or more, but it is {depth}")
-        self._table = LayerTable(program, depth, explain)
+        self._table = LayerTable(program, depth, explain, blank)
         self.params, self.buffers, self.macs = program.params, program.buffers, program.macs
 
     @property

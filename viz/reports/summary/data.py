@@ -8,9 +8,15 @@ from dlfc.compiler.analysis.depth import longest_path, width
 from dlfc.compiler.base.notation import times
 from dlfc.compiler.ir.program import Layer
 from dlfc.viz.reports.spreadsheets import csv_text
-from dlfc.viz.reports.summary.table import LayerTable, TableRow, field_text, layer_calculations
+from dlfc.viz.reports.summary.field_working import field_text
+from dlfc.viz.reports.summary.table import LayerTable, TableRow
 
 CSV_COLUMNS = ("name", "kind", "shape", "params", "buffers", "macs", "receptive_field", "line")
+# What a worksheet keeps. Any other key is taken for an answer, so that a new one cannot leak.
+GIVEN = {
+    *("network", "complete", "hyperparameters", "inputs", "outputs", "layers"),
+    *("name", "kind", "line", "file", "sources", "shares", "working"),
+}
 
 
 def as_dict(table: LayerTable) -> dict[str, object]:
@@ -19,7 +25,7 @@ def as_dict(table: LayerTable) -> dict[str, object]:
     def ends(named: Mapping[str, Layer]) -> list[dict[str, object]]:
         return [{"name": name, "shape": list(layer.shape)} for name, layer in named.items()]
 
-    return {
+    whole = {
         "network": program.name,
         "params": program.params,
         "buffers": program.buffers,
@@ -31,9 +37,14 @@ def as_dict(table: LayerTable) -> dict[str, object]:
         "widths": list(map(width, path)),
         "hyperparameters": dict(program.hyperparameters),
         "inputs": ends(program.inputs),
-        "outputs": ends(program.outputs),
+        "outputs": [_without_answers(x) if table.blank else x for x in ends(program.outputs)],
         "layers": [_layer(table, layer) for layer in table.applied],
     }
+    return _without_answers(whole) if table.blank else whole
+
+
+def _without_answers(entry: Mapping[str, object]) -> dict[str, object]:
+    return {key: value if key in GIVEN else None for key, value in entry.items()}
 
 
 def _layer(table: LayerTable, layer: Layer) -> dict[str, object]:
@@ -52,8 +63,8 @@ def _layer(table: LayerTable, layer: Layer) -> dict[str, object]:
         "shares": layer.shares,
     }
     if table.explain:
-        entry["working"] = list(map(asdict, layer_calculations(layer)))
-    return entry
+        entry["working"] = list(map(asdict, table.calculations(layer)))
+    return _without_answers(entry) if table.blank else entry
 
 
 def as_json(table: LayerTable) -> str:
@@ -70,10 +81,11 @@ def as_csv(table: LayerTable) -> str:
 
 def _cells(table: LayerTable, row: TableRow) -> list[object]:
     shape, field = (text.replace("×", "x") for text in (times(row.shape), field_text(row.field)))
-    cells = [row.name, row.kind, shape, row.params, row.buffers, row.macs, field, row.line]
+    answers = [shape, row.params, row.buffers, row.macs, field]
+    cells = [row.name, row.kind, *("" if table.blank else each for each in answers), row.line]
     if table.program.used:
         cells.append(row.file)
     if table.explain:
-        calculations = [] if row.folded else layer_calculations(table.program.layers[row.name])
+        calculations = [] if row.folded else table.calculations(table.program.layers[row.name])
         cells.append("; ".join(f"{line.subject}: {line.numbers}" for line in calculations))
     return cells

@@ -18,7 +18,11 @@ def as_latex(table: LayerTable) -> str:
     head, *body, total = (_row(row, wraps) for row in rows)
     is_long = len(body) > ROWS_ON_A_PAGE
     environment = "longtable" if is_long else "tabular"
-    needs = {"array": wraps, "longtable": is_long, "amsmath,amssymb": table.explain}
+    needs = {
+        "array": wraps,
+        "longtable": is_long,
+        "amsmath,amssymb": table.explain and not table.blank,
+    }
     packages = ["booktabs", *(name for name, is_needed in needs.items() if is_needed)]
     below_head = [r"\midrule", r"\endhead"] if is_long else [r"\midrule"]
     lines = [
@@ -30,7 +34,9 @@ def as_latex(table: LayerTable) -> str:
         *(r"\midrule", total, r"\bottomrule"),
         f"\\end{{{environment}}}}}",
     ]
-    if table.explain:
+    if table.explain and table.blank:  # the equations would give every shape
+        lines += ["", *_calculations(table)]
+    elif table.explain:
         lines += ["", r"{\allowdisplaybreaks", r"\begin{align*}"]
         lines += [
             " \\\\\n".join(equations(table.program)),

@@ -1,20 +1,23 @@
 """What the layer table says in every format, and the arithmetic that `--explain` adds to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
 from dlfc.compiler.analysis.depth import levels, longest_path, width
-from dlfc.compiler.analysis.receptive_field import FieldSize, OpenField, receptive_fields
+from dlfc.compiler.analysis.receptive_field import Field, FieldSize, placed_fields, receptive_fields
 from dlfc.compiler.base.notation import byte_size, compact, counted, printable, times
 from dlfc.compiler.ir import Node, Shape
-from dlfc.compiler.ir.facts import Reach
 from dlfc.compiler.ir.program import Calculation, Category, Layer, Program, Scope
+from dlfc.viz.reports.summary.field_working import field_calculations, field_text
 
 FITTING_ROWS = 64  # a screen or two
 LONGEST_GROUP = 12  # of widths that repeat
 FLOAT_BYTES = 4
+# A worksheet's blanks are as long for one answer as for any other, so that they give none away.
+BLANKS = {"Shape": 11, "Params": 9, "Share": 5, "Buffers": 7, "MACs": 10, "Field": 5}
+BLANK_LINE = "_" * 30
 KERAS_BUFFERS = (
     "Keras adds batch norm's running statistics as non-trainable parameters; "
     "PyTorch and dlfc keep them apart, as buffers"
@@ -47,6 +50,7 @@ class LayerTable:
     program: Program
     depth: int | None
     explain: bool
+    blank: bool = False  # whether it is a worksheet, without the answers
 
     @cached_property
     def applied(self) -> list[Layer]:
@@ -57,6 +61,10 @@ class LayerTable:
     @cached_property
     def fields(self) -> dict[Node, FieldSize]:
         return receptive_fields(self.program.graph)
+
+    @cached_property
+    def _placed_fields(self) -> dict[Node, Field]:
+        return placed_fields(self.program.graph)
 
     @cached_property
     def fitting_depth(self) -> int:
@@ -148,6 +156,8 @@ class LayerTable:
     def cells(self, row: TableRow, *, exact_macs: bool = True) -> list[str]:
         if row.heading:
             return [""] * len(self.headings)
+        if self.blank:
+            return self._blank_cells(row)
         texts = {
             "Shape": times(row.shape),
             "Params": "shared" if row.shared and not row.params else _count(row.params),
@@ -157,6 +167,21 @@ class LayerTable:
             "Field": field_text(row.field),
         }
         return [texts[heading] for heading in self.headings]
+
+    def _blank_cells(self, row: TableRow) -> list[str]:
+        """A count of 0 is an answer too. Only an input's shape is given."""
+        texts = {heading: "_" * length for heading, length in BLANKS.items()}
+        if not row.name:  # the totals
+            texts |= {"Shape": "", "Field": ""}
+        elif not row.folded and self.program.layers[row.name].category is Category.INPUT:
+            texts = {"Shape": times(row.shape)}
+        return [texts.get(heading, "") for heading in self.headings]
+
+    def _answered(self, facts: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+        return [
+            (subject, BLANK_LINE if self.blank and subject != "Incomplete" else text)
+            for subject, text in facts
+        ]
 
     def total_cells(self, *, exact_macs: bool = True) -> list[str]:
         program = self.program
@@ -191,7 +216,8 @@ class LayerTable:
             )
         if program.buffers:
             totals.append(("Buffers", f"{program.buffers:,}"))
-        return [*totals, ("MACs", f"{program.macs:,} for each sample"), *self.memory_totals]
+        totals.append(("MACs", f"{program.macs:,} for each sample"))
+        return self._answered([*totals, *self.memory_totals])
 
     @property
     def memory_totals(self) -> list[tuple[str, str]]:
@@ -207,10 +233,26 @@ class LayerTable:
         for row in self.rows(self.depth, self.is_abridged):
             if not row.heading and not row.folded:
                 layer = self.program.layers[row.name]
-                yield layer.name, layer_title(layer), layer_calculations(layer)
+                is_asked = self.blank and layer.category is not Category.INPUT
+                title = layer.call if is_asked else layer_title(layer)
+                yield layer.name, title, self.calculations(layer)
 
-    def network_facts(self) -> Iterator[tuple[str, str]]:
+    def calculations(self, layer: Layer) -> list[Calculation]:
+        """A worksheet keeps each rule, and leaves its numbers to the student."""
+        lines = layer_calculations(layer)
+        if "Field" in self.headings:
+            working = field_calculations(layer, self._placed_fields, self.fields)
+            if self.blank and not isinstance(self.fields[layer.result], tuple):
+                # The rule for `all` or `past` is its answer.
+                working = [replace(x, rule="what one value depends on") for x in working]
+            lines += working
+        return [replace(line, numbers=BLANK_LINE) for line in lines] if self.blank else lines
+
+    def network_facts(self) -> list[tuple[str, str]]:
         """The figures that courses give for a whole network."""
+        return self._answered(self._network_facts())
+
+    def _network_facts(self) -> Iterator[tuple[str, str]]:
         program = self.program
         if path := longest_path(program):
             every = sum(map(levels, program.layers.values()))
@@ -255,14 +297,6 @@ def _later_passes(loop: Scope) -> Scope | None:
     name = f"{passes[1].name}–{passes[-1].name.rpartition('.')[2]}"
     call = f"{len(passes) - 1} more of the same"
     return replace(passes[-1], name=name, kind="pass", call=call, children=tuple(passes[1:]))
-
-
-def field_text(field: FieldSize) -> str:
-    if isinstance(field, OpenField):
-        return f"{field.side.value}+{field.beyond}" if field.beyond else field.side.value
-    if isinstance(field, tuple):
-        return str(field[0]) if len(set(field)) == 1 else times(field)
-    return "all" if field is Reach.ALL else ""
 
 
 def _count(count: int) -> str:

@@ -47,7 +47,7 @@ def _table(table: LayerTable, rows: list[TableRow], width: int) -> list[str]:
             ),
             ["Total", *call_column, *table.total_cells(exact_macs=exact)],
         ]
-        if total_width(cells) <= width:
+        if table.blank or total_width(cells) <= width:  # a worksheet's calls are its questions
             break
     return ruled(cells, "<" * (1 + len(call_column)) + ">" * len(table.headings), footer=True)
 
