@@ -63,6 +63,7 @@ from dlfc.scoring import Scoring
 from dlfc.step_names import StepNames, first_sample
 
 if TYPE_CHECKING:
+    from dlfc.arithmetic import Trace
     from dlfc.attention import Attention
     from dlfc.viz.explorer import Page
 
@@ -320,6 +321,24 @@ class Model:
         idle.clear()
         idle[task] = backprop
         return value, found
+
+    def trace(
+        self,
+        x: ArrayLike | Mapping[str, ArrayLike],
+        target: ArrayLike | None = None,
+        *,
+        loss: str | None = None,
+        lr: float | None = None,
+    ) -> "Trace":
+        """One sample's forward and backward pass, with its arithmetic. It changes nothing."""
+        from dlfc.arithmetic import Trace
+
+        if self.record.input_scaling or self.record.target_scaling:
+            raise Error(
+                "these weights standardize their inputs or targets, which a trace does not show",
+                help="give the weights alone, as JSON or a dict, and standardized numbers",
+            )
+        return Trace(self.program, self.weights, x, target, loss, lr)
 
     def fit(self, x: Examples, labels: ArrayLike | None = None, **options: Any) -> History:
         """Train on a `Data` or on arrays. The options are those of `dlfc train`.

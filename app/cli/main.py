@@ -22,6 +22,7 @@ COMMANDS = (
         "explore",
         "attention",
         "run",
+        "trace",
         "train",
         "eval",
         "compare",

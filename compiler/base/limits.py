@@ -55,6 +55,10 @@ CLUSTERED_BYTES = Limit(
     "the features that `cluster` holds", 2 * 2**30, "2 GiB", "use --limit, or a smaller --layer"
 )
 EXPLORED_LAYERS = Limit("the layers of an explorer page", 3_000, "3,000")
+TRACED_NUMBERS = Limit(
+    "the numbers of a traced network", 1_000, "1,000", "`explore` shows a larger one's values"
+)
+TRACED_OPERANDS = Limit("the operands in a trace's arithmetic", 50_000, "50,000")
 
 _recursion_lock = threading.RLock()
 

@@ -1,0 +1,190 @@
+"""`dlfc trace`: its numbers are right, and each written formula gives the number beside it."""
+
+import json
+import math
+import re
+import shlex
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from matplotlib.mathtext import MathTextParser
+
+import dlfc
+from dlfc.cli.main import dlfc as cli
+from support.networks import EXAMPLES, ROOT
+
+PAGE = (ROOT / "docs" / "trace.md").read_text(encoding="utf-8")
+SQUARED, CLASSES, BINARY = "squared_error", "cross_entropy", "binary_cross_entropy"
+ACTIVATIONS = ["sigmoid", "tanh", "relu", "leaky_relu(0.1)", "relu6", "softplus", "exp", "silu"]
+WRITTEN = [
+    *((f"input vector(2) -> dense(3) -> {each} -> dense(2)", SQUARED) for each in ACTIVATIONS),
+    ("input vector(2) -> dense(3) -> softmax", CLASSES),
+    ("input vector(2) -> dense(3) -> softmax", SQUARED),
+    ("input vector(2) -> dense(3)", CLASSES),
+    ("input vector(2) -> dense(2) -> sigmoid", BINARY),
+    ("input vector(2) -> dense(1)", BINARY),
+    ("input vector(2) -> dense(2) -> add(identity, dense(2)) -> mul(identity, tanh)", SQUARED),
+    ("input vector(2) -> dense(2) -> concat(identity, dense(1)) -> dropout -> dense(1)", SQUARED),
+    ("input vector(2) -> a: dense(2) -> tanh -> reuse(a)", SQUARED),
+    ("input tensor(1, 4, 4) -> conv(2, 2) -> relu -> maxpool(2, stride=1) -> flatten", SQUARED),
+    ("input tensor(2, 4, 4) -> conv(2, 3, stride=2, padding=1, groups=2) -> avgpool(2)", SQUARED),
+    ("input tensor(1, 6) -> conv(2, 2) -> conv(2, 2, dilation=2) -> global_avgpool", CLASSES),
+    ("input sequence(3, 2) -> attention(1)", SQUARED),
+    ("input sequence(3, 4) -> attention(2, kv_heads=1, causal=true)", CLASSES),
+    ("input sequence(3, 2) -> dense(2) -> rnn(2, final=true) -> dense(1)", SQUARED),
+    ("input sequence(3, 2) -> rnn(2, layers=2, bidirectional=true)", SQUARED),
+]
+PARTLY_WRITTEN = [
+    ("input vector(2) -> dense(3) -> gelu -> layernorm -> batchnorm -> dense(2)", SQUARED),
+    ("input sequence(2, 2) -> lstm(2) -> gru(2)", SQUARED),
+    ("input tokens(3, 4) -> embedding(2) -> attention(1) -> dense(4)", CLASSES),
+]
+FUNCTIONS = {
+    **{"exp": math.exp, "log": math.log, "tanh": math.tanh},
+    **{"max": lambda *x: max(x), "min": min, "argmax": lambda *x: x.index(max(x)) + 1},
+}
+NAME = r"(?:δz?|∂L/∂)?[a-z]\d*\[[\d,]+\]"
+
+
+def case(body, loss):
+    net, random = dlfc.parse(f"network N {{\n{body}\n}}"), np.random.default_rng(0)
+    weights = {
+        name: random.uniform(0.1 if "var" in name else -1, 1, array.shape).round(2)
+        for name, array in net.compile().weights.items()
+    }
+    (layer,) = net.program.inputs.values()
+    x = [1, 3, 1] if layer.tokens else random.uniform(-1, 1, layer.shape).round(2)
+    output = net.compile(weights).trace(x).output
+    target = random.uniform(0, 1, output.shape).round(2)
+    if loss == CLASSES:
+        target = random.integers(0, output.shape[-1], output.shape[:-1])
+    return net, weights, x, target
+
+
+def equations(text):
+    """The sides of each line that has a name on its left."""
+    rows = re.sub(r"\n +=", " =", text).splitlines()
+    found = (row.strip().split(" = ") for row in rows if "Σ" not in row)
+    return [sides for sides in found if len(sides) > 1]
+
+
+def evaluated(formula, known):
+    python = re.sub(NAME, lambda name: f"({known[name[0]]})", formula)
+    for sign, spelled in zip("×−²≤[]", ["*", "-", "**2", "<=", "(", ")"], strict=True):
+        python = python.replace(sign, spelled)
+    return eval(python.replace(" is ", " == "), dict(FUNCTIONS))
+
+
+@pytest.mark.parametrize(("body", "loss"), WRITTEN + PARTLY_WRITTEN)
+def test_each_formula_gives_the_value_beside_it(body, loss):
+    net, weights, x, target = case(body, loss)
+    trace = net.compile(weights).trace(x, target, loss=loss)
+    assert ("not written" in str(trace)) == ((body, loss) in PARTLY_WRITTEN)
+    key, sheet, known = equations(str(trace)), equations(trace.format(blank=True)), {}
+    for (name, *formulas, value), (_, *questions, _) in zip(key, sheet, strict=True):
+        assert name not in known
+        number = evaluated(value, {})
+        for formula in formulas + questions:  # each uses only what stands above it
+            assert evaluated(formula, known) == pytest.approx(number, rel=1e-6, abs=1e-7), name
+        known[name] = number
+    assert " = 0 = " not in trace.format(blank=True)
+    assert known["L"] == pytest.approx(trace.loss)
+
+
+@pytest.mark.parametrize(("body", "loss"), [*WRITTEN[8:16], *WRITTEN[-4:], *PARTLY_WRITTEN])
+def test_gradients_agree_with_finite_differences(body, loss):
+    net, weights, x, target = case(body, loss)
+    trace = net.compile(weights).trace(x, target, loss=loss, lr=0.25)
+    signs = np.random.default_rng(1)
+    way = {name: signs.choice([-1, 1], each.shape) for name, each in trace.gradients.items()}
+
+    def loss_at(step):
+        moved = {name: each + step * way.get(name, 0) for name, each in weights.items()}
+        return net.compile(moved).trace(x, target, loss=loss).loss
+
+    slope = sum((way[name] * each).sum() for name, each in trace.gradients.items())
+    assert (loss_at(1e-5) - loss_at(-1e-5)) / 2e-5 == pytest.approx(slope, rel=1e-5)
+    for name, each in trace.gradients.items():
+        np.testing.assert_allclose(trace.updated[name], weights[name] - 0.25 * each)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """The command of the manual's page, with further options."""
+    monkeypatch.chdir(tmp_path)
+    for language, name in (("dl", "net.dl"), ("json", "w.json")):
+        (tmp_path / name).write_text(block(language))
+    words = shlex.split(block("console").splitlines()[0])[2:]
+    return lambda *more: CliRunner().invoke(cli, [*words, *more])
+
+
+def block(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.S | re.M)[0]
+
+
+def test_the_well_known_example_has_its_published_numbers(run):
+    found = json.loads(run("--format", "json").stdout)
+    assert found["loss"] == pytest.approx(0.298371109, abs=5e-10)
+    assert found["updated"]["out.weight"][0][0] == pytest.approx(0.35891648, abs=5e-9)
+
+
+def test_the_page_shows_real_output_and_its_python_runs(run):
+    shown = {line for line in block("console").splitlines()[1:] if line.strip() != "…"}
+    assert shown <= set(run().stdout.splitlines())
+    assert block("text") in run("--blank").stdout
+    exec(block("python"), names := {})
+    assert names["trace"].format("latex") + "\n" == run("--format", "latex").stdout
+
+
+@pytest.mark.parametrize("style", ["text", "markdown", "latex", "json"])
+def test_a_worksheet_has_only_the_given_numbers(run, style):
+    given = {0.05, 0.1, 0.01, 0.99, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6}
+    result = run("--format", style, "--blank")
+    assert result.exit_code == 0
+    numbers = set(map(float, re.findall(r"\d+\.\d+", result.stdout)))
+    assert numbers == (set() if style == "json" else given)
+
+
+def test_a_worksheet_does_not_show_which_cell_is_largest():
+    net, weights, x, target = case(*WRITTEN[16])
+    sheets = [net.compile(weights).trace(each, target).format(blank=True) for each in (x, -x)]
+    first, second = (re.sub(r"\(?−?\d\.\d+\)?", "", each) for each in sheets)
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--target", "1,2,3"], "the target must be one sample of 2 numbers"),
+        (["--target", "2", "--loss", CLASSES], "a whole number from 0 to 1"),
+        (["--target", "1,1", "--loss", CLASSES], "add up to 1"),
+        (["--target", "2,0", "--loss", BINARY], "targets from 0 to 1"),
+        (["--target", "1e200,0"], "overflows"),
+        (["--lr", "nan"], "must be a positive number"),
+    ],
+)
+def test_bad_input_is_named(run, options, message):
+    result = run(*options)
+    assert result.exit_code == 1
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("end", "loss"), [("sigmoid", BINARY), ("softmax", CLASSES), ("identity", SQUARED)]
+)
+def test_the_last_layer_chooses_the_default_loss(end, loss):
+    model = dlfc.parse(f"network N {{ input vector(2) -> dense(2) -> {end} }}").compile()
+    assert f"Loss: {loss}" in str(model.trace([1, 2], [1, 0]))
+
+
+def test_a_squared_symbol_is_mathematics_that_parses():
+    model = dlfc.parse("network N { input vector(1) -> dense(1) -> tanh }").compile()
+    (formula,) = re.findall(r"\$\\delta z.*\$", model.trace([1e-7], [1]).format("latex"))
+    assert "^2" in formula
+    MathTextParser("path").parse(formula)
+
+
+def test_a_large_network_is_refused_before_its_input_is_read():
+    result = CliRunner().invoke(cli, ["trace", str(EXAMPLES / "resnet18.dl"), "--input", "1"])
+    assert "the numbers of a traced network, which is 1,000" in result.stderr

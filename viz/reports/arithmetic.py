@@ -1,0 +1,179 @@
+"""Lines of arithmetic, as text, Markdown or LaTeX, with their answers or without them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from dlfc.compiler.base.notation import printable
+from dlfc.viz.reports.summary import equations, markup
+
+DIGITS = 9  # significant ones
+GAP = "________"
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """Such as z2, or the gradient at it."""
+
+    letter: str
+    number: int | None = None
+    form: str = "{}"  # one of FORMS
+
+
+DELTA, GRADIENT, UPDATED = "δ{}", "∂L/∂{}", "new {}"
+DELTA_INSIDE = "δz{}"  # at the sum whose activation this is
+FORMS = {
+    DELTA_INSIDE: r"\delta z{}",
+    "{}": "{}",
+    DELTA: r"\delta {}",
+    GRADIENT: r"\partial L/\partial {}",
+    UPDATED: r"\mathrm{{new}}\ {}",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One number of an array. A worksheet shows only those that are `given`."""
+
+    symbol: Symbol
+    index: tuple[int, ...]
+    value: float
+    given: bool = False
+
+
+Formula = tuple[str | Cell, ...]
+ZERO: Formula = ("0",)
+
+
+@dataclass(frozen=True)
+class Line:
+    result: Cell
+    formula: Formula = ()  # empty where the value stands alone
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    note: str
+    lines: Sequence[Line]
+
+
+def written(template: str, *operands: Formula | Cell | float) -> Formula:
+    """The template, with an operand in the place of each `{}`."""
+    first, *pieces = template.split("{}")
+    parts: list[str | Cell] = [first]
+    for operand, piece in zip(operands, pieces, strict=True):
+        if isinstance(operand, tuple):
+            parts += operand
+        else:
+            parts.append(operand if isinstance(operand, Cell) else _operand(operand))
+        parts.append(piece)
+    return tuple(part for part in parts if part != "")
+
+
+def joined(separator: str, operands: Iterable[Formula | Cell]) -> Formula:
+    """A sum without terms is 0."""
+    terms = list(operands)
+    return written(separator.join(["{}"] * len(terms)), *terms) if terms else ZERO
+
+
+def as_text(sections: Iterable[Section], blank: bool) -> str:
+    return _plain(sections, blank, is_markdown=False)
+
+
+def as_markdown(sections: Iterable[Section], blank: bool) -> str:
+    return _plain(sections, blank, is_markdown=True)
+
+
+def as_latex(sections: Iterable[Section], blank: bool) -> str:
+    """Each line is inline mathematics, which LaTeX can break after any operator."""
+    blocks = []
+    for section in sections:
+        blocks.append(rf"\subsection*{{{equations.escaped(section.title)}}}")
+        blocks.append(re.sub("[δ∂Σ½−×²]", _in_math, equations.escaped(section.note)))
+        for line in section.lines:
+            sides = " = ".join(_sides(line, blank, latex=True))
+            sides = re.sub(r"([a-z]\^\{\(\d+\)\}_\{[\d,]+\})\^2", r"{\1}^2", sides)  # one ^ each
+            blocks.append(rf"\noindent\hangindent=2em ${sides}$")
+    return "\n\n".join([r"{\raggedright", *filter(None, blocks), "}"])
+
+
+def _plain(sections: Iterable[Section], blank: bool, is_markdown: bool) -> str:
+    blocks = []
+    for section in sections:
+        rows = [_row(_sides(line, blank, latex=False)) for line in section.lines]
+        if is_markdown:
+            blocks += [f"### {markup.escaped(section.title)}", markup.escaped(section.note)]
+            blocks.append("\n".join(["```text", *rows, "```"]) if rows else "")
+        else:
+            body = "\n".join(filter(None, [section.note, *rows])).replace("\n", "\n  ")
+            blocks.append(f"{printable(section.title)}\n  {body}")
+    return "\n\n".join(filter(None, blocks))
+
+
+def _row(sides: list[str]) -> str:
+    """The numbers go below the symbols that they stand for."""
+    if len(sides) < 4:
+        return " = ".join(sides)
+    name, symbols, numbers, value = sides
+    return f"{name} = {symbols}\n{' ' * len(name)} = {numbers} = {value}"
+
+
+def _sides(line: Line, blank: bool, latex: bool) -> list[str]:
+    """The name, the formula in symbols, the same in numbers, and the value."""
+
+    def part(each: str | Cell, in_numbers: bool) -> str:
+        if isinstance(each, Cell) and not (in_numbers and (each.given or not blank)):
+            return _latex_name(each) if latex else _name(each)
+        text = _operand(each.value) if isinstance(each, Cell) else each
+        return _latex(text) if latex else text
+
+    answer = GAP if blank and not line.result.given else _number(line.result.value)
+    forms = ["".join(part(each, numbers) for each in line.formula) for numbers in (False, True)]
+    forms = [re.sub(r"\((\([^() ]+\))\)", r"\1", each) for each in forms]  # exp((−1)) as exp(−1)
+    if line.formula == ZERO:  # the formula would be the answer
+        forms = []
+    elif len(line.formula) == 1:  # a copy, whose number would stand twice
+        forms = forms[:1]
+    sides = [part(line.result, False), *forms, _latex(answer) if latex else answer]
+    return list(dict.fromkeys(filter(None, sides)))
+
+
+def _number(value: float) -> str:
+    return f"{value + 0.0:.{DIGITS}g}".replace("-", "−")  # adding 0.0 turns −0 into 0
+
+
+def _operand(value: float) -> str:
+    text = _number(value)
+    return f"({text})" if value < 0 or "e" in text else text
+
+
+def _index(cell: Cell) -> str:
+    return ",".join(str(each + 1) for each in cell.index)
+
+
+def _name(cell: Cell) -> str:
+    symbol, index = cell.symbol, f"[{_index(cell)}]" if cell.index else ""
+    return symbol.form.format(f"{symbol.letter}{symbol.number or ''}{index}")
+
+
+def _latex_name(cell: Cell) -> str:
+    above = f"^{{({cell.symbol.number})}}" if cell.symbol.number else ""
+    below = f"_{{{_index(cell)}}}" if cell.index else ""
+    return FORMS[cell.symbol.form].format(cell.symbol.letter + above + below)
+
+
+_SIGNS = {"×": r"\times ", "−": "-", "²": "^2", "≤": r"\le ", "δ": r"\delta ", "∂": r"\partial "}
+_SIGNS |= {"Σ": r"\sum ", "½": r"\frac{1}{2}"}
+
+
+def _in_math(sign: re.Match[str]) -> str:
+    return f"${_SIGNS[sign[0]]}$"
+
+
+def _latex(text: str) -> str:
+    if text == GAP:
+        return r"\underline{\hspace{6em}}"
+    text = re.sub(r"[a-z]{3,}", r"\\mathrm{\g<0>}", text).translate(str.maketrans(_SIGNS))
+    text = text.replace(" is ", r"\ \mathrm{is}\ ")
+    return re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r"\\cdot 10^{\1\2}", text)
