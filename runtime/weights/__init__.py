@@ -59,16 +59,6 @@ def load_weights(
     return _checked(program, Tensors(GIVEN_DICT, shapes, lambda n: arrays[n].copy()), skipped)
 
 
-def exact_weights(source: WeightSource | None) -> dict[str, np.ndarray]:
-    """The float64 values of a JSON file or a dict, which `load_weights` checks and rounds. For any
-    other source there are none."""
-    if isinstance(source, Mapping):
-        return {str(n): real_numbers(x, f"`{n}`").astype(np.float64) for n, x in source.items()}
-    if isinstance(source, str | os.PathLike) and is_json(path := Path(source)):
-        return {} if is_index(path) else read_json_weights(path)
-    return {}
-
-
 def _checked(
     program: Program, tensors: Tensors, skipped: Collection[str], folder: Path | None = None
 ) -> dict[str, Array]:

@@ -10,7 +10,6 @@ from click.testing import CliRunner
 import dlfc
 from dlfc.cli.main import dlfc as command
 from dlfc.runtime.data.literals import is_literal, parse_numbers
-from dlfc.runtime.weights import exact_weights
 
 WEIGHTS = {"out.weight": [[0.1, 2], [3, -4]], "out.bias": [0.5, 0]}
 
@@ -60,7 +59,6 @@ def test_token_ids():
 
 
 def test_typed_digits_are_kept():
-    assert exact_weights("w.json")["out.weight"].tolist() == WEIGHTS["out.weight"]
     assert parse_numbers("0.05,0.1").tolist() == [0.05, 0.1]
 
 
