@@ -17,7 +17,6 @@ from dlfc.compiler.base.spelling import did_you_mean
 from dlfc.compiler.ir.program import Program
 from dlfc.runtime.backends.arrays import Array
 from dlfc.runtime.data.feeds import real_numbers
-from dlfc.runtime.weights.json_weights import read_json_weights
 from dlfc.runtime.weights.mismatches import checked_names, layer_of
 from dlfc.runtime.weights.record import RECORD_TENSOR, Record, metadata_in
 from dlfc.runtime.weights.shards import (
