@@ -122,7 +122,7 @@ def _winograd_kernels(
     kernel = conv.window.kernel
     is_image = len(kernel) == 2 and min(kernel) > 1
     # Transforms are nearly all of a depthwise layer's work, and slow where BLAS packs each one.
-    both_ways = is_image and target.small_products if is_depthwise else True
+    both_ways = not is_depthwise or (is_image and target.small_products)
     choices = [kernel] if both_ways else []
     if is_image and not work.sums_batch:
         choices += [kernel[:1]] if is_depthwise or conv.groups == 1 else []

@@ -56,7 +56,6 @@ def tile_transforms(conv: Conv, x: TensorType, tile: Shape) -> list[Transforms]:
     return [transforms(outputs, dim, size, len(tile)) for outputs, dim, size in axes]
 
 
-@cache
 def transforms(outputs: int, dim: WindowAxis, size: int, axes: int) -> Transforms:
     """For a tile of so many outputs, along one of its `axes`, on an input of this size."""
     if dim.covered(outputs) <= MOST_POINTS[axes]:
@@ -65,6 +64,7 @@ def transforms(outputs: int, dim: WindowAxis, size: int, axes: int) -> Transform
     return fourier(outputs, dim.kernel, zeros=min(dim.before, dim.after) if spans_axis else 0)
 
 
+@cache
 def fourier(outputs: int, taps: int, zeros: int) -> Transforms:
     """The convolution theorem: yᵢ = 1/n · Σₖ Re(Dₖ · Ḡₖ · ωᵏⁱ), with ω = exp(2πi/n).
 
@@ -88,6 +88,7 @@ def fourier(outputs: int, taps: int, zeros: int) -> Transforms:
     return Transforms(tuple(inputs), tuple(filters), tuple(zip(*columns, strict=True)))
 
 
+@cache
 def toom_cook(outputs: int, taps: int) -> Transforms:
     """m + r − 1 points, which is the fewest possible."""
     points = POINTS[: outputs + taps - 2]  # and infinity
